@@ -1,0 +1,134 @@
+"""TFRecord frames: a length, its CRC, the payload, and the payload's CRC."""
+
+import re
+import struct
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import google_crc32c
+
+from . import limits
+from .compression import DamagedStream
+
+_HEADER = struct.Struct("<QI")
+_CRC = struct.Struct("<I")
+OVERHEAD = _HEADER.size + _CRC.size
+# A length under 4 GiB that is not zero: where a frame might start.
+_MAYBE_HEADER = re.compile(rb"(?=(?!\0{4}).{4}\0{4}.{4})", re.DOTALL)
+
+
+class Record(NamedTuple):
+    offset: int
+    length: int  # of the whole frame
+    payload: bytes
+
+
+class Damage(NamedTuple):
+    offset: int
+    cause: str
+
+
+def _mask(crc: int) -> int:
+    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
+
+
+def frame(payload: bytes) -> bytes:
+    length = len(payload).to_bytes(8, "little")
+    length_crc, payload_crc = _mask(google_crc32c.value(length)), _mask(google_crc32c.value(payload))
+    return b"".join((length, _CRC.pack(length_crc), payload, _CRC.pack(payload_crc)))
+
+
+def length_at(data: bytes, at: int = 0) -> int | None:
+    """The payload length in the header at `at`, if there is a whole header there and its CRC holds."""
+    if len(data) - at < _HEADER.size:
+        return None
+    length, crc = _HEADER.unpack_from(data, at)
+    return int(length) if _mask(google_crc32c.value(data[at : at + 8])) == crc else None
+
+
+def unframe(data: bytes) -> bytes | None:
+    """The payload, if `data` is exactly one sound frame."""
+    if length_at(data) != len(data) - OVERHEAD:
+        return None
+    payload = data[_HEADER.size : -_CRC.size]
+    return payload if _CRC.pack(_mask(google_crc32c.value(payload))) == data[-_CRC.size :] else None
+
+
+class _Window:
+    """The unread part of a stream of blocks."""
+
+    def __init__(self, blocks: Iterable[bytes]) -> None:
+        self._blocks = iter(blocks)
+        self.data = b""
+        self.at = 0
+        self.base = 0  # the stream offset of data[0]
+
+    def fill(self, wanted: int) -> bool:
+        while len(self.data) - self.at < wanted:
+            block = next(self._blocks, None)
+            if block is None:
+                return False
+            self.base += self.at
+            self.data, self.at = self.data[self.at :] + block, 0
+        return True
+
+    def skip_to_next_header(self) -> None:
+        self.at += 1
+        while self.fill(_HEADER.size):
+            for match in _MAYBE_HEADER.finditer(self.data, self.at):
+                if length_at(self.data, match.start()) is not None:
+                    self.at = match.start()
+                    return
+            self.at = len(self.data) - _HEADER.size + 1
+        self.at = len(self.data)
+
+    def take_payload(self, length: int, keep: bool) -> tuple[bytes, int] | None:
+        """A payload that spans blocks, and its CRC. None if the stream ends first."""
+        pieces, crc = [], 0
+        while length and self.fill(1):
+            piece = self.data[self.at : self.at + length]
+            self.at += len(piece)
+            length -= len(piece)
+            crc = google_crc32c.extend(crc, piece)
+            if keep:
+                pieces.append(piece)
+        return (b"".join(pieces), crc) if not length and self.fill(_CRC.size) else None
+
+
+def scan(blocks: Iterable[bytes], *, payloads: bool = True) -> Iterator[Record | Damage]:
+    """Every sound record and every fault in a stream, going on after a fault where it can.
+
+    Without `payloads`, a record's payload may be left empty, and memory stays at one block.
+    """
+    window = _Window(blocks)
+    offset = 0
+    try:
+        while window.fill(_HEADER.size):
+            offset = window.base + window.at
+            length = length_at(window.data, window.at)
+            if length is None:
+                yield Damage(offset, "the record's length fails its CRC")
+                window.skip_to_next_header()
+                continue
+            if length > limits.RECORD_BYTES:
+                yield Damage(offset, f"the record claims {length:,} bytes; the limit is {limits.RECORD_BYTES:,}")
+                window.skip_to_next_header()
+                continue
+            window.at += _HEADER.size
+            if window.at + length + _CRC.size <= len(window.data):
+                payload = window.data[window.at : window.at + length]
+                crc = google_crc32c.value(payload)
+                window.at += length
+            elif taken := window.take_payload(length, payloads):
+                payload, crc = taken
+            else:
+                yield Damage(offset, "the file ends inside this record")
+                return
+            sound = _CRC.unpack_from(window.data, window.at)[0] == _mask(crc)
+            window.at += _CRC.size
+            yield Record(offset, length + OVERHEAD, payload) if sound else Damage(offset, "the data fails its CRC")
+            offset += length + OVERHEAD
+        if window.at < len(window.data):
+            yield Damage(window.base + window.at, "the file ends inside this record's header")
+    except DamagedStream as error:
+        yield Damage(offset, str(error))

@@ -1,0 +1,89 @@
+"""What Pillow lacks for PNG: checking every chunk, and colour at 16 bits a channel."""
+
+import io
+import struct
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageFile, PngImagePlugin
+
+MAGIC = b"\x89PNG\r\n\x1a\n"
+_COLOUR_TYPES = {1: 0, 3: 2, 4: 6}  # by number of channels
+
+
+def chunks(data: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """Each chunk's type and content. Raises ValueError where libpng, and so TensorFlow, would fail."""
+    at = len(MAGIC)
+    while True:
+        end = at + 8 + int.from_bytes(data[at : at + 4], "big")
+        if end + 4 > len(data):
+            raise ValueError("the file is truncated")
+        kind, content = data[at + 4 : at + 8], data[at + 8 : end]
+        if kind[:1].isupper() and zlib.crc32(content, zlib.crc32(kind)) != int.from_bytes(data[end : end + 4], "big"):
+            raise ValueError("the file is damaged: a PNG chunk fails its CRC")
+        if kind == b"IEND":
+            return
+        yield kind, content
+        at = end + 4
+
+
+def _chunk(kind: bytes, content: bytes) -> bytes:
+    return struct.pack(">I", len(content)) + kind + content + struct.pack(">I", zlib.crc32(kind + content))
+
+
+def encode_16_bit(pixels: NDArray[Any]) -> bytes:
+    height, width, channels = pixels.shape
+    rows = np.ascontiguousarray(pixels, ">u2").view(np.uint8).reshape(height, -1)
+    filtered = np.full((height, rows.shape[1] + 1), 2, np.uint8)  # filter 2: the difference from the row above
+    filtered[:, 1:] = rows
+    filtered[1:, 1:] -= rows[:-1]
+    header = struct.pack(">IIBBBBB", width, height, 16, _COLOUR_TYPES[channels], 0, 0, 0)
+    return (
+        MAGIC + _chunk(b"IHDR", header) + _chunk(b"IDAT", zlib.compress(filtered.tobytes(), 4)) + _chunk(b"IEND", b"")
+    )
+
+
+def raw_mode(image: ImageFile.ImageFile) -> str:
+    """How the file stores its samples. Known only before the image is loaded."""
+    args = image.tile[0].args if image.tile else None
+    mode = args[0] if isinstance(args, tuple) and args else args
+    return mode if isinstance(mode, str) else ""
+
+
+def open_png(data: bytes) -> ImageFile.ImageFile:
+    """Without Pillow's guard against large images: the caller has applied our own limit."""
+    return PngImagePlugin.PngImageFile(io.BytesIO(data))
+
+
+def _load_as(data: bytes, mode: str) -> NDArray[Any]:
+    image = open_png(data) if data.startswith(MAGIC) else Image.open(io.BytesIO(data))
+    image.tile = [t._replace(args=(mode, *t.args[1:]) if isinstance(t.args, tuple) else mode) for t in image.tile]
+    return np.asarray(image)
+
+
+def deep_colour(image: ImageFile.ImageFile, data: bytes) -> NDArray[np.uint16] | None:
+    """All 16 bits of a colour PNG or TIFF, of which Pillow keeps the upper 8. None for any other image."""
+    layout, _, order = raw_mode(image).partition(";16")
+    if layout == "LA" and order:
+        return _load_as(data, "RGBA").view(">u2").astype(np.uint16)
+    if layout not in ("RGB", "RGBA") or order not in ("B", "L", "N"):
+        return None
+    # Read with the wrong byte order, the "upper" bits are the lower ones.
+    wrong_order = "L" if order == "B" else "B"
+    upper, lower = _load_as(data, f"{layout};16{order}"), _load_as(data, f"{layout};16{wrong_order}")
+    return np.asarray(upper.astype(np.uint16) << 8 | lower, np.uint16)
+
+
+def holds_exactly(stream: bytes, size: int) -> bool:
+    """Whether a zlib stream is whole, passes its checksum and has this size. Pillow checks none of the three."""
+    inflater = zlib.decompressobj()
+    try:
+        while size >= 0 and not inflater.eof and (piece := inflater.decompress(stream, 1 << 20)):
+            size -= len(piece)
+            stream = inflater.unconsumed_tail
+    except zlib.error:
+        return False
+    return size == 0 and inflater.eof

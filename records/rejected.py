@@ -1,0 +1,46 @@
+"""rejected.csv: each bad row, where it came from, and why."""
+
+import csv
+import io
+from collections.abc import Iterable
+from itertools import islice
+from typing import NamedTuple
+
+from . import storage
+from .text import printable, shorten
+
+HEADER = b"source,row,split,file,reason\r\n"
+
+
+class Reject(NamedTuple):
+    source: str
+    row: int | None  # a text file's line, else a row number from 1; none in a folder
+    split: str
+    file: str
+    reason: str
+
+    @property
+    def where(self) -> str:
+        return self.source if self.row is None else f"{self.source}:{self.row}"
+
+
+def _inert(text: str) -> str:
+    """A spreadsheet runs a cell that starts like a formula."""
+    text = printable(shorten(text, 4096))
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def lines(rejects: Iterable[Reject]) -> bytes:
+    rows = [[_inert(cell) if isinstance(cell, str) else cell for cell in reject] for reject in rejects]
+    text = io.StringIO()
+    plain, quote_all = csv.writer(text), csv.writer(text, quoting=csv.QUOTE_ALL)
+    for row in rows:
+        # Where the list separator is a semicolon, a spreadsheet would start a cell at an unquoted one.
+        (quote_all if ";" in str(row) else plain).writerow(row)
+    return text.getvalue().encode()
+
+
+def read(path: str, most: int) -> list[Reject]:
+    with io.TextIOWrapper(storage.open_read(path), "utf-8", errors="replace", newline="") as text:
+        rows = [row for row in islice(csv.reader(text), 1, most + 1) if len(row) == len(Reject._fields)]
+    return [Reject(source, int(row) if row.isdecimal() else None, *rest) for source, row, *rest in rows]

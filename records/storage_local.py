@@ -1,0 +1,116 @@
+"""Storage on this machine's file system."""
+
+import errno
+import io
+import os
+import shutil
+import stat
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import IO, NamedTuple
+
+_NOTHING_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG)
+
+
+class Info(NamedTuple):
+    size: int
+    version: str  # changes whenever the content does
+    regular: bool = True  # not a folder, pipe, device or loop of links
+
+
+class Entry(NamedTuple):
+    name: str
+    is_folder: bool
+
+
+def _sync_folder(folder: str) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # some file systems cannot sync a folder
+            os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _open_regular(path: str) -> tuple[int, int]:
+    """A descriptor and a size. Opening a pipe in the usual way would wait for ever."""
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    found = os.fstat(descriptor)
+    if not stat.S_ISREG(found.st_mode):
+        os.close(descriptor)
+        raise OSError(errno.EINVAL, "Not a regular file", path)
+    return descriptor, found.st_size
+
+
+class LocalStore:
+    def stat(self, path: str) -> Info | None:
+        try:
+            found = os.stat(path)
+        except ValueError:  # a name that no file can have
+            return None
+        except OSError as error:
+            if error.errno == errno.ELOOP:
+                return Info(0, "", regular=False)
+            if error.errno in _NOTHING_THERE:
+                return None
+            raise
+        # The change time catches what `cp -p` and `rsync` hide from the modification time.
+        return Info(found.st_size, f"{found.st_mtime_ns}.{found.st_ctime_ns}", stat.S_ISREG(found.st_mode))
+
+    def stat_all(self, paths: Sequence[str]) -> list[Info | None]:
+        return [self.stat(path) for path in paths]
+
+    def is_folder(self, path: str) -> bool:
+        return os.path.isdir(path)
+
+    def entries(self, folder: str) -> Iterator[Entry]:
+        with os.scandir(folder) as found:
+            for entry in found:
+                yield Entry(entry.name, os.path.isdir(entry.path) if entry.is_symlink() else entry.is_dir())
+
+    def read(self, path: str, offset: int, length: int | None) -> bytes:
+        descriptor, size = _open_regular(path)
+        try:
+            wanted = max(size - offset, 0) if length is None else max(min(length, size - offset), 0)
+            data = os.pread(descriptor, wanted, offset)
+            while len(data) < wanted and (more := os.pread(descriptor, wanted - len(data), offset + len(data))):
+                data += more
+            return data
+        except OSError as error:
+            error.filename = path
+            raise
+        finally:
+            os.close(descriptor)
+
+    def open_read(self, path: str) -> io.BufferedReader:
+        return open(_open_regular(path)[0], "rb")
+
+    @contextmanager
+    def create(self, path: str, staging: str | None, durable: bool) -> Iterator[IO[bytes]]:
+        folder = os.path.dirname(path) or "."
+        os.makedirs(folder, exist_ok=True)
+        temporary = os.path.join(staging or folder, f".{os.urandom(8).hex()}.tmp")
+        try:
+            with open(temporary, "xb", buffering=1 << 18) as file:
+                yield file
+                if durable:
+                    file.flush()
+                    os.fsync(file.fileno())
+            os.replace(temporary, path)
+        except BaseException as error:
+            with suppress(OSError):
+                os.unlink(temporary)
+            if isinstance(error, OSError) and error.errno and error.filename in (None, temporary):
+                error.filename, error.filename2 = path, None
+            raise
+        if durable:
+            _sync_folder(folder)
+
+    def delete(self, path: str) -> None:
+        with suppress(FileNotFoundError):
+            os.unlink(path)
+            _sync_folder(os.path.dirname(path))
+
+    def delete_folder(self, folder: str) -> None:
+        with suppress(FileNotFoundError):
+            shutil.rmtree(folder)
