@@ -1,0 +1,57 @@
+"""A local worker process: it runs the bundles that come down its pipe, and never outlives its driver."""
+
+import os
+import signal
+import sys
+import threading
+import traceback
+from multiprocessing.connection import Connection
+from typing import NoReturn
+
+
+def _leave_with_driver(lifeline: int) -> None:
+    os.read(lifeline, 1)  # nothing is ever written: this returns when the driver's end closes
+    os._exit(1)
+
+
+def serve(pipe: int, lifeline: int, slot: int, verbose: bool) -> NoReturn:
+    """`slot` is a file that always names the image in hand, for the driver to read if this process dies."""
+    try:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and is the driver's to handle
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        threading.Thread(target=_leave_with_driver, args=(lifeline,), daemon=True).start()
+        if not verbose:  # C libraries print their own complaints about bad files
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        _run_bundles(Connection(pipe), slot)
+    except (EOFError, ConnectionError):
+        pass
+    except BaseException:
+        traceback.print_exc()
+    os._exit(1)
+
+
+def _run_bundles(connection: Connection, slot: int) -> None:
+    import logging
+
+    from ..transforms import progress
+    from ..transforms.steps import describe_failure
+    from .beam_internals import BundleRunner
+
+    def working_on(key: str) -> None:
+        os.pwrite(slot, key.encode() + b"\n", 0)
+
+    logging.getLogger("apache_beam.runners.common").disabled = True  # it logs each error that the driver will report
+    progress.send = lambda counts: connection.send(("counts", counts))
+    progress.working_on = working_on
+    runner = BundleRunner()
+    while True:
+        bundle = connection.recv()
+        try:
+            connection.send(("done", runner.run(bundle)))
+        except Exception as error:
+            connection.send(("failed", (describe_failure(error), traceback.format_exc())))
+
+
+def main() -> NoReturn:
+    pipe, lifeline, slot, verbose = map(int, sys.argv[1:5])
+    serve(pipe, lifeline, slot, bool(verbose))

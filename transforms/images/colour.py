@@ -1,0 +1,68 @@
+"""Channels, bit depth and colour profiles."""
+
+import io
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from ...records.errors import BadRow
+from .geometry import Pixels
+
+_LUMA = np.array([0.299, 0.587, 0.114])
+
+
+def from_floats(values: Pixels) -> Pixels:
+    """0 is black and 1 is white. A picture that leaves that range is stretched from its least to its greatest."""
+    if not np.isfinite(values).all():
+        raise BadRow("the float image holds NaN or infinity")
+    low, high = min(float(values.min()), 0.0), max(float(values.max()), 1.0)
+    return np.asarray(np.rint((values - low) * (65535 / (high - low))), np.uint16)
+
+
+def to_depth(pixels: Pixels, dtype: str) -> Pixels:
+    if pixels.dtype == dtype:
+        return pixels
+    if dtype == "uint16":
+        return pixels.astype(np.uint16) * np.uint16(257)
+    return ((pixels.astype(np.uint32) + 128) // 257).astype(np.uint8)
+
+
+def on_white(pixels: Pixels) -> Pixels:
+    white = np.iinfo(pixels.dtype).max
+    colour, alpha = pixels[:, :, :-1], pixels[:, :, -1:].astype(np.uint16 if white == 255 else np.uint32)
+    return np.asarray((colour * alpha + white * (white - alpha) + white // 2) // white, pixels.dtype)
+
+
+def to_channels(pixels: Pixels, channels: int) -> Pixels:
+    """From grey, grey with alpha, RGB or RGBA."""
+    has_alpha = pixels.shape[2] in (2, 4)
+    if pixels.shape[2] == channels:
+        return pixels
+    if channels == 4:
+        alpha = pixels[:, :, -1:] if has_alpha else np.full_like(pixels[:, :, :1], np.iinfo(pixels.dtype).max)
+        return np.dstack([to_channels(pixels[:, :, :-1] if has_alpha else pixels, 3), alpha])
+    if has_alpha:
+        return to_channels(on_white(pixels), channels)
+    if channels == 3:
+        return np.repeat(pixels, 3, axis=2)
+    if pixels.dtype == np.uint8:
+        return np.asarray(Image.fromarray(pixels).convert("L"))[:, :, None]
+    return np.asarray(np.rint(pixels @ _LUMA), np.uint16)[:, :, None]
+
+
+def to_srgb(image: Image.Image, profile: bytes) -> Image.Image:
+    from PIL import ImageCms
+
+    try:
+        source: Any = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+        mode = {"GRAY": "L", "CMYK": "CMYK"}.get(source.profile.xcolor_space.strip(), "RGB")
+        converted = ImageCms.profileToProfile(
+            image.convert(mode), source, ImageCms.createProfile("sRGB"), outputMode="RGB"
+        )
+    except (OSError, ImageCms.PyCMSError) as error:
+        raise BadRow(f"its ICC profile cannot be applied ({error}); build without --srgb to ignore it") from None
+    assert converted is not None
+    if image.has_transparency_data:
+        converted.putalpha(image.convert("RGBA").getchannel("A"))
+    return converted

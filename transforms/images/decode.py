@@ -1,0 +1,222 @@
+"""Decoding any image file, by its content, into plain pixels."""
+
+import io
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import simplejpeg
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+
+from ...records import limits, png
+from ...records.errors import BadRow
+from . import colour
+from .geometry import Pixels, Size, to_stored
+
+JPEG_MAGIC = b"\xff\xd8\xff"
+# Pillow knows more, but some of those run other programs, as EPS does.
+_FORMATS = ["JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP", "AVIF", "JPEG2000", "PPM", "TGA"]
+_HEIF_BRANDS = (b"heic", b"heix", b"hevc", b"hevx", b"heim", b"heis", b"mif1", b"msf1")
+# libjpeg calls these warnings, and fills what it lost with grey.
+_JPEG_DAMAGE = ("premature end", "bad huffman", "bad arithmetic", "instead of rst")
+_LOW_BIT_GREY = {"1": 255, "L;2": 85, "L;4": 17}  # by what Pillow multiplies such samples
+
+
+class Decoded(NamedTuple):
+    pixels: Pixels  # uint8 or uint16; grey, grey with alpha, RGB or RGBA; not yet upright
+    size: Size  # at full scale
+    orientation: int = 1
+    lossy: bool = False
+    keeps_as: str = ""  # jpeg or png, if TensorFlow decodes the file to these very pixels
+    shrink: int = 1
+
+
+def check_size(size: Size, what: str = "the image has") -> None:
+    if size[0] * size[1] > limits.PIXELS_PER_IMAGE:
+        raise BadRow(f"{what} {size[0]:,}x{size[1]:,} pixels; the limit is {limits.PIXELS_PER_IMAGE:,}")
+    if not size[0] or not size[1]:
+        raise BadRow("the image has no pixels")
+
+
+@cache
+def _formats() -> list[str]:
+    # Pillow's own guard would refuse a 200 MP photo.
+    if Image.MAX_IMAGE_PIXELS is not None:
+        Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, limits.PIXELS_PER_IMAGE)
+    try:
+        import pillow_heif
+    except ImportError:
+        return _FORMATS
+    pillow_heif.register_heif_opener()
+    return [*_FORMATS, "HEIF"]
+
+
+@contextmanager
+def opened(data: bytes) -> Iterator[ImageFile.ImageFile]:
+    """Opens an image with Pillow. Whatever goes wrong with it inside the block makes a bad row, but lack of memory."""
+    formats = _formats()
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(data), formats=formats) as image:
+            check_size(image.size)
+            yield image
+    except (BadRow, MemoryError):
+        raise
+    except Image.DecompressionBombError:
+        raise BadRow(f"the image has too many pixels; the limit is {limits.PIXELS_PER_IMAGE:,}") from None
+    except UnidentifiedImageError:
+        raise BadRow(_why_unknown(data, formats)) from None
+    except Exception as error:  # decoders raise every type there is
+        raise _failure(error) from None
+
+
+def _why_unknown(data: bytes, formats: list[str]) -> str:
+    if data[8:12] in _HEIF_BRANDS and "HEIF" not in formats:
+        return "HEIC needs the [heic] extra: pip install 'shardwright[heic]'"
+    if data.startswith((JPEG_MAGIC, png.MAGIC)):
+        return "the file's header is truncated or damaged"
+    if data.startswith(b"version https://git-lfs"):
+        return "the file is a Git LFS pointer, not an image; run `git lfs pull`"
+    return "the file is not an image in a known format" if data else "the file is empty"
+
+
+def _failure(error: Exception) -> Exception:
+    text = str(error)
+    if "memory" in text.lower():
+        return MemoryError(text)
+    if "truncated" in text.lower() or "Premature end of JPEG file" in text:
+        return BadRow("the file is truncated")
+    return BadRow(f"the image cannot be decoded: {text or type(error).__name__}")
+
+
+def orientation_of(image: Image.Image) -> int:
+    try:
+        value = image.getexif().get(ExifTags.Base.Orientation)
+    except (SyntaxError, ValueError, TypeError, OSError):  # a viewer shows such a picture as it is stored
+        return 1
+    return int(value) if value in range(1, 9) and value is not None else 1
+
+
+def decode(data: bytes, shrink_for: Callable[[Size, int], int], srgb: bool = False) -> Decoded:
+    """`shrink_for` says, from the size and orientation, how much smaller a JPEG may be decoded."""
+    if data.startswith(JPEG_MAGIC) and (decoded := _plain_jpeg(data, shrink_for, srgb)):
+        return decoded
+    if data.startswith(png.MAGIC):
+        try:
+            chunks = list(png.chunks(data))
+        except ValueError as error:
+            raise BadRow(str(error)) from None
+        if decoded := _plain_png(chunks, srgb):
+            return decoded
+    with opened(data) as image:
+        return _any_image(image, data, srgb)
+
+
+def _plain_jpeg(data: bytes, shrink_for: Callable[[Size, int], int], srgb: bool) -> Decoded | None:
+    """None for a JPEG that needs Pillow: CMYK, an odd layout, or a harmless irregularity."""
+    try:
+        height, width, space, _ = simplejpeg.decode_jpeg_header(data)
+    except (ValueError, KeyError):
+        return None
+    check_size((width, height))
+    orientation, needs_pillow = 1, space in ("CMYK", "YCCK")
+    if srgb or _has_exif(data):
+        with opened(data) as image:
+            orientation = orientation_of(image) if "exif" in image.info else 1
+            needs_pillow |= srgb and bool(image.info.get("icc_profile"))
+    shrink = shrink_for((width, height), orientation)
+    smaller = {"min_width": -(-width // shrink), "min_height": -(-height // shrink)} if shrink > 1 else {}
+    try:
+        # Also what Pillow will decode goes through here, because Pillow overlooks damage.
+        pixels = simplejpeg.decode_jpeg(
+            data, {"Gray": "GRAY", "CMYK": "CMYK", "YCCK": "CMYK"}.get(space, "RGB"), **smaller
+        )
+    except ValueError as error:
+        if any(sign in str(error).lower() for sign in (*_JPEG_DAMAGE, "memory")):
+            raise _failure(error) from None
+        return None
+    return None if needs_pillow else Decoded(pixels, (width, height), orientation, True, "jpeg", shrink)
+
+
+def _has_exif(data: bytes) -> bool:
+    """A quick look at a JPEG's segments that spares most files Pillow's slow one. True when unsure."""
+    at = 2
+    while data[at : at + 1] == b"\xff" and data[at + 1 : at + 2] not in (b"\xe1", b"\xff"):
+        if data[at + 1 : at + 2] == b"\xda":  # the picture starts
+            return False
+        at += 2 + int.from_bytes(data[at + 2 : at + 4], "big")
+    return True
+
+
+def _plain_png(chunks: list[tuple[bytes, bytes]], srgb: bool) -> Decoded | None:
+    """A still 8-bit PNG with nothing that changes its look. For a small one, Pillow's opening is most of the cost."""
+    kinds = [kind for kind, _ in chunks]
+    special = {b"tRNS", b"eXIf", b"acTL", b"iCCP" if srgb else b""}
+    if kinds[:1] != [b"IHDR"] or any(kind in special or (kind < b"a" and kind != b"IDAT") for kind in kinds[1:]):
+        return None
+    header = chunks[0][1]
+    mode = {b"\x08\x00\0\0\0": "L", b"\x08\x02\0\0\0": "RGB", b"\x08\x06\0\0\0": "RGBA"}.get(header[8:])
+    size = int.from_bytes(header[:4], "big"), int.from_bytes(header[4:8], "big")
+    check_size(size)
+    if mode is None or b"IDAT" not in kinds:
+        return None
+    first = kinds.index(b"IDAT")
+    stream = b"".join(content for _, content in chunks[first : first + kinds.count(b"IDAT")])
+    if not png.holds_exactly(stream, size[1] * (1 + size[0] * len(mode))):
+        return None
+    try:
+        pixels = np.frombuffer(Image.frombytes(mode, size, stream, "zip", mode).tobytes(), np.uint8)
+    except ValueError:
+        return None
+    return Decoded(pixels.reshape(size[1], size[0], -1), size, keeps_as="png")
+
+
+def grey_step(image: ImageFile.ImageFile) -> int:
+    return _LOW_BIT_GREY.get(png.raw_mode(image), 1)
+
+
+def load_as_stored(image: ImageFile.ImageFile, read: Callable[[], Pixels]) -> tuple[Pixels, int]:
+    """The pixels that `read` gives, as stored, and their orientation. Pillow turns only a TIFF by itself."""
+    before = orientation_of(image) if image.format == "TIFF" else 1
+    pixels = read()
+    pixels = pixels.reshape(*pixels.shape[:2], -1)
+    return (to_stored(pixels, before), before) if image.format == "TIFF" else (pixels, orientation_of(image))
+
+
+def _any_image(image: ImageFile.ImageFile, data: bytes, srgb: bool) -> Decoded:
+    plain_16_bit = image.format == "PNG" and png.raw_mode(image) in ("I;16B", "RGB;16B", "RGBA;16B")
+    pixels, orientation = load_as_stored(image, lambda: _pixels(image, data, srgb))
+    keeps = plain_16_bit and not srgb and "transparency" not in image.info and not getattr(image, "is_animated", False)
+    return Decoded(pixels, (pixels.shape[1], pixels.shape[0]), orientation, _is_lossy(image, data), "png" * keeps)
+
+
+def _pixels(image: ImageFile.ImageFile, data: bytes, srgb: bool) -> Pixels:
+    step = grey_step(image)
+    profile = image.info.get("icc_profile") if srgb and image.mode[0] not in "IF" else None
+    pixels: Pixels | None = None if profile else png.deep_colour(image, data)
+    if pixels is None and image.mode == "F":
+        pixels = colour.from_floats(np.asarray(image))
+    elif pixels is None and image.mode.startswith("I"):
+        values = np.asarray(image)
+        if values.min() < 0 or values.max() > 65535:
+            raise BadRow("the image holds integers outside 0 to 65535; scale it, or save it as an array")
+        pixels = values.astype(np.uint16)
+    elif pixels is None and image.mode == "L" and not profile:
+        pixels = np.asarray(image)
+    if pixels is None:
+        shown = colour.to_srgb(image, profile) if profile else image
+        return np.asarray(shown.convert("RGBA" if shown.has_transparency_data else "RGB"))
+    if (clear := image.info.get("transparency")) is None:
+        return pixels
+    pixels = pixels.reshape(*pixels.shape[:2], -1)
+    opaque = (pixels != np.asarray(clear) * step).any(axis=2, keepdims=True)
+    return np.dstack([pixels, opaque.astype(pixels.dtype) * np.iinfo(pixels.dtype).max])
+
+
+def _is_lossy(image: ImageFile.ImageFile, data: bytes) -> bool:
+    if image.format == "WEBP":  # the first picture chunk is "VP8 " if lossy and "VP8L" if not
+        lossy, lossless = data.find(b"VP8 "), data.find(b"VP8L")
+        return lossy >= 0 and not 0 <= lossless < lossy
+    return image.format in ("JPEG", "MPO", "AVIF", "HEIF") or "jpeg" in str(image.info.get("compression"))

@@ -1,0 +1,105 @@
+"""Where a picture's pixels go: orientation, crop, scale and padding. An image and its masks share one geometry."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Pixels = NDArray[Any]  # always [height, width, channels]
+Size = tuple[int, int]  # width, height
+Box = tuple[float, float, float, float]  # left, top, width, height
+
+# An EXIF orientation turns stored pixels upright by these steps, in this order.
+_TRANSPOSED = (5, 6, 7, 8)
+_MIRRORED = (2, 3, 6, 7)
+_FLIPPED = (3, 4, 7, 8)
+
+
+@dataclass(frozen=True)
+class Resize:
+    size: Size
+    fit: str = "crop"
+    upscale: bool = True
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether every picture comes out at `size`."""
+        return self.fit == "pad" or (self.upscale and self.fit in ("crop", "stretch"))
+
+
+class Geometry(NamedTuple):
+    orientation: int
+    upright: Size  # the whole picture; all that follows is upright too
+    box: Box  # the region that is kept
+    scaled: Size  # what the region becomes
+    canvas: Size  # on which it is centred
+
+    @property
+    def changes_nothing(self) -> bool:
+        return self.orientation == 1 and self.upright == self.box[2:] == self.scaled == self.canvas
+
+    def stored_box(self) -> Box:
+        left, top, width, height = self.box
+        if self.orientation in _MIRRORED:
+            left = self.upright[0] - left - width
+        if self.orientation in _FLIPPED:
+            top = self.upright[1] - top - height
+        return (top, left, height, width) if self.orientation in _TRANSPOSED else (left, top, width, height)
+
+    def shrink(self) -> int:
+        """How much smaller a JPEG may be decoded. Below twice the target size, quality falls quickly."""
+        spare = min(self.box[2] / max(self.scaled[0], 16), self.box[3] / max(self.scaled[1], 16)) / 2
+        return next((factor for factor in (8, 4, 2) if factor <= spare), 1)
+
+
+def turned(size: Size, orientation: int) -> Size:
+    return (size[1], size[0]) if orientation in _TRANSPOSED else size
+
+
+def plan_geometry(stored: Size, orientation: int, resize: Resize | None) -> Geometry:
+    width, height = upright = turned(stored, orientation)
+    whole = (0, 0, width, height)
+    if resize is None:
+        return Geometry(orientation, upright, whole, upright, upright)
+    target = resize.size
+    within = target if resize.upscale else (min(target[0], width), min(target[1], height))
+    if resize.fit == "stretch":
+        return Geometry(orientation, upright, whole, within, within)
+    scale = (max if resize.fit in ("crop", "short-side") else min)(target[0] / width, target[1] / height)
+    if not resize.upscale:
+        scale = min(scale, 1)
+    if resize.fit != "crop":
+        scaled = (max(round(width * scale), 1), max(round(height * scale), 1))
+        return Geometry(orientation, upright, whole, scaled, target if resize.fit == "pad" else scaled)
+    if scale == 1:  # whole pixels, so that nothing is resampled
+        box: Box = ((width - within[0]) // 2, (height - within[1]) // 2, *within)
+    else:
+        kept = min(within[0] / scale, width), min(within[1] / scale, height)
+        box = ((width - kept[0]) / 2, (height - kept[1]) / 2, *kept)
+    return Geometry(orientation, upright, box, within, within)
+
+
+def _mirror(pixels: Pixels, orientation: int) -> Pixels:
+    return pixels[:: -1 if orientation in _FLIPPED else 1, :: -1 if orientation in _MIRRORED else 1]
+
+
+def to_upright(pixels: Pixels, orientation: int) -> Pixels:
+    if orientation == 1:
+        return pixels
+    return _mirror(pixels.swapaxes(0, 1) if orientation in _TRANSPOSED else pixels, orientation)
+
+
+def to_stored(pixels: Pixels, orientation: int) -> Pixels:
+    pixels = _mirror(pixels, orientation)
+    return pixels.swapaxes(0, 1) if orientation in _TRANSPOSED else pixels
+
+
+def pad(pixels: Pixels, canvas: Size, fill: int) -> Pixels:
+    height, width, channels = pixels.shape
+    if (width, height) == canvas:
+        return pixels
+    padded = np.full((canvas[1], canvas[0], channels), fill, pixels.dtype)
+    left, top = (canvas[0] - width) // 2, (canvas[1] - height) // 2
+    padded[top : top + height, left : left + width] = pixels
+    return padded

@@ -1,0 +1,118 @@
+"""One image, from its source to what its record stores."""
+
+import io
+from dataclasses import dataclass
+from functools import cache
+from importlib import metadata
+from typing import NamedTuple
+
+import numpy as np
+import simplejpeg
+from PIL import Image
+
+from ...records import png
+from ...records.errors import BadRow
+from . import colour, resample
+from .decode import Decoded, check_size, decode
+from .geometry import Geometry, Pixels, Resize, Size, pad, plan_geometry, to_upright, turned
+
+_LONGEST_JPEG_SIDE = 65500
+_LONGEST_PNG_SIDE = 1_000_000  # libpng's own limit, and so TensorFlow's
+
+
+@dataclass(frozen=True)
+class PictureSettings:
+    resize: Resize | None = None
+    encoding: str = "auto"
+    quality: int = 90
+    channels: int = 3
+    dtype: str = "uint8"
+    ignore_exif: bool = False
+    srgb: bool = False
+    mask_colours: tuple[tuple[int, int], ...] = ()  # (0xRRGGBB, id), in order of colour
+
+
+class Stored(NamedTuple):
+    data: bytes
+    format: str
+    shape: tuple[int, ...]
+    geometry: Geometry
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    """The installed libraries that decide a record's bytes."""
+    versions = {}
+    for name in ("shardwright", "pillow", "simplejpeg", "cykooz.resizer", "pillow-heif"):
+        try:
+            versions[name] = metadata.version(name)
+        except metadata.PackageNotFoundError:
+            continue
+    return versions
+
+
+def store_image(source: bytes | Pixels, settings: PictureSettings) -> Stored:
+    def geometry_of(size: Size, orientation: int) -> Geometry:
+        return plan_geometry(size, 1 if settings.ignore_exif else orientation, settings.resize)
+
+    if isinstance(source, bytes):
+        decoded = decode(source, lambda size, orientation: geometry_of(size, orientation).shrink(), settings.srgb)
+    else:
+        decoded = _from_array(source)
+    geometry = geometry_of(decoded.size, decoded.orientation)
+    if isinstance(source, bytes) and geometry.changes_nothing and _may_keep(decoded, settings):
+        return Stored(source, decoded.keeps_as, decoded.pixels.shape, geometry)
+    pixels = _transform(decoded, geometry, settings)
+    encoding = settings.encoding
+    if encoding == "auto":
+        encoding = "jpeg" if decoded.lossy and settings.channels != 4 and settings.dtype == "uint8" else "png"
+    return Stored(encode(pixels, encoding, settings.quality), encoding, pixels.shape, geometry)
+
+
+def _from_array(array: Pixels) -> Decoded:
+    pixels = array[:, :, None] if array.ndim == 2 else array
+    if pixels.ndim != 3 or pixels.shape[2] > 4 or not pixels.size:
+        raise BadRow(f"an array of shape {list(array.shape)} is not an image, which is [H,W] or [H,W,C]")
+    if pixels.dtype.kind == "f":
+        pixels = colour.from_floats(pixels)
+    if pixels.dtype.name not in ("uint8", "uint16"):
+        raise BadRow(f"an array of {array.dtype} is not an image, which is uint8, uint16 or float")
+    return Decoded(pixels.astype(pixels.dtype.name, copy=False), (pixels.shape[1], pixels.shape[0]))
+
+
+def _may_keep(decoded: Decoded, settings: PictureSettings) -> bool:
+    wanted = ("jpeg", "png") if settings.encoding == "auto" else ("png",) if settings.encoding == "png" else ()
+    return (
+        decoded.keeps_as in wanted
+        and decoded.pixels.shape[2] == settings.channels
+        and decoded.pixels.dtype == settings.dtype
+        and max(decoded.size) <= _LONGEST_PNG_SIDE
+    )
+
+
+def _transform(decoded: Decoded, geometry: Geometry, settings: PictureSettings) -> Pixels:
+    check_size(geometry.canvas, "resized, the image would have")
+    pixels = decoded.pixels
+    if pixels.shape[2] > 1:  # grey is cheaper to scale before it is spread over three channels
+        pixels = colour.to_channels(pixels, settings.channels)
+    left, top, width, height = (edge / decoded.shrink for edge in geometry.stored_box())
+    pixels = colour.to_depth(pixels, settings.dtype)
+    pixels = resample.smooth(pixels, (left, top, width, height), turned(geometry.scaled, geometry.orientation))
+    return pad(colour.to_channels(to_upright(pixels, geometry.orientation), settings.channels), geometry.canvas, 0)
+
+
+def encode(pixels: Pixels, encoding: str, quality: int = 90) -> bytes:
+    if encoding == "raw":
+        return pixels.astype(pixels.dtype.newbyteorder("<"), copy=False).tobytes()
+    longest = _LONGEST_JPEG_SIDE if encoding == "jpeg" else _LONGEST_PNG_SIDE
+    if max(pixels.shape) > longest:
+        raise BadRow(f"{encoding.upper()} holds at most {longest:,} pixels a side; use --resize or --encoding raw")
+    grey = pixels.shape[2] == 1
+    if encoding == "jpeg":
+        layout = ("GRAY", "Gray") if grey else ("RGB", "420")
+        return bytes(simplejpeg.encode_jpeg(np.ascontiguousarray(pixels), quality, *layout))
+    if pixels.dtype == np.uint16:
+        return png.encode_16_bit(pixels)
+    file = io.BytesIO()
+    Image.fromarray(pixels[:, :, 0] if grey else pixels).save(file, "PNG", compress_level=4)
+    return file.getvalue()

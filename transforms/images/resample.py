@@ -1,0 +1,51 @@
+"""Scaling a region of a picture."""
+
+import numpy as np
+from PIL import Image
+
+from .geometry import Box, Pixels, Size
+
+try:
+    import cykooz_resizer as simd
+except ImportError:  # it has no wheel for Linux on Arm
+    simd = None
+else:
+    _CATMULL_ROM = simd.ResizeAlg.convolution(simd.FilterType.catmull_rom)  # the same curve as Pillow's bicubic
+
+
+def smooth(pixels: Pixels, box: Box, size: Size) -> Pixels:
+    """Antialiased bicubic scaling."""
+    left, top = max(box[0], 0), max(box[1], 0)
+    if box[2:] == size and left % 1 == top % 1 == 0:
+        return pixels[int(top) : int(top) + size[1], int(left) : int(left) + size[0]]
+    # Rounding must not push the box over the edge.
+    box = (left, top, min(box[2], pixels.shape[1] - left), min(box[3], pixels.shape[0] - top))
+    return (_with_simd if simd else _with_pillow)(pixels, box, size)
+
+
+def _with_simd(pixels: Pixels, box: Box, size: Size) -> Pixels:
+    height, width, channels = pixels.shape
+    layout = simd.PixelType[f"U{pixels.itemsize * 8}" + (f"x{channels}" if channels > 1 else "")]
+    options = simd.ResizeOptions(_CATMULL_ROM, use_alpha=channels == 4, crop_box=simd.CropBox(*box))
+    scaled = simd.ImageData(*size, layout)
+    simd.Resizer().resize(simd.ImageData(width, height, layout, pixels.tobytes()), scaled, options)
+    return np.frombuffer(scaled.get_buffer(), pixels.dtype).reshape(size[1], size[0], channels)
+
+
+def _with_pillow(pixels: Pixels, box: Box, size: Size) -> Pixels:
+    def scale(values: Pixels) -> Pixels:
+        corners = (box[0], box[1], box[0] + box[2], box[1] + box[3])
+        return np.asarray(Image.fromarray(values).resize(size, Image.Resampling.BICUBIC, corners))
+
+    if pixels.dtype == np.uint8 and pixels.shape[2] > 1:
+        return scale(pixels)
+    return np.dstack([scale(pixels[:, :, channel]) for channel in range(pixels.shape[2])])
+
+
+def nearest(pixels: Pixels, box: Box, size: Size) -> Pixels:
+    """Scaling that makes no new values."""
+    columns, rows = (
+        np.minimum(start + (np.arange(count) + 0.5) * length / count, last - 1).astype(np.intp)
+        for start, length, count, last in zip(box[:2], box[2:], size, pixels.shape[1::-1], strict=True)
+    )
+    return np.asarray(pixels[rows][:, columns])

@@ -1,0 +1,55 @@
+"""One label map for all splits."""
+
+from collections.abc import Mapping
+
+from ..records import limits
+from ..records.errors import ShardwrightError
+from ..records.text import printable, quoted, some_of
+from .sources.cells import is_number
+
+
+def class_names(column: str, seen: Mapping[str, set[str]], notes: list[str]) -> tuple[str, ...]:
+    """The classes in order of id, from the labels seen in each input."""
+    labels = set().union(*seen.values())
+    numbers = {label for label in labels if is_number(label)}
+    if len(labels) > limits.CLASSES:
+        raise too_many_classes(column)
+    if numbers == labels and len({int(label) for label in numbers}) == len(numbers):
+        spelling = {int(label): label for label in numbers}
+        if (largest := max(spelling, default=-1)) >= limits.CLASSES:
+            raise ShardwrightError(
+                f"the column {quoted(column)} holds the label {largest}. Whole numbers keep their value, and the "
+                "limit is "
+                f"{limits.CLASSES:,} classes. List the classes with --labels, or use --column {printable(column)}=int."
+            )
+        return tuple(spelling.get(value, str(value)) for value in range(largest + 1))
+    named = {source: found for source, found in seen.items() if not found <= numbers}
+    for source, found in seen.items():
+        if named and source not in named and not found <= set().union(*named.values()):
+            other = next(iter(named))
+            raise ShardwrightError(
+                f"{printable(source)} labels rows with numbers ({some_of(sorted(found), 3)}), and {printable(other)} "
+                "with "
+                f"names ({some_of(sorted(named[other] - numbers), 3)}). Say which name each number means with "
+                "--labels FILE."
+            )
+    if numbers:
+        notes.append(
+            f"not all labels in {quoted(column)} are distinct whole numbers, so all count as names, in sorted order"
+        )
+    folded: dict[str, str] = {}
+    twins = [
+        (folded[label.casefold()], label)
+        for label in sorted(labels)
+        if folded.setdefault(label.casefold(), label) != label
+    ]
+    if twins:
+        notes.append(f"{quoted(twins[0][0])} and {quoted(twins[0][1])} differ only in case, and are two classes")
+    return tuple(sorted(labels))  # as Keras sorts class folders
+
+
+def too_many_classes(column: str) -> ShardwrightError:
+    return ShardwrightError(
+        f"the column {quoted(column)} has more than the limit of {limits.CLASSES:,} classes. "
+        f"If it is not a label, use --column {printable(column)}=text."
+    )

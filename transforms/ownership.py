@@ -1,0 +1,61 @@
+"""Which files in the output are ours to replace. No other file is ever overwritten or deleted."""
+
+from collections.abc import Iterable
+
+from ..records import manifest, rejected, storage
+from ..records.errors import ShardwrightError
+from ..records.manifest import MANIFEST, REJECTED, SHARD_NAME, Manifest, NotOurManifest, is_dataset_file
+from ..records.text import printable, some_of
+from .job import Job
+
+_LEDGER = "ours"
+
+
+def existing_dataset(job: Job) -> Manifest | None:
+    try:
+        return manifest.load(job.output)
+    except NotOurManifest as error:
+        raise ShardwrightError(f"{error} Move it away, or choose another output folder.") from None
+
+
+def refuse_to_replace(job: Job, difference: str) -> None:
+    if not job.overwrite:
+        raise ShardwrightError(
+            f"{printable(job.output)} holds a different dataset: {difference}. "
+            "Use --overwrite to replace it, or choose another output folder."
+        )
+
+
+def _ours(job: Job) -> set[str]:
+    """The files of the finished dataset, and those that an unfinished build has claimed."""
+    old = existing_dataset(job)
+    ours = {*(old.files() if old else []), *filter(is_dataset_file, job.scratch.load(_LEDGER) or [])}
+    path = storage.join(job.output, REJECTED)
+    if (info := storage.stat(path)) and info.regular and storage.read(path, 0, len(rejected.HEADER)) == rejected.HEADER:
+        ours.add(REJECTED)
+    return ours
+
+
+def check_way_is_clear(job: Job, wanted: Iterable[str] = (REJECTED, "dataset_info.json", "features.json")) -> None:
+    """Refuses if someone else's file has a name that we want, or would pass for one of our shards."""
+    present: set[str] = set()
+    for inside in ("", "index/"):
+        folder = storage.join(job.output, inside).rstrip("/")
+        if storage.is_folder(folder):
+            present.update(inside + entry.name for entry in storage.entries(folder))
+    in_the_way = present.intersection(wanted).union(filter(SHARD_NAME.fullmatch, present))
+    if in_the_way and (foreign := sorted(in_the_way - _ours(job))):
+        raise ShardwrightError(
+            f"{printable(job.output)} holds files that no manifest there lists, and that are never replaced: "
+            f"{some_of(foreign)}. Move them away, or choose another output folder."
+        )
+
+
+def make_way(job: Job, wanted: list[str]) -> None:
+    """Takes down the old dataset, manifest first. After a crash, the ledger lets the next run finish this."""
+    check_way_is_clear(job, wanted)
+    ours = _ours(job)
+    job.scratch.save(_LEDGER, sorted(ours.union(wanted)), durable=True)
+    storage.delete(storage.join(job.output, MANIFEST))
+    for name in sorted(ours.difference(wanted)):
+        storage.delete(storage.join(job.output, name))

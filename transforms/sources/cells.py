@@ -1,0 +1,186 @@
+"""Reading one cell as its column's kind. A cell that does not fit makes a bad row, never another value."""
+
+import ast
+import json
+import math
+import re
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...records import limits
+from ...records.errors import BadRow
+from ...records.schema import Column
+from ...records.text import quoted
+
+WHOLE = re.compile(r"[-+]?[0-9]{1,19}(\.0*)?")
+DECIMAL = re.compile(r"[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|nan|inf(inity)?)", re.IGNORECASE)
+WITH_COMMA = re.compile(r"[-+]?[0-9]*,[0-9]+(e[-+]?[0-9]+)?", re.IGNORECASE)
+_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+_LONGEST_LITERAL = 100_000  # Python's own parser is not safe on long input
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A column, and how to read its cells."""
+
+    column: Column
+    separators: str = ""  # between the labels of a multi-label cell
+    numbered: bool = False  # its first labels are all whole numbers
+    minus_one_is_a_class: bool = False
+    no_lists: bool = False  # a class column with a plural name, whose first rows hold no list
+    usual_shape: tuple[int, ...] = ()  # of an array
+    may_round: bool = False  # the user chose its dtype
+
+
+def is_blank(value: Any) -> bool:
+    return (
+        value is None
+        or (isinstance(value, str) and not value.strip())
+        or (isinstance(value, float) and math.isnan(value))
+    )
+
+
+def is_number(label: str) -> bool:
+    return label.isascii() and label.isdigit() and len(label) < 20
+
+
+def text(value: Any) -> str:
+    written = value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
+    if not written.isascii():
+        try:
+            written.encode()
+        except UnicodeEncodeError:
+            raise BadRow(f"{quoted(written)} is not valid UTF-8") from None
+    if len(written) > limits.CELL_BYTES:
+        raise BadRow(f"the cell is longer than the limit of {limits.CELL_BYTES:,} characters")
+    return written
+
+
+def path(value: Any) -> str:
+    if isinstance(value, list | dict | bool):
+        raise BadRow(f"{quoted(value)} is not a file's name")
+    return label(value) if isinstance(value, int | float) else text(value).strip().replace("\\", "/")
+
+
+def label(value: Any) -> str:
+    if isinstance(value, list) and len(value) == 1:
+        value = value[0]
+    if isinstance(value, list | dict):
+        raise BadRow(f"{quoted(value)} is not one label; declare the column as multilabel")
+    if isinstance(value, bool):
+        return str(value)
+    name = text(value).strip()
+    # pandas writes 1 as 1.0 in a column that has a gap.
+    return name.partition(".")[0] if name.endswith(".0") and WHOLE.fullmatch(name) else name
+
+
+def literal(value: str) -> Any:
+    """A list as JSON or Python writes it, or None."""
+    try:
+        return json.loads(value)
+    except (ValueError, RecursionError):
+        pass
+    if len(value) > _LONGEST_LITERAL:
+        return None
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            # NumPy prints no commas, and Python would join such strings into one.
+            return ast.literal_eval(re.sub(r"(?<=[^\s\[,(]['\"])\s+(?=['\"][^\s\],)])", ",", value))
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return None
+
+
+def labels(value: Any, separators: str) -> list[str]:
+    if isinstance(value, str) and value.lstrip().startswith("["):
+        items = literal(value.strip())
+        if items is None and re.fullmatch(r"\[[\d\s]+\]", value.strip()):
+            items = value.strip()[1:-1].split()
+        if not isinstance(items, list):
+            raise BadRow(f"{quoted(value)} is not a list like ['a', 'b']")
+    elif isinstance(value, str):
+        items = re.split(f"[{re.escape(separators)}]", value)
+    else:
+        items = value if isinstance(value, list) else [value]
+    return list(dict.fromkeys(label(item) for item in items if not is_blank(item)))
+
+
+def integer(value: Any) -> int:
+    if isinstance(value, str) and WHOLE.fullmatch(value.strip()):
+        value = int(value.partition(".")[0])
+    if (isinstance(value, int) or (isinstance(value, float) and value.is_integer())) and -(2**63) <= value < 2**63:
+        return int(value)
+    raise BadRow(f"{quoted(value)} is not a whole number of 64 bits")
+
+
+def _number(value: str, decimal_comma: bool) -> int | float:
+    written = value.strip()
+    if decimal_comma and "." in written:
+        raise BadRow(f"{quoted(value)} has a point, where the column has decimal commas")
+    if decimal_comma and WITH_COMMA.fullmatch(written):
+        written = written.replace(",", ".")
+    if not DECIMAL.fullmatch(written):
+        raise BadRow(f"{quoted(value)} is not a number")
+    if WHOLE.fullmatch(written) and "." not in written:
+        return int(written)
+    if math.isinf(float(written)) and "inf" not in written.lower():
+        raise BadRow(f"{quoted(value)} is too large a number")
+    return float(written)
+
+
+def real(value: Any, decimal_comma: bool) -> float:
+    number = _number(value, decimal_comma) if isinstance(value, str) else value
+    if not isinstance(number, int | float):
+        raise BadRow(f"{quoted(value)} is not a number")
+    if _LARGEST_FLOAT32 < abs(number) < math.inf:
+        raise BadRow(f"{quoted(value)} is too large for float32; declare the column as array:float64")
+    return float(number)
+
+
+def numbers(value: Any, decimal_comma: bool = False) -> Any:
+    """A cell's numbers as an array, of whatever dtype holds them."""
+    if isinstance(value, str):
+        written = value.strip().replace("(", "[").replace(")", "]")
+        if not written.startswith("["):
+            words = re.split(r"[\s;|]+" if decimal_comma else r"[\s;|,]+", written)
+            found = [_number(word, decimal_comma) for word in words]
+            value = found if len(found) > 1 else found[0]
+        elif "..." in written:
+            raise BadRow("the list was cut short with '...' when it was saved; write it again with tolist()")
+        else:
+            with_commas = written if "," in written else re.sub(r"(?<=[\w.\]])\s+(?=[-+\w.\[])", ",", written)
+            value = literal(re.sub(r"\bnan\b", "NaN", re.sub(r"(?<=\d)\.(?!\d)", ".0", with_commas)))
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise BadRow("the lists inside the cell differ in length") from None
+    if array.dtype.kind not in "biufc":
+        raise BadRow("the cell is not a list of numbers")
+    return array
+
+
+def conform(array: Any, rule: Rule) -> Any:
+    """An array in its column's dtype and shape."""
+    column = rule.column
+    if array.size == 0 and array.ndim < len(column.shape):
+        array = array.reshape(0, *rule.usual_shape[1:])
+    elif array.ndim == 0 and column.shape in ((None,), (1,)):
+        array = array.reshape(1)
+    if array.ndim != len(column.shape) or any(
+        want not in (None, got) for want, got in zip(column.shape, array.shape, strict=True)
+    ):
+        remedy = f"; if that may vary, use --column {column.name}=ragged" if array.ndim == len(column.shape) else ""
+        raise BadRow(f"its shape is {list(array.shape)}, where the column has {list(rule.usual_shape)}{remedy}")
+    if array.dtype.kind not in "biufc":
+        raise BadRow("the array does not hold numbers")
+    with warnings.catch_warnings(action="ignore"):
+        converted = array.astype(column.dtype, copy=False)
+    if converted.dtype.kind == "f" and array.dtype.kind == "f":
+        fits = bool((np.isfinite(converted) == np.isfinite(array)).all())
+    else:
+        fits = converted is array or np.array_equal(converted, array, equal_nan=True)
+    if not fits:
+        raise BadRow(f"its values do not fit {column.dtype}; use --column {column.name}=array:{array.dtype.name}")
+    return converted
