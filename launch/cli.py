@@ -1,0 +1,137 @@
+"""The `shardwright` command. Each subcommand imports only what it needs."""
+
+import argparse
+import json
+import logging
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from ..records import storage
+from ..records.errors import ShardwrightError, UsageError, explain
+from ..records.text import human_size, printable
+from . import arguments
+
+
+class Terminated(KeyboardInterrupt):
+    pass
+
+
+def _terminate(*_: Any) -> NoReturn:
+    raise Terminated
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGTERM, _terminate)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    status = run(sys.argv[1:])
+    try:
+        sys.stdout.flush()
+        sys.stderr.flush()
+    finally:
+        os._exit(status)  # every file is closed, and unloading Beam would take another half second
+
+
+def run(argv: Sequence[str]) -> int:
+    """The exit status: 0 done, 1 the data or the job failed, 2 the command was wrong."""
+    top, commands = arguments.parsers()
+    try:
+        if not argv or argv[0] not in commands:
+            top.parse_args(argv)
+        if argv[0] == "build":
+            return _build(commands["build"], argv[1:])
+        return {"verify": _verify, "info": _info, "report": _report}[argv[0]](
+            commands[argv[0]].parse_intermixed_args(argv[1:])
+        )
+    except SystemExit as request:  # --help
+        return int(request.code or 0)
+    except BrokenPipeError:
+        return 1
+    except KeyboardInterrupt as stop:
+        resume = " Run the same command again to pick up from here." * (argv[0] == "build")
+        print(str(stop) or f"Stopped.{resume}", file=sys.stderr)
+        return 128 + (signal.SIGTERM if isinstance(stop, Terminated) else signal.SIGINT)
+    except Exception as error:
+        if "--verbose" in argv:
+            traceback.print_exc()
+        message = str(error) if isinstance(error, ShardwrightError) else _unexpected(error)
+        print("error:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+        return 2 if isinstance(error, UsageError) else 1
+
+
+def _unexpected(error: Exception) -> str:
+    if isinstance(error, OSError):
+        return f"{printable(explain(error))}."
+    if isinstance(error, MemoryError):
+        return "memory ran out."
+    last_line = (str(error).strip() or type(error).__name__).splitlines()[-1]
+    return f"this is a bug in Shardwright ({type(error).__name__}: {last_line}). `build --verbose` shows where."
+
+
+def _build(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
+    from ..pipeline import running
+    from ..pipeline.options import read_options
+
+    verbose = "--verbose" in argv
+    logging.basicConfig(
+        level=logging.INFO if verbose else logging.CRITICAL, handlers=None if verbose else [logging.NullHandler()]
+    )
+    logging.captureWarnings(True)
+    beam_args: list[str] = []
+    if parser.parse_known_intermixed_args(argv)[1]:
+        running.import_beam(verbose)
+        from ..pipeline.runners import separate_beam_args
+
+        argv, beam_args = separate_beam_args(argv)
+    given = vars(parser.parse_intermixed_args(argv))
+    inputs, output = given.pop("inputs"), given.pop("output")
+    options = read_options(given)
+
+    from .build_output import BuildDisplay
+
+    with BuildDisplay(output) as display:
+        result = running.run(inputs, output, options, beam_args, display)
+    if result.finished:
+        display.summarise(result)
+    return 0
+
+
+def _verify(given: argparse.Namespace) -> int:
+    from ..reader import verify
+
+    result = verify(given.paths, deep=given.deep, expect=given.expect)
+    if given.json:
+        print(json.dumps(result.to_dict(), indent=1))
+    else:
+        from .reader_output import show_verification
+
+        show_verification(result, given.deep)
+    return 0 if result.ok else 1
+
+
+def _info(given: argparse.Namespace) -> int:
+    from ..reader.describing import describe
+    from .reader_output import show_description
+
+    described = describe(given.paths)
+    if given.json:
+        print(json.dumps(described[0] if len(described) == 1 else {"datasets": described}, indent=1))
+    for description in described if not given.json else ():
+        show_description(description)
+    return 1 if any(description.get("faults") for description in described) else 0
+
+
+def _report(given: argparse.Namespace) -> int:
+    from ..reader.report import render_report
+
+    if not given.output.lower().endswith((".html", ".htm")):
+        raise UsageError("the report is a web page. Give -o a name that ends in .html.")
+    page = render_report(storage.absolute(given.path)).encode()
+    with storage.create(storage.absolute(given.output)) as file:
+        file.write(page)
+    print(f"Wrote {printable(given.output)} ({human_size(len(page))}).")
+    return 0

@@ -1,0 +1,107 @@
+"""What `shardwright verify` and `shardwright info` show."""
+
+from dataclasses import replace
+from typing import Any
+
+from ..reader import Verification
+from ..records.text import count_of, human_size, some_of
+from .terminal import near, say, show_splits, spread, table
+
+_MOST_CLASSES = 30
+
+
+def show_verification(result: Verification, deep: bool) -> None:
+    if result.shards:
+        table(
+            ["shard", "expected", "found", "size", ""],
+            (
+                [
+                    near(s.path),
+                    "-" if s.expected is None else s.expected,
+                    s.records,
+                    human_size(s.bytes),
+                    "ok" if s.ok else "FAULT",
+                ]
+                for s in result.shards
+            ),
+        )
+    for name, counts in result.balance.items():
+        if counts["shards"] > 1:
+            each = spread([counts["fewest"], counts["most"]])
+            say(f"{near(name)}: {count_of(counts['records'], 'record')} in {counts['shards']:,} shards, {each} in each")
+    for note in result.notes:
+        say(f"note: {note}")
+    for fault in result.faults:
+        say(f"fault: {replace(fault, path=near(fault.path))}")
+    records = count_of(result.records, "record" if result.ok else "sound record")
+    found = f"{records} in {count_of(len(result.shards), 'shard')}"
+    say(
+        f"OK: {found}{', each parsed and decoded' * deep}."
+        if result.ok
+        else f"FAILED: {count_of(len(result.faults), 'fault')}; {found}."
+    )
+
+
+def show_description(description: dict[str, Any]) -> None:
+    (_show_ours if "splits" in description else _show_theirs)(description)
+
+
+def _show_ours(dataset: dict[str, Any]) -> None:
+    splits, rows = dataset["splits"], dataset["rows"]
+    packed = ", gzip" * (dataset["compression"] == "gzip")
+    say(
+        f"{near(dataset['path'])}: {count_of(rows['written'], 'record')} from {count_of(rows['read'], 'row')}, "
+        f"{rows['rejected']:,} rejected{packed}"
+    )
+    show_splits(
+        {name: [(shard["records"], shard["file_bytes"]) for shard in split["shards"]] for name, split in splits.items()}
+    )
+    say()
+    table(["column", "kind", "Example key"], ([c["name"], c["description"], c["keys"][0]] for c in dataset["schema"]))
+    for column in (column for column in dataset["schema"] if column["classes"]):
+        counts = [split["class_counts"][column["name"]] for split in splits.values()]
+        say()
+        table(
+            ["id", column["name"], *splits],
+            ([n, name, *(c[n] for c in counts)] for n, name in enumerate(column["classes"][:_MOST_CLASSES])),
+        )
+        if len(column["classes"]) > _MOST_CLASSES:
+            say(f"  ... {len(column['classes']):,} classes in all; --json lists them")
+    for note in dataset["notes"]:
+        say(f"note: {note}")
+
+
+def _feature(feature: dict[str, Any]) -> list[str]:
+    fewest, most = feature["fewest_values"], feature["most_values"]
+    length = f"{'fixed' if fewest == most else 'varying'}, {spread([fewest, most])}{' a step' * feature['sequence']}"
+    content = f"image ({', '.join(feature['formats'])})" if feature["content"] == "image" else feature["content"]
+    missing = f"missing from {feature['missing_from']:,}" * bool(feature["missing_from"])
+    return [feature["key"], feature["type"], length, "; ".join(filter(None, (content, missing)))]
+
+
+def _show_theirs(group: dict[str, Any]) -> None:
+    files = group["files"]
+    packed = "".join(f", {kind}" for kind in sorted({file["compression"] for file in files} - {"none"}))
+    size = human_size(sum(file["bytes"] for file in files))
+    say(
+        f"{some_of((near(file['path']).rpartition('/')[2] for file in files), 3)}: "
+        f"{count_of(group['records'], 'record')} in {count_of(len(files), 'file')}, {size}{packed}"
+    )
+    for fault in group["faults"][:10]:
+        say(f"fault: {near(fault)}")
+    if not group["parse_function"]:
+        say(
+            "The records are not tf.train.Examples, so they have no schema to infer."
+            if group["records"]
+            else "There is no record to infer a schema from."
+        )
+        say()
+        return
+    say(f"Each is a tf.train.{group['payload']}. Inferred from {count_of(group['sampled'], 'record')}:")
+    table(["key", "type", "length", "holds"], map(_feature, group["features"]))
+    for mistake in group["mistakes"]:
+        say(f"warning: {mistake['problem']}.")
+        say(f"  Remedy: {mistake['remedy']}.")
+    say("Read them with:")
+    say()
+    print(group["parse_function"])

@@ -1,0 +1,56 @@
+"""Plain lines and tables. Whatever they hold is printed as text."""
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+
+from rich.cells import cell_len
+
+from ..records.text import human_size, printable
+
+
+def say(line: str = "") -> None:
+    print(printable(line), flush=True)
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Never wrapped or cut, so that a name can be copied or searched for. Whole numbers stand to the right."""
+    body = list(rows)
+    right = [any(isinstance(row[place], int) for row in body) for place in range(len(headings))]
+    lines = [
+        [f"{cell:,}" if isinstance(cell, int) else printable(str(cell)) for cell in row]
+        for row in [headings, *body]
+        if any(row)
+    ]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
+        cells = (gap + cell if flush else cell + gap for cell, gap, flush in zip(line, gaps, right, strict=True))
+        print(f"  {'   '.join(cells)}".rstrip())
+    sys.stdout.flush()
+
+
+def near(path: str) -> str:
+    """A path as short as it can be from the current folder."""
+    return path.removeprefix(os.getcwd().rstrip("/") + "/")
+
+
+def spread(values: Sequence[int]) -> str:
+    return f"{min(values):,}" if min(values) == max(values) else f"{min(values):,} to {max(values):,}"
+
+
+def show_splits(splits: dict[str, list[tuple[int, int]]]) -> None:
+    """From each shard's records and bytes."""
+    rows = []
+    for name, shards in splits.items():
+        records, sizes = zip(*shards, strict=True)
+        rows.append(
+            [
+                name,
+                sum(records),
+                len(shards),
+                spread(records),
+                " to ".join(dict.fromkeys(map(human_size, (min(sizes), max(sizes))))),
+            ]
+        )
+    table(["split", "records", "shards", "records a shard", "size of a shard"], rows)
