@@ -28,7 +28,7 @@ def main() -> NoReturn:
     signal.signal(signal.SIGTERM, _terminate)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    status = run(sys.argv[1:])
+    status = run(sys.argv[1:], owns_process=True)
     try:
         sys.stdout.flush()
         sys.stderr.flush()
@@ -36,14 +36,14 @@ def main() -> NoReturn:
         os._exit(status)  # every file is closed, and unloading Beam would take another half second
 
 
-def run(argv: Sequence[str]) -> int:
+def run(argv: Sequence[str], owns_process: bool = False) -> int:
     """The exit status: 0 done, 1 the data or the job failed, 2 the command was wrong."""
     top, commands = arguments.parsers()
     try:
         if not argv or argv[0] not in commands:
             top.parse_args(argv)
         if argv[0] == "build":
-            return _build(commands["build"], argv[1:])
+            return _build(commands["build"], argv[1:], owns_process)
         return {"verify": _verify, "info": _info, "report": _report}[argv[0]](
             commands[argv[0]].parse_intermixed_args(argv[1:])
         )
@@ -72,8 +72,9 @@ def _unexpected(error: Exception) -> str:
     return f"this is a bug in Shardwright ({type(error).__name__}: {last_line}). `build --verbose` shows where."
 
 
-def _build(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
+def _build(parser: argparse.ArgumentParser, argv: Sequence[str], owns_process: bool) -> int:
     from ..pipeline import running
+    from ..pipeline.beam_import import import_beam
     from ..pipeline.options import read_options
 
     verbose = "--verbose" in argv
@@ -83,13 +84,14 @@ def _build(parser: argparse.ArgumentParser, argv: Sequence[str]) -> int:
     logging.captureWarnings(True)
     beam_args: list[str] = []
     if parser.parse_known_intermixed_args(argv)[1]:
-        running.import_beam(verbose)
+        import_beam(verbose)
         from ..pipeline.runners import separate_beam_args
 
         argv, beam_args = separate_beam_args(argv)
     given = vars(parser.parse_intermixed_args(argv))
     inputs, output = given.pop("inputs"), given.pop("output")
     options = read_options(given)
+    import_beam(verbose, local_only=owns_process)
 
     from .build_output import BuildDisplay
 

@@ -60,9 +60,7 @@ def _record_size(job: Job, row: Row, spilled: bytes) -> int:
     loaded = {
         place: (
             ref,
-            spilled[ref.offset : ref.offset + ref.length]
-            if ref.path.startswith(job.scratch.folder)
-            else files.read(ref),
+            spilled[ref.offset : ref.offset + ref.length] if ref.spilled else files.read(ref),
         )
         for place, ref in refs_of(row.cells, file_places(job))
     }

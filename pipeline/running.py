@@ -1,7 +1,6 @@
 """A build from start to finish: plan, choose a runner, run, and tell from the output whether it worked."""
 
 import fcntl
-import logging
 import os
 import time
 from collections.abc import Iterator, Sequence
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from ..records import manifest, storage
 from ..records.errors import ShardwrightError, UsageError, explain
 from ..records.text import printable
+from .beam_import import import_beam
 from .options import Options, read_options
 from .watching import Watcher
 
@@ -54,16 +54,6 @@ def plan(inputs: Any, output: str | os.PathLike[str], **options: Any) -> "Job":
 
     job = planning.plan_job(planning.name_inputs(inputs), storage.absolute(output), read_options(options))
     return planning.share_tables(job)
-
-
-def import_beam(verbose: bool) -> None:
-    """Beam logs warnings about its optional parts while it is imported."""
-    before = logging.root.manager.disable
-    logging.disable(before if verbose else logging.WARNING)
-    try:
-        import apache_beam  # noqa: F401
-    finally:
-        logging.disable(before)
 
 
 def run(

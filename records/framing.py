@@ -13,8 +13,8 @@ from .compression import DamagedStream
 _HEADER = struct.Struct("<QI")
 _CRC = struct.Struct("<I")
 OVERHEAD = _HEADER.size + _CRC.size
-# A length under 4 GiB that is not zero: where a frame might start.
-_MAYBE_HEADER = re.compile(rb"(?=(?!\0{4}).{4}\0{4}.{4})", re.DOTALL)
+# The last byte of a length that is not zero, and the zeros after it: a frame might start up to three bytes before.
+_LENGTH_END = re.compile(rb"[^\0]\0\0\0\0")
 
 
 class Record(NamedTuple):
@@ -75,10 +75,12 @@ class _Window:
     def skip_to_next_header(self) -> None:
         self.at += 1
         while self.fill(_HEADER.size):
-            for match in _MAYBE_HEADER.finditer(self.data, self.at):
-                if length_at(self.data, match.start()) is not None:
-                    self.at = match.start()
-                    return
+            all_zeros = self.data.count(0, self.at) == len(self.data) - self.at  # far quicker to tell than to search
+            for match in () if all_zeros else _LENGTH_END.finditer(self.data, self.at):
+                for start in range(max(match.start() - 3, self.at), match.start() + 1):
+                    if length_at(self.data, start) is not None:
+                        self.at = start
+                        return
             self.at = len(self.data) - _HEADER.size + 1
         self.at = len(self.data)
 

@@ -12,6 +12,8 @@ from PIL import Image, ImageFile, PngImagePlugin
 
 MAGIC = b"\x89PNG\r\n\x1a\n"
 _COLOUR_TYPES = {1: 0, 3: 2, 4: 6}  # by number of channels
+_SAMPLES = {2: 3, 4: 2, 6: 4}  # by colour type
+_INTERLACED_PASSES = [(0, 0, 8, 8), (4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4), (0, 2, 2, 4), (1, 0, 2, 2), (0, 1, 1, 2)]
 
 
 def chunks(data: bytes) -> Iterator[tuple[bytes, bytes]]:
@@ -77,13 +79,23 @@ def deep_colour(image: ImageFile.ImageFile, data: bytes) -> NDArray[np.uint16] |
     return np.asarray(upper.astype(np.uint16) << 8 | lower, np.uint16)
 
 
-def holds_exactly(stream: bytes, size: int) -> bool:
-    """Whether a zlib stream is whole, passes its checksum and has this size. Pillow checks none of the three."""
+def spare_bytes(header: bytes, stream: bytes) -> int:
+    """How much more the pixels' zlib stream holds than the header needs.
+
+    Raises ValueError if it holds less or fails its checksum. Pillow notices neither, and fills in black.
+    """
+    width, height, depth, colour_type, _, _, interlaced = struct.unpack(">IIBBBBB", header.ljust(13, b"\0")[:13])
+    bits, spare = depth * _SAMPLES.get(colour_type, 1), 0
+    for left, top, across, down in _INTERLACED_PASSES if interlaced else [(0, 0, 1, 1)]:
+        if columns := len(range(left, width, across)):
+            spare -= len(range(top, height, down)) * (1 + (columns * bits + 7) // 8)
     inflater = zlib.decompressobj()
     try:
-        while size >= 0 and not inflater.eof and (piece := inflater.decompress(stream, 1 << 20)):
-            size -= len(piece)
+        while spare <= 0 and not inflater.eof and (piece := inflater.decompress(stream, 1 << 20)):
+            spare += len(piece)
             stream = inflater.unconsumed_tail
     except zlib.error:
-        return False
-    return size == 0 and inflater.eof
+        raise ValueError("the file is damaged: its pixels cannot be decompressed") from None
+    if spare < 0 or not (spare or inflater.eof):
+        raise ValueError("the file is truncated")
+    return spare

@@ -147,11 +147,11 @@ def _encode(job: Job, maker: RecordMaker, rows: Sequence[Row]) -> Receipt:
     return receipt._replace(sha256=content.hexdigest())
 
 
-def _content(row: Row, places: Sequence[int], scratch: str) -> list[Any]:
+def _content(row: Row, places: Sequence[int]) -> list[Any]:
     """What decides a row's record. Its line is left out, so that mending one line of a manifest redoes one part."""
     content = list(row.cells)
     for place, ref in refs_of(row.cells, places):
-        if ref.path.startswith(scratch):  # its version is its content's hash, wherever it was spilled
+        if ref.spilled:  # where in scratch makes no difference
             content[place] = [ref.name, ref.version]
     return content
 
@@ -162,7 +162,6 @@ def encode_part(job: Job, part: Part) -> Iterator[Encoded]:
     maker, places = RecordMaker(job, survey.columns(job)), file_places(job)
     rows = [row for row in part.rows if not row.problem]
     ids = [maker.label_ids(row.cells) for row in rows]
-    scratch = job.scratch.path("spill/")
     settings = [
         FORMAT_VERSION,
         library_versions(),
@@ -170,7 +169,7 @@ def encode_part(job: Job, part: Part) -> Iterator[Encoded]:
         [(c.name, c.kind, c.key, c.dtype, c.shape) for c in job.columns],
     ]
     name = "receipts/" + digest(
-        json.dumps([settings, [_content(row, places, scratch) for row in rows], ids], sort_keys=True).encode()
+        json.dumps([settings, [_content(row, places) for row in rows], ids], sort_keys=True).encode()
     )
     saved = job.scratch.load(name)
     if saved and _is_intact(job, receipt := Receipt(*saved)):

@@ -94,7 +94,9 @@ class Packer:
             data = cell.data if isinstance(cell, Embedded) else tables.npy_bytes(cell)
             content = digest(data)
             name = f"{names.base_name(self._job.inputs.inputs[number].source.about.name)}:{position or content}"
-            ref = Ref(getattr(cell, "name", "") or name, "", self._spill_bytes, len(data), content)._asdict()
+            ref = Ref(
+                getattr(cell, "name", "") or name, "", self._spill_bytes, len(data), content, spilled=True
+            )._asdict()
             ref["digest"] = content if isinstance(cell, Embedded) else ""
             self._spilled.append((ref, data))
             self._spill_bytes += len(data)

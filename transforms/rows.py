@@ -132,7 +132,7 @@ class RowChecker:
         *values, split_cell, group_cell = values
         split, file = given.split or given.source.about.split or "train", ""
         if self._split_from_column[number]:
-            split = "" if cells.is_blank(split_cell) else tidy(split_cell)
+            split = "" if problem or cells.is_blank(split_cell) else tidy(split_cell)
             if not splits.is_valid(split):
                 split, problem = "", problem or f"its split is {quoted(split_cell or '')}, but {splits.NAME_RULE}"
         unlabelled_ok = splits.may_be_unlabelled(split)

@@ -22,6 +22,7 @@ _FORMATS = ["JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP", "AVIF", "JPEG2000", "PP
 _HEIF_BRANDS = (b"heic", b"heix", b"hevc", b"hevx", b"heim", b"heis", b"mif1", b"msf1")
 # libjpeg calls these warnings, and fills what it lost with grey.
 _JPEG_DAMAGE = ("premature end", "bad huffman", "bad arithmetic", "instead of rst")
+_PLAIN_PNG_MODES = {b"\x08\x00\0\0\0": "L", b"\x08\x02\0\0\0": "RGB", b"\x08\x06\0\0\0": "RGBA"}
 _LOW_BIT_GREY = {"1": 255, "L;2": 85, "L;4": 17}  # by what Pillow multiplies such samples
 
 
@@ -103,13 +104,8 @@ def decode(data: bytes, shrink_for: Callable[[Size, int], int], srgb: bool = Fal
     """`shrink_for` says, from the size and orientation, how much smaller a JPEG may be decoded."""
     if data.startswith(JPEG_MAGIC) and (decoded := _plain_jpeg(data, shrink_for, srgb)):
         return decoded
-    if data.startswith(png.MAGIC):
-        try:
-            chunks = list(png.chunks(data))
-        except ValueError as error:
-            raise BadRow(str(error)) from None
-        if decoded := _plain_png(chunks, srgb):
-            return decoded
+    if data.startswith(png.MAGIC) and (decoded := _plain_png(data, srgb)):
+        return decoded
     with opened(data) as image:
         return _any_image(image, data, srgb)
 
@@ -150,27 +146,33 @@ def _has_exif(data: bytes) -> bool:
     return True
 
 
-def _plain_png(chunks: list[tuple[bytes, bytes]], srgb: bool) -> Decoded | None:
-    """A still 8-bit PNG with nothing that changes its look. For a small one, Pillow's opening is most of the cost."""
-    kinds = [kind for kind, _ in chunks]
-    special = {b"tRNS", b"eXIf", b"acTL", b"iCCP" if srgb else b""}
-    if kinds[:1] != [b"IHDR"] or any(kind in special or (kind < b"a" and kind != b"IDAT") for kind in kinds[1:]):
-        return None
-    header = chunks[0][1]
-    mode = {b"\x08\x00\0\0\0": "L", b"\x08\x02\0\0\0": "RGB", b"\x08\x06\0\0\0": "RGBA"}.get(header[8:])
-    size = int.from_bytes(header[:4], "big"), int.from_bytes(header[4:8], "big")
-    check_size(size)
-    if mode is None or b"IDAT" not in kinds:
-        return None
-    first = kinds.index(b"IDAT")
-    stream = b"".join(content for _, content in chunks[first : first + kinds.count(b"IDAT")])
-    if not png.holds_exactly(stream, size[1] * (1 + size[0] * len(mode))):
-        return None
+def _plain_png(data: bytes, srgb: bool) -> Decoded | None:
+    """Checks any PNG, and decodes one that holds nothing but its pixels, as TensorFlow would. None for the others."""
     try:
-        pixels = np.frombuffer(Image.frombytes(mode, size, stream, "zip", mode).tobytes(), np.uint8)
-    except ValueError:
+        chunks = list(png.chunks(data))
+        kinds = [kind for kind, _ in chunks]
+        if kinds[:1] != [b"IHDR"] or b"IDAT" not in kinds:
+            return None
+        header, first = chunks[0][1], kinds.index(b"IDAT")
+        size = int.from_bytes(header[:4], "big"), int.from_bytes(header[4:8], "big")
+        check_size(size)
+        stream = b"".join([content for _, content in chunks[first : first + kinds.count(b"IDAT")]])
+        spare = png.spare_bytes(header, stream)
+    except ValueError as error:
+        raise BadRow(str(error)) from None
+    special = (b"tRNS", b"eXIf", b"acTL", b"iCCP" if srgb else b"")
+    if spare or any(kind in special or (kind < b"a" and kind != b"IDAT") for kind in kinds[1:]):
         return None
-    return Decoded(pixels.reshape(size[1], size[0], -1), size, keeps_as="png")
+    if mode := _PLAIN_PNG_MODES.get(header[8:]):  # for a small file, Pillow's opening would be most of the cost
+        try:
+            pixels = np.frombuffer(Image.frombytes(mode, size, stream, "zip", mode).tobytes(), np.uint8)
+        except ValueError as error:
+            raise _failure(error) from None
+        return Decoded(pixels.reshape(size[1], size[0], -1), size, keeps_as="png")
+    if header[8:9] == b"\x10":  # 16 bits
+        with opened(data) as image:
+            return _any_image(image, data, srgb)._replace(keeps_as="png")
+    return None
 
 
 def grey_step(image: ImageFile.ImageFile) -> int:
@@ -186,10 +188,8 @@ def load_as_stored(image: ImageFile.ImageFile, read: Callable[[], Pixels]) -> tu
 
 
 def _any_image(image: ImageFile.ImageFile, data: bytes, srgb: bool) -> Decoded:
-    plain_16_bit = image.format == "PNG" and png.raw_mode(image) in ("I;16B", "RGB;16B", "RGBA;16B")
     pixels, orientation = load_as_stored(image, lambda: _pixels(image, data, srgb))
-    keeps = plain_16_bit and not srgb and "transparency" not in image.info and not getattr(image, "is_animated", False)
-    return Decoded(pixels, (pixels.shape[1], pixels.shape[0]), orientation, _is_lossy(image, data), "png" * keeps)
+    return Decoded(pixels, (pixels.shape[1], pixels.shape[0]), orientation, _is_lossy(image, data))
 
 
 def _pixels(image: ImageFile.ImageFile, data: bytes, srgb: bool) -> Pixels:

@@ -48,8 +48,8 @@ class Geometry(NamedTuple):
         return (top, left, height, width) if self.orientation in _TRANSPOSED else (left, top, width, height)
 
     def shrink(self) -> int:
-        """How much smaller a JPEG may be decoded. Below twice the target size, quality falls quickly."""
-        spare = min(self.box[2] / max(self.scaled[0], 16), self.box[3] / max(self.scaled[1], 16)) / 2
+        """How much smaller a JPEG may be decoded. Below twice the target size, or 128 pixels, quality falls."""
+        spare = min(self.box[2] / max(self.scaled[0], 64), self.box[3] / max(self.scaled[1], 64)) / 2
         return next((factor for factor in (8, 4, 2) if factor <= spare), 1)
 
 

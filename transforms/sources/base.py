@@ -15,6 +15,7 @@ class Ref(NamedTuple):
     version: str = ""
     dtype: str = ""  # set when the bytes are bare values, not a file with a header
     shape: tuple[int, ...] = ()
+    spilled: bool = False  # it is in scratch, and its version is the hash of its bytes
     digest: str = ""  # identifies embedded content, whose name may be anything
 
 

@@ -121,11 +121,7 @@ def wrong_root(source: str, column: str, written: list[str], locator: Locator) -
 
 
 def read(ref: Ref) -> bytes:
-    data = (
-        storage.read(ref.path, ref.offset, ref.length)
-        if ref.offset or ref.dtype or ref.digest
-        else storage.read(ref.path, 0, None)
-    )
+    data = storage.read(ref.path, ref.offset, ref.length if ref.dtype or ref.spilled else None)
     if len(data) != ref.length:
         raise ShardwrightError(f"{printable(ref.path)} changed while the build was reading it. Run the command again.")
     return data

@@ -1,0 +1,140 @@
+"""Shardwright against its peers, in turn, as whole processes on the same rows and cores."""
+
+import argparse
+import io
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+import numpy as np
+from measure import SHARDWRIGHT, Cost, link_many, photos_in, run, small_pngs, verdict
+from PIL import Image, ImageOps
+from shardwright.records import example, framing, storage
+
+_PSNR_SAMPLES = 20
+
+
+class Workload(NamedTuple):
+    rows: int
+    size: int
+    entrants: tuple[str, ...]
+
+
+WORKLOADS = {
+    "photos": Workload(20_000, 224, ("ours", "opencv", "pillow", "floor", "ours-1-worker", "tf.data", "beam", "tfds")),
+    "camera": Workload(1_000, 224, ("ours", "opencv", "pillow", "pillow-draft")),
+    "pngs": Workload(200_000, 0, ("ours", "opencv", "pillow")),
+    "few": Workload(20, 224, ("ours", "import-beam")),
+}
+# By workload: the entrant whose time is divided, the one that divides it, and the least or most that is wanted.
+TARGETS = {
+    "photos": [
+        ("opencv", "ours", 1.35, None),
+        ("pillow", "ours", 1.75, None),
+        ("beam", "ours", 3.3, None),
+        ("ours", "floor", None, 1.45),
+        ("ours-1-worker", "ours", 1.85, None),
+    ],
+    "camera": [("opencv", "ours", 2, None), ("pillow", "ours", 4, None)],
+    "pngs": [("opencv", "ours", 1, None), ("pillow", "ours", 1, None)],
+    "few": [("ours", "import-beam", None, 1.6)],
+}
+
+
+def command(entrant: str, source: Path, out: Path, size: int) -> list[object]:
+    if entrant == "import-beam":
+        return [sys.executable, "-c", "import apache_beam"]
+    if entrant.startswith("ours"):
+        extra = ["--resize", size] * bool(size) + ["--workers", 1] * (entrant != "ours")
+        return [*SHARDWRIGHT, "build", source, "-o", out, "--shards", 4, *extra]
+    return [sys.executable, Path(__file__).with_name("peers.py"), entrant, source, out, size]
+
+
+def psnr(data: bytes, original: Path, size: int) -> float:
+    """Against Pillow's full decode and bicubic resize, after the entrant's JPEG encoding."""
+    wanted = ImageOps.exif_transpose(Image.open(original)).convert("RGB")
+    wanted = ImageOps.fit(wanted, (size, size)) if size else wanted
+    error = np.mean((np.asarray(Image.open(io.BytesIO(data)).convert("RGB"), float) - np.asarray(wanted)) ** 2)
+    return float(10 * np.log10(255**2 / error)) if error else float("inf")
+
+
+def check(out: Path, source: Path, size: int) -> str:
+    """Stops unless there is one record, with the right label, for each file. Gives the shard spread and the PSNR."""
+    expected = {f"{path.parent.name}/{path.name}": int(path.parent.name[-1]) for path in source.glob("*/*")}
+    sampled = set(sorted(expected, key=lambda name: name.partition("/")[2])[:_PSNR_SAMPLES])
+    counts, scores = [], []
+    for shard in out.rglob("*.tfrecord*"):
+        counts.append(0)
+        for record in framing.scan(storage.blocks(str(shard))):
+            features = example.parse(record.payload).features
+            name = features["image/filename"].values[0].decode()
+            if expected.pop(name, None) != features["image/class/label"].values[0]:
+                raise SystemExit(f"{shard} has {name} twice, or with the wrong label")
+            counts[-1] += 1
+            scores += [psnr(features["image/encoded"].values[0], source / name, size)] if name in sampled else []
+    if expected:
+        raise SystemExit(f"{out} lacks {len(expected)} records")
+    return f"{max(counts) - min(counts)} | {median(scores):.1f}"
+
+
+def compare(name: str, source: Path, entrants: list[str], rounds: int, slow_rounds: int) -> None:
+    rows, size, _ = WORKLOADS[name]
+    costs: dict[str, list[Cost]] = {entrant: [] for entrant in entrants}
+    checked = dict.fromkeys(entrants, "- | -")
+    out = source.with_name("out")
+    for number in range(rounds):
+        for entrant in entrants:
+            if number >= slow_rounds and entrant in ("tf.data", "beam", "tfds"):
+                continue
+            costs[entrant].append(run(command(entrant, source, out, size)))
+            print(f"  {entrant}: {costs[entrant][-1].seconds:.1f} s", file=sys.stderr, flush=True)
+            if number == 0 and entrant not in ("floor", "import-beam"):
+                checked[entrant] = check(out, source, size)
+            shutil.rmtree(out, ignore_errors=True)
+
+    def ratio(one: str, other: str) -> float:
+        return median(a.seconds / b.seconds for a, b in zip(costs[one], costs[other], strict=False))
+
+    print(
+        f"\n{name}: {rows:,} rows\n\n| Entrant | Runs | Seconds | Against ours | CPU seconds | Peak MB | Shard spread "
+        f"| PSNR |\n{'|---' * 8}|"
+    )
+    for entrant, runs in costs.items():
+        seconds, cpu, peak = (median(cost[place] for cost in runs) for place in range(3))
+        print(
+            f"| {entrant} | {len(runs)} | {seconds:.1f} | {ratio(entrant, 'ours'):.2f} | {cpu:.1f} | {peak:.0f} | "
+            f"{checked[entrant]} |"
+        )
+    for one, other, least, most in TARGETS[name]:
+        if one in costs and other in costs:
+            verdict(f"{one} / {other}", ratio(one, other), at_least=least, at_most=most)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("photos", type=Path, help="any folder of JPEGs")
+    parser.add_argument("--camera", type=Path, help="a folder of large JPEGs")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--slow-rounds", type=int, default=3, help="for tf.data, beam and tfds")
+    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument("--only", nargs="+", help="the entrants to run beside ours")
+    given = parser.parse_args()
+    for name in given.workloads:
+        files = photos_in(given.photos) if name != "camera" else photos_in(given.camera) if given.camera else []
+        if not files:
+            print(f"\n{name}: not run, for want of JPEGs")
+            continue
+        with tempfile.TemporaryDirectory() as folder:
+            files = small_pngs(files, Path(folder, "pngs")) if name == "pngs" else files
+            source = link_many(files, WORKLOADS[name].rows, Path(folder, "source"))
+            entrants = [
+                entrant for entrant in WORKLOADS[name].entrants if not given.only or entrant in ("ours", *given.only)
+            ]
+            compare(name, source, entrants, given.rounds, given.slow_rounds)
+
+
+if __name__ == "__main__":
+    main()

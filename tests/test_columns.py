@@ -1,0 +1,189 @@
+"""What each kind of column holds, and how it is inferred."""
+
+import csv
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import (
+    by_name,
+    class_folders,
+    examples,
+    fails,
+    flat,
+    kinds,
+    noise,
+    ok,
+    pixels_of,
+    rejects,
+    rows,
+    save,
+    write,
+)
+from PIL import Image
+from shardwright.pipeline import build
+from shardwright.reader import open_dataset
+
+
+def table(**columns):
+    save("a.png", flat(1))
+    with open("m.csv", "w", newline="") as file:
+        csv.writer(file).writerows(
+            [["path", *columns], *(["a.png", *cells] for cells in zip(*columns.values(), strict=True))]
+        )
+    return "build m.csv -o out --no-shuffle"
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "kind", "read"),
+    [
+        ("id", ["007", "12"], "text", ["007", "12"]),
+        ("label", ["NA", "null"], "class", [0, 1]),
+        ("label", ["1.0", "3.0"], "class", [1, 3]),
+        ("label", ["-1", "1"], "class", [0, 1]),
+        ("label", ["0.5", "1"], "float", [0.5, 1]),
+        ("animal", ["dog", "cat"], "class", [1, 0]),
+        ("labels", ["dog", "cat"], "class", [1, 0]),
+        ("age", ["31", "7"], "int", [31, 7]),
+        ("n", ["9007199254740993", "-1"], "int", [9007199254740993, -1]),
+        ("caption", [" 12 ", "1 2"], "text", [" 12 ", "1 2"]),
+        (
+            "remark",
+            ["a dog runs on the grass", "a cat sits on a mat"],
+            "text",
+            ["a dog runs on the grass", "a cat sits on a mat"],
+        ),
+        ("vector", ["[1, 2.5]", "[3. 4.]"], "array", [[1, 2.5], [3, 4]]),
+        ("vector", ["1 2 3", "4 5 6"], "array", [[1, 2, 3], [4, 5, 6]]),
+        ("labels", ["[0, 1, 0]", "[1, 0, 0]"], "array", [[0, 1, 0], [1, 0, 0]]),
+        ("labels", ["[0, 2]", "[1]"], "multilabel", [[1, 0, 1], [0, 1, 0]]),
+        *(
+            ("tags", [both, "b", ""], "multilabel", [[1, 1], [0, 1], [0, 0]])
+            for both in ("a b", "a;b", "a|b", "b, a", "['a', 'b']", "['a' 'b']", '["a","b"]')
+        ),
+        ("tags", ["hot dog;bun", "hot dog"], "multilabel", [[1, 1], [0, 1]]),
+        ("tags", ["a b", "a;b", "a|b", "['a', 'b']"], "multilabel", [[1, 1]] * 4),
+    ],
+)
+def test_inference(name, cells, kind, read):
+    assert kind in ok(table(**{name: cells})).split("Wrote")[0]
+    assert kinds()[name] == kind
+    assert [np.asarray(row[name]).tolist() for row in rows()] == read
+
+
+def test_a_declared_kind_overrules_and_select_narrows():
+    ok(
+        table(label=["1", "2"], size=["3", "4"], junk=["x", "y"]),
+        "--column",
+        "label=text",
+        "--column",
+        "Size=float",
+        "--select",
+        "path,label,size",
+    )
+    assert kinds() == {"image": "image", "label": "text", "size": "float"}
+
+
+def test_a_late_row_that_breaks_the_kind_is_a_bad_row():
+    good = {"label": "3", "count": "1", "score": "0.5", "vector": "[1, 2]"}
+    late = [
+        ("label", "oops"),
+        ("count", "1.5"),
+        ("count", ""),
+        ("score", "1e60"),
+        ("score", "high"),
+        ("vector", "[1, 2.5]"),
+    ]
+    ok(
+        table(
+            **{
+                name: [cell] * 1000 + [bad if broken == name else cell for broken, bad in late]
+                for name, cell in good.items()
+            }
+        ),
+        "--max-bad",
+        6,
+    )
+    assert [(int(reject["row"]) - 1002, reject["reason"].split(":")[0]) for reject in rejects()] == list(
+        enumerate(name for name, _ in late)
+    )
+    assert {row["label"] for row in rows()} == {3}
+
+
+def test_a_label_outside_the_list_is_a_bad_row_with_a_suggestion():
+    write("labels.txt", "dog\ncat\n")
+    assert "did you mean 'cat'?" in fails(table(label=["cat", "Cat", "0", "2"]), "--labels", "labels.txt")
+    ok("build m.csv -o out --no-shuffle --labels labels.txt --max-bad 2")
+    assert [row["label"] for row in rows()] == [1, 0]
+
+
+def test_only_a_test_split_may_be_unlabelled():
+    assert "only a test split" in fails(table(label=["a", "", ""], split=["train", "train", "test"]))
+    class_folders("in/train")
+    save("in/test/x.png", flat(1))
+    ok("build in -o other")
+    assert examples("other", "test")[0]["image/class/label"] == [-1]
+
+
+def test_a_short_vector_is_named_unless_lengths_may_vary():
+    line = table(vector=[str([0.5] * length) for length in (1024, 1023, 1024)])
+    assert "m.csv:3   a.png   vector: its shape is [1023], where the column has [1024]" in fails(line)
+    ok(line, "--column", "vector=ragged")
+    assert [row["vector"].shape for row in rows()] == [(1024,), (1023,), (1024,)]
+
+
+def test_two_images_and_a_vector_stay_together():
+    lines = []
+    for n in range(30):
+        save(f"l/{n}.png", flat(n))
+        save(f"r/{n}.png", flat(100 + n, 5, 3))
+        lines.append(json.dumps({"left": f"l/{n}.png", "right": f"r/{n}.png", "pose": [[n, 0.5], [1, 2]]}))
+    ok("build -o out --shards 3", write("m.jsonl", "\n".join(lines)))
+    assert sorted((pixels_of(e).max(), pixels_of(e, "right").max(), e["pose"][0]) for e in examples()) == [
+        (n, 100 + n, n) for n in range(30)
+    ]
+    assert {(row["pose"].dtype.name, row["pose"].shape, *row) for row in rows()} == {
+        ("float32", (2, 2), "left", "right", "pose")
+    }
+
+
+def test_coordinates_must_be_declared_when_images_are_resized():
+    assert "--column bbox=array" in fails(table(bbox=["[1, 2, 3, 4]"]), "--resize", 4)
+    ok("build m.csv -o out --resize 4 --column bbox=array")
+    assert rows()[0]["bbox"].tolist() == [1, 2, 3, 4]
+
+
+def test_rounding_to_float32_is_said_and_avoidable():
+    assert "rounded to float32" in ok(table(time=["1700000000.125"]))
+    ok("build m.csv -o exact --column time=array:float64")
+    assert rows("exact")[0]["time"] == 1700000000.125
+
+
+def test_a_dataframe_may_hold_images_and_arrays():
+    frame = pd.DataFrame(
+        {
+            "picture": [Image.fromarray(noise(n)) for n in range(3)],
+            "depth": [np.full((4, 5), n / 3) for n in range(3)],
+            "label": [1, 2, 0],
+        }
+    )
+    build(frame, "out", no_shuffle=True)
+    for n, row in enumerate(rows()):
+        assert (row["image"] == noise(n)).all() and (row["depth"] == n / 3).all() and row["label"] == frame.label[n]
+
+
+def test_pairs_by_glob_each_with_its_own_size():
+    for n in range(3):
+        save(f"in/{n}_HR.png", flat(n, 40, 40))
+        save(f"in/{n}_LR.png", flat(n + 10, 10, 10))
+    ok("build 'in/*_HR.png' --join 'lr=in/*_LR.png' --resize 16 --resize lr=4 -o out")
+    assert sorted((r["image"].shape[0], r["image"].max(), r["lr"].shape[0], r["lr"].max()) for r in rows()) == [
+        (16, n, 4, n + 10) for n in range(3)
+    ]
+
+
+def test_several_label_columns_have_their_own_classes():
+    ok(table(label=["b", "a"], species=["x", "y"]))
+    assert open_dataset("out").class_names == ["a", "b"] and open_dataset("out").classes_of("species") == ["x", "y"]
+    assert by_name()["a.png"]["species"] == [1]

@@ -1,0 +1,312 @@
+"""Manifests of every format, as people really save them."""
+
+import csv
+import gzip
+import io
+import json
+import unicodedata
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from helpers import (
+    by_name,
+    class_folders,
+    examples,
+    fails,
+    flat,
+    kinds,
+    manifest,
+    noise,
+    ok,
+    rejects,
+    rows,
+    save,
+    shard_bytes,
+    write,
+)
+from hypothesis import given
+from hypothesis import strategies as st
+from shardwright.pipeline import build
+from shardwright.reader import open_dataset
+from shardwright.transforms.sources import delimited, sniff
+from shardwright.transforms.sources.discover import Opener
+
+HEADER = ["path", "label", "score", "caption", "split"]
+TABLE = [
+    ["img/a 1.png", "café", 0.5, 'a, "b"\nc', "train"],
+    ["img/b.png", "NA", 1.25, "plain; text", "train"],
+    ["img/c.png", "café", -3.0, "", "val"],
+]
+RECORDS = [dict(zip(HEADER, row, strict=True)) for row in TABLE]
+
+
+def text(table=TABLE, header=HEADER, **dialect):
+    file = io.StringIO()
+    csv.writer(file, **{"lineterminator": "\n", **dialect}).writerows([header, *table])
+    return file.getvalue()
+
+
+def parquet():
+    file = io.BytesIO()
+    pd.DataFrame(RECORDS, index=[7, 3, 9]).to_parquet(file, row_group_size=2)
+    return file.getvalue()
+
+
+def changed(place, change):
+    return [[change(cell) if n == place else cell for n, cell in enumerate(row)] for row in TABLE]
+
+
+VARIANTS = {
+    "tabs.tsv": text(delimiter="\t"),
+    "pipes.txt": text(delimiter="|"),
+    "gzipped.csv.gz": gzip.compress(text().encode()),
+    "bom.csv": text().encode("utf-8-sig"),
+    "utf16.txt": text(delimiter="\t").encode("utf-16"),
+    "utf16-unmarked.csv": text().encode("utf-16-be"),
+    "western.csv": text().encode("cp1252"),
+    "crlf.csv": text().replace("\n", "\r\n"),
+    "cr.csv": text().replace("\n", "\r"),
+    "german.csv": text(changed(2, lambda score: str(score).replace(".", ",")), delimiter=";"),
+    "hinted.csv": "sep=;\n" + text(delimiter=";"),
+    "quoted.csv": text(quoting=csv.QUOTE_ALL),
+    "blank-rows.csv": "\n" + text([TABLE[0], [], [""] * 5, *TABLE[1:], [""] * 5]) + "\n\n",
+    "title.csv": "My labels, final\n\n" + text(),
+    "padded-title.csv": "My labels,,,,\nExported,2024-01-01,,,\n,,,,\n" + text(),
+    "loose.csv": text(changed(4, lambda split: f" {split.upper()} "), [" Path", "LABEL ", "Score", "Caption", "Split"]),
+    "index.csv": pd.DataFrame(RECORDS).to_csv(),
+    "index-twice.csv": pd.read_csv(io.StringIO(pd.DataFrame(RECORDS).to_csv()), keep_default_na=False).to_csv(),
+    "trailing.csv": text([[*row, ""] for row in TABLE], [*HEADER, ""]),
+    "backslashes.csv": text(changed(0, lambda path: path.replace("/", "\\"))),
+    "unended.csv": text().rstrip("\n"),
+    "lines.jsonl": "\n\n".join(map(json.dumps, RECORDS)),
+    "array.json": json.dumps(RECORDS, indent=2).encode("utf-8-sig"),
+    "table.parquet": parquet(),
+}
+
+
+@pytest.fixture
+def clean():
+    for number, row in enumerate(TABLE):
+        save(row[0], noise(number))
+    ok("build -o clean", write("clean.csv", text()))
+    return shard_bytes("clean")
+
+
+def test_the_clean_file_is_read_unchanged(clean):
+    found = by_name("clean")
+    for path, label, score, caption, _ in TABLE:
+        assert [found[path][key] for key in ("image/class/text", "score", "caption")] == [
+            [label.encode()],
+            [score],
+            [caption.encode()],
+        ]
+    assert list(by_name("clean", "val")) == ["img/c.png"]
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_each_variant_gives_the_same_shards(name, clean):
+    ok("build -o out", write(name, VARIANTS[name]))
+    assert shard_bytes() == clean
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pa.Table.from_pylist])
+def test_tables_from_python_give_the_same_shards(make, clean):
+    build(make(RECORDS), "out")
+    assert shard_bytes() == clean
+
+
+def test_line_numbers_hold_across_titles_blank_lines_and_quoted_breaks(clean):
+    write(
+        "m.csv",
+        "Title\n"
+        + text()
+        + '\nimg/gone.png,x,1,,train\nimg/b.png,x,1\nimg/b.png,x,1,"open,train\nimg/c.png,x,1,,train\n'
+        + text([]),
+    )
+    ok("build m.csv -o out --max-bad 4")
+    assert [(reject["row"], reject["reason"].split(",")[0]) for reject in rejects()] == [
+        ("8", "the file is missing"),
+        ("9", "the row has 3 cells"),
+        ("10", "a quote is not closed"),
+        ("12", "the row repeats the header"),
+    ]
+    assert manifest()["rows"]["written"] == 4
+
+
+def test_a_stray_quote_swallows_no_row(clean):
+    write("m.tsv", 'path\tcaption\nimg/b.png\t"Hello\nimg/c.png\tsize 5"\nimg/b.png\t"a" or "b"\n')
+    ok("build m.tsv -o out --no-shuffle")
+    assert [row["caption"] for row in rows()] == ['"Hello', 'size 5"', '"a" or "b"']
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("m.xlsx", b"PK\x03\x04", "Save it as CSV"),
+        ("m.csv", b"PK\x03\x04", "Save it as CSV"),
+        ("m.csv", "path,label\nimg/b.png,ねこ\n".encode("shift_jis"), "--text-encoding"),
+        ("m.csv", 'path,size\nimg/b.png,"1,234"\n', "--decimal"),
+        ("m.csv", "img/b.png,cat,a cat\n", "--header"),
+        ("m.csv", "path,label,Label\nimg/b.png,a,b\n", "two columns are named 'label'"),
+        ("m.csv", "path,label\nimg/b.png,a|b\n", "--column label=multilabel"),
+        ("m.csv", "colour,shape\nred,round\n", "--column NAME=image"),
+        ("m.csv", "path,label\n", "no rows"),
+        ("m.csv", "", "no rows"),
+        ("m.csv", "url,label\nhttps://example.invalid/a.jpg,x\n", "Download the files first"),
+        ("m.csv.gz", gzip.compress(text().encode())[:-9], "truncated"),
+        ("m.json", json.dumps(RECORDS)[:-1], "cut short"),
+        ("m.json", json.dumps({"images": RECORDS}, indent=1), "one object a line"),
+        ("m.parquet", parquet()[:-20], "cannot be read as Parquet"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 25 else "",
+)
+def test_unclear_files_get_a_message(name, content, message, clean):
+    assert message in fails("build -o out", write(name, content))
+
+
+def test_flags_settle_unclear_files(clean):
+    write("m.csv", 'img/b.png,ねこ,"1,234"\n'.encode("shift_jis"))
+    ok("build m.csv -o out --header image,label,size --text-encoding shift_jis --decimal ,")
+    assert open_dataset("out").class_names == ["ねこ"] and rows()[0]["size"] == pytest.approx(1.234)
+
+
+def test_an_accent_far_into_the_file_is_read_rightly(clean):
+    write("m.csv", ("path,caption\n" + f"img/b.png,{'x' * 30000}\n" * 50 + "img/c.png,café\n").encode("cp1252"))
+    assert "Windows-1252" in ok("build m.csv -o out")
+    assert by_name()["img/c.png"]["caption"] == ["café".encode()]
+
+
+def test_accents_in_names_match_in_either_spelling():
+    save(unicodedata.normalize("NFD", "é.png"), flat(3))
+    ok("build -o out", write("m.csv", "path\né.png\n"))
+    assert rows()[0]["image"].max() == 3
+
+
+def test_bad_json_lines_are_bad_rows(clean):
+    write("m.jsonl", '{"image": "img/b.png"}\n' * 1000 + '{"image": \n[1]\n{"image": "img/b.png", "late": 1}\n')
+    ok("build m.jsonl -o out --max-bad 3")
+    assert [reject["row"] for reject in rejects()] == ["1001", "1002", "1003"] and "--select" in rejects()[2]["reason"]
+
+
+def test_headerless_automl_and_caffe(clean):
+    write("automl.csv", "TRAIN,gs://b/img/a 1.png,cat\nTEST,gs://b/img/b.png,dog\nVALIDATION,gs://b/img/c.png,cat\n")
+    ok("build automl.csv -o out --strip-prefix gs://b")
+    assert list(manifest()["splits"]) == ["test", "train", "validation"] and list(by_name("out", "train")) == [
+        "img/a 1.png"
+    ]
+    ok("build -o caffe", write("val.txt", "img/a 1.png 7\nimg/b.png 0\n"))
+    assert {name: e["image/class/label"] for name, e in by_name("caffe", "val").items()} == {
+        "img/a 1.png": [7],
+        "img/b.png": [0],
+    }
+
+
+def test_paths_from_another_machine(clean):
+    write("m.csv", "path\nC:\\Users\\x\\img\\b.png\n")
+    assert "--strip-prefix" in fails("build m.csv -o out")
+    ok("build m.csv -o out --strip-prefix", "C:\\Users\\x")
+    assert list(by_name()) == ["img/b.png"]
+
+
+def test_ids_with_no_extension():
+    for name in ("007.png", "2.jpg", "3.png", "3.jpg"):
+        save(f"img/{name}", flat(1))
+    write("m.csv", "id,label\n007,a\n2,b\n3,a\n4,b\n")
+    assert "1 of 4 rows is bad" in fails("build m.csv -o out --image-root img --skip-missing")
+    ok("build m.csv -o out --image-root img --skip-missing --max-bad 1")
+    assert sorted(by_name()) == ["007", "2"] and [r["reason"] for r in rejects()] == [
+        "both 3.jpg and 3.png exist",
+        "the file is missing",
+    ]
+
+
+@pytest.mark.parametrize("validation", ["val=val.txt --image-root val=flat", "val=flat --join label=numbers.txt"])
+def test_imagenet_layout(validation):
+    class_folders("train", ["n01", "n02"], 2)
+    save("flat/a.JPEG", flat(1), format="JPEG")
+    save("flat/b.JPEG", flat(1), format="JPEG")
+    write("val.txt", "a.JPEG 1\nb.JPEG 0\n")
+    write("numbers.txt", "1\n0\n")
+    write("synsets.txt", "n02\nn01\n")
+    assert "--labels" in fails(f"build train=train {validation} -o out")
+    ok(f"build train=train {validation} -o out --labels synsets.txt --shards train=2")
+    assert {
+        n: (e["image/class/label"], e["image/class/text"]) for n, e in by_name().items() if n in ("a.JPEG", "n01/0.png")
+    } == {
+        "a.JPEG": ([1], [b"n01"]),
+        "n01/0.png": ([1], [b"n01"]),
+    }
+
+
+def test_hugging_face_parquet_in_many_files():
+    features = {"info": {"features": {"label": {"names": ["zebra", "ant"], "_type": "ClassLabel"}}}}
+    Path("data").mkdir()
+    for number, name in enumerate([*(f"train-0000{n}-of-00006" for n in range(6)), "test-00000-of-00001"]):
+        image = {"bytes": save("x.png", flat(number)).read_bytes(), "path": "image.png"}
+        table = pa.Table.from_pylist([{"img": image, "label": -1 if "test" in name else number % 2, "file": "x.jpg"}])
+        pq.write_table(table.replace_schema_metadata({"huggingface": json.dumps(features)}), f"data/{name}.parquet")
+    ok("build data -o out")
+    assert kinds() == {"image": "image", "label": "class", "file": "text"} and open_dataset(
+        "out", "test"
+    ).class_names == ["zebra", "ant"]
+    assert sorted((row["image"].max(), row["label"]) for row in rows(split="train")) == [(n, n % 2) for n in range(6)]
+    assert rows(split="test")[0]["label"] == -1
+
+
+@pytest.mark.parametrize(
+    ("line", "records", "columns"),
+    [
+        (
+            "kaggle-cifar10-tiny/trainLabels.csv --image-root {}/kaggle-cifar10-tiny/train_tiny --skip-missing",
+            100,
+            "image class",
+        ),
+        (
+            "labelme-voc-segmentation/JPEGImages --join mask={}/labelme-voc-segmentation/SegmentationClass",
+            3,
+            "image mask",
+        ),
+        ("flickr8k-100/captions.txt --image-root {}/flickr8k-100/images --resize 32", 500, "image text"),
+        ("set5-pairs-x4/*_HR.png --join lr={}/set5-pairs-x4/*_LR.png", 5, "image image"),
+        ("hf-imagefolder-jsonl", 9, "image text"),
+        ("hf-parquet-pokemon-gba", 49, "image text"),
+    ],
+)
+def test_real_sets(line, records, columns, data):
+    ok("build -o out", *(word.replace("{}", str(data / "sets")) for word in ("{}/" + line).split()))
+    assert len(examples()) == records and " ".join(kinds().values()) == columns
+    ok("verify --deep out")
+
+
+@pytest.mark.parametrize(
+    ("name", "fields", "count"),
+    [
+        ("automl_classification.csv", ("split", "image", "label"), None),
+        ("caffe_ilsvrc12_val.txt", ("image", "label"), 50_000),
+        ("kaggle_planet_train_v2.csv", ("image_name", "tags"), -1),
+    ],
+)
+def test_real_manifests_lose_no_line(name, fields, count, data):
+    path = data / "manifests" / name
+    ((_, source),) = Opener("/out").open_all([("", str(path))])
+    read = list(source.read(None))
+    assert source.about.fields == fields and not any(row.problem for row in read)
+    assert len(read) == len(path.read_text().splitlines()) - (count == -1)
+
+
+@given(
+    st.lists(st.text('ab ,;|\t"\n', max_size=8), min_size=1, max_size=6),
+    st.sampled_from(",;\t|"),
+    st.sampled_from(["\n", "\r\n"]),
+)
+def test_whatever_csv_writes_is_read_back(captions, delimiter, ending):
+    table = [[f"{number}.jpg", caption] for number, caption in enumerate(captions)]
+    lines = io.StringIO(
+        text(table, ["path", "caption"], delimiter=delimiter).replace("\n", ending), newline=""
+    ).readlines()
+    layout = sniff.sniff(lines)
+    assert (layout.delimiter, layout.header, layout.first_line) == (delimiter, ("path", "caption"), 2)
+    assert [cells for _, cells, _ in delimited.records(lines, layout.delimiter, layout.padded)][1:] == table
