@@ -10,6 +10,7 @@ _NOT_FOR_LOCAL_RUNS = (
     "apache_beam.io.aws.s3filesystem",
     "apache_beam.io.gcp.bigquery",
     "apache_beam.io.gcp.gcsfilesystem",
+    "apitools",
     "google.cloud",
     "pandas",
 )

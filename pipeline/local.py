@@ -1,6 +1,5 @@
 """Running on this machine's cores."""
 
-import json
 import math
 import os
 import shutil
@@ -129,7 +128,7 @@ def _report_death(job: Job, death: processes.WorkerDied) -> ShardwrightError:
     if name in ("SIGSEGV", "SIGABRT") and death.working_on:
         job.scratch.save(CRASHES, (job.scratch.load(CRASHES) or {}) | {death.working_on: name}, durable=True)
         return ShardwrightError(
-            f"a worker crashed ({name}) while decoding {printable(json.loads(death.working_on)[0])}. Run the same "
+            f"a worker crashed ({name}) while decoding {printable(death.working_on.partition(' ')[2])}. Run the same "
             "command "
             "again: finished work is kept, and that image then counts as a bad row (see --max-bad)."
         )

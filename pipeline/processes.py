@@ -127,7 +127,7 @@ class Pool:
         except (EOFError, ConnectionResetError, BrokenPipeError):
             pass
         with self._lock:
-            raise WorkerDied(process.end(), os.pread(process.slot.fileno(), 1 << 16, 0).partition(b"\n")[0].decode())
+            raise WorkerDied(process.end(), os.pread(process.slot.fileno(), 1 << 16, 0).partition(b"\0")[0].decode())
 
     def _fail(self, error: BaseException) -> None:
         with self._lock:

@@ -1,5 +1,7 @@
 """A local worker process: it runs the bundles that come down its pipe, and never outlives its driver."""
 
+import ctypes
+import gc
 import os
 import signal
 import sys
@@ -8,10 +10,20 @@ import traceback
 from multiprocessing.connection import Connection
 from typing import NoReturn
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
 
 def _leave_with_driver(lifeline: int) -> None:
     os.read(lifeline, 1)  # nothing is ever written: this returns when the driver's end closes
     os._exit(1)
+
+
+def _spare_the_allocators() -> None:
+    """Rows make many small objects and no cycles, and each image needs the megabytes that the last one freed."""
+    gc.set_threshold(100_000)
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):  # glibc hands large blocks back to the system at once
+        mallopt(_M_MMAP_THRESHOLD, 16 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 32 << 20)
 
 
 def serve(pipe: int, lifeline: int, slot: int, verbose: bool) -> NoReturn:
@@ -22,6 +34,7 @@ def serve(pipe: int, lifeline: int, slot: int, verbose: bool) -> NoReturn:
         threading.Thread(target=_leave_with_driver, args=(lifeline,), daemon=True).start()
         if not verbose:  # C libraries print their own complaints about bad files
             os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        _spare_the_allocators()
         _run_bundles(Connection(pipe), slot)
     except (EOFError, ConnectionError):
         pass
@@ -38,7 +51,7 @@ def _run_bundles(connection: Connection, slot: int) -> None:
     from .beam_internals import BundleRunner
 
     def working_on(key: str) -> None:
-        os.pwrite(slot, key.encode() + b"\n", 0)
+        os.pwrite(slot, key.encode(errors="replace") + b"\0", 0)
 
     logging.getLogger("apache_beam.runners.common").disabled = True  # it logs each error that the driver will report
     progress.send = lambda counts: connection.send(("counts", counts))

@@ -4,6 +4,7 @@ import io
 import struct
 import zlib
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -79,23 +80,37 @@ def deep_colour(image: ImageFile.ImageFile, data: bytes) -> NDArray[np.uint16] |
     return np.asarray(upper.astype(np.uint16) << 8 | lower, np.uint16)
 
 
-def spare_bytes(header: bytes, stream: bytes) -> int:
-    """How much more the pixels' zlib stream holds than the header needs.
+@lru_cache(maxsize=256)
+def _stream_size(header: bytes) -> int:
+    width, height, depth, colour_type, _, _, interlaced = struct.unpack(">IIBBBBB", header.ljust(13, b"\0")[:13])
+    bits, size = depth * _SAMPLES.get(colour_type, 1), 0
+    for left, top, across, down in _INTERLACED_PASSES if interlaced else [(0, 0, 1, 1)]:
+        if columns := len(range(left, width, across)):
+            size += len(range(top, height, down)) * (1 + (columns * bits + 7) // 8)
+    return size
+
+
+def checked_stream(header: bytes, stream: bytes) -> bytes | None:
+    """The pixels' zlib stream, or None if it holds more than the header needs.
 
     Raises ValueError if it holds less or fails its checksum. Pillow notices neither, and fills in black.
     """
-    width, height, depth, colour_type, _, _, interlaced = struct.unpack(">IIBBBBB", header.ljust(13, b"\0")[:13])
-    bits, spare = depth * _SAMPLES.get(colour_type, 1), 0
-    for left, top, across, down in _INTERLACED_PASSES if interlaced else [(0, 0, 1, 1)]:
-        if columns := len(range(left, width, across)):
-            spare -= len(range(top, height, down)) * (1 + (columns * bits + 7) // 8)
-    inflater = zlib.decompressobj()
+    inflater, spare, rest, piece = zlib.decompressobj(), -_stream_size(header), stream, b""
     try:
-        while spare <= 0 and not inflater.eof and (piece := inflater.decompress(stream, 1 << 20)):
+        while spare <= 0 and not inflater.eof and (piece := inflater.decompress(rest, 1 << 20)):
             spare += len(piece)
-            stream = inflater.unconsumed_tail
+            rest = inflater.unconsumed_tail
     except zlib.error:
         raise ValueError("the file is damaged: its pixels cannot be decompressed") from None
     if spare < 0 or not (spare or inflater.eof):
         raise ValueError("the file is truncated")
-    return spare
+    if spare:
+        return None
+    # A small image has just been inflated whole. Wrapped without compression, it need not be inflated again.
+    if len(piece) == _stream_size(header) < 1 << 16:
+        return (
+            struct.pack("<3sHH", b"\x78\x01\x01", len(piece), len(piece) ^ 0xFFFF)
+            + piece
+            + zlib.adler32(piece).to_bytes(4, "big")
+        )
+    return stream

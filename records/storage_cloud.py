@@ -134,7 +134,7 @@ class CloudStore:
         except FileNotFoundError:
             return False
 
-    def entries(self, folder: str) -> Iterator[Entry]:
+    def entries(self, folder: str, file_endings: tuple[str, ...] = ()) -> Iterator[Entry]:
         for page in self._pages(folder):
             yield from (Entry(key.rpartition("/")[2], False) for key in page.files if not key.endswith("/"))
             names = (prefix[:-1].rpartition("/")[2] for prefix in page.folders)

@@ -63,10 +63,13 @@ class LocalStore:
     def is_folder(self, path: str) -> bool:
         return os.path.isdir(path)
 
-    def entries(self, folder: str) -> Iterator[Entry]:
+    def entries(self, folder: str, file_endings: tuple[str, ...]) -> Iterator[Entry]:
         with os.scandir(folder) as found:
             for entry in found:
-                yield Entry(entry.name, os.path.isdir(entry.path) if entry.is_symlink() else entry.is_dir())
+                if entry.is_symlink():
+                    yield Entry(entry.name, not entry.name.lower().endswith(file_endings) and os.path.isdir(entry.path))
+                else:
+                    yield Entry(entry.name, entry.is_dir())
 
     def read(self, path: str, offset: int, length: int | None) -> bytes:
         descriptor, size = _open_regular(path)

@@ -38,7 +38,7 @@ def test_a_folder_imports_only_those_below_it(folder):
         ("from shardwright.reader import open_dataset; list(open_dataset('out'))", {"apache_beam", "tensorflow"}),
         # With a thread running, a small job's work is done in this very process.
         (
-            "import threading; threading.Timer(2, int).start(); assert run(['build', 'in', '-o', 'other']) == 0",
+            "import threading; threading.Timer(2, int).start(); assert not run('build in -o b'.split())",
             {"tensorflow"},
         ),
     ],
@@ -58,7 +58,8 @@ def test_heavy_libraries_are_not_imported(code, absent):
 def test_the_public_names():
     public = {
         "pipeline": "BuildResult ShardwrightError UsageError WriteDataset build plan",
-        "transforms": "CommitManifest CutShards EncodeParts OrderRows PackRows ReadRows SurveyRows VerifyShards WriteShards",
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    loaded = done.stdout.splitlines()[-1].split()
         "reader": "Dataset ShardwrightError UsageError Verification open_dataset verify",
     }
     for folder in LAYERS:

@@ -312,7 +312,10 @@ def test_spaces_in_pythons_path_and_shadowing_modules_do_no_harm():
     write(packages / "parent.pth", f"import site; site.addsitedir({str(Path(psutil.__file__).parent.parent)!r})")
     for name in ("pipeline", "random", "transforms"):
         write(f"{name}.py", "raise SystemExit('the wrong module')")
-    script = "import threading; threading.Timer(5, int).start(); from shardwright.pipeline import build; build('in', 'spawned', workers=2)"
+    script = (
+        "import threading; threading.Timer(3, int).start(); "  # with a thread running, workers are not forked
+        "from shardwright.pipeline import build; build('in', 'spawned', workers=2)"
+    )
     subprocess.run([os.path.abspath("my env/bin/python"), "-P", "-c", script], check=True, timeout=60)
     assert shell("build in -o out --workers 2").status == 0
     assert shard_bytes() == shard_bytes("spawned") == shard_bytes("expected")
@@ -341,5 +344,8 @@ def test_names_with_wildcards_are_literal():
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="only Linux has affinity")
 def test_workers_follow_the_affinity():
-    script = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); from shardwright.pipeline import local; print(local.usable_workers())"
+    script = (
+        "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); "
+        "from shardwright.pipeline import local; print(local.usable_workers())"
+    )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "1\n"

@@ -68,7 +68,8 @@ def rejects_name(survey: str, split: str, number: int) -> str:
 
 
 def crash_key(ref: Ref) -> str:
-    return json.dumps([ref.name, ref.path, ref.offset, ref.length, ref.version])
+    """This version of this file, and after a space its name."""
+    return f"{ref.version}+{ref.offset}+{ref.length} {ref.name}"
 
 
 def _load(refs: Sequence[tuple[int, Ref]]) -> Loaded:
@@ -113,16 +114,14 @@ def _is_intact(job: Job, receipt: Receipt) -> bool:
     return content.hexdigest() == receipt.sha256
 
 
-def _encode(job: Job, maker: RecordMaker, rows: Sequence[Row]) -> Receipt:
-    places, crashes = file_places(job), job.scratch.load(CRASHES) or {}
+def _encode(job: Job, maker: RecordMaker, rows: Sequence[Row], refs: Sequence[list[tuple[int, Ref]]]) -> Receipt:
+    crashes = job.scratch.load(CRASHES) or {}
     name = f"parts/{os.urandom(12).hex()}"  # overlapping attempts never share a file
     receipt, content = Receipt(name, "", [], [], {}), hashlib.sha256()
     reported, counts = time.monotonic(), Counter[str]()
     with storage.create(job.scratch.path(name)) as file:
-        for place, (row, loaded) in enumerate(
-            zip(rows, load_all([refs_of(row.cells, places) for row in rows]), strict=True)
-        ):
-            first = next((ref for ref, _ in loaded.values()), None)
+        for place, (row, loaded) in enumerate(zip(rows, load_all(refs), strict=True)):
+            first = refs[place][0][1] if loaded else None
             key = crash_key(first) if first else ""
             try:
                 if key in crashes:
@@ -147,10 +146,10 @@ def _encode(job: Job, maker: RecordMaker, rows: Sequence[Row]) -> Receipt:
     return receipt._replace(sha256=content.hexdigest())
 
 
-def _content(row: Row, places: Sequence[int]) -> list[Any]:
+def _content(row: Row, refs: Sequence[tuple[int, Ref]]) -> list[Any]:
     """What decides a row's record. Its line is left out, so that mending one line of a manifest redoes one part."""
     content = list(row.cells)
-    for place, ref in refs_of(row.cells, places):
+    for place, ref in refs:
         if ref.spilled:  # where in scratch makes no difference
             content[place] = [ref.name, ref.version]
     return content
@@ -161,6 +160,7 @@ def encode_part(job: Job, part: Part) -> Iterator[Encoded]:
         return
     maker, places = RecordMaker(job, survey.columns(job)), file_places(job)
     rows = [row for row in part.rows if not row.problem]
+    refs = [refs_of(row.cells, places) for row in rows]
     ids = [maker.label_ids(row.cells) for row in rows]
     settings = [
         FORMAT_VERSION,
@@ -168,9 +168,7 @@ def encode_part(job: Job, part: Part) -> Iterator[Encoded]:
         repr(job.pictures),
         [(c.name, c.kind, c.key, c.dtype, c.shape) for c in job.columns],
     ]
-    name = "receipts/" + digest(
-        json.dumps([settings, [_content(row, places) for row in rows], ids], sort_keys=True).encode()
-    )
+    name = "receipts/" + digest(json.dumps([settings, list(map(_content, rows, refs)), ids], sort_keys=True).encode())
     saved = job.scratch.load(name)
     if saved and _is_intact(job, receipt := Receipt(*saved)):
         progress.count(
@@ -181,7 +179,7 @@ def encode_part(job: Job, part: Part) -> Iterator[Encoded]:
             bytes=sum(receipt.lengths),
         )
     else:
-        receipt = _encode(job, maker, rows)
+        receipt = _encode(job, maker, rows, refs)
         job.scratch.save(name, receipt)
     bad = [row for row in part.rows if row.problem]
     progress.count(rows=len(bad), rejects=len(bad))
@@ -195,7 +193,8 @@ def encode_part(job: Job, part: Part) -> Iterator[Encoded]:
     counts = {name: Counter[int]() for name in survey.classes}
     for place, by_column in enumerate(ids):
         for column, found in by_column.items() if place not in failed else ():
-            counts[column].update(set(found))
+            for label in set(found):
+                counts[column][label] += 1
     missing = sum(row.missing for row in bad)
     yield Encoded(*part[:3], name, len(receipt.lengths), sum(receipt.lengths), len(bad), missing, counts, receipt.looks)
 

@@ -46,6 +46,7 @@ class Packer:
         self._fields = [column.name for column in job.columns] + extra
         self._spills = [column.kind in ("image", "mask", "array") for column in job.columns] + [False, False]
         # Counting repeats of a name in a table of fixed size keeps memory flat. A collision only reorders a row.
+        self._may_repeat = [not given.source.about.is_listing for given in job.inputs.inputs]
         self._repeats = np.zeros(_REPEAT_SLOTS, np.uint32).data
         self._start()
 
@@ -76,7 +77,7 @@ class Packer:
         # Rows that repeat an image would otherwise hash alike, and stay side by side in the shuffle.
         first = cells[0].get("digest") if isinstance(cells[0], dict) else cells[0]
         repeat = 0
-        if isinstance(first, str | int) and first != "":
+        if self._may_repeat[number] and isinstance(first, str | int) and first != "":
             slot = zlib.crc32(str(first).strip().replace("\\", "/").encode(errors="replace")) % _REPEAT_SLOTS
             repeat = self._repeats[slot]
             self._repeats[slot] = repeat + 1

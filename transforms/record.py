@@ -25,9 +25,9 @@ class BadFile(BadRow):
 
 def merge_looks(looks: Looks, more: Mapping[str, Any]) -> None:
     for name, (shape, formats) in more.items():
-        if (before := looks.get(name, (shape, formats))) != (shape, formats):
-            shape, formats = common_shape(before[0], shape), sorted({*before[1], *formats})
-        looks[name] = tuple(shape), tuple(formats)
+        if (before := looks.get(name)) != (shape, formats):
+            before = before or (shape, formats)
+            looks[name] = common_shape(before[0], shape), tuple(sorted({*before[1], *formats}))
 
 
 class RecordMaker:

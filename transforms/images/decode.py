@@ -156,12 +156,12 @@ def _plain_png(data: bytes, srgb: bool) -> Decoded | None:
         header, first = chunks[0][1], kinds.index(b"IDAT")
         size = int.from_bytes(header[:4], "big"), int.from_bytes(header[4:8], "big")
         check_size(size)
-        stream = b"".join([content for _, content in chunks[first : first + kinds.count(b"IDAT")]])
-        spare = png.spare_bytes(header, stream)
+        pieces = [content for _, content in chunks[first : first + kinds.count(b"IDAT")]]
+        stream = png.checked_stream(header, b"".join(pieces))
     except ValueError as error:
         raise BadRow(str(error)) from None
     special = (b"tRNS", b"eXIf", b"acTL", b"iCCP" if srgb else b"")
-    if spare or any(kind in special or (kind < b"a" and kind != b"IDAT") for kind in kinds[1:]):
+    if stream is None or any(kind in special or (kind < b"a" and kind != b"IDAT") for kind in kinds[1:]):
         return None
     if mode := _PLAIN_PNG_MODES.get(header[8:]):  # for a small file, Pillow's opening would be most of the cost
         try:

@@ -1,6 +1,7 @@
 """Where a picture's pixels go: orientation, crop, scale and padding. An image and its masks share one geometry."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,6 +58,7 @@ def turned(size: Size, orientation: int) -> Size:
     return (size[1], size[0]) if orientation in _TRANSPOSED else size
 
 
+@lru_cache(maxsize=1024)
 def plan_geometry(stored: Size, orientation: int, resize: Resize | None) -> Geometry:
     width, height = upright = turned(stored, orientation)
     whole = (0, 0, width, height)

@@ -1,5 +1,7 @@
 """Scaling a region of a picture."""
 
+import threading
+
 import numpy as np
 from PIL import Image
 
@@ -12,23 +14,35 @@ except ImportError:  # it has no wheel for Linux on Arm
 else:
     _CATMULL_ROM = simd.ResizeAlg.convolution(simd.FilterType.catmull_rom)  # the same curve as Pillow's bicubic
 
+_this_thread = threading.local()
+
 
 def smooth(pixels: Pixels, box: Box, size: Size) -> Pixels:
     """Antialiased bicubic scaling."""
     left, top = max(box[0], 0), max(box[1], 0)
     if box[2:] == size and left % 1 == top % 1 == 0:
         return pixels[int(top) : int(top) + size[1], int(left) : int(left) + size[0]]
-    # Rounding must not push the box over the edge.
-    box = (left, top, min(box[2], pixels.shape[1] - left), min(box[3], pixels.shape[0] - top))
-    return (_with_simd if simd else _with_pillow)(pixels, box, size)
+    return (_with_simd if simd else _with_pillow)(pixels, _within((left, top, *box[2:]), pixels), size)
+
+
+def _within(box: Box, pixels: Pixels) -> Box:
+    """Rounding must not push a box over the edge."""
+    return box[0], box[1], min(box[2], pixels.shape[1] - box[0]), min(box[3], pixels.shape[0] - box[1])
 
 
 def _with_simd(pixels: Pixels, box: Box, size: Size) -> Pixels:
+    # The resizer copies what it is given, so it gets only the box and as much around it as the filter reaches.
+    reach = 2 * max(box[2] / size[0], box[3] / size[1], 1) + 2
+    left, top = max(int(box[0] - reach), 0), max(int(box[1] - reach), 0)
+    pixels = pixels[top : int(box[1] + box[3] + reach), left : int(box[0] + box[2] + reach)]
     height, width, channels = pixels.shape
+    box = _within((box[0] - left, box[1] - top, *box[2:]), pixels)
+    if not hasattr(_this_thread, "resizer"):  # a new one would allocate its working buffer again
+        _this_thread.resizer = simd.Resizer()
     layout = simd.PixelType[f"U{pixels.itemsize * 8}" + (f"x{channels}" if channels > 1 else "")]
     options = simd.ResizeOptions(_CATMULL_ROM, use_alpha=channels == 4, crop_box=simd.CropBox(*box))
     scaled = simd.ImageData(*size, layout)
-    simd.Resizer().resize(simd.ImageData(width, height, layout, pixels.tobytes()), scaled, options)
+    _this_thread.resizer.resize(simd.ImageData(width, height, layout, pixels.tobytes()), scaled, options)
     return np.frombuffer(scaled.get_buffer(), pixels.dtype).reshape(size[1], size[0], channels)
 
 

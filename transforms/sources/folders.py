@@ -17,7 +17,7 @@ def visible(folder: str, output: str) -> tuple[list[str], list[str]]:
     """A folder's files and subfolders, in order, without clutter and without what this build writes."""
     files: list[str] = []
     folders: list[str] = []
-    for name, is_folder in storage.entries(folder):
+    for name, is_folder in storage.entries(folder, names.IMAGE_EXTENSIONS):
         if names.is_clutter(name, is_folder):
             continue
         if is_folder and (storage.join(folder, name) == output or (folder == output and name == "index")):
@@ -42,7 +42,7 @@ def walk(root: str, inside: str, output: str, *, deep: bool = True) -> Iterator[
 
 
 def _is_row(path: str) -> bool:
-    return names.is_image(path) and not names.base_name(path).startswith(".")
+    return names.is_image(path) and path[path.rfind("/") + 1] != "."
 
 
 def holds(root: str, inside: str, output: str, wanted: Callable[[str], bool] = _is_row) -> bool:

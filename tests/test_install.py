@@ -1,0 +1,43 @@
+import os
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+from helpers import ROOT, class_folders, ok, shard_bytes
+
+pytestmark = pytest.mark.slow
+
+
+def test_a_git_url_and_its_wheel_run_outside_the_checkout():
+    if not (ROOT / ".git").exists():
+        pytest.skip("this is not a git checkout")
+    pip = [sys.executable, "-m", "pip"]
+    subprocess.run([*pip, "wheel", "-q", "--no-deps", f"git+{ROOT.as_uri()}"], check=True)
+    (wheel,) = Path().glob("shardwright-*.whl")
+    assert all(name.startswith("shardwright") for name in zipfile.ZipFile(wheel).namelist())
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", "fresh"], check=True)
+    subprocess.run(
+        [*pip, "--python", "fresh/bin/python", "install", "-q", "--no-compile", "-c", ROOT / "constraints.txt", wheel],
+        check=True,
+    )
+    class_folders()
+
+    def installed(line):
+        return subprocess.run([os.path.abspath("fresh/bin/shardwright"), *line.split()], capture_output=True, text=True)
+
+    built = installed("build in -o out --resize 8 --shards 2")
+    assert built.returncode == 0 and built.stderr.count("\n") == 1 and installed("verify out").returncode == 0
+    ok("build in -o here --resize 8 --shards 2")
+    assert shard_bytes() == shard_bytes("here")
+    assert (
+        "[gcp]"
+        in installed(
+            "build gs://b/in -o gs://b/out --runner DataflowRunner --project p --region r --temp_location gs://b/t"
+        ).stderr
+    )
+    assert "[aws]" in installed("verify s3://b/out").stderr
+    staging = "from shardwright.pipeline.staging import Path, write_wheel; print(write_wheel(Path('in'), {'gcp'}))"
+    staged = subprocess.check_output(["fresh/bin/python", "-c", staging], text=True).strip()
+    assert "shardwright/transforms/images/kernel.py" in zipfile.ZipFile(staged).namelist()
