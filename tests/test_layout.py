@@ -58,8 +58,9 @@ def test_heavy_libraries_are_not_imported(code, absent):
 def test_the_public_names():
     public = {
         "pipeline": "BuildResult ShardwrightError UsageError WriteDataset build plan",
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
-    loaded = done.stdout.splitlines()[-1].split()
+        "transforms": (
+            "CommitManifest CutShards EncodeParts OrderRows PackRows ReadRows SurveyRows VerifyShards WriteShards"
+        ),
         "reader": "Dataset ShardwrightError UsageError Verification open_dataset verify",
     }
     for folder in LAYERS:

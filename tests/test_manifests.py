@@ -155,6 +155,7 @@ def test_a_stray_quote_swallows_no_row(clean):
         ("m.csv", "colour,shape\nred,round\n", "--column NAME=image"),
         ("m.csv", "path,label\n", "no rows"),
         ("m.csv", "", "no rows"),
+        ("m.jsonl", b'{"image": "img/b.png", "\xc3\xa9\x91": 1}', "not valid UTF-8"),
         ("m.csv", "url,label\nhttps://example.invalid/a.jpg,x\n", "Download the files first"),
         ("m.csv.gz", gzip.compress(text().encode())[:-9], "truncated"),
         ("m.json", json.dumps(RECORDS)[:-1], "cut short"),

@@ -1,5 +1,6 @@
 """Sampling the inputs' first rows, and settling their columns before any work starts."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -103,6 +104,10 @@ def _settle_input(
 
 def _chosen_fields(inputs: Sequence[Input], joins: Sequence[Join], wishes: Wishes) -> list[str]:
     fields = list(dict.fromkeys([*(name for given in inputs for name in given.fields), *(join.name for join in joins)]))
+    if garbled := next((name for name in fields if re.search("[\ud800-\udfff]", name)), None):
+        raise ShardwrightError(
+            f"the column name {quoted(garbled)} is not valid UTF-8. Mend it, or use --text-encoding."
+        )
     aliases = {old: new for given in inputs for old, new in given.renames.items() if old != "image"}
     mentioned = {
         "--column": wishes.declared,

@@ -1,0 +1,70 @@
+"""The commands and code in the manual run as they are written."""
+
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import ROOT, class_folders, noise, ok, save, write
+from shardwright.records import limits
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def snippets():
+    for page in PAGES:
+        for language, text in re.findall(r"```(\w+)\n(.*?)```", page.read_text(), re.DOTALL):
+            commands = re.findall(r"^(?:\$ )?shardwright (.*)", text, re.MULTILINE)
+            for number, snippet in enumerate([text] if language == "python" else commands):
+                if "://" not in snippet and page.name != "dataflow.md":  # those are the slow tests' part
+                    yield pytest.param(language, snippet, id=f"{page.name}-{number}")
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patched:
+        patched.chdir(tmp_path_factory.mktemp("files"))
+        class_folders("photos/train", each=10)
+        class_folders("photos/val", each=2)
+        class_folders("pets", each=5)
+        for n in range(20):
+            save(f"images/{n}.jpg", noise(n))
+            save(f"masks/{n}.png", noise(n, channels=1) % 3)
+        for name in ("a_HR", "a_LR"):
+            save(f"pairs/{name}.png", noise(0))
+        write("labels.csv", "id,label\n1,cat\n2,dog\n99,dog\n")
+        write("val.txt", "1.jpg 0\n2.jpg 1\n")
+        write("synsets.txt", "cat\ndog\n")
+        write("findings.csv", "path,finding,patient\n" + "".join(f"{n}.jpg,a|b,{n // 2}\n" for n in range(20)))
+        write("captions.csv", "image,caption\n" + "".join(f"{n // 2}.jpg,a picture\n" for n in range(40)))
+        write("captions.txt", "one\ntwo\n")
+        Path("hub").mkdir()
+        pd.DataFrame({"image": [{"bytes": Path("images/0.jpg").read_bytes(), "path": None}]}).to_parquet(
+            "hub/train.parquet"
+        )
+        images, labels = np.zeros((2, 28, 28), np.uint8), np.arange(2)
+        for name, array in (("images", images), ("labels", labels), ("features", np.ones((2, 2048)))):
+            np.save(name, array)
+        np.savez("mnist", x_train=images, y_train=labels, x_test=images, y_test=labels)
+        return Path.cwd()
+
+
+@pytest.mark.parametrize(("language", "snippet"), list(snippets()))
+def test_snippet(language, snippet, files):
+    shutil.copytree(files, ".", dirs_exist_ok=True)
+    if not re.search(r"^build |build\(|beam", snippet):
+        ok("build photos -o out --resize 224")
+    exec(snippet, {}) if language == "python" else ok(snippet)
+    ok("verify out --deep")
+
+
+def test_links_lead_somewhere():
+    links = [(page, link) for page in PAGES for link in re.findall(r"\]\(([^)#]+)", page.read_text())]
+    assert len(links) > 10 and not [link for page, link in links if not (page.parent / link).exists()]
+
+
+def test_every_limit_is_stated():
+    stated = (ROOT / "docs/limits.md").read_text()
+    assert not [name for name, value in vars(limits).items() if name.isupper() and f"| {value:,} |" not in stated]
