@@ -23,11 +23,11 @@ from ..transforms import progress
 from ..transforms.job import Job
 from . import beam_internals, staging
 from .graph import whole_job
-from .watching import Watcher
+from .watching import Undecided, Watcher
 
 _REQUIRED = {"project": "PROJECT", "region": "us-central1", "temp_location": "gs://BUCKET/tmp"}
 _LONGEST_POLL_SECONDS = 10
-_MOST_FAILED_POLLS = 30
+_PATIENCE_SECONDS = 900
 
 
 class LeftRunning(KeyboardInterrupt):
@@ -82,9 +82,7 @@ class DataflowRunner:
         except KeyboardInterrupt:
             raise LeftRunning(f"The job is still running on Dataflow. To cancel it: {cancel}") from None
         if state is None:
-            raise ConnectionError(
-                f"Dataflow cannot be reached, and the job may still be running. To cancel it: {cancel}"
-            )
+            raise Undecided(f"Dataflow cannot be reached, and the job may still be running. To cancel it: {cancel}")
         if state != PipelineState.DONE:
             causes: list[str] = []
             with suppress(Exception):  # the state is the news, and the console has the rest
@@ -92,7 +90,7 @@ class DataflowRunner:
                     text.strip().splitlines()[-1] for text in beam_internals.dataflow_errors(result) if text.strip()
                 ]
             shown = "".join(f"\n  {printable(shorten(cause, 400))}" for cause in list(dict.fromkeys(causes))[:3])
-            raise ShardwrightError(
+            raise (ShardwrightError if state == PipelineState.FAILED else Undecided)(
                 f"the Dataflow job ended as {state}.{shown}\nRun the command again: finished work is kept."
             )
         return job_id, True
@@ -118,23 +116,21 @@ class DataflowRunner:
                 raise UsageError(f"Beam refused its options: {printable(' '.join(str(error).split()))}") from error
             except Exception as error:
                 if "AlreadyExists" in type(error).__name__ or "already" in str(error):
-                    raise ShardwrightError(
+                    raise Undecided(
                         f"a Dataflow job is already writing to {printable(job.output)}. Wait for it, or cancel it."
                     ) from error
-                raise ShardwrightError(
-                    f"Dataflow did not take the job: {printable(shorten(str(error), 600))}"
-                ) from error
+                raise Undecided(f"Dataflow did not take the job: {printable(shorten(str(error), 600))}") from error
 
     def _follow(self, result: Any) -> str | None:
         """The job's final state, or None if contact is lost."""
-        pause, failures, shown = 0.5, 0, None
-        while failures < _MOST_FAILED_POLLS:
+        pause, heard, shown = 0.5, time.monotonic(), None
+        while time.monotonic() - heard < _PATIENCE_SECONDS:
             try:
                 state = str(result.state)
             except Exception:  # the job goes on without us, so a bad minute on this end is no reason to stop
-                failures += 1
+                self._watcher.said("Dataflow does not answer; still trying.")
             else:
-                failures = 0
+                heard = time.monotonic()
                 if state != shown and not PipelineState.is_terminal(state):
                     self._watcher.said(f"The job is {(shown := state).lower()}.")
                 with suppress(Exception):

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import shutil
 import signal
 import threading
@@ -15,6 +16,7 @@ from ..records.text import human_size, printable
 from ..transforms import progress
 from ..transforms.encode import CRASHES
 from ..transforms.job import Job
+from ..transforms.steps import describe_failure
 from . import beam_internals, processes
 from .graph import whole_job
 from .watching import Watcher
@@ -125,6 +127,10 @@ def _report_death(job: Job, death: processes.WorkerDied) -> ShardwrightError:
             f"a worker ended with status {death.status}. Run again with --verbose to see why: finished work is kept."
         )
     name = signal.Signals(-death.status).name
+    if re.search("memory allocation|allocate memory|out of memory|bad_alloc", death.last_words, re.IGNORECASE):
+        return ShardwrightError(
+            str(describe_failure(MemoryError()))
+        )  # Rust and C++ abort then, through no fault of the image
     if name in ("SIGSEGV", "SIGABRT") and death.working_on:
         job.scratch.save(CRASHES, (job.scratch.load(CRASHES) or {}) | {death.working_on: name}, durable=True)
         return ShardwrightError(

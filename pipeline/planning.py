@@ -96,6 +96,11 @@ def _job(sources: Sequence[tuple[str, Source]], output: str, options: Options) -
             )
         place = next(place for place, column in enumerate(columns) if column.kind in LABEL_KINDS)
         columns[place] = replace(columns[place], classes=lookups.read_labels(options.labels, options.text_encoding))
+        if any(name.isdecimal() and int(name) != line for line, name in enumerate(columns[place].classes)):
+            note = (
+                "--labels has names that are numbers, and a number that is not among them still means that line, from 0"
+            )
+            inputs = replace(inputs, notes=(*inputs.notes, note))
     rules = tuple(replace(rule, column=column) for rule, column in zip(inputs.rules, columns, strict=True))
     job = Job(
         inputs=replace(inputs, rules=rules),
@@ -119,7 +124,8 @@ def _pictures(inputs: Inputs, options: Options) -> dict[str, PictureSettings]:
     if unknown := sorted(sizes.keys() - {column.name for column in columns} - ({""} if columns else set())):
         known = some_of(f"{column.name} is {column.describe()}" for column in inputs.columns)
         raise UsageError(
-            f"--resize needs an image column{f' named {quoted(unknown[0])}' if unknown[0] else ''}, but {known}."
+            f"--resize needs an image column{f' named {quoted(unknown[0])}' if unknown[0] else ''}, but {known}. "
+            "--column NAME=image declares one."
         )
     if options.mask_colors and all(column.kind != "mask" for column in columns):
         raise UsageError("--mask-colors is for masks, and no column is one. Declare it with --column NAME=mask.")

@@ -14,6 +14,7 @@ from contextlib import suppress
 from multiprocessing.connection import Pipe, wait
 from typing import Any
 
+from ..records.text import printable
 from . import worker
 
 # -P keeps the current folder, which may hold a random.py, off the import path; ours is added last.
@@ -21,8 +22,9 @@ _BOOTSTRAP = "import sys; sys.path += sys.argv[5:]; from shardwright.pipeline.wo
 
 
 class WorkerDied(Exception):
-    def __init__(self, status: int, working_on: str) -> None:
-        self.status, self.working_on = status, working_on  # a negative status is a signal
+    def __init__(self, status: int, working_on: str, last_words: str) -> None:
+        self.status = status  # if negative, a signal
+        self.working_on, self.last_words = working_on, last_words
 
 
 class WorkerFailed(Exception):
@@ -41,30 +43,35 @@ def can_fork() -> bool:
 
 
 class _Process:
-    def __init__(self, lifeline: tuple[int, int], fork: bool, verbose: bool) -> None:
+    def __init__(self, lifeline: tuple[int, int], fork: bool) -> None:
         self.connection, theirs = Pipe()
         self.sentinel, held = os.pipe()  # closes when the process ends, even an idle one
-        self.slot = tempfile.TemporaryFile()  # noqa: SIM115
+        self.slot, self.log = tempfile.TemporaryFile(), tempfile.TemporaryFile()  # noqa: SIM115
         self._popen = None
         self._status: int | None = None
-        descriptors = (theirs.fileno(), lifeline[0], self.slot.fileno())
+        descriptors = (theirs.fileno(), lifeline[0], self.slot.fileno(), self.log.fileno())
         if fork:
             with warnings.catch_warnings(action="ignore"):  # Python counts the idle threads of C libraries
                 self.pid = os.fork()
             if self.pid == 0:
                 os.close(lifeline[1])
-                worker.serve(*descriptors, verbose)
+                worker.serve(*descriptors)
         else:
-            arguments = [*map(str, (*descriptors, int(verbose))), *filter(None, sys.path)]
+            arguments = [*map(str, descriptors), *filter(None, sys.path)]
             self._popen = subprocess.Popen(
                 [sys.executable, "-P", "-c", _BOOTSTRAP, *arguments],
                 stdin=subprocess.DEVNULL,
-                stderr=None if verbose else subprocess.DEVNULL,
+                stderr=self.log,
                 pass_fds=(*descriptors, held),
             )
             self.pid = self._popen.pid
         theirs.close()
         os.close(held)
+
+    def logged(self, most: int) -> str:
+        """The end of what it wrote to its standard error."""
+        size = os.fstat(self.log.fileno()).st_size
+        return os.pread(self.log.fileno(), most, max(size - most, 0)).decode(errors="replace")
 
     def end(self) -> int:
         """Its exit status, after killing it if need be."""
@@ -85,12 +92,13 @@ class Pool:
         self._lifeline, self._on_counts, self._lock = os.pipe(), on_counts, threading.Lock()
         self._free: queue.SimpleQueue[_Process] = queue.SimpleQueue()
         self._processes: list[_Process] = []
+        self._verbose = verbose
         self.failure: BaseException | None = None
         fork = can_fork()
         gc.freeze()  # or each forked worker's collector would copy every page that it shares
         try:
             for _ in range(size):
-                self._processes.append(_Process(self._lifeline, fork, verbose))
+                self._processes.append(_Process(self._lifeline, fork))
                 self._free.put(self._processes[-1])
         except BaseException:
             self.close()
@@ -127,7 +135,11 @@ class Pool:
         except (EOFError, ConnectionResetError, BrokenPipeError):
             pass
         with self._lock:
-            raise WorkerDied(process.end(), os.pread(process.slot.fileno(), 1 << 16, 0).partition(b"\0")[0].decode())
+            raise WorkerDied(
+                process.end(),
+                os.pread(process.slot.fileno(), 1 << 16, 0).partition(b"\0")[0].decode(),
+                process.logged(1000),
+            )
 
     def _fail(self, error: BaseException) -> None:
         with self._lock:
@@ -140,7 +152,10 @@ class Pool:
         for _ in self._processes:  # waits for every thread to let go of its pipe
             process = self._free.get()
             process.connection.close()
+            if self._verbose:
+                sys.stderr.writelines(f"{printable(line)}\n" for line in process.logged(1 << 20).splitlines())
             process.slot.close()
+            process.log.close()
         for process in self._processes:
             os.close(process.sentinel)
             self._free.put(process)

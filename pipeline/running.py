@@ -13,7 +13,7 @@ from ..records.errors import ShardwrightError, UsageError, explain
 from ..records.text import printable
 from .beam_import import import_beam
 from .options import Options, read_options
-from .watching import Watcher
+from .watching import Undecided, Watcher
 
 if TYPE_CHECKING:
     from ..transforms.job import Job
@@ -125,10 +125,6 @@ def _run_job(job: "Job", runner: Any, watcher: Watcher) -> BuildResult:
     from .planning import share_tables
 
     scratch, manifest_path = job.scratch, storage.join(job.output, manifest.MANIFEST)
-    if not storage.is_remote(job.output) and os.path.islink(scratch.folder):
-        raise ShardwrightError(
-            f"{printable(scratch.folder)} is a link, and a build deletes that folder. Remove the link."
-        )
     before, is_only_user = (
         storage.stat(manifest_path),
         not storage.is_remote(job.output) or not storage.is_folder(scratch.folder),
@@ -137,6 +133,8 @@ def _run_job(job: "Job", runner: Any, watcher: Watcher) -> BuildResult:
     storage.delete(scratch.path(FAILURE))
     try:
         job_id, waited = runner.run(share_tables(job))
+    except Undecided:
+        raise
     except Exception as error:
         message = None
         with suppress(OSError):

@@ -3,9 +3,15 @@
 from collections import Counter
 from typing import TYPE_CHECKING
 
+from ..records.errors import ShardwrightError
+
 if TYPE_CHECKING:
     from ..transforms.job import Job
     from .preview import Preview
+
+
+class Undecided(ShardwrightError):
+    """The job did not fail by itself and may still be running, so its scratch is neither read nor touched."""
 
 
 class Watcher:

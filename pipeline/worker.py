@@ -26,14 +26,13 @@ def _spare_the_allocators() -> None:
         mallopt(_M_TRIM_THRESHOLD, 32 << 20)
 
 
-def serve(pipe: int, lifeline: int, slot: int, verbose: bool) -> NoReturn:
+def serve(pipe: int, lifeline: int, slot: int, log: int) -> NoReturn:
     """`slot` is a file that always names the image in hand, for the driver to read if this process dies."""
     try:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and is the driver's to handle
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         threading.Thread(target=_leave_with_driver, args=(lifeline,), daemon=True).start()
-        if not verbose:  # C libraries print their own complaints about bad files
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        os.dup2(log, 2)  # C libraries print their own complaints about bad files
         _spare_the_allocators()
         _run_bundles(Connection(pipe), slot)
     except (EOFError, ConnectionError):
@@ -66,5 +65,4 @@ def _run_bundles(connection: Connection, slot: int) -> None:
 
 
 def main() -> NoReturn:
-    pipe, lifeline, slot, verbose = map(int, sys.argv[1:5])
-    serve(pipe, lifeline, slot, bool(verbose))
+    serve(*map(int, sys.argv[1:5]))

@@ -26,14 +26,18 @@ def describe(paths: finding.Paths) -> list[dict[str, Any]]:
             sets.setdefault(shard.set, []).append(shard)
     groups: dict[Any, list[tuple[Sample, list[ShardReport]]]] = {}
     for shards in sets.values():
-        sample = sample_files([shard.path for shard in shards])
+        sample = _sample(shards)
         groups.setdefault((sample.payload, tuple(sample.keys)), []).append((sample, shards))
     for members in groups.values():
         shards = [shard for _, some in members for shard in some]
         own = [shard.path for shard in shards]
         faults = [str(fault) for fault in checked.faults if fault.path in own] if checked else []
-        described.append(_theirs(members[0][0] if len(members) == 1 else sample_files(own), shards, faults))
+        described.append(_theirs(members[0][0] if len(members) == 1 else _sample(shards), shards, faults))
     return described
+
+
+def _sample(shards: list[ShardReport]) -> Sample:
+    return sample_files([(shard.path, shard.records, shard.bytes) for shard in shards])
 
 
 def _ours(folder: str, dataset: Manifest) -> dict[str, Any]:

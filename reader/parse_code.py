@@ -35,6 +35,8 @@ def _decoding(key: Key, sample: Sample) -> str | None:
     value = f"row[{key.name!a}]"
     if key.is_sequence or not _is_fixed(key, sample) or max(key.lengths) > 1 or 0 in key.sizes:
         return None
+    if "tiff" in key.formats:
+        return f"# {key.name!a} holds TIFF, which TensorFlow cannot decode"
     if key.content == "image":
         channels = 0 if any(word in key.name.lower() for word in ("mask", "seg")) or "webp" in key.formats else 3
         return f"{value} = tf.io.decode_image({value}, channels={channels}, expand_animations=False)"

@@ -18,6 +18,7 @@ _SIGNATURES = {
     "png": rb"\x89PNG\r\n",
     "gif": rb"GIF8[79]a",
     "bmp": rb"BM.{4}\0{4}.{4}[\x0c\x28\x38\x6c\x7c]\0\0\0",
+    "tiff": rb"II\*\0|MM\0\*",
     "webp": rb"RIFF.{4}WEBP",
 }
 _PATH = re.compile(rb"[^\0\n]{1,1000}\.(jpe?g|png|gif|bmp|webp|tiff?)", re.IGNORECASE)
@@ -134,18 +135,14 @@ class Sample:
         self.examples += 1
 
 
-def sample_files(paths: Sequence[str]) -> Sample:
-    """Reads the start of a few files, spread evenly."""
+def sample_files(files: Sequence[tuple[str, int, int]]) -> Sample:
+    """Samples evenly from a few files, each given with its records and bytes."""
     sample = Sample()
-    chosen = paths[:: -(-len(paths) // _SAMPLE_FILES)]
-    for number, path in enumerate(chosen, 1):
-        _, blocks = shard_check.uncompressed(storage.blocks(path))
-        for item in framing.scan(blocks):
-            if isinstance(item, framing.Record):
+    chosen = files[:: -(-len(files) // _SAMPLE_FILES)]
+    for path, records, size in chosen:
+        step = max(-(-records * len(chosen) // _SAMPLE_RECORDS), size * len(chosen) // _SAMPLE_BYTES, 1)
+        for number, item in enumerate(framing.scan(shard_check.uncompressed(storage.blocks(path))[1])):
+            if isinstance(item, framing.Record) and (number % step == 0 or number == records - 1):
                 sample.add(item.payload)
-            if sample.records >= _SAMPLE_RECORDS * number / len(
-                chosen
-            ) or sample.payload_bytes > _SAMPLE_BYTES * number / len(chosen):
-                break
     sample.keys = dict(sorted(sample.keys.items()))
     return sample

@@ -3,6 +3,7 @@
 PIXELS_PER_IMAGE = 300_000_000
 FILE_BYTES = 1_000_000_000
 CELL_BYTES = 16_000_000  # also one row of a text manifest
+BLANK_CHARACTERS = 1_000_000  # in a row, in a text file
 RECORD_BYTES = 2_000_000_000  # a protocol buffer ends at 2 GiB
 JSON_DEPTH = 32
 CLASSES = 1_000_000

@@ -94,6 +94,10 @@ class NotOurManifest(ShardwrightError):
     """A manifest.json that some other program wrote."""
 
 
+class DamagedManifest(ShardwrightError):
+    pass
+
+
 def load(folder: str) -> Manifest | None:
     """None if the folder has no manifest.json."""
     path = storage.join(folder, MANIFEST)
@@ -120,7 +124,7 @@ def parse(data: bytes, path: str) -> Manifest:
         return _manifest(content)
     except (ValueError, KeyError, RecursionError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise ShardwrightError(f"{path} is damaged: {cause}. Restore it, or build the dataset again.") from None
+        raise DamagedManifest(f"{path} is damaged: {cause}. Restore it, or build the dataset again.") from None
 
 
 def _require(condition: object, problem: str) -> None:

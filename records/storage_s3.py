@@ -1,6 +1,6 @@
 """Requests to Amazon S3, or to whatever AWS_ENDPOINT_URL names."""
 
-from typing import IO
+from typing import IO, Any
 
 import boto3
 import boto3.s3.transfer
@@ -24,6 +24,10 @@ _BROKEN_CONNECTION = (
 )
 
 
+def _version(described: dict[str, Any]) -> str:
+    return f"{described['ETag']}.{int(described['LastModified'].timestamp())}"
+
+
 class S3Client:
     def __init__(self) -> None:
         session = boto3.Session()
@@ -37,12 +41,12 @@ class S3Client:
 
     def stat(self, bucket: str, key: str) -> Info:
         head = self._client.head_object(Bucket=bucket, Key=key)
-        return Info(head["ContentLength"], head["ETag"])
+        return Info(head["ContentLength"], _version(head))
 
     def page(self, bucket: str, prefix: str, start: str, token: str | None) -> Page:
         position = {"ContinuationToken": token} if token else {"StartAfter": start} if start else {}
         page = self._client.list_objects_v2(Bucket=bucket, Prefix=prefix, Delimiter="/", **position)
-        files = {entry["Key"]: Info(entry["Size"], entry["ETag"]) for entry in page.get("Contents", [])}
+        files = {entry["Key"]: Info(entry["Size"], _version(entry)) for entry in page.get("Contents", [])}
         folders = [entry["Prefix"] for entry in page.get("CommonPrefixes", [])]
         return Page(files, folders, page.get("NextContinuationToken"))
 

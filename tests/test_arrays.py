@@ -39,8 +39,8 @@ def test_names_give_splits():
 
 
 def test_numbered_files_follow_one_another():
-    np.save("part1.npy", IMAGES[:15])
-    np.save("part2.npy", IMAGES[15:])
+    np.save("part9.npy", IMAGES[:15])
+    np.save("part10.npy", IMAGES[15:])
     ok("build 'part*.npy' -o out --no-shuffle")
     assert (np.stack([row["image"][:, :, 0] for row in rows()]) == IMAGES).all()
 
@@ -73,8 +73,9 @@ def test_arrays_keep_their_dtype_and_shape(dtype, shape):
         )
 
 
-def test_masks_as_arrays():
-    np.savez("set.npz", images=IMAGES, masks=IMAGES.astype(np.int64) % 4)
+@pytest.mark.parametrize("dtype", ["int64", "float32"])
+def test_masks_as_arrays(dtype):
+    np.savez("set.npz", images=IMAGES, masks=IMAGES.astype(dtype) % 4)
     ok("build set.npz -o out --resize 14")
     assert [column["shape"] for column in manifest()["schema"]] == [[14, 14, 1]] * 2 and kinds()["masks"] == "mask"
 

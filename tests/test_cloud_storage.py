@@ -56,7 +56,7 @@ def test_every_command_works_on_a_bucket(bucket):
 
 def test_manifests_arrays_and_globs_in_a_bucket(bucket):
     class_folders(each=2)
-    table = pd.DataFrame({"path": ["cat/0.png", "dog/1.png", "dog/absent.png"], "label": ["a", "b", "b"]})
+    table = pd.DataFrame({"path": ["cat/0.png", "../in/dog/1.png", "dog/absent.png"], "label": ["a", "b", "b"]})
     table.to_csv("in/m.csv")
     table.to_parquet("in/m.parquet")
     np.savez("in/m.npz", x=np.stack([flat(n) for n in range(5)]), y=np.arange(5))

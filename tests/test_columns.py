@@ -45,6 +45,8 @@ def table(**columns):
         ("label", ["0.5", "1"], "float", [0.5, 1]),
         ("animal", ["dog", "cat"], "class", [1, 0]),
         ("labels", ["dog", "cat"], "class", [1, 0]),
+        ("label", ["1 0 1", "0 1 0"], "array", [[1, 0, 1], [0, 1, 0]]),
+        ("n", ["0\x1d", "20000"], "int", [0, 20000]),
         ("age", ["31", "7"], "int", [31, 7]),
         ("n", ["9007199254740993", "-1"], "int", [9007199254740993, -1]),
         ("caption", [" 12 ", "1 2"], "text", [" 12 ", "1 2"]),
@@ -187,3 +189,44 @@ def test_several_label_columns_have_their_own_classes():
     ok(table(label=["b", "a"], species=["x", "y"]))
     assert open_dataset("out").class_names == ["a", "b"] and open_dataset("out").classes_of("species") == ["x", "y"]
     assert by_name()["a.png"]["species"] == [1]
+
+
+@pytest.mark.parametrize("marker", ["NA", "nan", "-1"])
+def test_a_missing_value_marker_does_not_renumber_the_labels(marker):
+    ok(table(label=["2", "10", marker, "2", marker], split=["train", "train", "val", "val", "test"]), "--max-bad", 1)
+    assert [row["label"] for split in ("train", "test") for row in rows(split=split)] == [2, 10, -1]
+    assert [reject["row"] for reject in rejects()] == ["4"]
+
+
+@pytest.mark.parametrize("join", ["in", "in/*.txt"])
+def test_captions_beside_their_images(join):
+    for name in "abc":
+        save(f"in/{name}.png", flat(1))
+    write("in/a.txt", "one\ntwo\n")
+    write("in/b.txt", "three")
+    ok(f"build in -o out --no-shuffle --skip-missing --join caption={join}")
+    assert [row["caption"] for row in rows()] == ["one\ntwo", "three"] and rejects()[0]["file"] == "c.png"
+
+
+def test_files_of_unclear_order_are_not_joined_by_position():
+    for number in (1, 2, 10):
+        save(f"in/{number}.png", flat(1))
+    assert "10.png or 2.png comes first" in fails(
+        "build in -o out --join", f"label={write('l.txt', 'a b c'.replace(' ', chr(10)))}"
+    )
+
+
+def test_suspect_layouts_get_a_note():
+    class_folders("in/train", ["images", "masks"], 1)
+    class_folders("in/val", ["other"], 1)
+    shown = ok("build in -o out")
+    assert "--join mask=" in shown and "val shares no class" in shown
+
+
+def test_nan_in_a_dataframe_stays_nan():
+    build(
+        pd.DataFrame({"path": [str(save("a.png", flat(1)))], "label": [1.0], "score": [np.nan]}),
+        "out",
+        column="score=float",
+    )
+    assert np.isnan(rows()[0]["score"]) and rows()[0]["label"] == 1

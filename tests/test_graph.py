@@ -11,7 +11,7 @@ from helpers import all_bytes, class_folders, flat, noise, ok, rows, save, shard
 from shardwright import transforms
 from shardwright.pipeline import ShardwrightError, WriteDataset, beam_internals, plan
 from shardwright.pipeline.graph import whole_job
-from shardwright.transforms import commit, cut, encode, order, read, survey
+from shardwright.transforms import commit, cut, encode, order, ownership, read, survey
 from shardwright.transforms import write as writing
 
 
@@ -45,9 +45,7 @@ def test_counters_reach_the_runner():
     ]
 
 
-def test_late_repeats_after_the_clean_up_do_no_harm():
-    class_folders()
-    job = plan("in", "out", shards=2)
+def all_but_the_commit(job):
     batches = [batch for _, task in read.list_tasks(job, 0) for _, batch in read.read_batches(job, task)]
     tasks = [task for _, task in survey.survey(job, [t for batch in batches for t in survey.check_batch(job, batch)])]
     groups = {}
@@ -57,6 +55,24 @@ def test_late_repeats_after_the_clean_up_do_no_harm():
     encoded = [totals for part in parts for totals in encode.encode_part(job, part)]
     plans = [shard for _, shard in cut.cut(job, encoded)]
     written = [done for shard in plans for done in writing.write_shard(job, shard)]
+    return tasks, parts, encoded, plans, written
+
+
+def test_of_two_builds_with_no_lock_the_overtaken_one_does_not_commit():
+    class_folders()
+    first, second = plan("in", "out"), plan("in", "out", seed=1)
+    first_written, second_written = all_but_the_commit(first)[-1], all_but_the_commit(second)[-1]
+    with pytest.raises(ShardwrightError, match="another build"):
+        list(commit.commit(first, first_written))
+    list(commit.commit(second, second_written))
+    assert not ownership.make_way(second, second_written[0].survey, [])  # as a stalled twin of the cut would
+    ok("verify out")
+
+
+def test_late_repeats_after_the_clean_up_do_no_harm():
+    class_folders()
+    job = plan("in", "out", shards=2)
+    tasks, parts, encoded, plans, written = all_but_the_commit(job)
     list(commit.commit(job, written))
     finished = all_bytes()
     repeats = [

@@ -179,8 +179,8 @@ def test_every_awkward_file_looks_as_a_viewer_shows_it(data):
         assert psnr(found[one], found[other]) > 22, one
     for name in (name for name in found if name.startswith("pngsuite")):
         rgba = tf.io.decode_png((data / "awkward" / name).read_bytes(), 4).numpy() / 255
-        alpha = rgba[..., 3:] / rgba[..., 3:].max()  # for grey of under 8 bits, TensorFlow's "opaque" is under 255
-        assert np.abs(found[name] - 255 * (rgba[..., :3] * alpha + 1 - alpha)).max() <= 2, name
+        alpha = rgba[..., 3:] > 0 if "0g0" in name else rgba[..., 3:]  # in low-bit grey, its "opaque" is under 255
+        assert np.abs(found[name] - 255 * (1 + (rgba[..., :3] - 1) * alpha)).max() <= 2, name
 
 
 def test_icc_profiles_count_only_with_srgb(data):

@@ -134,3 +134,8 @@ def test_the_report_stays_small_with_20000_classes():
     ok("build in -o out --labels", write("labels.txt", "\n".join(f"class {n}" for n in range(20_000))))
     ok("report out -o page.html")
     assert Path("page.html").stat().st_size < 30_000 and "20,000 classes" in Page("page.html").text
+
+
+def test_the_sample_reaches_the_end_of_a_file():
+    write_records("a.tfrecord", [{"boxes": [0.5] * (4 if number < 2400 else 8)} for number in range(2500)])
+    assert len(parsed("a.tfrecord")) == 2500

@@ -155,6 +155,8 @@ def test_a_stray_quote_swallows_no_row(clean):
         ("m.csv", "colour,shape\nred,round\n", "--column NAME=image"),
         ("m.csv", "path,label\n", "no rows"),
         ("m.csv", "", "no rows"),
+        ("m.csv", "path;n;score\nimg/b.png;1.400;0,5\nimg/c.png;700;1\n", "decimals or thousands"),
+        ("m.json", pd.DataFrame(RECORDS).to_json(), "orient='records'"),
         ("m.jsonl", b'{"image": "img/b.png", "\xc3\xa9\x91": 1}', "not valid UTF-8"),
         ("m.csv", "url,label\nhttps://example.invalid/a.jpg,x\n", "Download the files first"),
         ("m.csv.gz", gzip.compress(text().encode())[:-9], "truncated"),
@@ -311,3 +313,9 @@ def test_whatever_csv_writes_is_read_back(captions, delimiter, ending):
     layout = sniff.sniff(lines)
     assert (layout.delimiter, layout.header, layout.first_line) == (delimiter, ("path", "caption"), 2)
     assert [cells for _, cells, _ in delimited.records(lines, layout.delimiter, layout.padded)][1:] == table
+
+
+def test_partitioned_parquet_keeps_the_columns_in_its_folder_names(clean):
+    pd.DataFrame(RECORDS).to_parquet("parts", partition_cols=["split", "label"])
+    ok("build parts -o out --image-root .")
+    assert by_name("out", "val") == by_name("clean", "val") and by_name() == by_name("clean")

@@ -11,6 +11,7 @@ import time
 import venv
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 from helpers import (
@@ -32,7 +33,7 @@ from helpers import (
 )
 from shardwright.pipeline import ShardwrightError, build, local
 from shardwright.records import storage
-from shardwright.transforms import encode
+from shardwright.transforms import record
 
 SLOW = "build in -o out --resize 700 --encoding jpeg --shards 3 --workers 2"
 
@@ -171,7 +172,7 @@ def test_a_changed_option_or_library_redoes_all(unfinished, monkeypatch):
     assert resumed(resize=5) == 0
     shutil.rmtree("out")
     os.rename("kept", "out")
-    monkeypatch.setattr(encode, "library_versions", lambda: {"pillow": "99"})
+    monkeypatch.setattr(record, "library_versions", lambda: {"pillow": "99"})
     assert build("in/m.csv", "out").reused == 0
 
 
@@ -349,3 +350,29 @@ def test_workers_follow_the_affinity():
         "from shardwright.pipeline import local; print(local.usable_workers())"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "1\n"
+
+
+def test_an_abort_for_lack_of_memory_makes_no_bad_row(monkeypatch):
+    class_folders()
+    write("in/dog/3.png", Path("in/dog/3.png").read_bytes() + b"poison")
+    as_rust_does = 'SIGABRT if os.write(2, b"memory allocation of 48000000 bytes failed") else 0'
+    write("hook/sitecustomize.py", CRASHING.format(as_rust_does))
+    with monkeypatch.context() as patched, pytest.raises(ShardwrightError, match="ran out of memory"):
+        patched.setenv("PYTHONPATH", os.path.abspath("hook"))
+        build("in", "out", workers=1)
+    assert build("in", "out").records == 12
+
+
+def test_a_saved_reject_is_not_reused_once_its_remedy_is_given():
+    for number in range(12):
+        np.save(f"{number}.npy", np.ones(3, np.float64 if number == 11 else np.float32))
+    write("m.csv", "vector\n" + "".join(f"{number}.npy\n" for number in range(12)))
+    assert "--column vector=array:" in fails("build m.csv -o out")
+    assert build("m.csv", "out", column="vector=array:float32").records == 12
+
+
+def test_a_linked_folder_in_the_output_is_refused():
+    class_folders()
+    write("out/notes.txt", "mine")
+    os.symlink("../in", "out/index")
+    assert "is a link" in fails("build in -o out")

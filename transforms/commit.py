@@ -46,6 +46,7 @@ def commit(job: Job, gathered: Iterable[Written]) -> Iterator[str]:
     written = sorted(gathered, key=lambda item: item.shard.path)
     finished = ownership.existing_dataset(job)
     if finished is None or finished.fingerprint != written[0].survey:
+        ownership.check_still_ours(job, written[0].survey)
         manifest = _manifest(job, written)
         if manifest.tfds_files:
             lengths = {name: [shard.records for shard in split.shards] for name, split in manifest.splits.items()}

@@ -9,7 +9,7 @@ from ..records import limits, rejected, splits, storage, tfds
 from ..records.errors import ShardwrightError, UsageError
 from ..records.manifest import REJECTED, Rows, index_name, shard_name
 from ..records.text import count_of, printable
-from . import arithmetic, ownership, progress
+from . import arithmetic, labels, ownership, progress
 from .encode import Encoded, load_receipt, rejects_name
 from .job import Job
 from .record import Looks, merge_looks
@@ -71,7 +71,11 @@ def _account(job: Job, survey: Survey, parts: Sequence[Encoded]) -> Rows:
     listing = storage.join(job.output, name)
     if rows.written and (error := too_many_bad(job, rows, listing)):
         raise error
-    hint = "Check --image-root." if rows.missing == rows.rejected else "Fix them, or leave that input out."
+    hint = (
+        "Check --image-root, and the paths of any --join."
+        if rows.missing == rows.rejected
+        else "Fix them, or leave that input out."
+    )
     raise ShardwrightError(
         f"every row {f'of the split {empty[0]!r} ' if rows.written else ''}is bad, so it would be "
         f"empty\n{examples(listing)}\n"
@@ -143,6 +147,7 @@ def cut(job: Job, gathered: Iterable[Encoded]) -> Iterator[tuple[str, ShardPlan]
         }
         for split in survey.splits
     }
+    notes += labels.unshared_classes(totals)
     draft = {
         "rows": asdict(rows),
         "schema": list(map(asdict, columns)),
@@ -152,7 +157,9 @@ def cut(job: Job, gathered: Iterable[Encoded]) -> Iterator[tuple[str, ShardPlan]
     }
     job.scratch.save(f"draft/{survey.fingerprint}", draft)
     shards = [plan.path for plan in plans]
-    ownership.make_way(job, [*shards, *map(index_name, shards), *tfds_files, REJECTED])
+    if not ownership.make_way(job, survey.fingerprint, [*shards, *map(index_name, shards), *tfds_files, REJECTED]):
+        job.scratch.remove()
+        return
     job.scratch.publish_bytes(REJECTED, _reject_lines(job, parts))
     progress.count(shards_to_write=len(plans))
     yield from ((plan.path, plan) for plan in plans)

@@ -11,14 +11,12 @@ from typing import Any, NamedTuple
 
 from ..records import framing, storage
 from ..records.errors import BadRow, ShardwrightError
-from ..records.manifest import FORMAT_VERSION
 from ..records.storage_cloud import THREADS
 from ..records.text import printable
 from . import progress
-from .images.kernel import library_versions
 from .job import Job
 from .order import Part
-from .record import Looks, RecordMaker, merge_looks
+from .record import Looks, RecordMaker, merge_looks, record_settings
 from .rows import Row, file_places, refs_of
 from .scratch import digest
 from .sources import files
@@ -67,11 +65,6 @@ def rejects_name(survey: str, split: str, number: int) -> str:
     return f"rejects/{survey}-{split}-{number}"
 
 
-def crash_key(ref: Ref) -> str:
-    """This version of this file, and after a space its name."""
-    return f"{ref.version}+{ref.offset}+{ref.length} {ref.name}"
-
-
 def _load(refs: Sequence[tuple[int, Ref]]) -> Loaded:
     try:
         return {place: (ref, files.read(ref)) for place, ref in refs}
@@ -115,19 +108,22 @@ def _is_intact(job: Job, receipt: Receipt) -> bool:
 
 
 def _encode(job: Job, maker: RecordMaker, rows: Sequence[Row], refs: Sequence[list[tuple[int, Ref]]]) -> Receipt:
-    crashes = job.scratch.load(CRASHES) or {}
+    crashes, settings = job.scratch.load(CRASHES) or {}, record_settings(job)
+
+    def before_decoding(ref: Ref) -> None:
+        key = f"{settings}+{ref.version}+{ref.offset} {ref.name}"  # the launcher shows what follows the space
+        if key in crashes:
+            raise BadRow(f"decoding it crashed a worker ({crashes[key]})")
+        progress.working_on(key)
+
     name = f"parts/{os.urandom(12).hex()}"  # overlapping attempts never share a file
     receipt, content = Receipt(name, "", [], [], {}), hashlib.sha256()
     reported, counts = time.monotonic(), Counter[str]()
     with storage.create(job.scratch.path(name)) as file:
         for place, (row, loaded) in enumerate(zip(rows, load_all(refs), strict=True)):
             first = refs[place][0][1] if loaded else None
-            key = crash_key(first) if first else ""
             try:
-                if key in crashes:
-                    raise BadRow(f"decoding it crashed a worker ({crashes[key]})")
-                progress.working_on(key)
-                payload, looks = maker.make(row.cells, loaded)
+                payload, looks = maker.make(row.cells, loaded, before_decoding)
             except BadRow as error:
                 receipt.rejects.append((place, getattr(error, "file", "") or (first.name if first else ""), str(error)))
                 counts["rejects"] += 1
@@ -162,13 +158,9 @@ def encode_part(job: Job, part: Part) -> Iterator[Encoded]:
     rows = [row for row in part.rows if not row.problem]
     refs = [refs_of(row.cells, places) for row in rows]
     ids = [maker.label_ids(row.cells) for row in rows]
-    settings = [
-        FORMAT_VERSION,
-        library_versions(),
-        repr(job.pictures),
-        [(c.name, c.kind, c.key, c.dtype, c.shape) for c in job.columns],
-    ]
-    name = "receipts/" + digest(json.dumps([settings, list(map(_content, rows, refs)), ids], sort_keys=True).encode())
+    name = "receipts/" + digest(
+        json.dumps([record_settings(job), list(map(_content, rows, refs)), ids], sort_keys=True).encode()
+    )
     saved = job.scratch.load(name)
     if saved and _is_intact(job, receipt := Receipt(*saved)):
         progress.count(

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from ..records import limits
 from ..records.errors import ShardwrightError
 from ..records.text import printable, quoted, some_of
+from .sources import names
 from .sources.cells import is_number
 
 
@@ -35,7 +36,12 @@ def class_names(column: str, seen: Mapping[str, set[str]], notes: list[str]) -> 
             )
     if numbers:
         notes.append(
-            f"not all labels in {quoted(column)} are distinct whole numbers, so all count as names, in sorted order"
+            f"{quoted(column)} holds {quoted(min(labels - numbers or numbers))} among its numbers, so all its labels "
+            "count as names, in sorted order; --labels FILE sets another"
+        )
+    if masks := [label for label in sorted(labels) if names.like(names.MASK, label.lower())] if len(labels) < 5 else []:
+        notes.append(
+            f"{quoted(masks[0])} became a class; if it holds masks, build the images' folder with --join mask=FOLDER"
         )
     folded: dict[str, str] = {}
     twins = [
@@ -46,6 +52,18 @@ def class_names(column: str, seen: Mapping[str, set[str]], notes: list[str]) -> 
     if twins:
         notes.append(f"{quoted(twins[0][0])} and {quoted(twins[0][1])} differ only in case, and are two classes")
     return tuple(sorted(labels))  # as Keras sorts class folders
+
+
+def unshared_classes(totals: Mapping[str, Mapping[str, list[int]]]) -> list[str]:
+    """Notes on labels that cannot be right. `totals` has the class counts by split and column."""
+    notes = []
+    for column, trained in totals.get("train", {}).items():
+        if sum(trained) > 20 and max(trained) == 1:
+            notes.append(f"every row of train has a class of its own in {quoted(column)}; check that it holds labels")
+        for split, counts in totals.items():
+            if any(counts[column]) and not any(a and b for a, b in zip(trained, counts[column], strict=True)):
+                notes.append(f"{split} shares no class of {quoted(column)} with train; check its labels")
+    return notes
 
 
 def too_many_classes(column: str) -> ShardwrightError:

@@ -1,16 +1,19 @@
 """One row as one tf.train.Example."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..records import example, limits
 from ..records.errors import BadRow
+from ..records.manifest import FORMAT_VERSION
 from ..records.schema import UNLABELLED, Column, Shape, common_shape
-from .images.kernel import Stored, store_image
+from .images.kernel import Stored, library_versions, store_image
 from .images.masks import store_mask, unlabelled_mask
 from .job import Job
+from .scratch import digest
 from .sources import cells, files
 from .sources.base import Ref
 
@@ -30,6 +33,12 @@ def merge_looks(looks: Looks, more: Mapping[str, Any]) -> None:
             looks[name] = common_shape(before[0], shape), tuple(sorted({*before[1], *formats}))
 
 
+def record_settings(job: Job) -> str:
+    """A hash of all that decides a record's bytes, or its rejection, but for its row and its labels' ids."""
+    columns = [(replace(rule.column, classes=()), rule.may_round) for rule in job.inputs.rules]
+    return digest(repr([FORMAT_VERSION, library_versions(), job.pictures, columns]).encode())
+
+
 class RecordMaker:
     def __init__(self, job: Job, columns: Sequence[Column]) -> None:
         self._job, self._columns = job, columns
@@ -43,7 +52,12 @@ class RecordMaker:
             if ids and cell is not None
         }
 
-    def make(self, row_cells: Sequence[Any], loaded: Mapping[int, tuple[Ref, bytes]]) -> tuple[bytes, Looks]:
+    def make(
+        self,
+        row_cells: Sequence[Any],
+        loaded: Mapping[int, tuple[Ref, bytes]],
+        before_decoding: Callable[[Ref], None] | None = None,
+    ) -> tuple[bytes, Looks]:
         """`loaded` has the bytes of each cell that is a reference, by the column's place."""
         features: list[bytes] = []
         looks: Looks = {}
@@ -51,6 +65,8 @@ class RecordMaker:
         for place, (column, keys, cell) in enumerate(zip(self._columns, self._keys, row_cells, strict=True)):
             ref, data = loaded.get(place, (None, b""))
             try:
+                if ref and before_decoding:
+                    before_decoding(ref)
                 content = files.content(ref, data) if ref else None
                 if column.kind in ("image", "mask"):
                     stored = self._picture(column, content, main)

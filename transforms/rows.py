@@ -83,7 +83,10 @@ class _CellReader:
             )
         if kind == "class":
             name = cells.label(value)
-            if name == "-1" and unlabelled_ok and not rule.minus_one_is_a_class and name not in self._classes:
+            is_marker = (
+                name.lower() in cells.NO_LABEL if rule.numbered else name == "-1" and not rule.minus_one_is_a_class
+            )
+            if is_marker and unlabelled_ok and name not in self._classes:
                 return None
             if rule.no_lists and any(mark in name for mark in " ;|,["):
                 raise BadRow(f"{quoted(name)} looks like a list; use --column {self.name}=multilabel, or =class")
@@ -107,7 +110,7 @@ class _CellReader:
 class RowChecker:
     def __init__(self, job: Job) -> None:
         self._job = job
-        joined = {join.name for join in job.inputs.joins if join.by_name}
+        joined = {join.name for join in job.inputs.joins if join.by_name and not join.of_texts}
         self._readers = [_CellReader(rule, rule.column.name in joined) for rule in job.inputs.rules]
         self._file_places = file_places(job)
         self._split_from_column = [

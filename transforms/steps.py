@@ -37,8 +37,9 @@ class _Apply(beam.DoFn):  # type: ignore[misc]
         except Exception as error:
             # Runners mangle errors, each in its own way, so the launcher looks for the message in scratch.
             if message := describe_failure(error):
-                with suppress(OSError):
-                    self._job.scratch.save(FAILURE, (isinstance(error, UsageError), message))
+                if isinstance(error, ShardwrightError):  # the others may pass when the runner tries again
+                    with suppress(OSError):
+                        self._job.scratch.save(FAILURE, (isinstance(error, UsageError), message))
                 raise ShardwrightError(message) from error
             raise
 

@@ -12,14 +12,14 @@ from typing import Any, NamedTuple
 from ..records import limits, shard_check, splits, storage
 from ..records.errors import ShardwrightError, UsageError
 from ..records.index import LINE_BYTES
-from ..records.manifest import FORMAT_VERSION, REJECTED, Manifest, index_name
+from ..records.manifest import REJECTED, Manifest, index_name
 from ..records.schema import LABEL_KINDS, Column
 from ..records.text import printable, quoted, some_of
 from . import labels, ownership, progress
 from .dividing import check_groups, stratify
-from .images.kernel import library_versions
 from .job import Job
 from .read import Batch, Notes, add_notes
+from .record import record_settings
 from .rows import Row, RowChecker, file_places
 from .scratch import digest, pack, unpack
 from .sources.base import Ref
@@ -132,7 +132,10 @@ def _is_up_to_date(job: Job, fingerprint: str) -> bool:
         return False
     if error := too_many_bad(job, dataset.rows, storage.join(job.output, REJECTED)):
         raise error
-    return _is_intact(job, dataset)
+    if _is_intact(job, dataset):
+        return True
+    ownership.take_down(job)
+    return False
 
 
 def _classes(job: Job, seen: Mapping[tuple[str, int], set[str]], notes: list[str]) -> dict[str, list[str]]:
@@ -160,7 +163,7 @@ def _check_splits(job: Job, rows: Counter[str], undivided: set[str]) -> list[str
         if not rows[name]:
             raise ShardwrightError(
                 f"the split {name!r} would be empty: no row fell in its share of {share:g}. "
-                "Give it a larger share, add rows or groups, or use --stratify."
+                "Give it a larger share, or " + ("add groups." if job.ordering.keep_together else "use --stratify.")
             )
     named = {
         given.split or given.source.about.split
@@ -198,7 +201,7 @@ def survey(job: Job, gathered: Iterable[Tally]) -> Iterator[tuple[str, tuple[str
     names = [tally.name for tally in tallies if tally.rows]
     fingerprint = digest(
         json.dumps(
-            [FORMAT_VERSION, names, repr(job.columns), repr(job.pictures), job.options, library_versions()],
+            [record_settings(job), names, [column.classes for column in job.columns], job.options],
             sort_keys=True,
         ).encode()
     )
@@ -220,6 +223,10 @@ def survey(job: Job, gathered: Iterable[Tally]) -> Iterator[tuple[str, tuple[str
     elif job.ordering.keep_together:
         check_groups(job, every_row)
     split_names = _check_splits(job, rows, set().union(*(tally.undivided for tally in tallies)))
+    if len({"val" if name in splits.VALIDATION else name.removesuffix("ing") for name in split_names}) < len(
+        split_names
+    ):
+        notes.append(f"the splits {some_of(split_names)} are kept apart, though some may mean the same")
     bits = {split: math.ceil(math.log2(_parts_wanted(count, cost[split]))) for split, count in rows.items()}
     part_rows = 1 << int(math.log2(rows.total() / _parts_wanted(rows.total(), cost.total())))
     job.scratch.save(

@@ -8,7 +8,7 @@ from ..records import compression, index, shard_check, storage
 from ..records.errors import ShardwrightError
 from ..records.manifest import Shard, index_name
 from ..records.text import printable
-from . import progress
+from . import ownership, progress
 from .cut import ShardPlan
 from .encode import load_receipt
 from .job import Job
@@ -25,6 +25,7 @@ class Written(NamedTuple):
 def write_shard(job: Job, plan: ShardPlan) -> Iterator[Written]:
     if load_survey(job, plan.survey) is None:
         return
+    ownership.check_still_ours(job, plan.survey)
     size = file_size = 0
 
     def frames(index_file: IO[bytes]) -> Iterator[bytes]:

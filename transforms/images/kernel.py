@@ -72,7 +72,9 @@ def store_image(source: bytes | Pixels, settings: PictureSettings) -> Stored:
 def _from_array(array: Pixels) -> Decoded:
     pixels = array[:, :, None] if array.ndim == 2 else array
     if pixels.ndim != 3 or pixels.shape[2] > 4 or not pixels.size:
-        raise BadRow(f"an array of shape {list(array.shape)} is not an image, which is [H,W] or [H,W,C]")
+        raise BadRow(
+            f"an array of shape {list(array.shape)} is not an image, which is [H,W] or [H,W,C]; put channels last"
+        )
     if pixels.dtype.kind == "f":
         pixels = colour.from_floats(pixels)
     if pixels.dtype.name not in ("uint8", "uint16"):

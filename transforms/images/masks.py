@@ -13,7 +13,11 @@ from .kernel import PictureSettings, Stored, encode
 def store_mask(source: bytes | Pixels, image: Geometry | None, settings: PictureSettings, padding: int) -> Stored:
     ids = _read(source, settings)
     if ids.min() < 0 or ids.max() > np.iinfo(settings.dtype).max:
-        remedy = "; declare the column as mask:uint16" if ids.min() >= 0 and ids.max() <= 65535 else ""
+        remedy = (
+            "; declare the column as mask:uint16"
+            if ids.min() >= 0 and ids.max() <= 65535
+            else "; ids run from 0, and 255 is for ignored pixels"
+        )
         raise BadRow(f"the mask holds ids from {ids.min()} to {ids.max()}, which {settings.dtype} cannot{remedy}")
     size = (ids.shape[1], ids.shape[0])
     if image and size != image.upright:
@@ -41,14 +45,18 @@ def _read(source: bytes | Pixels, settings: PictureSettings) -> Pixels:
         values = source[:, :, None] if source.ndim == 2 else source
     if values.ndim != 3 or values.shape[2] not in (1, 3) or not values.size:
         raise BadRow(f"an array of shape {list(values.shape)} is not a mask")
-    if values.dtype.kind not in "biu":
-        raise BadRow("the mask holds floats, not whole ids; declare the column as an image or an array")
+    if values.dtype.kind not in "biu" and (
+        values.dtype.kind != "f" or not np.isfinite(values).all() or (values % 1).any()
+    ):
+        raise BadRow("the mask holds values that are not whole ids; declare the column as an image or an array")
     if values.shape[2] == 1:
         return values
     if settings.mask_colours:
         return _ids_of_colours(values, settings.mask_colours)
     if (values != values[:, :, :1]).any():
-        raise BadRow("the mask is in colour; give each colour's id with --mask-colors FILE")
+        raise BadRow(
+            "the mask is in colour; give each colour's id with --mask-colors FILE or, if it is one-hot, save its argmax"
+        )
     return values[:, :, :1]
 
 

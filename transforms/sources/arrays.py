@@ -96,7 +96,7 @@ class ArrayFile:
         dtype, is_label = np.dtype(self.dtype), names.like(names.CLASS, name) or name in ("labels", "targets")
         if dtype.kind in "US" or (dtype.kind in "biu" and self.shape[1:] in ((), (1,)) and is_label):
             return None
-        if self.is_picture and dtype.kind in "biu" and (is_label or names.like(names.MASK, name)):
+        if self.is_picture and ((dtype.kind in "biu" and is_label) or names.like(names.MASK, name)):
             return "mask"
         if self.is_picture and dtype == np.uint8:
             return "image"

@@ -18,6 +18,7 @@ from ...records.text import quoted
 WHOLE = re.compile(r"[-+]?[0-9]{1,19}(\.0*)?")
 DECIMAL = re.compile(r"[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|nan|inf(inity)?)", re.IGNORECASE)
 WITH_COMMA = re.compile(r"[-+]?[0-9]*,[0-9]+(e[-+]?[0-9]+)?", re.IGNORECASE)
+NO_LABEL = ("-1", "na", "n/a", "nan", "null", "none", "?")  # among whole numbers, these are not names
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 _LONGEST_LITERAL = 100_000  # Python's own parser is not safe on long input
 
@@ -109,7 +110,7 @@ def labels(value: Any, separators: str) -> list[str]:
 
 def integer(value: Any) -> int:
     if isinstance(value, str) and WHOLE.fullmatch(value.strip()):
-        value = int(value.partition(".")[0])
+        value = int(value.strip().partition(".")[0])
     if (isinstance(value, int) or (isinstance(value, float) and value.is_integer())) and -(2**63) <= value < 2**63:
         return int(value)
     raise BadRow(f"{quoted(value)} is not a whole number of 64 bits")

@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
+from urllib.parse import unquote
 
 from ...records import patterns, splits, storage
 from ...records.errors import ShardwrightError, UsageError
-from ...records.text import printable
+from ...records.text import printable, tidy
 from . import arrays, folders, names, tables
 from .base import About, Source
 from .delimited import DelimitedSource
@@ -17,6 +18,7 @@ from .sniff import Unclear, sniff
 from .text_files import TextFile
 
 _METADATA_FILES = ("metadata.jsonl", "metadata.csv", "metadata.parquet")
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _ARRAY_EXTENSIONS = (".npy", ".npz")
 _WORKBOOK_EXTENSIONS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 
@@ -75,7 +77,7 @@ class Opener:
                 matched.append(storage.join(root, name))
             if not matched:
                 raise ShardwrightError(f"nothing matches {printable(given)}. Check the pattern.")
-            yield from (self._file(file, file, by_folder=True) for file in matched)
+            yield from (self._file(file, file, found_in=root) for file in matched)
 
     def _folder(self, given: str, root: str, given_split: str) -> Iterator[Source | str]:
         files = folders.visible(root, self.output)[0]
@@ -93,7 +95,7 @@ class Opener:
                     f"{printable(given)} holds no images, Parquet or array files. Check the path; "
                     "to read a manifest, name the file itself."
                 )
-            yield from (self._file(storage.join(given, n), storage.join(root, n), by_folder=True) for n in data)
+            yield from (self._file(storage.join(given, n), storage.join(root, n), found_in=root) for n in data)
             return
         by_split = folders.split_folders(root, self.output)
         if not by_split:
@@ -119,7 +121,7 @@ class Opener:
         source: Any = self._file(storage.join(given, name), storage.join(folder, name))
         return replace(source, about=replace(source.about, split=split))  # type: ignore[no-any-return]
 
-    def _file(self, given: str, path: str, by_folder: bool = False) -> Source | str:
+    def _file(self, given: str, path: str, found_in: str = "") -> Source | str:
         """Images and arrays come back as their paths."""
         if names.is_image(path) or path.lower().endswith(_ARRAY_EXTENSIONS):
             return path
@@ -127,16 +129,22 @@ class Opener:
             raise ShardwrightError(f"{printable(given)} is a workbook, such as Excel's. Save it as CSV (UTF-8).")
         root, _, name = path.rpartition("/")
         split = splits.named_in(name) or ""
-        if by_folder and not split and names.base_name(root).lower() in splits.WELL_KNOWN:
+        if found_in and not split and names.base_name(root).lower() in splits.WELL_KNOWN:
             split = names.base_name(root).lower()
         if storage.read(path, 0, 4) == b"PAR1":
             with tables.open_parquet(path) as parquet:
-                return tables.ParquetSource(
-                    tables.describe_table(parquet.schema_arrow, given, root, split, self.select), path
-                )
+                about = tables.describe_table(parquet.schema_arrow, given, root, split, self.select)
+            # Hive, Spark and pandas move a column into folder names, as in split=test/.
+            pairs = re.findall("/([^/=]+)=([^/]*)(?=/)", path.removeprefix(found_in)) if found_in else []
+            partition = {tidy(key): None if value == _HIVE_NULL else unquote(value) for key, value in pairs}
+            fields = tuple(dict.fromkeys([*about.fields, *partition]))
+            return tables.ParquetSource(
+                replace(about, fields=fields, root=found_in if pairs else root), path, partition
+            )
         file = TextFile(path, self.encoding)
         start = next((text.lstrip() for text in file.texts() if text.strip()), "")
-        if (is_array := bool(re.match(r"\[\s*([\[{\]]|$)", start))) or re.match(r'\{\s*["}]', start):
+        is_array = bool(re.match(r"\[\s*([\[{\]]|$)", start))
+        if is_array or re.match(r'\{\s*["}]', start) or re.search(r"\.(nd)?jsonl?(\.gz)?$", name.lower()):
             about = About(given, root, json_fields(file, is_array), split)
             return JsonSource(about, path, self.encoding, is_array, allows_new_keys=bool(self.select))
         try:
@@ -162,7 +170,7 @@ class Opener:
             # Files of the same columns follow one another (part1.npy, part2.npy); others stand side by side.
             shapes = {tuple((re.sub(r"\d+", "", n), a.shape[1:]) for n, a in columns if a.path == f) for f in files}
             if len(files) > 1 and len(shapes) == 1:
-                for file in files:
+                for file in sorted(files, key=names.natural_order):
                     own = [
                         (n if a.member else re.sub(r"[\d_ -]+$", "", n) or "data", a)
                         for n, a in columns

@@ -1,5 +1,6 @@
 """Finding and loading the files that cells name."""
 
+import posixpath
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -38,6 +39,9 @@ class Locator:
     def path(self, name: str) -> str:
         if "://" in name[:12] and not name.startswith(("gs://", "s3://")):
             raise BadRow("only local paths, gs:// and s3:// are read; download the file first")
+        if storage.is_remote(self.root) and "./" in name and not storage.is_remote(name):  # a bucket knows no ".."
+            scheme, _, root = self.root.partition("://")
+            return name if name.startswith("/") else f"{scheme}://{posixpath.normpath(f'{root}/{name}')}"
         return storage.join(self.root, name.removeprefix("./"))
 
     def alternatives(self, path: str) -> list[str]:

@@ -178,7 +178,8 @@ def infer(sources: Sequence[tuple[str, Source]], joins: Sequence[Join], wishes: 
     specs = {name: kind for _, _, known in found for name, kind in known.items()}
     for join in joins:
         values = _values(rows, join.name)
-        if join.by_name and not any(names.is_array_file(value) for value in values):
+        of_files = join.by_name and not join.of_texts
+        if of_files and (names.like(names.MASK, join.name) or not any(map(names.is_array_file, values))):
             specs.setdefault(join.name, "mask" if kinds.is_mask(join.name, {}) else "image")
         elif join.array and (kind := join.array.kind(join.name)):
             specs.setdefault(join.name, kind)
@@ -215,6 +216,9 @@ def infer(sources: Sequence[tuple[str, Source]], joins: Sequence[Join], wishes: 
     for number, (given, some) in enumerate(sampled):
         numeric = [name for name in fields if specs[name].startswith(("float", "array", "ragged"))]
         delimiter = given.source.about.delimiter
+        for name in fields:
+            if specs[name] in ("int", "float"):
+                kinds.check_points(name, _values(some, name), delimiter, wishes.decimal)
         commas = [
             name for name in numeric if kinds.uses_decimal_commas(name, _values(some, name), delimiter, wishes.decimal)
         ]

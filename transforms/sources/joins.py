@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, Protocol
 
-from ...records import patterns, storage
+from ...records import limits, patterns, storage
 from ...records.errors import ShardwrightError, UsageError
 from ...records.text import count_of, printable, tidy
 from . import arrays, folders, names
@@ -32,15 +33,29 @@ class Join:
     encoding: str | None
     by_name: bool
     array: arrays.ArrayFile | None = None
+    of_texts: bool = False  # it matches .txt files, whose content is the cell
 
     def start(self) -> Matcher:
         return _ByName(self) if self.by_name else _ByPosition(self)
 
 
+def _is_data(name: str) -> bool:
+    return names.is_image(name) or names.is_array_file(name)
+
+
+def _is_text(name: str) -> bool:
+    return name.lower().endswith((".txt", ".caption"))
+
+
 def open_join(name: str, given: str, output: str, encoding: str | None) -> Join:
     path = storage.absolute(given)
     if storage.is_folder(path) or patterns.is_pattern(path):
-        return Join(name, path, output, encoding, by_name=True)
+        wants_text = (
+            names.like(names.TEXT, name) or not folders.holds(path, "", output, _is_data)
+            if storage.is_folder(path)
+            else _is_text(path)
+        )
+        return Join(name, path, output, encoding, by_name=True, of_texts=wants_text)
     if storage.stat(path) is None:
         raise ShardwrightError(f"--join {printable(name)}: {printable(given)} does not exist. Check the path.")
     if not path.lower().endswith((".npy", ".npz")):
@@ -54,7 +69,7 @@ def open_join(name: str, given: str, output: str, encoding: str | None) -> Join:
 
 class _ByPosition:
     def __init__(self, join: Join) -> None:
-        self._join, self._rows, self._used = join, 0, 0
+        self._join, self._rows, self._used, self._last = join, 0, 0, ""
         array = join.array
         self._values: Iterator[Any] = (
             array.cells(join.name, 0, array.shape[0]) if array else list_lines(join.path, join.encoding)
@@ -63,6 +78,14 @@ class _ByPosition:
     def attach(self, row: SourceRow, image: str, pattern: str) -> SourceRow:
         value = next(self._values, _END)
         self._rows += 1
+        if row.position is None and self._last < image and names.natural_order(image) < names.natural_order(self._last):
+            raise ShardwrightError(
+                f"--join {printable(self._join.name)} matches by position, but it is unclear whether "
+                f"{printable(self._last)} "
+                f"or {printable(image)} comes first. List the files in their order in a text file, and give that as "
+                "the input."
+            )
+        self._last = image
         self._used += value is not _END
         row.cells[self._join.name] = None if value is _END else value
         return row
@@ -86,13 +109,13 @@ class _ByName:
         self._files: dict[str, list[str]] = {}
         self._passed_over = []
         for name in found:
-            if isinstance(name, str) and (names.is_image(name) or names.is_array_file(name)):
+            if isinstance(name, str) and (_is_text if join.of_texts else _is_data)(name):
                 self._files.setdefault(_key(name, self._pattern), []).append(name)
-            else:
+            elif not join.of_texts:
                 self._passed_over.append(name if isinstance(name, Note) else Note(folders.PASSED_OVER, name))
         if not self._files:
             raise ShardwrightError(
-                f"--join {printable(join.name)}: {printable(join.path)} holds no images or .npy files."
+                f"--join {printable(join.name)}: {printable(join.path)} holds no files to match. Check the path."
             )
         self._owners: dict[str, str] = {}
 
@@ -100,7 +123,12 @@ class _ByName:
         same_stem = self._files.get(_key(image, pattern if self._pattern else ""), [])
         found = [name for name in same_stem if _same_folders(name, image)]
         owners = {self._owners.setdefault(name, image) for name in found}
-        row.cells[self._join.name] = storage.join(self._root, found[0]) if found else None
+        cell = storage.join(self._root, found[0]) if found else None
+        if self._join.of_texts and cell is None and not row.problem:
+            row = row._replace(problem=f"{self._join.name}: no file of --join matches the image", missing=True)
+        elif self._join.of_texts and cell:
+            cell = "\n".join(islice(list_lines(cell, self._join.encoding), limits.CELL_BYTES))
+        row.cells[self._join.name] = cell
         if len(found) > 1:
             return row._replace(problem=f"both {found[0]} and {found[1]} could be its {self._join.name}")
         if owners - {image}:
@@ -111,8 +139,8 @@ class _ByName:
         yield from self._passed_over
         for name in sorted(name for found in self._files.values() for name in found if name not in self._owners):
             if listed:
-                cells = {self._join.name: storage.join(self._root, name)}
-                yield SourceRow(None, cells, problem=f"no image matches this {self._join.name}", missing=True)
+                cells = {self._join.name: None if self._join.of_texts else storage.join(self._root, name)}
+                yield SourceRow(None, cells, problem=f"no image matches the {self._join.name} {name}", missing=True)
             else:  # a manifest may well choose some of a folder's images
                 yield Note(f"files of --join {self._join.name} that no row matches", name)
 

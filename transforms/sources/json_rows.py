@@ -16,6 +16,7 @@ from .text_files import TextFile
 
 _SAMPLE_ROWS = 1000
 _BLANK = re.compile(r"\s*")
+_FORMAT = "A JSON manifest is one object a line, or an array of objects."
 _TOO_DEEP = f"the row is nested more than {limits.JSON_DEPTH} deep"
 
 
@@ -123,8 +124,11 @@ def json_fields(file: TextFile, is_array: bool) -> tuple[str, ...]:
     if sum(bool(row.problem) for row in rows) * 2 > len(rows):
         bad = next(row for row in rows if row.problem)
         raise file.error(
-            f"{bad.problem}. A JSON manifest is one object a line, or an array of objects; "
-            "turn nested annotations, such as COCO's, into one object for each image.",
+            f"{bad.problem}. {_FORMAT} Turn nested annotations, such as COCO's, into one object for each image.",
             bad.position,
         )
+    if len(rows) == 1 and not is_array and rows[0].cells:
+        values = rows[0].cells.values()
+        if all(isinstance(value, dict | list) for value in values) or any(map(names.is_image, rows[0].cells)):
+            raise file.error(f"it is one object for all rows. {_FORMAT} In pandas, use to_json(orient='records').")
     return tuple(dict.fromkeys(name for row in rows for name in row.cells))

@@ -91,12 +91,27 @@ def uses_decimal_commas(name: str, values: Sequence[Any], delimiter: str, stated
     return True
 
 
+def check_points(name: str, values: Sequence[Any], delimiter: str, stated: str | None) -> None:
+    """Where commas mark decimals, points mark thousands."""
+    with_point = [value.strip() for value in values if isinstance(value, str) and "." in value]
+    suspect = with_point and all(_THOUSANDS.fullmatch(value.replace(".", ",")) for value in with_point)
+    if suspect and (stated == "," or (not stated and delimiter in (";", "\t") and len(with_point) < len(values))):
+        raise ShardwrightError(
+            f"the column {quoted(name)} holds {quoted(with_point[0])}, where the point may mark decimals or thousands. "
+            "For decimals use --decimal .; for thousands, take the points out."
+        )
+
+
 def _is_whole(value: Any) -> bool:
     return (
         isinstance(value, int)
         or (isinstance(value, str) and cells.WHOLE.fullmatch(value.strip()) is not None)
         or (isinstance(value, float) and value.is_integer())
     )
+
+
+def _size(whole: Any) -> int:
+    return int(whole.strip().partition(".")[0] if isinstance(whole, str) else whole)
 
 
 def _is_numeric(value: Any) -> bool:
@@ -154,10 +169,12 @@ def _label_lists_kind(values: Sequence[Any]) -> str:
 def _label_kind(name: str, values: Sequence[Any], plural: bool) -> str:
     if any(isinstance(v, Ref | Embedded) or (isinstance(v, str) and names.is_array_file(v)) for v in values):
         return "array"
-    if _most(values, _is_list, 0.2):
+    spaced_numbers = not plural and _most(values, lambda v: isinstance(v, str) and " " in v.strip() and _is_array(v))
+    if spaced_numbers or _most(values, _is_list, 0.2):
         return _label_lists_kind(values)
     written = [value.strip() for value in values if isinstance(value, str)]
-    has_fractions = _most(values, _is_numeric, 0.9) and not all(map(_is_whole, filter(_is_numeric, values)))
+    numeric = [value for value in values if _is_numeric(value) and str(value).strip().lower() not in cells.NO_LABEL]
+    has_fractions = _most(values, _is_numeric, 0.9) and not all(map(_is_whole, numeric))
     if has_fractions and not (plural and any("," in value for value in written)):
         return "float"
     if listed := next((value for value in written if re.search("[;|,]" if plural else "[;|]", value)), None):
@@ -196,14 +213,14 @@ def kind_of(name: str, values: Sequence[Any], only_other: bool) -> str:
             return (
                 "text" if any(isinstance(v, str) and v.strip().isdigit() and len(v) > 19 for v in numeric) else "float"
             )
-        small = all(0 <= float(value) < 10_000 for value in numeric)
+        small = all(0 <= _size(value) < 10_000 for value in numeric)
         if only_other and small and not is_id and not names.like(names.QUANTITY, name):
             return "class"
         if any(isinstance(v, str) and _LEADING_ZERO.match(v.strip()) for v in numeric):
             return "text"
         if not is_id and all(isinstance(v, float) or "." in str(v) for v in numeric):
             return "float"
-        return "int" if all(abs(float(value)) < 2**63 for value in numeric) else "text"
+        return "int" if all(abs(_size(value)) < 2**63 for value in numeric) else "text"
     if all(isinstance(value, list) for value in values) and not any(isinstance(v[0], dict | list) for v in values if v):
         return "multilabel" if only_other else "text"
     is_name = _most(

@@ -20,7 +20,7 @@ MULTILABEL = re.compile(r"(.*_)?(tags|labels|classes|categories|genres|attribute
 TEXT = re.compile(r"(.*_)?(caption|text|description|prompt|sentence|title|question|answer|comment|alt)s?(_.*|\d+)?")
 QUANTITY = re.compile(r"(.*_)?(age|count|score|price|width|height|weight|size|year|rating|value)")
 SPLIT = re.compile(r"(data_?)?split|ml_use")
-COORDINATES = re.compile(r"(.*_)?(bbox|box|(key)?point|landmark|polygon)(s|es)?(_.*)?|[xy]_?(min|max)")
+COORDINATES = re.compile(r"(.*_)?(bbox|box|(key)?point|landmark|polygon)(s|es)?(_.*)?|[xy]_?(min|max|[0-2])|.*_[xy]")
 _ANY = (PATH, ID, MASK, CLASS, MULTILABEL, TEXT, QUANTITY, SPLIT, COORDINATES)
 
 
@@ -50,4 +50,9 @@ def base_name(path: str) -> str:
 
 
 def without_extension(path: str) -> str:
-    return path.rpartition(".")[0] if is_image(path) or is_array_file(path) else path
+    return path.rpartition(".")[0] if is_image(path) or path.lower().endswith((".npy", ".txt", ".caption")) else path
+
+
+def natural_order(name: str) -> list[str]:
+    """A sort key by which 2 comes before 10."""
+    return [piece.zfill(20) if piece.isdecimal() else piece for piece in re.split(r"(\d+)", name)]

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from ...records import splits
 from ...records.errors import BadRow, ShardwrightError
 from ...records.schema import Column, Kind
 from ...records.text import printable, quoted
@@ -53,7 +52,7 @@ def _modes(sample: Sequence[Sampled]) -> Iterator[str]:
                 yield mode
             else:
                 wide = (
-                    content.size and content.dtype.kind in "iu" and (content.dtype == np.uint16 or content.max() > 255)
+                    content.size and content.dtype.kind in "iuf" and (content.dtype == np.uint16 or content.max() > 255)
                 )
                 yield "RGB" if content.ndim == 3 and content.shape[2] > 1 else "I" if wide else "L"
 
@@ -115,13 +114,12 @@ def _label_rule(name: str, kind: str, sample: Sequence[Sampled], declared: bool)
     for item, value in zip(sample, values, strict=True):
         with suppress(BadRow, TypeError):
             found = cells.labels(value, separators) if separators else [cells.label(value)]
-            seen.update((label, splits.may_be_unlabelled(item.split)) for label in found)
-    minus_one = ("-1", False) in seen
+            seen.update((label, item.split in ("", "train", "training")) for label in found)
+    minus_one = ("-1", True) in seen
     listed = any(item.given.source.about.is_listing and name in item.given.fields for item in sample)
+    others = {label.lower() for label, _ in seen if not cells.is_number(label)}
     numbered = (
-        bool(seen)
-        and not listed
-        and all(cells.is_number(label) or (label, test) == ("-1", True) for label, test in seen)
+        len(others) < len({label for label, _ in seen}) and others <= set(cells.NO_LABEL) and not (listed or minus_one)
     )
     classes = next((own for item in sample if (own := item.given.source.about.classes.get(name))), ())
     return Rule(
@@ -147,13 +145,19 @@ def rule_for(
     kind, _, dtype = spec.partition(":")
     if kind in ("image", "mask"):
         return _picture_rule(name, kind, dtype, sample, must_be_clear)
-    if must_be_clear and names.like(names.COORDINATES, name):
+    inner = (key for item in sample[:20] if isinstance(item.value, dict) for key in item.value)
+    if must_be_clear and (name == "x" or any(names.like(names.COORDINATES, str(key)) for key in [name, *inner])):
         raise ShardwrightError(
             f"the column {quoted(name)} looks like coordinates, which --resize does not transform. To store them "
             f"as they are, use --column {printable(name)}={kind}; otherwise leave out the column or --resize."
         )
     if kind in ("array", "ragged"):
-        return _array_rule(name, kind == "ragged", dtype, sample)
+        rule = _array_rule(name, kind == "ragged", dtype, sample)
+        if must_be_clear and len(rule.usual_shape) > 1:
+            notes.append(
+                f"--resize leaves the array {quoted(name)} as it is; if it is a picture, declare it an image or a mask"
+            )
+        return rule
     if kind in ("class", "multilabel"):
         return _label_rule(name, kind, sample, declared)
     if kind == "float" and not declared and any(_loses_digits(item.value) for item in sample[:100]):

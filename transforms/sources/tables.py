@@ -5,7 +5,7 @@ import json
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -68,9 +68,9 @@ def plain(value: Any) -> Any:
     return list(value) if isinstance(value, tuple) else value
 
 
-def _rows(batch: Any, about: About, first: int) -> Iterator[SourceRow]:
+def _rows(batch: Any, about: About, first: int, constant: Mapping[str, Any]) -> Iterator[SourceRow]:
     columns = {tidy(name): batch.column(name) for name in batch.schema.names}
-    values = [_values(columns[name]) for name in about.fields]
+    values = [_values(columns[name]) if name in columns else [constant[name]] * len(batch) for name in about.fields]
     for place, name in enumerate(about.fields):
         if classes := about.classes.get(name):
             values[place] = [classes[v] if v in range(len(classes)) else None if v == -1 else v for v in values[place]]
@@ -79,7 +79,7 @@ def _rows(batch: Any, about: About, first: int) -> Iterator[SourceRow]:
 
 
 def describe_table(schema: Any, name: str, root: str, split: str, select: tuple[str, ...]) -> About:
-    fields = [tidy(field) for field in schema.names if not field.startswith("__index_level_")]
+    fields = [tidy(name) for name in schema.names if not name.startswith("__index_level_")]
     if len(set(fields)) < len(fields):
         raise ShardwrightError(
             f"{printable(name)}: two columns have the same name, but for case or spaces. Rename one."
@@ -91,10 +91,10 @@ def describe_table(schema: Any, name: str, root: str, split: str, select: tuple[
     except (TypeError, KeyError, ValueError, AttributeError):
         classes = {}
     kinds = dict.fromkeys(classes, "class")
-    kinds |= {tidy(field.name): "float" for field in schema if field.type == pa.float32()}
+    kinds |= {tidy(column.name): "float" for column in schema if column.type == pa.float32()}
     # Columns that were not selected are not even read. "image" may stand for a column of another name.
     if select and "image" not in set(select) - set(fields):
-        fields = [field for field in fields if field in select or names.like(names.SPLIT, field)] or fields
+        fields = [column for column in fields if column in select or names.like(names.SPLIT, column)] or fields
     return About(name, root, tuple(fields), split, kinds=kinds, classes=classes)
 
 
@@ -113,6 +113,7 @@ def open_parquet(path: str) -> Iterator[Any]:
 class ParquetSource:
     about: About
     path: str
+    partition: Mapping[str, str | None] = field(default_factory=dict)  # the columns that its folders' names hold
 
     def pieces(self) -> Iterator[tuple[int, int]]:
         first = 0
@@ -128,7 +129,7 @@ class ParquetSource:
             rows = min(max(_BATCH_BYTES * sizes.num_rows // max(sizes.total_byte_size, 1), 1), 256)
             wanted = [name for name in file.schema_arrow.names if tidy(name) in self.about.fields]
             for batch in file.iter_batches(rows, row_groups=[group], columns=wanted, use_threads=False):
-                yield from _rows(batch, self.about, first)
+                yield from _rows(batch, self.about, first, self.partition)
                 first += batch.num_rows
 
 
@@ -145,7 +146,7 @@ class TableSource:
     def read(self, piece: None) -> Iterator[SourceRow]:
         for first in range(0, self.table.num_rows, 256):
             batch = self.table.slice(first, 256).combine_chunks().to_batches()[0]
-            yield from _rows(batch, self.about, first)
+            yield from _rows(batch, self.about, first, {})
 
     def to_parquet(self) -> bytes:
         sink = pa.BufferOutputStream()
@@ -177,7 +178,9 @@ def to_arrow(table: Any) -> Any:
                 for cell in cells
             ]
         try:
-            columns.append(pa.array(values, from_pandas=series.dtype != object))
+            columns.append(
+                pa.array(values, from_pandas=series.dtype.kind not in "Of" or not isinstance(series.dtype, np.dtype))
+            )
         except (pa.ArrowException, OverflowError) as error:
             raise ShardwrightError(f"the table's column {quoted(name)} mixes types ({error}). Give it one.") from None
     return pa.table(columns, names=[str(name) for name in table.columns])

@@ -22,7 +22,6 @@ _NOT_WESTERN = re.compile(
     rb"[\x80-\xff]{4}|[\x81-\x83\x8d\x8f\x90\x9d]|(?<![A-Za-z\x80-\xff])[\xa1-\xff]{2,}(?![A-Za-z\x80-\xff])"
 )
 _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_MOST_BLANK_BYTES = limits.CELL_BYTES
 
 
 class TextFile:
@@ -57,8 +56,8 @@ class TextFile:
         try:
             for text in self._decode(filter(None, compression.inflate(chain([head], stored), kind))):
                 blank = blank + len(text) if text.isspace() else 0
-                if blank > _MOST_BLANK_BYTES:
-                    raise self.error(f"it holds more than {_MOST_BLANK_BYTES:,} blank characters in a row.")
+                if blank > limits.BLANK_CHARACTERS:
+                    raise self.error(f"it holds more than {limits.BLANK_CHARACTERS:,} blank characters in a row.")
                 yield text
         except compression.DamagedStream as error:
             raise self.error(f"{error}. Copy or download it again.") from None
