@@ -90,6 +90,7 @@ def opening(root: Path) -> None:
     print(
         f"  opening and reading one record: {times[0] * 1e3:.2f} ms of a thousand, {times[1] * 1e3:.2f} ms of a million"
     )
+    print(" ", run([*SHARDWRIGHT, "report", root / "1000000", "-o", root / "million.html"]).output.strip())
     verdict("a million / a thousand", times[1] / times[0], at_most=2)
 
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 from ..reader import Verification
-from ..records.text import count_of, human_size, some_of
-from .terminal import near, say, show_splits, spread, table
+from ..records.text import count_of, human_size, some_of, spread
+from .terminal import near, say, show_splits, table
 
 _MOST_CLASSES = 30
 

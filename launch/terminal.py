@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len
 
-from ..records.text import human_size, printable
+from ..records.text import human_size, printable, spread
 
 
 def say(line: str = "") -> None:
@@ -35,10 +35,6 @@ def near(path: str) -> str:
     return path.removeprefix(os.getcwd().rstrip("/") + "/")
 
 
-def spread(values: Sequence[int]) -> str:
-    return f"{min(values):,}" if min(values) == max(values) else f"{min(values):,} to {max(values):,}"
-
-
 def show_splits(splits: dict[str, list[tuple[int, int]]]) -> None:
     """From each shard's records and bytes."""
     rows = []
@@ -50,7 +46,7 @@ def show_splits(splits: dict[str, list[tuple[int, int]]]) -> None:
                 sum(records),
                 len(shards),
                 spread(records),
-                " to ".join(dict.fromkeys(map(human_size, (min(sizes), max(sizes))))),
+                spread(sizes, human_size),
             ]
         )
     table(["split", "records", "shards", "records a shard", "size of a shard"], rows)

@@ -18,9 +18,10 @@ from ..transforms.scratch import digest
 from ..transforms.sources import lookups, tables
 from ..transforms.sources.base import About, Source
 from ..transforms.sources.discover import Opener
-from ..transforms.sources.infer import Wishes, infer
+from ..transforms.sources.infer import infer
 from ..transforms.sources.inputs import Inputs
 from ..transforms.sources.joins import open_join
+from ..transforms.sources.sampling import Wishes
 from .options import Options, flag
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from ..records import rejected, storage
 from ..records.manifest import REJECTED, Manifest
 from ..records.schema import Column
-from ..records.text import count_of, human_size, printable, shorten
+from ..records.text import count_of, human_size, printable, shorten, spread
 from . import thumbnails
 from .dataset import Dataset, load_manifest
 
@@ -133,8 +133,7 @@ def _splits(dataset: Manifest) -> Markup:
     rows = []
     for name, split in dataset.splits.items():
         records, sizes = [shard.records for shard in split.shards], [shard.file_bytes for shard in split.shards]
-        spread = f"{min(records):,} to {max(records):,}", f"{human_size(min(sizes))} to {human_size(max(sizes))}"
-        rows.append([name, split.records, len(records), *spread, _balance(sizes)])
+        rows.append([name, split.records, len(records), spread(records), spread(sizes, human_size), _balance(sizes)])
     return _table(["split", "records", "shards", "records a shard", "size of a shard", "sizes"], rows)
 
 

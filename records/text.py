@@ -1,6 +1,6 @@
 """Numbers, and users' text, as they appear in messages."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 from unicodedata import category
 
@@ -44,3 +44,8 @@ def human_size(size: float) -> str:
 def tidy(name: object) -> str:
     """A column's or split's name, whatever its case and stray spaces."""
     return " ".join(str(name).replace("\ufeff", "").split()).lower()
+
+
+def spread(values: Sequence[int], show: Callable[[int], str] = "{:,}".format) -> str:
+    """The least and the greatest, or one of them if they read alike."""
+    return " to ".join(dict.fromkeys([show(min(values)), show(max(values))]))

@@ -144,6 +144,12 @@ def test_the_users_own_packages_and_image_are_honoured(service, bucket):
     assert "example.invalid/image:1" in json.dumps(service.jobs[0]["environment"]["workerPools"])
 
 
+def test_the_users_setup_file_is_staged_beside_our_wheel(service, bucket):
+    write("project/setup.py", "from setuptools import setup; setup(name='mine', version='1')")
+    ok(service.line, "--no-wait", "--setup_file", "project/setup.py")
+    assert {name.partition("-")[0] for name in staged(bucket)} >= {"workflow.tar.gz", "shardwright"}
+
+
 def test_ctrl_c_says_that_the_job_goes_on(service):
     launcher, _ = submitted(service)
     time.sleep(0.2)

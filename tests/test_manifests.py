@@ -319,3 +319,8 @@ def test_partitioned_parquet_keeps_the_columns_in_its_folder_names(clean):
     pd.DataFrame(RECORDS).to_parquet("parts", partition_cols=["split", "label"])
     ok("build parts -o out --image-root .")
     assert by_name("out", "val") == by_name("clean", "val") and by_name() == by_name("clean")
+
+
+def test_select_does_not_hide_a_column_of_splits(clean):
+    build(pd.DataFrame(RECORDS).rename(columns={"split": "set"}), "out", select="path,label")
+    assert list(by_name("out", "val")) == ["img/c.png"] and list(kinds()) == ["image", "label"]

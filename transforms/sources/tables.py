@@ -16,7 +16,6 @@ from PIL import Image
 from ...records import storage
 from ...records.errors import ShardwrightError, UsageError
 from ...records.text import printable, quoted, tidy
-from . import names
 from .base import About, Embedded, SourceRow
 
 _BATCH_BYTES = 8_000_000
@@ -92,9 +91,10 @@ def describe_table(schema: Any, name: str, root: str, split: str, select: tuple[
         classes = {}
     kinds = dict.fromkeys(classes, "class")
     kinds |= {tidy(column.name): "float" for column in schema if column.type == pa.float32()}
-    # Columns that were not selected are not even read. "image" may stand for a column of another name.
+    # Bulky columns that were not selected are not even read. A plain one may still hold splits or groups.
     if select and "image" not in set(select) - set(fields):
-        fields = [column for column in fields if column in select or names.like(names.SPLIT, column)] or fields
+        bulky = {tidy(column.name) for column in schema if column.type.num_fields or "binary" in str(column.type)}
+        fields = [column for column in fields if column in select or column not in bulky] or fields
     return About(name, root, tuple(fields), split, kinds=kinds, classes=classes)
 
 
