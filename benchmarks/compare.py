@@ -80,6 +80,15 @@ def check(out: Path, source: Path, size: int) -> str:
     return f"{max(counts) - min(counts)} | {median(scores):.1f}"
 
 
+def warm_up(files: list[Path], entrants: list[str], folder: Path, size: int) -> None:
+    """So that whoever runs first does not pay for reading the files and the libraries from the disk."""
+    for file in files:
+        file.read_bytes()
+    source = link_many(files, 20, folder / "source")
+    for entrant in entrants:
+        run(command(entrant, source, folder / entrant, size))
+
+
 def compare(name: str, source: Path, entrants: list[str], rounds: int, slow_rounds: int) -> None:
     rows, size, _ = WORKLOADS[name]
     costs: dict[str, list[Cost]] = {entrant: [] for entrant in entrants}
@@ -133,6 +142,7 @@ def main() -> None:
             entrants = [
                 entrant for entrant in WORKLOADS[name].entrants if not given.only or entrant in ("ours", *given.only)
             ]
+            warm_up(files, entrants, Path(folder, "warm-up"), WORKLOADS[name].size)
             compare(name, source, entrants, given.rounds, given.slow_rounds)
 
 
