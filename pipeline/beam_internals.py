@@ -9,6 +9,7 @@ import argparse
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partialmethod
 from types import SimpleNamespace
 from typing import Any, NamedTuple, NoReturn
 
@@ -16,7 +17,7 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.portability import python_urns
 from apache_beam.portability.api import beam_fn_api_pb2, beam_provision_api_pb2
 from apache_beam.runners.portability.fn_api_runner import fn_runner, worker_handlers
-from apache_beam.runners.worker import data_plane
+from apache_beam.runners.worker import data_plane, statesampler
 
 from ..records.errors import UsageError
 
@@ -25,6 +26,12 @@ class Bundle(NamedTuple):
     stage: bytes  # its description
     request: bytes
     inputs: bytes
+
+
+def end_bundles_promptly() -> None:
+    """Each bundle ends by waiting for Beam's profiler thread, which sleeps for up to 200 ms. For our processes only."""
+    sampler = statesampler.StateSampler
+    sampler.__init__ = partialmethod(sampler.__init__, sampling_period_ms=4)
 
 
 class BundleRunner:

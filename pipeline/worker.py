@@ -47,7 +47,7 @@ def _run_bundles(connection: Connection, slot: int) -> None:
 
     from ..transforms import progress
     from ..transforms.steps import describe_failure
-    from .beam_internals import BundleRunner
+    from .beam_internals import BundleRunner, end_bundles_promptly
 
     def working_on(key: str) -> None:
         os.pwrite(slot, key.encode(errors="replace") + b"\0", 0)
@@ -55,6 +55,7 @@ def _run_bundles(connection: Connection, slot: int) -> None:
     logging.getLogger("apache_beam.runners.common").disabled = True  # it logs each error that the driver will report
     progress.send = lambda counts: connection.send(("counts", counts))
     progress.working_on = working_on
+    end_bundles_promptly()
     runner = BundleRunner()
     while True:
         bundle = connection.recv()
