@@ -69,7 +69,7 @@ def small_pngs(photos: Sequence[Path], folder: Path, count: int = 2000) -> list[
     scenes = [Image.open(photo).convert("RGB").resize((64, 64)) for photo in photos[:250]]
     for number in range(count):
         left, top, file = chance.randrange(32), chance.randrange(32), io.BytesIO()
-        scenes[number % len(scenes)].crop((left, top, left + 32, top + 32)).save(file, "PNG")
+        scenes[number % len(scenes)].crop((left, top, left + 32, top + 32)).save(file, "PNG", icc_profile=None)
         (folder / f"{number}.png").write_bytes(file.getvalue())
     return sorted(folder.iterdir())
 

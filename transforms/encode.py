@@ -1,13 +1,15 @@
 """Encoding each part into a scratch file of framed records, or reusing the one that an earlier run made."""
 
-import hashlib
 import json
 import os
 import time
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import reduce
 from typing import Any, NamedTuple
+
+import google_crc32c
 
 from ..records import framing, storage
 from ..records.errors import BadRow, ShardwrightError
@@ -34,7 +36,7 @@ class Receipt(NamedTuple):
     """Published last, so its presence means that the part was finished."""
 
     data: str  # the file's name in scratch
-    sha256: str
+    crc: int
     lengths: list[int]  # of its frames
     rejects: list[tuple[int, str, str]]  # the row's place among those encoded, the file, the reason
     looks: Looks
@@ -98,13 +100,10 @@ def load_all(wanted: Sequence[list[tuple[int, Ref]]]) -> Iterator[Loaded]:
 
 
 def _is_intact(job: Job, receipt: Receipt) -> bool:
-    content = hashlib.sha256()
     try:
-        for block in storage.blocks(job.scratch.path(receipt.data)):
-            content.update(block)
+        return reduce(google_crc32c.extend, storage.blocks(job.scratch.path(receipt.data)), 0) == receipt.crc
     except FileNotFoundError:
         return False
-    return content.hexdigest() == receipt.sha256
 
 
 def _encode(job: Job, maker: RecordMaker, rows: Sequence[Row], refs: Sequence[list[tuple[int, Ref]]]) -> Receipt:
@@ -117,7 +116,7 @@ def _encode(job: Job, maker: RecordMaker, rows: Sequence[Row], refs: Sequence[li
         progress.working_on(key)
 
     name = f"parts/{os.urandom(12).hex()}"  # overlapping attempts never share a file
-    receipt, content = Receipt(name, "", [], [], {}), hashlib.sha256()
+    receipt, crc = Receipt(name, 0, [], [], {}), 0
     reported, counts = time.monotonic(), Counter[str]()
     with storage.create(job.scratch.path(name)) as file:
         for place, (row, loaded) in enumerate(zip(rows, load_all(refs), strict=True)):
@@ -130,7 +129,7 @@ def _encode(job: Job, maker: RecordMaker, rows: Sequence[Row], refs: Sequence[li
             else:
                 frame = framing.frame(payload)
                 file.write(frame)
-                content.update(frame)
+                crc = google_crc32c.extend(crc, frame)
                 receipt.lengths.append(len(frame))
                 merge_looks(receipt.looks, looks)
                 counts["records"] += 1
@@ -139,7 +138,7 @@ def _encode(job: Job, maker: RecordMaker, rows: Sequence[Row], refs: Sequence[li
                 progress.count(rows=counts["records"] + counts["rejects"], **counts)
                 reported, counts = time.monotonic(), Counter()
     progress.working_on("")
-    return receipt._replace(sha256=content.hexdigest())
+    return receipt._replace(crc=crc)
 
 
 def _content(row: Row, refs: Sequence[tuple[int, Ref]]) -> list[Any]:
