@@ -44,19 +44,8 @@ def seconds(work: Callable[[], Any]) -> float:
 def loading(photos: list[Path], root: Path) -> None:
     import tensorflow as tf
 
-    run(
-        [
-            *SHARDWRIGHT,
-            "build",
-            link_many(photos, 4000, root / "some"),
-            "-o",
-            root / "224",
-            "--resize",
-            224,
-            "--shards",
-            8,
-        ]
-    )
+    source = link_many(photos, 4000, root / "some")
+    run([*SHARDWRIGHT, "build", source, "-o", root / "224", "--resize", 224, "--shards", 8])
     spec = {
         "image/encoded": tf.io.FixedLenFeature((), tf.string),
         "image/class/label": tf.io.FixedLenFeature((), tf.int64),

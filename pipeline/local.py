@@ -127,16 +127,14 @@ def _report_death(job: Job, death: processes.WorkerDied) -> ShardwrightError:
             f"a worker ended with status {death.status}. Run again with --verbose to see why: finished work is kept."
         )
     name = signal.Signals(-death.status).name
+    # Rust and C++ abort when memory runs out, through no fault of the image.
     if re.search("memory allocation|allocate memory|out of memory|bad_alloc", death.last_words, re.IGNORECASE):
-        return ShardwrightError(
-            str(describe_failure(MemoryError()))
-        )  # Rust and C++ abort then, through no fault of the image
+        return ShardwrightError(str(describe_failure(MemoryError())))
     if name in ("SIGSEGV", "SIGABRT") and death.working_on:
         job.scratch.save(CRASHES, (job.scratch.load(CRASHES) or {}) | {death.working_on: name}, durable=True)
         return ShardwrightError(
             f"a worker crashed ({name}) while decoding {printable(death.working_on.partition(' ')[2])}. Run the same "
-            "command "
-            "again: finished work is kept, and that image then counts as a bad row (see --max-bad)."
+            "command again: finished work is kept, and that image then counts as a bad row (see --max-bad)."
         )
     hint = " If memory ran out, use fewer --workers." if name == "SIGKILL" else ""
     return ShardwrightError(f"a worker was killed ({name}). Run the same command again: finished work is kept.{hint}")

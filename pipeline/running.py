@@ -125,10 +125,8 @@ def _run_job(job: "Job", runner: Any, watcher: Watcher) -> BuildResult:
     from .planning import share_tables
 
     scratch, manifest_path = job.scratch, storage.join(job.output, manifest.MANIFEST)
-    before, is_only_user = (
-        storage.stat(manifest_path),
-        not storage.is_remote(job.output) or not storage.is_folder(scratch.folder),
-    )
+    before = storage.stat(manifest_path)
+    is_only_user = not storage.is_remote(job.output) or not storage.is_folder(scratch.folder)
     scratch.put(_STARTED, b"\n")  # also proves, before any work, that the output can be written
     storage.delete(scratch.path(FAILURE))
     try:

@@ -149,10 +149,8 @@ def gaps(paths: Sequence[str]) -> Iterator[Fault]:
             )
         folder = name.rpartition("/")[0]
         for total, present in by_total.items():
-            model, base = (
-                next(iter(present.values())),
-                int(0 not in present and int(total) in present),
-            )  # some count from 1
+            model = next(iter(present.values()))
+            base = int(0 not in present and int(total) in present)  # some count from 1
             for number in present.keys() - range(base, min(int(total), limits.SHARDS_PER_SPLIT * 10) + base):
                 yield Fault(
                     f"{folder}/{present[number][0]}", f"its number is beyond the {int(total):,} shards of its set"

@@ -98,9 +98,8 @@ def find_mistakes(sample: Sample, records: int, files: int) -> Iterator[Mistake]
             yield Mistake(
                 "pixels-as-numbers",
                 f"{name} holds pixels as a list of {key.type}: {human_size(key.stored_bytes * scale)} where bytes "
-                "would take "
-                f"{human_size(values * scale)}, so {human_size((key.stored_bytes - values) * scale)} is wasted, and "
-                "it parses slowly",
+                f"would take {human_size(values * scale)}, so {human_size((key.stored_bytes - values) * scale)} is "
+                "wasted, and it parses slowly",
                 "store uint8 bytes with their shape or, smaller still, JPEG or PNG",
             )
         if len(key.types) > 1:

@@ -32,8 +32,7 @@ def stratify(job: Job, rows: Iterable[Row]) -> tuple[dict[str, list[int]], Count
     if shared := len(every) - len(np.unique(every)):
         raise ShardwrightError(
             f"--stratify ranks rows one by one, and {shared:,} of them share an image with another, which would then "
-            "be "
-            "in two splits. Leave out --stratify: rows that share an image then stay together."
+            "be in two splits. Leave out --stratify: rows that share an image then stay together."
         )
     cuts = {name: stratified_cuts(sorted(hashes), shares) for name, hashes in by_class.items()}
     return cuts, Counter(
@@ -47,6 +46,5 @@ def check_groups(job: Job, rows: Iterable[Row]) -> None:
         if row.divided and not row.problem and split_of.setdefault(rank_hash(row), row.split) != row.split:
             raise ShardwrightError(
                 f"{printable(row.key)} is in two groups of --keep-together {printable(job.ordering.keep_together)}, "
-                "which "
-                "fall in different splits. Give all rows of one image the same group."
+                "which fall in different splits. Give all rows of one image the same group."
             )

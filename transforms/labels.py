@@ -20,8 +20,8 @@ def class_names(column: str, seen: Mapping[str, set[str]], notes: list[str]) -> 
         if (largest := max(spelling, default=-1)) >= limits.CLASSES:
             raise ShardwrightError(
                 f"the column {quoted(column)} holds the label {largest}. Whole numbers keep their value, and the "
-                "limit is "
-                f"{limits.CLASSES:,} classes. List the classes with --labels, or use --column {printable(column)}=int."
+                f"limit is {limits.CLASSES:,} classes. List the classes with --labels, or use "
+                f"--column {printable(column)}=int."
             )
         return tuple(spelling.get(value, str(value)) for value in range(largest + 1))
     named = {source: found for source, found in seen.items() if not found <= numbers}
@@ -30,9 +30,8 @@ def class_names(column: str, seen: Mapping[str, set[str]], notes: list[str]) -> 
             other = next(iter(named))
             raise ShardwrightError(
                 f"{printable(source)} labels rows with numbers ({some_of(sorted(found), 3)}), and {printable(other)} "
-                "with "
-                f"names ({some_of(sorted(named[other] - numbers), 3)}). Say which name each number means with "
-                "--labels FILE."
+                f"with names ({some_of(sorted(named[other] - numbers), 3)}). Say which name each number means "
+                "with --labels FILE."
             )
     if numbers:
         notes.append(

@@ -70,10 +70,8 @@ class Packer:
                 try:
                     cells[place] = self._portable(cell, self._spills[place], number, row.position)
                 except (TypeError, ValueError):
-                    cells[place], problem = (
-                        None,
-                        problem or f"{self._fields[place]}: the value cannot be stored as its column's kind",
-                    )
+                    cells[place] = None
+                    problem = problem or f"{self._fields[place]}: the value cannot be stored as its column's kind"
         # Rows that repeat an image would otherwise hash alike, and stay side by side in the shuffle.
         first = cells[0].get("digest") if isinstance(cells[0], dict) else cells[0]
         repeat = 0

@@ -164,18 +164,8 @@ class RowChecker:
         divided = bool(ordering.shares) and split == "train"
         if divided and not ordering.stratify:
             split = split_by_hash(group or key, ordering.shares)
-        return Row(
-            number,
-            position,
-            split,
-            key,
-            repeat,
-            divided,
-            read,
-            problem,
-            missing,
-            file or (first.name if first and problem else ""),
-        )
+        file = file or (first.name if first and problem else "")
+        return Row(number, position, split, key, repeat, divided, read, problem, missing, file)
 
     def _with_files(self, row: Row, found: dict[str, Any]) -> Row:
         for place in self._file_places:

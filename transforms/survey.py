@@ -223,9 +223,8 @@ def survey(job: Job, gathered: Iterable[Tally]) -> Iterator[tuple[str, tuple[str
     elif job.ordering.keep_together:
         check_groups(job, every_row)
     split_names = _check_splits(job, rows, set().union(*(tally.undivided for tally in tallies)))
-    if len({"val" if name in splits.VALIDATION else name.removesuffix("ing") for name in split_names}) < len(
-        split_names
-    ):
+    meanings = {"val" if name in splits.VALIDATION else name.removesuffix("ing") for name in split_names}
+    if len(meanings) < len(split_names):
         notes.append(f"the splits {some_of(split_names)} are kept apart, though some may mean the same")
     bits = {split: math.ceil(math.log2(_parts_wanted(count, cost[split]))) for split, count in rows.items()}
     part_rows = 1 << int(math.log2(rows.total() / _parts_wanted(rows.total(), cost.total())))

@@ -81,9 +81,8 @@ class _ByPosition:
         if row.position is None and self._last < image and names.natural_order(image) < names.natural_order(self._last):
             raise ShardwrightError(
                 f"--join {printable(self._join.name)} matches by position, but it is unclear whether "
-                f"{printable(self._last)} "
-                f"or {printable(image)} comes first. List the files in their order in a text file, and give that as "
-                "the input."
+                f"{printable(self._last)} or {printable(image)} comes first. List the files in their order in a text "
+                "file, and give that as the input."
             )
         self._last = image
         self._used += value is not _END
