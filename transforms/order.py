@@ -1,5 +1,7 @@
 """The global shuffle: rows go to parts by the first bits of their hash, so the parts in turn are the whole order."""
 
+import pickle
+import zlib
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -8,7 +10,6 @@ import apache_beam as beam
 from .dividing import class_place, rank_hash
 from .job import Job
 from .rows import Row
-from .scratch import pack, unpack
 from .splitting import HASH_BITS, order_hash, split_by_cuts
 from .steps import Stage, each
 from .survey import load_rows, load_survey
@@ -27,7 +28,7 @@ def deal_rows(job: Job, task: tuple[str, int, list[str]]) -> Iterator[tuple[str,
         return
     ordering = job.ordering
     place = class_place(job) if ordering.stratify else 0
-    parts: dict[tuple[str, int], list[tuple[int, int, Row]]] = {}
+    parts: dict[tuple[str, int], list[tuple[Any, ...]]] = {}
     for name in batches:
         for row in load_rows(job, name):
             if ordering.stratify and row.divided:
@@ -38,16 +39,17 @@ def deal_rows(job: Job, task: tuple[str, int, list[str]]) -> Iterator[tuple[str,
             number = (
                 rank >> (HASH_BITS - survey.part_bits[row.split]) if ordering.shuffle else ordinal // survey.part_rows
             )
-            parts.setdefault((row.split, number), []).append((rank, ordinal, row))
+            parts.setdefault((row.split, number), []).append((rank, ordinal, *row))
             ordinal += 1
     for (split, number), rows in parts.items():
-        yield f"{fingerprint}/{split}/{number}", pack(rows)
+        # Pickle is much faster than JSON, and safe here: this stays inside the runner, which pickles elements anyway.
+        yield f"{fingerprint}/{split}/{number}", zlib.compress(pickle.dumps(rows), 1)
 
 
 def sort_part(job: Job, group: tuple[str, Iterable[bytes]]) -> Iterator[Part]:
     fingerprint, split, number = group[0].split("/")
-    ranked = sorted(entry for packed in group[1] for entry in unpack(packed))
-    yield Part(fingerprint, split, int(number), [Row._make(row) for _, _, row in ranked])
+    ranked = sorted(entry for packed in group[1] for entry in pickle.loads(zlib.decompress(packed)))
+    yield Part(fingerprint, split, int(number), [Row._make(entry[2:]) for entry in ranked])
 
 
 class OrderRows(Stage):

@@ -101,8 +101,9 @@ def describe_table(schema: Any, name: str, root: str, split: str, select: tuple[
 @contextmanager
 def open_parquet(path: str) -> Iterator[Any]:
     try:
-        with storage.open_read(path) as file:
-            yield pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+        # A page of images can be 100 MB, which Arrow would hold once more if it came through a Python file.
+        with storage.open_read(path) as file, file if storage.is_remote(path) else pa.OSFile(os.fsencode(path)) as read:
+            yield pq.ParquetFile(read, buffer_size=1 << 20, pre_buffer=False)
     except (pa.ArrowException, OSError) as error:
         if getattr(error, "errno", None) or isinstance(error, MemoryError):
             raise
@@ -129,6 +130,7 @@ class ParquetSource:
             rows = min(max(_BATCH_BYTES * sizes.num_rows // max(sizes.total_byte_size, 1), 1), 256)
             wanted = [name for name in file.schema_arrow.names if tidy(name) in self.about.fields]
             for batch in file.iter_batches(rows, row_groups=[group], columns=wanted, use_threads=False):
+                pa.default_memory_pool().release_unused()  # or it keeps several pages that it has done with
                 yield from _rows(batch, self.about, first, self.partition)
                 first += batch.num_rows
 
