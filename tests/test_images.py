@@ -178,8 +178,9 @@ def test_every_awkward_file_looks_as_a_viewer_shows_it(data):
     for one, other in alike:
         assert psnr(found[one], found[other]) > 22, one
     for name in (name for name in found if name.startswith("pngsuite")):
-        rgba = tf.io.decode_png((data / "awkward" / name).read_bytes(), 4).numpy() / 255
-        alpha = rgba[..., 3:] > 0 if "0g0" in name else rgba[..., 3:]  # in low-bit grey, its "opaque" is under 255
+        file = (data / "awkward" / name).read_bytes()
+        rgba, bits = tf.io.decode_png(file, 4).numpy() / 255, file[24]
+        alpha = 1 if bits < 8 and b"tRNS" not in file else rgba[..., 3:]  # there, TensorFlow's "opaque" is under 255
         assert np.abs(found[name] - 255 * (1 + (rgba[..., :3] - 1) * alpha)).max() <= 2, name
 
 
