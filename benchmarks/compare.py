@@ -15,6 +15,7 @@ from PIL import Image, ImageOps
 from shardwright.records import example, framing, storage
 
 _PSNR_SAMPLES = 20
+SLOW = ("tf.data", "beam", "tfds")
 
 
 class Workload(NamedTuple):
@@ -24,7 +25,7 @@ class Workload(NamedTuple):
 
 
 WORKLOADS = {
-    "photos": Workload(20_000, 224, ("ours", "opencv", "pillow", "floor", "ours-1-worker", "tf.data", "beam", "tfds")),
+    "photos": Workload(20_000, 224, ("ours", "opencv", "pillow", "floor", "ours-1-worker", "floor-1-worker", *SLOW)),
     "camera": Workload(1_000, 224, ("ours", "opencv", "pillow", "pillow-draft")),
     "pngs": Workload(200_000, 0, ("ours", "opencv", "pillow")),
     "few": Workload(20, 224, ("ours", "import-beam")),
@@ -61,8 +62,8 @@ def psnr(data: bytes, original: Path, size: int) -> float:
     return float(10 * np.log10(255**2 / error)) if error else float("inf")
 
 
-def check(out: Path, source: Path, size: int) -> str:
-    """Stops unless there is one record, with the right label, for each file. Gives the shard spread and the PSNR."""
+def check(entrant: str, out: Path, source: Path, size: int) -> str:
+    """Stops at a repeated record or a wrong label. Gives the rows lost, the shard spread and the PSNR."""
     expected = {f"{path.parent.name}/{path.name}": int(path.parent.name[-1]) for path in source.glob("*/*")}
     sampled = set(sorted(expected, key=lambda name: name.partition("/")[2])[:_PSNR_SAMPLES])
     counts, scores = [], []
@@ -75,9 +76,9 @@ def check(out: Path, source: Path, size: int) -> str:
                 raise SystemExit(f"{shard} has {name} twice, or with the wrong label")
             counts[-1] += 1
             scores += [psnr(features["image/encoded"].values[0], source / name, size)] if name in sampled else []
-    if expected:
+    if expected and entrant.startswith("ours"):
         raise SystemExit(f"{out} lacks {len(expected)} records")
-    return f"{max(counts) - min(counts)} | {median(scores):.1f}"
+    return f"{len(expected):,} | {max(counts) - min(counts)} | {median(scores):.1f}"
 
 
 def warm_up(files: list[Path], entrants: list[str], folder: Path, size: int) -> None:
@@ -92,24 +93,24 @@ def warm_up(files: list[Path], entrants: list[str], folder: Path, size: int) -> 
 def compare(name: str, source: Path, entrants: list[str], rounds: int, slow_rounds: int) -> None:
     rows, size, _ = WORKLOADS[name]
     costs: dict[str, list[Cost]] = {entrant: [] for entrant in entrants}
-    checked = dict.fromkeys(entrants, "- | -")
+    checked = dict.fromkeys(entrants, "- | - | -")
     out = source.with_name("out")
     for number in range(rounds):
         for entrant in entrants:
-            if number >= slow_rounds and entrant in ("tf.data", "beam", "tfds"):
+            if number >= slow_rounds and entrant in SLOW:
                 continue
             costs[entrant].append(run(command(entrant, source, out, size)))
             print(f"  {entrant}: {costs[entrant][-1].seconds:.1f} s", file=sys.stderr, flush=True)
-            if number == 0 and entrant not in ("floor", "import-beam"):
-                checked[entrant] = check(out, source, size)
+            if number == 0 and not entrant.startswith(("floor", "import")):
+                checked[entrant] = check(entrant, out, source, size)
             shutil.rmtree(out, ignore_errors=True)
 
     def ratio(one: str, other: str) -> float:
         return median(a.seconds / b.seconds for a, b in zip(costs[one], costs[other], strict=False))
 
     print(
-        f"\n{name}: {rows:,} rows\n\n| Entrant | Runs | Seconds | Against ours | CPU seconds | Peak MB | Shard spread "
-        f"| PSNR |\n{'|---' * 8}|"
+        f"\n{name}: {rows:,} rows\n\n| Entrant | Runs | Seconds | Against ours | CPU seconds | Peak MB | Rows lost "
+        f"| Shard spread | PSNR |\n{'|---' * 9}|"
     )
     for entrant, runs in costs.items():
         seconds, cpu, peak = (median(cost[place] for cost in runs) for place in range(3))

@@ -94,8 +94,8 @@ def decode_and_encode(size: int, item: Item) -> None:
     simplejpeg.encode_jpeg(pixels[:size, :size].copy(), QUALITY, colorsubsampling="420")
 
 
-def floor(items: list[Item], out: str, size: int) -> None:
-    with multiprocessing.get_context("fork").Pool(CORES) as workers:
+def floor(items: list[Item], out: str, size: int, cores: int = CORES) -> None:
+    with multiprocessing.get_context("fork").Pool(cores) as workers:
         workers.map(partial(decode_and_encode, size), items, chunksize=50)
 
 
@@ -192,6 +192,7 @@ PEERS: dict[str, Callable[[list[Item], str, int], None]] = {
     "beam": textbook_beam,
     "tfds": tfds_beam,
     "floor": floor,
+    "floor-1-worker": partial(floor, cores=1),
 }
 
 if __name__ == "__main__":

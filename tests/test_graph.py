@@ -89,8 +89,13 @@ def test_late_repeats_after_the_clean_up_do_no_harm():
     ok("verify out --expect 12")
 
 
-@pytest.mark.parametrize("after", ["EncodeParts", "VerifyShards"])
-def test_lost_work_is_noticed_in_the_graph(after):
+@pytest.mark.parametrize("after", ["ReadRows", "SurveyRows", "EncodeParts", "VerifyShards"])
+@pytest.mark.parametrize(
+    "mishap",
+    [lambda some: some[1:], lambda some: some[:-1], lambda some: some + some[-1:]],
+    ids=["first", "last", "twice"],
+)
+def test_lost_work_is_noticed_in_the_graph(after, mishap):
     class_folders(each=10)
     job = plan("in", "out", shards=2)
     with pytest.raises(ShardwrightError, match="lost or repeated"), pipeline() as flow:
@@ -106,7 +111,7 @@ def test_lost_work_is_noticed_in_the_graph(after):
         ):
             flow = flow | getattr(transforms, name)(job)
             if name == after:
-                flow = flow | beam.combiners.ToList() | beam.FlatMap(lambda elements: elements[1:])
+                flow = flow | beam.combiners.ToList() | beam.FlatMap(mishap)
     assert not Path("out/manifest.json").exists()
 
 

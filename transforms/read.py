@@ -24,12 +24,15 @@ _LARGEST_INLINE_ARRAY = 64
 _REPEAT_SLOTS = 1 << 22
 _USER_ROW_BUCKETS = 1024
 Notes = dict[str, tuple[int, list[str]]]  # by topic: how many, and the first few
+Place = tuple[int, int]  # a batch's task, and its number in that task: the order of the input
+START, END = (0, 0), (-1, -1)
 
 
 class Batch(NamedTuple):
-    place: tuple[int, int]  # its task, and its number in that task: the order of the input
+    place: Place
     rows: bytes  # packed: input number, position, problem, missing, repeat, cells
     notes: Notes
+    next_place: Place | None = None  # so that a lost batch is noticed; a user's PCollection has no order
 
 
 def add_notes(notes: Notes, topic: str, count: int, examples: list[str]) -> None:
@@ -106,14 +109,14 @@ class Packer:
         self._text += len(written)
         return cell if isinstance(cell, list) else written
 
-    def take(self, place: tuple[int, int], save: bool = True) -> Batch:
+    def take(self, place: Place, next_place: Place | None = None, save: bool = True) -> Batch:
         if self._spilled:
             name = "spill/" + digest("".join(ref["version"] for ref, _ in self._spilled).encode())
             if save:
                 self._job.scratch.put(name, b"".join(data for _, data in self._spilled))
             for ref, _ in self._spilled:
                 ref["path"] = self._job.scratch.path(name)
-        batch = Batch(place, pack(self.rows), self.notes)
+        batch = Batch(place, pack(self.rows), self.notes, next_place)
         self._start()
         return batch
 
@@ -122,13 +125,14 @@ class Packer:
         return b"".join(data for _, data in self._spilled)
 
 
-def list_tasks(job: Job, seed: int) -> Iterator[tuple[str, tuple[int, Task]]]:
-    if seed == 0:
-        yield from ((str(number), (number, task)) for number, task in enumerate(job.inputs.tasks()))
+def list_tasks(job: Job, seed: int) -> Iterator[tuple[str, tuple[int, Task, Place]]]:
+    tasks = list(job.inputs.tasks()) if seed == 0 else []
+    for number, task in enumerate(tasks):
+        yield str(number), (number, task, (number + 1, 0) if number + 1 < len(tasks) else END)
 
 
-def read_batches(job: Job, numbered: tuple[int, Task]) -> Iterator[tuple[str, Batch]]:
-    task_number, task = numbered
+def read_batches(job: Job, numbered: tuple[int, Task, Place]) -> Iterator[tuple[str, Batch]]:
+    task_number, task, next_task = numbered
     packer, count = Packer(job), 0
     for number, row in job.inputs.rows(task):
         if isinstance(row, Note):
@@ -136,9 +140,9 @@ def read_batches(job: Job, numbered: tuple[int, Task]) -> Iterator[tuple[str, Ba
             continue
         packer.add(number, row)
         if packer.is_full:
-            yield f"{task_number}.{count}", packer.take((task_number, count))
+            yield f"{task_number}.{count}", packer.take((task_number, count), (task_number, count + 1))
             count += 1
-    yield f"{task_number}.{count}", packer.take((task_number, count))
+    yield f"{task_number}.{count}", packer.take((task_number, count), next_task)
 
 
 class ReadRows(Stage):

@@ -18,7 +18,7 @@ from ..records.text import printable, quoted, some_of
 from . import labels, ownership, progress
 from .dividing import check_groups, stratify
 from .job import Job
-from .read import Batch, Notes, add_notes
+from .read import END, START, Batch, Notes, Place, add_notes
 from .record import record_settings
 from .rows import Row, RowChecker, file_places
 from .scratch import digest, pack, unpack
@@ -36,7 +36,8 @@ _ORDER_ROWS = 50_000
 class Tally(NamedTuple):
     """What one batch adds to the survey. Its rows wait in scratch."""
 
-    place: tuple[int, int]
+    place: Place
+    next_place: Place | None
     name: str
     rows: Counter[str]  # by split
     cost: Counter[str]
@@ -103,7 +104,14 @@ def check_batch(job: Job, batch: Batch) -> Iterator[Tally]:
                 seen.setdefault((column.name, row.source), set()).update([cell] if column.kind == "class" else cell)
     progress.count(rows_found=len(rows))
     counts, undivided = Counter(row.split for row in rows), {row.split for row in rows if not row.divided}
-    yield Tally(batch.place, name, counts, cost, undivided, seen, batch.notes)
+    yield Tally(batch.place, batch.next_place, name, counts, cost, undivided, seen, batch.notes)
+
+
+def _check_all_arrived(tallies: list[Tally]) -> None:
+    """Later stages are checked against the count of rows made here, so nothing may be lost before it."""
+    places, announced = [tally.place for tally in tallies], [tally.next_place for tally in tallies]
+    if any(announced) and [*places, END] != [START, *announced]:
+        raise ShardwrightError("the runner lost or repeated work while reading the input. Run the command again.")
 
 
 def _parts_wanted(rows: int, cost: int) -> float:
@@ -195,6 +203,7 @@ def survey(job: Job, gathered: Iterable[Tally]) -> Iterator[tuple[str, tuple[str
                 raise labels.too_many_classes(key[0])
         tallies.append(tally._replace(labels={}))
     tallies.sort(key=lambda tally: tally.place)
+    _check_all_arrived(tallies)
     rows, cost = sum((tally.rows for tally in tallies), Counter[str]()), sum((t.cost for t in tallies), Counter[str]())
     if not rows.total():
         raise ShardwrightError("the input has no rows. Check it.")
