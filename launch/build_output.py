@@ -112,7 +112,8 @@ class BuildDisplay(Watcher):
             say(f"note: {topic}: {count:,} ({some_of(examples, 3)})")
         say(
             f"Estimated size: about {human_size(preview.estimated_bytes)}, from "
-            f"{count_of(preview.encoded, 'encoded row')}, and as much again in scratch."
+            f"{count_of(preview.encoded, 'encoded row')}, and "
+            f"{human_size(preview.estimated_bytes + preview.spilled_bytes)} more in scratch while it builds."
         )
         say("This was a dry run: nothing was written.")
 

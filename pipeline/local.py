@@ -94,9 +94,9 @@ class LocalRunner:
         if not storage.is_remote(job.output):
             estimate = totals["bytes"] * totals["rows_to_encode"] / totals["rows"]
             with suppress(OSError):
-                if 2 * estimate - totals["bytes"] > (free := shutil.disk_usage(job.output).free):
+                if (needed := 2 * estimate - totals["bytes"]) > (free := shutil.disk_usage(job.output).free):
                     self._watcher.said(
-                        f"warning: this needs about {human_size(2 * estimate)}, half of it scratch, and "
+                        f"warning: this needs about {human_size(needed)} more, scratch included, and "
                         f"{printable(job.output)} has {human_size(free)} free. If it fills up, finished work is kept."
                     )
 

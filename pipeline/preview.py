@@ -30,6 +30,7 @@ class Preview:
     notes: Notes = field(default_factory=dict)
     encoded: int = 0
     estimated_bytes: int = 0
+    spilled_bytes: int = 0
 
 
 def _checked(job: Job, notes: Notes) -> Iterator[tuple[Row, bytes]]:
@@ -38,7 +39,7 @@ def _checked(job: Job, notes: Notes) -> Iterator[tuple[Row, bytes]]:
 
     def flush() -> Iterator[tuple[Row, bytes]]:
         spilled = packer.spilled
-        yield from ((row, spilled) for row in checker.check(unpack(packer.take((0, 0), save=False).rows)))
+        yield from ((row, spilled) for row in checker.check(unpack(packer.take(save=False).rows)))
 
     for number, row in (found for task in job.inputs.tasks() for found in job.inputs.rows(task)):
         if isinstance(row, Note):
@@ -78,6 +79,7 @@ def preview(job: Job) -> Preview:
     stride = 1  # doubles as rows go by, so that those encoded stay evenly spread
     for row, spilled in _checked(job, found.notes):
         found.rows[row.split] += 1
+        found.spilled_bytes += sum(cell.length for cell in row.cells if isinstance(cell, Ref) and cell.spilled)
         if not row.problem and good % stride == 0:
             try:
                 sizes[good] = _record_size(job, row, spilled)

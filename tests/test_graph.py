@@ -154,3 +154,12 @@ def test_no_pixels_cross_a_shuffle(source):
     with beam_internals.forwarding_runner(send, 1) as (runner, options):
         whole_job(plan(source, "out"), runner, options).run()
     assert shards()[0].stat().st_size > 2_400_000 and 1000 < sum(map(len, shuffled)) < 30_000
+
+
+def test_a_lost_batch_of_a_pcollection_is_noticed():
+    given = [{"image": str(save(f"in/{n}.png", flat(n)))} for n in range(6)]
+    job = plan("in", "out")
+    with pytest.raises(ShardwrightError, match="lost or repeated"), pipeline() as flow:
+        batches = flow | beam.Create(given) | transforms.PackRows(job) | beam.combiners.ToList()
+        fullest_lost = beam.FlatMap(lambda some: sorted(some, key=lambda batch: len(batch.rows))[:-1])
+        batches | fullest_lost | transforms.SurveyRows(job)

@@ -30,9 +30,9 @@ START, END = (0, 0), (-1, -1)
 
 class Batch(NamedTuple):
     place: Place
+    next_place: Place  # so that a lost batch is noticed
     rows: bytes  # packed: input number, position, problem, missing, repeat, cells
     notes: Notes
-    next_place: Place | None = None  # so that a lost batch is noticed; a user's PCollection has no order
 
 
 def add_notes(notes: Notes, topic: str, count: int, examples: list[str]) -> None:
@@ -109,14 +109,14 @@ class Packer:
         self._text += len(written)
         return cell if isinstance(cell, list) else written
 
-    def take(self, place: Place, next_place: Place | None = None, save: bool = True) -> Batch:
+    def take(self, place: Place = START, next_place: Place = END, save: bool = True) -> Batch:
         if self._spilled:
             name = "spill/" + digest("".join(ref["version"] for ref, _ in self._spilled).encode())
             if save:
                 self._job.scratch.put(name, b"".join(data for _, data in self._spilled))
             for ref, _ in self._spilled:
                 ref["path"] = self._job.scratch.path(name)
-        batch = Batch(place, pack(self.rows), self.notes, next_place)
+        batch = Batch(place, next_place, pack(self.rows), self.notes)
         self._start()
         return batch
 
@@ -125,10 +125,14 @@ class Packer:
         return b"".join(data for _, data in self._spilled)
 
 
+def _after(task: int, tasks: int) -> Place:
+    return (task + 1, 0) if task + 1 < tasks else END
+
+
 def list_tasks(job: Job, seed: int) -> Iterator[tuple[str, tuple[int, Task, Place]]]:
     tasks = list(job.inputs.tasks()) if seed == 0 else []
     for number, task in enumerate(tasks):
-        yield str(number), (number, task, (number + 1, 0) if number + 1 < len(tasks) else END)
+        yield str(number), (number, task, _after(number, len(tasks)))
 
 
 def read_batches(job: Job, numbered: tuple[int, Task, Place]) -> Iterator[tuple[str, Batch]]:
@@ -160,15 +164,15 @@ class ReadRows(Stage):
 
 
 def _bucket_row(job: Job, row: Any) -> Iterator[tuple[str, list[Any]]]:
-    if row is None:  # makes sure that the survey runs, and reports an empty collection
-        yield "0", []
+    if row is None:  # every bucket then gives a batch, so the survey can tell a lost one from an empty one
+        yield from ((str(bucket), []) for bucket in range(_USER_ROW_BUCKETS))
         return
     cells = tables.cells_of(row)
     for old, new in job.inputs.inputs[0].renames.items():
         cells[new] = cells.pop(old, None)
     packer = Packer(job)
     packer.add(0, SourceRow(None, cells))
-    packed = packer.take((0, 0)).rows
+    packed = packer.take().rows
     yield str(zlib.crc32(repr(unpack(packed)[0][-1][0]).encode()) % _USER_ROW_BUCKETS), unpack(packed)
 
 
@@ -176,8 +180,10 @@ def _batch_bucket(job: Job, bucket: tuple[str, Iterable[list[Any]]]) -> Iterator
     rows = sorted((row for some in bucket[1] for row in some), key=repr)  # a PCollection has no order of its own
     for before, row in pairwise(rows):
         row[-2] = before[-2] + 1 if row[-1][0] == before[-1][0] else 0
+    number = int(bucket[0])
     for count, start in enumerate(range(0, len(rows) or 1, _BATCH_ROWS)):
-        yield Batch((int(bucket[0]), count), pack(rows[start : start + _BATCH_ROWS]), {})
+        next_place = (number, count + 1) if start + _BATCH_ROWS < len(rows) else _after(number, _USER_ROW_BUCKETS)
+        yield Batch((number, count), next_place, pack(rows[start : start + _BATCH_ROWS]), {})
 
 
 class PackRows(Stage):

@@ -37,7 +37,7 @@ class Tally(NamedTuple):
     """What one batch adds to the survey. Its rows wait in scratch."""
 
     place: Place
-    next_place: Place | None
+    next_place: Place
     name: str
     rows: Counter[str]  # by split
     cost: Counter[str]
@@ -92,7 +92,8 @@ def check_batch(job: Job, batch: Batch) -> Iterator[Tally]:
     rows = RowChecker(job).check(unpack(batch.rows))
     packed = pack(rows)
     name = f"rows/{digest(packed)}"
-    job.scratch.put(name, packed)
+    if rows:
+        job.scratch.put(name, packed)
     cost: Counter[str] = Counter()
     places = file_places(job)
     for row in rows:
@@ -110,7 +111,7 @@ def check_batch(job: Job, batch: Batch) -> Iterator[Tally]:
 def _check_all_arrived(tallies: list[Tally]) -> None:
     """Later stages are checked against the count of rows made here, so nothing may be lost before it."""
     places, announced = [tally.place for tally in tallies], [tally.next_place for tally in tallies]
-    if any(announced) and [*places, END] != [START, *announced]:
+    if [*places, END] != [START, *announced]:
         raise ShardwrightError("the runner lost or repeated work while reading the input. Run the command again.")
 
 
