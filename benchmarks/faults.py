@@ -17,6 +17,9 @@ from measure import SHARDWRIGHT, environment
 from PIL import Image
 from shardwright.reader import verify
 
+# Kills come after the work starts, or after the shards are cut: that last stretch is short, and has the most at stake.
+MARKS = (".shardwright", ".shardwright/draft")
+
 
 def draw(folder: Path, chance: random.Random) -> None:
     for number in range(300):
@@ -35,20 +38,19 @@ def content(folder: Path) -> dict[Path, bytes]:
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def wait_for_work(build: subprocess.Popen[bytes], out: Path) -> None:
-    """Until then Python is only importing."""
-    while build.poll() is None and not (out / ".shardwright").exists():
+def wait_for(build: subprocess.Popen[bytes], path: Path) -> float:
+    while build.poll() is None and not path.exists():
         time.sleep(0.002)
+    return time.monotonic()
 
 
 def kills(root: Path, rounds: int, chance: random.Random) -> None:
     source, out = root / "source", root / "out"
     flags = ("--resize", "320", "--shards", "12", "--overwrite")
     unbroken = start(source, root / "unbroken", *flags)
-    wait_for_work(unbroken, root / "unbroken")
-    started = time.monotonic()
+    reached = {mark: wait_for(unbroken, root / "unbroken" / mark) for mark in MARKS}
     assert unbroken.wait() == 0
-    seconds, outcomes = time.monotonic() - started, Counter[str]()
+    ended, outcomes = time.monotonic(), Counter[str]()
     assert start(source, root / "old", "--shards", "20").wait() == 0
     expected, old = content(root / "unbroken"), content(root / "old")
     while outcomes.total() < rounds:
@@ -56,8 +58,8 @@ def kills(root: Path, rounds: int, chance: random.Random) -> None:
         if chance.random() < 0.5:
             shutil.copytree(root / "old", out)
         build = start(source, out, *flags)
-        wait_for_work(build, out)
-        time.sleep(chance.uniform(0, seconds))
+        wait_for(build, out / (mark := chance.choice(MARKS)))
+        time.sleep(chance.uniform(0, ended - reached[mark]))
         workers = psutil.Process(build.pid).children() if build.poll() is None else []
         how = chance.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGINT, signal.SIGTERM, None])
         with suppress(psutil.NoSuchProcess):
