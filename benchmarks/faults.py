@@ -108,6 +108,7 @@ def main() -> None:
     parser.add_argument("--damages", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # or, as a background job, builds would ignore it
     chance = random.Random(given.seed)
     with tempfile.TemporaryDirectory() as folder:
         root = Path(os.path.realpath(folder))
