@@ -6,10 +6,12 @@ import os
 import shutil
 import stat
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import IO, NamedTuple
 
 _NOTHING_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG)
+_DELETING_THREADS = 16
 
 
 class Info(NamedTuple):
@@ -40,6 +42,11 @@ def _open_regular(path: str) -> tuple[int, int]:
         os.close(descriptor)
         raise OSError(errno.EINVAL, "Not a regular file", path)
     return descriptor, found.st_size
+
+
+def _unlink(path: str) -> None:
+    with suppress(FileNotFoundError):
+        os.unlink(path)
 
 
 class LocalStore:
@@ -115,5 +122,10 @@ class LocalStore:
             _sync_folder(os.path.dirname(path))
 
     def delete_folder(self, folder: str) -> None:
+        # Each unlink waits for the disk, and scratch is as large as the dataset. Links are never followed.
+        if not os.path.islink(folder):
+            files = (os.path.join(inside, name) for inside, _, names in os.walk(folder) for name in names)
+            with ThreadPoolExecutor(_DELETING_THREADS) as pool:
+                list(pool.map(_unlink, files))
         with suppress(FileNotFoundError):
             shutil.rmtree(folder)

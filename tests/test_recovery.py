@@ -376,3 +376,16 @@ def test_a_linked_folder_in_the_output_is_refused():
     write("out/notes.txt", "mine")
     os.symlink("../in", "out/index")
     assert "is a link" in fails("build in -o out")
+
+
+def test_deleting_a_folder_follows_no_link():
+    for name in ("theirs/kept", "ours/top", "ours/parts/deep/part"):
+        write(name, "text")
+    os.symlink("../../theirs", "ours/parts/folder")
+    os.symlink("../theirs/kept", "ours/file")
+    os.symlink("theirs", "link")
+    with pytest.raises(OSError, match="symbolic link"):
+        storage.delete_folder("link")
+    for _ in range(2):  # a step may be repeated
+        storage.delete_folder("ours")
+    assert not Path("ours").exists() and Path("theirs/kept").read_text() == "text"
