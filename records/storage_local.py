@@ -6,8 +6,8 @@ import os
 import shutil
 import stat
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from threading import Thread
 from typing import IO, NamedTuple
 
 _NOTHING_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG)
@@ -44,9 +44,23 @@ def _open_regular(path: str) -> tuple[int, int]:
     return descriptor, found.st_size
 
 
-def _unlink(path: str) -> None:
-    with suppress(FileNotFoundError):
-        os.unlink(path)
+def _unlink_files(folder: str) -> None:
+    """A head start for `rmtree`, which waits for the disk at each file in turn, and reports what is left."""
+
+    def unlink(names: list[str], descriptor: int) -> None:
+        for name in names:
+            with suppress(OSError):
+                os.unlink(name, dir_fd=descriptor)
+        os.close(descriptor)
+
+    for _, _, names, descriptor in os.fwalk(folder):  # follows no link
+        shares = filter(None, (names[first::_DELETING_THREADS] for first in range(_DELETING_THREADS)))
+        # A thread owns its descriptor: after Ctrl-C, a shared one could be closed and then name another folder.
+        threads = [Thread(target=unlink, args=(share, os.dup(descriptor))) for share in shares]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
 
 
 class LocalStore:
@@ -122,10 +136,7 @@ class LocalStore:
             _sync_folder(os.path.dirname(path))
 
     def delete_folder(self, folder: str) -> None:
-        # Each unlink waits for the disk, and scratch is as large as the dataset. Links are never followed.
-        if not os.path.islink(folder):
-            files = (os.path.join(inside, name) for inside, _, names in os.walk(folder) for name in names)
-            with ThreadPoolExecutor(_DELETING_THREADS) as pool:
-                list(pool.map(_unlink, files))
+        with suppress(OSError):
+            _unlink_files(folder)
         with suppress(FileNotFoundError):
             shutil.rmtree(folder)
