@@ -43,14 +43,14 @@ def add_notes(notes: Notes, topic: str, count: int, examples: list[str]) -> None
 class Packer:
     """Collects rows into a batch. Pixels and large arrays go to a file in scratch, and leave a reference."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, count_repeats: bool = True) -> None:
         self._job = job
         extra = [job.inputs.split_column, job.ordering.keep_together]
         self._fields = [column.name for column in job.columns] + extra
         self._spills = [column.kind in ("image", "mask", "array") for column in job.columns] + [False, False]
         # Counting repeats of a name in a table of fixed size keeps memory flat. A collision only reorders a row.
-        self._may_repeat = [not given.source.about.is_listing for given in job.inputs.inputs]
-        self._repeats = np.zeros(_REPEAT_SLOTS, np.uint32).data
+        self._may_repeat = [count_repeats and not given.source.about.is_listing for given in job.inputs.inputs]
+        self._repeats = np.zeros(_REPEAT_SLOTS if any(self._may_repeat) else 0, np.uint32).data
         self._start()
 
     def _start(self) -> None:
@@ -170,10 +170,10 @@ def _bucket_row(job: Job, row: Any) -> Iterator[tuple[str, list[Any]]]:
     cells = tables.cells_of(row)
     for old, new in job.inputs.inputs[0].renames.items():
         cells[new] = cells.pop(old, None)
-    packer = Packer(job)
+    packer = Packer(job, count_repeats=False)  # they are counted in each bucket
     packer.add(0, SourceRow(None, cells))
-    packed = packer.take().rows
-    yield str(zlib.crc32(repr(unpack(packed)[0][-1][0]).encode()) % _USER_ROW_BUCKETS), unpack(packed)
+    rows = unpack(packer.take().rows)
+    yield str(zlib.crc32(repr(rows[0][-1][0]).encode()) % _USER_ROW_BUCKETS), rows
 
 
 def _batch_bucket(job: Job, bucket: tuple[str, Iterable[list[Any]]]) -> Iterator[Batch]:
