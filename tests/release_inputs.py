@@ -1,0 +1,122 @@
+"""Inputs whose output is pinned in tests/release/written.json, and how that output is summarised.
+
+The summary holds decoded pixels, not encoded bytes, so that a faster encoder may replace a slower one.
+"""
+
+import hashlib
+import json
+from pathlib import Path
+
+import apache_beam as beam
+import numpy as np
+import pandas as pd
+from apache_beam.options.pipeline_options import PipelineOptions
+from helpers import class_folders, every_kind, examples, flat, manifest, noise, ok, payloads, pixels_of, save, write
+from shardwright.pipeline import WriteDataset, build
+
+
+def all_kinds(flags):
+    ok(f"build {every_kind(6)} -o out {flags}")
+
+
+def folders(flags):
+    class_folders("in/train", ("dog", "cat", "10"), each=7)
+    class_folders("in/test", ("cat",), each=2)
+    write("in/train/cat/bad.png", "not an image")
+    ok(f"build in -o out --max-bad 1 {flags}")
+
+
+def captions(flags):
+    for number in range(8):
+        save(f"img/{number}.png", flat(number))
+    lines = [f"img/{n // 3}.png,caption {n},p{n // 6},{n % 4}.0,img/gone.png\n" for n in range(24)]
+    write("m.csv", "path,caption,patient,label,note\n" + "".join(lines) + "img/gone.png,lost,p0,1,\n")
+    ok(f"build m.csv -o out --skip-missing --column note=text {flags}")
+
+
+def joined(flags):
+    for number in range(5):
+        save(f"img/{number}.png", noise(number))
+        save(f"masks/{number}.png", noise(number, channels=1).astype(np.uint16) * 200)
+        save(f"small/{number}.png", noise(number, 4, 3))
+    write("labels.txt", "b\na\nb\nc\na\n")
+    ok(f"build img --join mask=masks --join lr=small --join label=labels.txt -o out {flags}")
+
+
+def arrays(flags):
+    images = np.stack([noise(number, 9, 9, 1) for number in range(8)])
+    signal = np.arange(24, dtype=np.int16).reshape(8, 3)
+    np.savez("set.npz", x_train=images, y_train=np.arange(8) % 3, signal_train=signal)
+    ok(f"build set.npz -o out {flags}")
+
+
+def vectors_in_json(flags):
+    write("m.json", json.dumps([{"vector": [n, 0.5], "label": "ab"[n % 2]} for n in range(10)], indent=1))
+    ok(f"build m.json -o out {flags}")
+
+
+def embedded(options):
+    files = [{"bytes": save("x.png", noise(n)).read_bytes(), "path": f"{n}.png"} for n in range(8)]
+    build(pd.DataFrame({"picture": files, "label": list("abcabcab")}), "out", **options)
+
+
+def write_rows(rows, options):
+    with beam.Pipeline("FnApiRunner", PipelineOptions([])) as pipeline:
+        pipeline | beam.Create(rows) | WriteDataset("out", sample=rows[:4], **options)
+
+
+def pcollection_of_files(options):
+    write_rows([{"path": str(save(f"{n // 2}.png", flat(n // 2))), "caption": f"c{n}"} for n in range(12)], options)
+
+
+def pcollection_of_vectors(options):
+    write_rows([{"vector": [n, 1.5], "label": "ab"[n % 2], "tags": ["x", "y"][: n % 3]} for n in range(12)], options)
+
+
+HALVES = "train=0.5,val=0.5"
+CASES = {
+    "every kind": (all_kinds, "--shards 2"),
+    "every kind, raw and padded": (all_kinds, "--encoding raw --resize 8x6 --fit pad --no-shuffle"),
+    "every kind, 16 bits and gzip": (all_kinds, "--bit-depth 16 --channels 1 --compression gzip --seed 3"),
+    "folders": (folders, "--shards 4"),
+    "folders, split by hash": (folders, f"--split {HALVES} --encoding raw --shard-size 2kB --balance bytes"),
+    "folders, stratified": (folders, f"--split {HALVES} --stratify --shards train=3 --resize 4"),
+    "captions": (captions, f"--split {HALVES} --shards 2"),
+    "captions, grouped": (captions, f"--split {HALVES} --keep-together patient"),
+    "joins": (joined, "--resize 8 --resize lr=2"),
+    "arrays": (arrays, f"--split {HALVES} --shards 2"),
+    "vectors in JSON": (vectors_in_json, f"--split {HALVES}"),
+    "embedded": (embedded, {"split": HALVES}),
+    "PCollection of files": (pcollection_of_files, {"split": HALVES}),
+    "PCollection of vectors": (pcollection_of_vectors, {"split": HALVES}),
+}
+
+
+def summarise_record(example):
+    summary = {}
+    for key, values in example.items():
+        if key.endswith("/encoded"):
+            column = key.removesuffix("/encoded")
+            dtype = next(entry["dtype"] for entry in manifest()["schema"] if entry["key"] == column)
+            summary[key] = hashlib.sha256(pixels_of(example, column, dtype).tobytes()).hexdigest()[:16]
+        else:
+            summary[key] = repr(values)
+    return json.dumps(summary, sort_keys=True)
+
+
+def summarise_output():
+    content = manifest()
+    return {
+        "schema": [json.dumps(column, sort_keys=True) for column in content["schema"]],
+        "rows": content["rows"],
+        "rejected": Path("out/rejected.csv").read_text(),
+        "tfds": {name: hashlib.sha256(Path("out", name).read_bytes()).hexdigest() for name in content["tfds_files"]},
+        "splits": {
+            name: {
+                "class_counts": json.dumps(split["class_counts"], sort_keys=True),
+                "shards": {shard["path"]: len(payloads(Path("out", shard["path"]))) for shard in split["shards"]},
+                "records": [summarise_record(example) for example in examples("out", name)],
+            }
+            for name, split in content["splits"].items()
+        },
+    }
