@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
-SOURCE := launch pipeline transforms reader records
+SOURCE := launch pipeline transforms reader records common
 
 .PHONY: demo test test-slow lint bench
 
@@ -11,7 +11,7 @@ demo: .venv/.core
 	$(BIN)/shardwright verify demo/out
 
 test: .venv/.dev
-	$(BIN)/python -m pytest -q -n 2 -m "not slow"
+	$(BIN)/python -m pytest -q -n 2 --dist worksteal -m "not slow"
 
 test-slow: .venv/.dev
 	$(BIN)/python -m pytest -q -m slow

@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from measure import SHARDWRIGHT, Cost, link_many, photos_in, run, small_pngs, verdict
 from PIL import Image, ImageOps
-from shardwright.records import example, framing, storage
+from shardwright.common import storage
+from shardwright.records import example, framing
 
 _PSNR_SAMPLES = 20
 SLOW = ("tf.data", "beam", "tfds")

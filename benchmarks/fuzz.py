@@ -13,10 +13,10 @@ import apache_beam  # noqa: F401  (imported first, so that it is not instrumente
 import atheris
 
 with atheris.instrument_imports(include=["shardwright"]):
+    from shardwright.common.errors import ShardwrightError
     from shardwright.pipeline import plan
     from shardwright.pipeline.preview import preview
     from shardwright.records import framing, index, manifest, shard_check
-    from shardwright.records.errors import ShardwrightError
 
 DATASET = Path(__file__).parent.parent / "tests/format-1"
 
@@ -26,7 +26,7 @@ def fuzz_framing(data: bytes, folder: Path) -> None:
     compression, blocks = shard_check.uncompressed(data[at : at + step] for at in range(0, len(data), step))
     items = list(framing.scan(blocks))
     if compression == "none":
-        records = [item for item in items if isinstance(item, framing.Record)]
+        records = [item for item in items if isinstance(item, framing.Frame)]
         assert all(framing.frame(r.payload) == data[r.offset : r.offset + r.length] for r in records)
         assert (len(records) == len(items)) == (sum(record.length for record in records) == len(data))
 

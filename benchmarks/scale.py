@@ -29,8 +29,8 @@ def profile(source: Path, out: Path) -> dict[str, Any]:
 
 
 def serial_seconds(figures: dict[str, Any]) -> float:
-    """The driver's own time, and the stages that are one bundle."""
-    return figures["seconds"] - sum(stage["wall"] for stage in figures["stages"].values() if stage["bundles"] > 1)
+    """The driver's own time, and the stages that have one element."""
+    return figures["seconds"] - sum(stage["wall"] for stage in figures["stages"].values() if stage["elements"] > 1)
 
 
 def growth(photos: list[Path], root: Path) -> None:

@@ -1,41 +1,52 @@
 """Where one local build's time and memory go, as JSON: python benchmarks/stages.py INPUT OUT [SIZE]"""
 
 import json
+import os
 import resource
 import sys
 import time
 from typing import Any
 
 STARTED = time.perf_counter()
-STAGES = ["list", "read", "check", "survey", "order", "encode", "cut", "write", "commit"]
+STAGE_OF_STEP = {
+    "list_tasks": "list",
+    "read_batches": "read",
+    "check_batch": "check",
+    "survey_rows": "survey",
+    "deal_rows": "order",
+    "encode_part": "encode",
+    "cut_shards": "cut",
+    "remove_old_dataset": "remove",
+    "write_shard": "write",
+    "verify_shard": "write",
+    "commit_manifest": "commit",
+}
 
 
 def main(source: str, out: str, size: str | None = None) -> None:
-    from shardwright.pipeline.beam_import import import_beam
+    from shardwright.pipeline.building import run_build
+    from shardwright.pipeline.events import Watcher
+    from shardwright.pipeline.runners.pool import WorkerPool
+    from shardwright.transforms.core.options import read_options
 
-    import_beam(verbose=False, local_only=True)
-    from shardwright.pipeline import build, processes
+    stages: dict[str, dict[str, float]] = {}
+    submit = WorkerPool.submit
 
-    spans: dict[bytes, list[tuple[float, float]]] = {}
-    exchange = processes.Pool._exchange
+    def timed_submit(pool: WorkerPool, step: Any, element: object) -> Any:
+        stage = stages.setdefault(STAGE_OF_STEP[step.__name__], {"start": time.perf_counter(), "elements": 0})
+        stage["elements"] += 1
+        future = submit(pool, step, element)
+        future.add_done_callback(lambda _: stage.update(wall=time.perf_counter() - stage["start"]))
+        return future
 
-    def timed(pool: Any, process: Any, bundle: Any) -> bytes:
-        stage = spans.setdefault(bundle.stage, [])
-        start = time.perf_counter()
-        outputs = exchange(pool, process, bundle)
-        stage.append((start, time.perf_counter()))
-        return outputs
-
-    processes.Pool._exchange = timed
-    build(source, out, resize=size)
-    total, stages = time.perf_counter() - STARTED, {}
-    for name, some in zip(STAGES, filter(None, spans.values()), strict=False):
-        lengths = [end - start for start, end in some]
-        stages[name] = {"wall": max(end for _, end in some) - min(some)[0], "work": sum(lengths), "bundles": len(some)}
+    WorkerPool.submit = timed_submit
+    run_build(source, out, read_options({"resize": size}), [], Watcher(), owns_process=True)
     driver, worker = (
         resource.getrusage(who).ru_maxrss * 1024 / 1e6 for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
     )
-    print(json.dumps({"seconds": total, "stages": stages, "driver_mb": driver, "worker_mb": worker}))
+    figures = {"seconds": time.perf_counter() - STARTED, "stages": stages, "driver_mb": driver, "worker_mb": worker}
+    print(json.dumps(figures), flush=True)
+    os._exit(0)
 
 
 if __name__ == "__main__":

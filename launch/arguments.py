@@ -3,9 +3,9 @@
 import argparse
 from typing import Any, NoReturn
 
-from ..pipeline.options import SPECS, flag
-from ..records.errors import UsageError
-from ..records.text import printable
+from ..common.errors import UsageError
+from ..common.text import printable
+from ..transforms.core.options import SPECS, flag
 
 _BUILD = """Builds balanced, verified TFRecord shards. Options that show [NAME=] may be repeated.
 Beam's own options, such as --runner DataflowRunner, pass through."""

@@ -3,28 +3,29 @@
 import json
 import sys
 import time
-from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Self
 
-from ..pipeline.running import BuildResult
-from ..pipeline.watching import Watcher
-from ..records import manifest, storage
-from ..records.text import count_of, human_size, printable, some_of
+from ..common import storage
+from ..common.text import count_of, human_size, printable, some_of
+from ..pipeline.events import Progress, Watcher
+from ..pipeline.result import BuildResult
+from ..records import manifest
 from .terminal import say, show_splits, table
 
 if TYPE_CHECKING:
     from ..pipeline.preview import Preview
-    from ..transforms.job import Job
+    from ..transforms.core.job import Job
 
-_BAR_SECONDS = 0.1
-_LINE_SECONDS = 5.0
+_SECONDS_BETWEEN_PLAIN_LINES = 5.0
 
 
 class BuildDisplay(Watcher):
     def __init__(self, output: str) -> None:
         super().__init__()
         self._output, self._started = output, time.monotonic()
-        self._shown = self._encoding_started = self._started
+        if not sys.stderr.isatty():
+            self.seconds_between_updates = _SECONDS_BETWEEN_PLAIN_LINES
+        self._notes_shown: tuple[str, ...] = ()
         self._bar: Any = None
         self._names: list[str] = []
 
@@ -38,10 +39,13 @@ class BuildDisplay(Watcher):
     def planned(self, job: "Job") -> None:
         self._names = [column.name for column in job.columns]
         say("Columns (--column NAME=KIND changes one):")
-        split_column = [[job.inputs.split_column, "split"]] * bool(job.inputs.split_column)
-        table(["", ""], [[column.name, column.describe()] for column in job.columns] + split_column)
-        for note in job.inputs.notes:
+        lines = [[column.name, column.describe()] for column in job.columns]
+        if job.split_column:
+            lines.append([job.split_column, "split"])
+        table(["", ""], lines)
+        for note in job.notes:
             say(f"note: {note}")
+        self._notes_shown = job.notes
 
     def said(self, line: str) -> None:
         if self._bar:
@@ -49,47 +53,18 @@ class BuildDisplay(Watcher):
         else:
             say(line)
 
-    def counted(self, counts: dict[str, int]) -> None:
-        super().counted(counts)
-        now, totals = time.monotonic(), self.totals
-        if "rows_to_encode" in counts:
-            self._encoding_started = now
-        last_row = "rows" in counts and counts["rows"] and totals["rows"] == totals["rows_to_encode"]
-        if now - self._shown < (_BAR_SECONDS if sys.stderr.isatty() else _LINE_SECONDS) and not last_row:
-            return
-        self._shown = now
-        if totals["shards_to_write"]:
-            self._show(
-                "Writing",
-                totals["shards"],
-                totals["shards_to_write"],
-                f"{totals['shards']:,}/{totals['shards_to_write']:,} shards verified",
-            )
-        elif totals["rows_to_encode"]:
-            done, total = totals["rows"], totals["rows_to_encode"]
-            rate = (done - totals["reused"]) / max(now - self._encoding_started, 1e-3)
-            left = (
-                timedelta(seconds=round(max(total - done, 0) / rate)) if rate else "0:00:00" if done == total else "?"
-            )
-            self._show(
-                "Encoding",
-                done,
-                total,
-                f"{done:,}/{total:,} rows, {rate:,.0f} rows/s, {left} left, {totals['rejects']:,} rejected",
-            )
-        elif totals["rows_found"]:
-            self._show("Reading", 0, None, count_of(totals["rows_found"], "row"))
-
-    def _show(self, stage: str, done: int, total: int | None, detail: str) -> None:
+    def progressed(self, progress: Progress) -> None:
+        stage, done, total, detail = progress
         if not sys.stderr.isatty():
             print(f"{stage}: {detail}", file=sys.stderr, flush=True)
             return
         if self._bar is None:
             from rich.console import Console
-            from rich.progress import BarColumn, Progress
+            from rich.progress import BarColumn
+            from rich.progress import Progress as ProgressBar
 
             columns = ("{task.description}", BarColumn(20), "{task.fields[detail]}")
-            self._bar = Progress(
+            self._bar = ProgressBar(
                 *columns, console=Console(stderr=True), transient=True, auto_refresh=False, redirect_stdout=False
             )
             self._bar.add_task(stage, total=None, detail=detail)
@@ -107,13 +82,13 @@ class BuildDisplay(Watcher):
         )
         if preview.bad:
             say(f"At least {preview.bad:,} of them {'is' if preview.bad == 1 else 'are'} bad:")
-            table(["", "", ""], preview.first_bad)
-        for topic, (count, examples) in preview.notes.items():
-            say(f"note: {topic}: {count:,} ({some_of(examples, 3)})")
+            table(["", "", ""], ([reject.where, reject.file, reject.reason] for reject in preview.first_bad))
+        for note in preview.notes.sentences():
+            say(f"note: {note}")
         say(
             f"Estimated size: about {human_size(preview.estimated_bytes)}, from "
             f"{count_of(preview.encoded, 'encoded row')}, and "
-            f"{human_size(preview.estimated_bytes + preview.spilled_bytes)} more in scratch while it builds."
+            f"{human_size(preview.estimated_bytes + preview.spilled_bytes)} more in the work folder while it builds."
         )
         say("This was a dry run: nothing was written.")
 
@@ -139,13 +114,14 @@ class BuildDisplay(Watcher):
         if result.reused:
             say(f"Reused {result.reused:,} of {count_of(rows.read, 'row')} from an earlier run.")
         if rows.rejected:
-            absent = f" ({rows.missing:,} with a missing file)" * bool(rows.missing)
+            absent = f" ({rows.missing:,} with a missing file)" if rows.missing else ""
             say(
                 f"Rejected {rows.rejected:,} of {count_of(rows.read, 'row')}{absent}: see "
                 f"{storage.join(self._output, manifest.REJECTED)}"
             )
-        for note in dataset.notes:
-            say(f"note: {note}")
+        for note in result.notes:
+            if note not in self._notes_shown:
+                say(f"note: {note}")
         split = "train" if "train" in dataset.splits else next(iter(dataset.splits))
         say("Read it in Python:")
         path = json.dumps(self._output, ensure_ascii=False)

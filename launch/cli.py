@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import logging
 import os
 import signal
 import sys
@@ -10,9 +9,9 @@ import traceback
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from ..records import storage
-from ..records.errors import ShardwrightError, UsageError, explain
-from ..records.text import human_size, printable
+from ..common import storage
+from ..common.errors import ShardwrightError, UsageError, explain
+from ..common.text import human_size, printable
 from . import arguments
 
 
@@ -52,7 +51,7 @@ def run(argv: Sequence[str], owns_process: bool = False) -> int:
     except BrokenPipeError:
         return 1
     except KeyboardInterrupt as stop:
-        resume = " Run the same command again to pick up from here." * (argv[0] == "build")
+        resume = " Run the same command again to pick up from here." if argv[0] == "build" else ""
         print(str(stop) or f"Stopped.{resume}", file=sys.stderr)
         return 128 + (signal.SIGTERM if isinstance(stop, Terminated) else signal.SIGINT)
     except Exception as error:
@@ -73,67 +72,65 @@ def _unexpected(error: Exception) -> str:
 
 
 def _build(parser: argparse.ArgumentParser, argv: Sequence[str], owns_process: bool) -> int:
-    from ..pipeline import running
-    from ..pipeline.beam_import import import_beam
-    from ..pipeline.options import read_options
+    from ..pipeline.runners.beam_import import import_beam, set_up_logging
+    from ..transforms.core.options import read_options
 
     verbose = "--verbose" in argv
-    logging.basicConfig(
-        level=logging.INFO if verbose else logging.CRITICAL, handlers=None if verbose else [logging.NullHandler()]
-    )
-    logging.captureWarnings(True)
+    set_up_logging(verbose)
     beam_args: list[str] = []
-    if parser.parse_known_intermixed_args(argv)[1]:
+    _, unknown = parser.parse_known_intermixed_args(argv)
+    if unknown:
         import_beam(verbose)
-        from ..pipeline.runners import separate_beam_args
+        from ..pipeline.runners.beam_flags import separate_beam_args
 
         argv, beam_args = separate_beam_args(argv)
-    given = vars(parser.parse_intermixed_args(argv))
-    inputs, output = given.pop("inputs"), given.pop("output")
-    options = read_options(given)
-    import_beam(verbose, local_only=owns_process)
+    keywords = vars(parser.parse_intermixed_args(argv))
+    inputs, output = keywords.pop("inputs"), keywords.pop("output")
+    options = read_options(keywords)
 
+    from ..pipeline.building import run_build
     from .build_output import BuildDisplay
 
     with BuildDisplay(output) as display:
-        result = running.run(inputs, output, options, beam_args, display)
+        result = run_build(inputs, output, options, beam_args, display, owns_process)
     if result.finished:
         display.summarise(result)
     return 0
 
 
-def _verify(given: argparse.Namespace) -> int:
+def _verify(parsed: argparse.Namespace) -> int:
     from ..reader import verify
 
-    result = verify(given.paths, deep=given.deep, expect=given.expect)
-    if given.json:
+    result = verify(parsed.paths, deep=parsed.deep, expect=parsed.expect)
+    if parsed.json:
         print(json.dumps(result.to_dict(), indent=1))
     else:
         from .reader_output import show_verification
 
-        show_verification(result, given.deep)
+        show_verification(result, parsed.deep)
     return 0 if result.ok else 1
 
 
-def _info(given: argparse.Namespace) -> int:
-    from ..reader.describing import describe
+def _info(parsed: argparse.Namespace) -> int:
+    from ..reader.info.describe import describe
     from .reader_output import show_description
 
-    described = describe(given.paths)
-    if given.json:
+    described = describe(parsed.paths)
+    if parsed.json:
         print(json.dumps(described[0] if len(described) == 1 else {"datasets": described}, indent=1))
-    for description in described if not given.json else ():
-        show_description(description)
+    else:
+        for description in described:
+            show_description(description)
     return 1 if any(description.get("faults") for description in described) else 0
 
 
-def _report(given: argparse.Namespace) -> int:
-    from ..reader.report import render_report
+def _report(parsed: argparse.Namespace) -> int:
+    from ..reader.report.page import render_report
 
-    if not given.output.lower().endswith((".html", ".htm")):
+    if not parsed.output.lower().endswith((".html", ".htm")):
         raise UsageError("the report is a web page. Give -o a name that ends in .html.")
-    page = render_report(storage.absolute(given.path)).encode()
-    with storage.create(storage.absolute(given.output)) as file:
+    page = render_report(storage.absolute(parsed.path)).encode()
+    with storage.create(storage.absolute(parsed.output)) as file:
         file.write(page)
-    print(f"Wrote {printable(given.output)} ({human_size(len(page))}).")
+    print(f"Wrote {printable(parsed.output)} ({human_size(len(page))}).")
     return 0

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from ..pipeline.options import SPECS, flag
+from ..transforms.core.options import SPECS, flag
 
 _LOCAL_ONLY = ("workers", "no_wait", "dry_run")
 _RENAMED = {"labels": "label_file"}  # the launcher passes the job's own labels as --labels
@@ -23,9 +23,8 @@ def metadata() -> dict[str, Any]:
     ]
     for name, option in _OPTIONS.items():
         spec = SPECS[option]
-        parameters.append(
-            parameter(name, f"{spec.help}. Takes {spec.metavar or 'true or false'}. {_SEVERAL * spec.repeats}".strip())
-        )
+        help = f"{spec.help}. Takes {spec.metavar or 'true or false'}."
+        parameters.append(parameter(name, f"{help} {_SEVERAL}" if spec.repeats else help))
     description = "Turns images and their labels into balanced, verified TFRecord shards."
     return {"name": "Shardwright", "description": description, "parameters": parameters}
 

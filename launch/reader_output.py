@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+from ..common.text import count_of, human_size, some_of, spread
 from ..reader import Verification
-from ..records.text import count_of, human_size, some_of, spread
 from .terminal import near, say, show_splits, table
 
 _MOST_CLASSES = 30
@@ -36,19 +36,22 @@ def show_verification(result: Verification, deep: bool) -> None:
     records = count_of(result.records, "record" if result.ok else "sound record")
     found = f"{records} in {count_of(len(result.shards), 'shard')}"
     say(
-        f"OK: {found}{', each parsed and decoded' * deep}."
+        f"OK: {found}{', each parsed and decoded' if deep else ''}."
         if result.ok
         else f"FAILED: {count_of(len(result.faults), 'fault')}; {found}."
     )
 
 
 def show_description(description: dict[str, Any]) -> None:
-    (_show_ours if "splits" in description else _show_theirs)(description)
+    if "splits" in description:
+        _show_ours(description)
+    else:
+        _show_theirs(description)
 
 
 def _show_ours(dataset: dict[str, Any]) -> None:
     splits, rows = dataset["splits"], dataset["rows"]
-    packed = ", gzip" * (dataset["compression"] == "gzip")
+    packed = ", gzip" if dataset["compression"] == "gzip" else ""
     say(
         f"{near(dataset['path'])}: {count_of(rows['written'], 'record')} from {count_of(rows['read'], 'row')}, "
         f"{rows['rejected']:,} rejected{packed}"
@@ -73,9 +76,11 @@ def _show_ours(dataset: dict[str, Any]) -> None:
 
 def _feature(feature: dict[str, Any]) -> list[str]:
     fewest, most = feature["fewest_values"], feature["most_values"]
-    length = f"{'fixed' if fewest == most else 'varying'}, {spread([fewest, most])}{' a step' * feature['sequence']}"
+    length = f"{'fixed' if fewest == most else 'varying'}, {spread([fewest, most])}"
+    if feature["sequence"]:
+        length += " a step"
     content = f"image ({', '.join(feature['formats'])})" if feature["content"] == "image" else feature["content"]
-    missing = f"missing from {feature['missing_from']:,}" * bool(feature["missing_from"])
+    missing = f"missing from {feature['missing_from']:,}" if feature["missing_from"] else ""
     return [feature["key"], feature["type"], length, "; ".join(filter(None, (content, missing)))]
 
 

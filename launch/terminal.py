@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len
 
-from ..records.text import human_size, printable, spread
+from ..common.text import human_size, printable, spread
 
 
 def say(line: str = "") -> None:
@@ -16,7 +16,7 @@ def say(line: str = "") -> None:
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Never wrapped or cut, so that a name can be copied or searched for. Whole numbers stand to the right."""
     body = list(rows)
-    right = [any(isinstance(row[place], int) for row in body) for place in range(len(headings))]
+    right = [any(isinstance(row[index], int) for row in body) for index in range(len(headings))]
     lines = [
         [f"{cell:,}" if isinstance(cell, int) else printable(str(cell)) for cell in row]
         for row in [headings, *body]

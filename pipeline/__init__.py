@@ -2,8 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
-from ..records.errors import ShardwrightError, UsageError
-from .running import BuildResult, build, plan
+from ..common.errors import ShardwrightError, UsageError
+from .api import build, plan
+from .result import BuildResult
 
 if TYPE_CHECKING:
     from .graph import WriteDataset

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import apache_beam as beam
+from apache_beam.options.pipeline_options import PipelineOptions
 
-from ..records import storage
+from ..common import storage
 from ..transforms import (
     CommitManifest,
     CutShards,
@@ -18,25 +19,26 @@ from ..transforms import (
     VerifyShards,
     WriteShards,
 )
-from ..transforms.job import Job
-from .options import read_options
+from ..transforms.core.job import Job
+from ..transforms.core.options import read_options
+from ..transforms.steps.elements import Batch
 from .planning import plan_for_rows
 
 
-def write_dataset(batches: Any, job: Job) -> Any:
+def write_dataset(batches: beam.PCollection[Batch], job: Job) -> beam.PCollection[str]:
     return (
         batches
-        | SurveyRows(job)  # check rows and find their files; one label map; splits
-        | OrderRows(job)  # the global shuffle, as parts of a few hundred rows
-        | EncodeParts(job)  # decode, resize and encode each part into scratch
-        | CutShards(job)  # rows read = records + rejects; balance what is left
-        | WriteShards(job)  # join ranges of parts
-        | VerifyShards(job)  # read every record back
+        | SurveyRows(job)  # Check the rows, find their files, and make one label map.
+        | OrderRows(job)  # Shuffle all rows into parts of a few hundred.
+        | EncodeParts(job)  # Decode, resize and encode each part.
+        | CutShards(job)  # Account for every row, plan balanced shards, and remove the old dataset.
+        | WriteShards(job)  # Join ranges of parts.
+        | VerifyShards(job)  # Read every record back.
         | CommitManifest(job)
     )
 
 
-def whole_job(job: Job, runner: Any, options: Any) -> Any:
+def whole_job(job: Job, runner: str | beam.runners.PipelineRunner, options: PipelineOptions) -> beam.Pipeline:
     pipeline = beam.Pipeline(runner=runner, options=options)
     write_dataset(pipeline | ReadRows(job), job)
     return pipeline
@@ -52,5 +54,5 @@ class WriteDataset(beam.PTransform):  # type: ignore[misc]
         super().__init__()
         self._job = plan_for_rows(sample, storage.absolute(output), read_options(options))
 
-    def expand(self, rows: Any) -> Any:
+    def expand(self, rows: beam.PCollection[Any]) -> beam.PCollection[str]:
         return write_dataset(rows | PackRows(self._job), self._job)

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from ..records.errors import ShardwrightError, UsageError
-from .verifying import Verification, verify
+from ..common.errors import ShardwrightError, UsageError
+from .checking.shards import Verification, verify
 
 if TYPE_CHECKING:
     from .dataset import Dataset, open_dataset

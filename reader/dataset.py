@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from itertools import accumulate, islice
 from typing import Any, overload
 
-from ..records import framing, index, manifest, shard_check, splits, storage
-from ..records.errors import ShardwrightError, UsageError
-from ..records.manifest import SCRATCH, Manifest, Shard
-from ..records.schema import LABEL_KINDS
-from ..records.text import printable, quoted, some_of
-from .values import WrongRecord, decode_row, features_of
+from ..common import storage
+from ..common.errors import ShardwrightError, UsageError
+from ..common.text import printable, quoted, some_of
+from ..records import framing, index, manifest, shard_check, splits
+from ..records.columns.base import WrongRecord
+from ..records.manifest import WORK_FOLDER, Manifest, Shard
+from .rows import decode_row, features_of
 
 Row = dict[str, Any]
 
@@ -20,7 +21,7 @@ Row = dict[str, Any]
 def load_manifest(folder: str) -> Manifest:
     if found := manifest.load(folder):
         return found
-    if storage.is_folder(storage.join(folder, SCRATCH)):
+    if storage.is_folder(storage.join(folder, WORK_FOLDER)):
         raise ShardwrightError(f"the build of {printable(folder)} is unfinished. Run its command again.")
     raise ShardwrightError(
         f"{printable(folder)} has no manifest.json. Name the folder that `shardwright build` wrote; "
@@ -32,7 +33,11 @@ def open_dataset(path: str | os.PathLike[str], split: str | None = None) -> "Dat
     """Opens a split, which may be left out when there is only one. `val`, `valid` and `validation` find each other."""
     folder = storage.absolute(path)
     found = load_manifest(folder)
-    name = splits.find(split, found.splits) if split else next(iter(found.splits)) if len(found.splits) == 1 else None
+    name = None
+    if split:
+        name = splits.find(split, found.splits)
+    elif len(found.splits) == 1:
+        (name,) = found.splits
     if name is None:
         problem = f"has no split {quoted(split)}" if split else "has several splits"
         raise UsageError(f"{printable(folder)} {problem}. Pass split= one of: {some_of(found.splits, 20)}.")
@@ -62,11 +67,11 @@ class Dataset:
     @property
     def class_names(self) -> list[str]:
         """The classes of the first label column, in order of id."""
-        return next((list(column.classes) for column in self._columns if column.kind in LABEL_KINDS), [])
+        return next((list(column.classes) for column in self._columns if column.has_classes), [])
 
     def classes_of(self, column: str) -> list[str]:
         """The classes of any label column."""
-        labelled = {found.name: found.classes for found in self._columns if found.kind in LABEL_KINDS}
+        labelled = {found.name: found.classes for found in self._columns if found.has_classes}
         if column not in labelled:
             raise UsageError(f"{quoted(column)} is not a label column. Those are: {some_of(labelled) or 'none'}.")
         return list(labelled[column])
@@ -139,8 +144,8 @@ class Dataset:
     def _payload(self, number: int) -> tuple[Shard, int, bytes]:
         if self._compression != "none":
             return next(self._payloads(number, number + 1))
-        place = bisect_right(self._firsts, number) - 1
-        shard, record = self._shards[place], number - self._firsts[place]
+        shard_index = bisect_right(self._firsts, number) - 1
+        shard, record = self._shards[shard_index], number - self._firsts[shard_index]
         try:
             offset, length = index.locate(storage.join(self._folder, manifest.index_name(shard.path)), record)
             payload = framing.unframe(storage.read(storage.join(self._folder, shard.path), offset, length))
@@ -156,13 +161,12 @@ class Dataset:
                 continue
             self._check_size(shard)
             record = 0
-            for item in framing.scan(
-                shard_check.uncompressed(storage.blocks(storage.join(self._folder, shard.path)))[1]
-            ):
-                if isinstance(item, framing.Damage) or record == shard.records:
-                    raise self._fault(
-                        shard, getattr(item, "cause", "it has more records than the manifest says"), record, item.offset
-                    )
+            _, blocks = shard_check.uncompressed(storage.blocks(storage.join(self._folder, shard.path)))
+            for item in framing.scan(blocks):
+                if isinstance(item, framing.Damage):
+                    raise self._fault(shard, item.cause, record, item.offset)
+                if record == shard.records:
+                    raise self._fault(shard, "it has more records than the manifest says", record, item.offset)
                 if first + record >= stop:
                     return
                 if first + record >= start:

@@ -4,10 +4,13 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..records import framing, shard_check, storage
-from ..records.errors import ShardwrightError, UsageError
-from ..records.schema import PICTURE_KINDS, Column, supervised_pair
-from ..records.text import printable, quoted, some_of
+from ..common import storage
+from ..common.errors import ShardwrightError, UsageError
+from ..common.text import printable, quoted, some_of
+from ..records import framing, shard_check
+from ..records.columns import Column
+from ..records.columns.base import Field
+from ..records.schema import supervised_pair
 
 try:
     import tensorflow as tf
@@ -47,7 +50,8 @@ def read_records(
     runs, first = [], 0
     for path, count in files:
         skip, end = max(start - first, 0), min(stop - first, count)
-        runs += [(path, count, skip, end - skip)] * (skip < end)
+        if skip < end:
+            runs.append((path, count, skip, end - skip))
         first += count
 
     def read(path: Any, count: Any, skip: Any, take: Any) -> Any:
@@ -71,37 +75,6 @@ def read_records(
     else:
         records = shards.interleave(read, cycle_length=1, num_parallel_calls=1)  # reads the next shards ahead
     return records.apply(tf.data.experimental.assert_cardinality(stop - start))
-
-
-def _roles(column: Column) -> list[str]:
-    """The features that decoding needs."""
-    if None in column.shape and (column.kind == "array" or "raw" in column.formats):
-        return ["value", "shape"] if column.kind == "array" else ["value", "height", "width"]
-    return ["value"]
-
-
-def _decode(column: Column, stored: dict[str, Any]) -> Any:
-    value = stored["value"]
-    if column.kind == "multilabel":
-        return tf.scatter_nd(value[:, None], tf.ones_like(value, tf.float32), [len(column.classes)])
-    if column.kind in PICTURE_KINDS and "raw" not in column.formats:
-        if "jpeg" in column.formats:  # it reads PNG too. Its default DCT is a rougher one than every other decoder's.
-            pixels = tf.io.decode_jpeg(value, column.shape[2], dct_method="INTEGER_ACCURATE")
-        else:
-            pixels = tf.io.decode_png(value, column.shape[2], tf.as_dtype(column.dtype))
-        return tf.ensure_shape(pixels, column.shape)
-    if column.kind not in (*PICTURE_KINDS, "array"):
-        return value
-    if value.dtype == tf.string:
-        signed = {"uint32": "int32", "uint64": "int64"}.get(column.dtype)  # decode_raw has neither
-        value = tf.io.decode_raw(value, tf.as_dtype(signed or column.dtype))
-        value = tf.bitcast(value, tf.as_dtype(column.dtype)) if signed else value
-    shape = (
-        [stored["height"], stored["width"], column.shape[2]]
-        if "height" in stored
-        else stored.get("shape", column.shape)
-    )
-    return tf.ensure_shape(tf.reshape(value, shape), column.shape)
 
 
 def _structure(columns: Sequence[Column], as_supervised: Any) -> Any:
@@ -136,34 +109,32 @@ def to_rows(
             f"{quoted(varying[0].name)} varies in size, so its rows cannot share a batch. Pass pad=True, "
             "resize in a map before you batch, or build the dataset with --resize."
         )
-    fields = {name: {role: column.fields()[role] for role in _roles(column)} for name, column in used.items()}
-    spec = {
-        field.key: tf.io.FixedLenFeature((), _TYPES[field.type])
-        if field.single
-        else tf.io.FixedLenSequenceFeature((), _TYPES[field.type], allow_missing=True)
-        for by_role in fields.values()
-        for field in by_role.values()
-    }
+    fields = {name: {role: column.fields()[role] for role in column.tf_roles()} for name, column in used.items()}
+    spec = {field.key: _feature_spec(field) for by_role in fields.values() for field in by_role.values()}
 
     @tf.autograph.experimental.do_not_convert  # type: ignore[untyped-decorator]
     def parse(record: Any) -> Any:
         parsed = tf.io.parse_single_example(record, spec)
         row = {
-            name: _decode(column, {role: parsed[f.key] for role, f in fields[name].items()})
+            name: column.decode_tf({role: parsed[field.key] for role, field in fields[name].items()})
             for name, column in used.items()
         }
         return tf.nest.map_structure(row.get, structure)
 
+    def fill_of(name: str, tensor_spec: Any) -> Any:
+        padding = used[name].padding
+        return tf.zeros((), tensor_spec.dtype) if padding is None else tf.constant(padding, tensor_spec.dtype)
+
     rows = records.map(parse, num_parallel_calls=tf.data.AUTOTUNE)
     if batch_size and varying and pad:
-        fills = tf.nest.map_structure(
-            lambda name, held: (
-                tf.zeros((), held.dtype) if used[name].kind != "mask" else tf.constant(used[name].padding, held.dtype)
-            ),
-            structure,
-            rows.element_spec,
-        )
+        fills = tf.nest.map_structure(fill_of, structure, rows.element_spec)
         rows = rows.padded_batch(batch_size, padding_values=fills, drop_remainder=drop_remainder)
     elif batch_size:
         rows = rows.batch(batch_size, drop_remainder=drop_remainder)
     return rows.prefetch(tf.data.AUTOTUNE)
+
+
+def _feature_spec(field: Field) -> Any:
+    if field.single:
+        return tf.io.FixedLenFeature((), _TYPES[field.type])
+    return tf.io.FixedLenSequenceFeature((), _TYPES[field.type], allow_missing=True)

@@ -1,3 +1,3 @@
-"""What is on disk: framing, Example, schema, manifest, index and storage. Nothing here is public."""
+"""What is on disk: framing, Example, columns, manifest, index and the TFDS files. Nothing here is public."""
 
 __all__: list[str] = []

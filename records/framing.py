@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import google_crc32c
 
-from . import limits
-from .compression import DamagedStream
+from ..common import limits
+from ..common.compression import DamagedStream
 
 _HEADER = struct.Struct("<QI")
 _CRC = struct.Struct("<I")
@@ -17,7 +17,7 @@ OVERHEAD = _HEADER.size + _CRC.size
 _LENGTH_END = re.compile(rb"[^\0]\0\0\0\0")
 
 
-class Record(NamedTuple):
+class Frame(NamedTuple):
     offset: int
     length: int  # of the whole frame
     payload: bytes
@@ -75,14 +75,21 @@ class _Window:
     def skip_to_next_header(self) -> None:
         self.at += 1
         while self.fill(_HEADER.size):
-            all_zeros = self.data.count(0, self.at) == len(self.data) - self.at  # far quicker to tell than to search
-            for match in () if all_zeros else _LENGTH_END.finditer(self.data, self.at):
-                for start in range(max(match.start() - 3, self.at), match.start() + 1):
-                    if length_at(self.data, start) is not None:
-                        self.at = start
-                        return
+            start = self._find_header()
+            if start is not None:
+                self.at = start
+                return
             self.at = len(self.data) - _HEADER.size + 1
         self.at = len(self.data)
+
+    def _find_header(self) -> int | None:
+        if self.data.count(0, self.at) == len(self.data) - self.at:
+            return None  # Counting zeros is far quicker than searching them.
+        for match in _LENGTH_END.finditer(self.data, self.at):
+            for start in range(max(match.start() - 3, self.at), match.start() + 1):
+                if length_at(self.data, start) is not None:
+                    return start
+        return None
 
     def take_payload(self, length: int, keep: bool) -> tuple[bytes, int] | None:
         """A payload that spans blocks, and its CRC. None if the stream ends first."""
@@ -97,7 +104,7 @@ class _Window:
         return (b"".join(pieces), crc) if not length and self.fill(_CRC.size) else None
 
 
-def scan(blocks: Iterable[bytes], *, payloads: bool = True) -> Iterator[Record | Damage]:
+def scan(blocks: Iterable[bytes], *, payloads: bool = True) -> Iterator[Frame | Damage]:
     """Every sound record and every fault in a stream, going on after a fault where it can.
 
     Without `payloads`, a record's payload may be left empty, and memory stays at one block.
@@ -128,7 +135,7 @@ def scan(blocks: Iterable[bytes], *, payloads: bool = True) -> Iterator[Record |
                 return
             sound = _CRC.unpack_from(window.data, window.at)[0] == _mask(crc)
             window.at += _CRC.size
-            yield Record(offset, length + OVERHEAD, payload) if sound else Damage(offset, "the data fails its CRC")
+            yield Frame(offset, length + OVERHEAD, payload) if sound else Damage(offset, "the data fails its CRC")
             offset += length + OVERHEAD
         if window.at < len(window.data):
             yield Damage(window.base + window.at, "the file ends inside this record's header")

@@ -5,10 +5,10 @@ Numbers are padded with zeros to one width, so that any line can be read without
 
 import re
 
-from . import limits, storage
-from .errors import ShardwrightError
+from ..common import limits, storage
+from ..common.errors import ShardwrightError
+from ..common.text import printable
 from .framing import OVERHEAD
-from .text import printable
 
 _LINE = re.compile(rb"(\d{13}) (\d{10})\n")
 LINE_BYTES = 25

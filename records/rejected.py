@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import NamedTuple
 
-from . import storage
-from .text import printable, shorten
+from ..common import storage
+from ..common.text import printable, shorten
 
 HEADER = b"source,row,split,file,reason\r\n"
 

@@ -1,93 +1,90 @@
-"""Named, typed columns, and the Example keys that hold them."""
+"""A dataset's columns taken together, and the names of their kinds."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Annotated, NamedTuple, Self
 
-Kind = Literal["image", "mask", "class", "multilabel", "text", "int", "float", "array"]
-Shape = tuple[int | None, ...]
-PICTURE_KINDS = ("image", "mask")
-LABEL_KINDS = ("class", "multilabel")
-ARRAY_DTYPES = (
-    *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
-    *("float16", "float32", "float64", "complex64", "complex128"),
-)
-UNLABELLED = -1
-# The first column of each family takes the keys of TensorFlow's Model Garden.
-_FIRST_KEYS = {
-    "image": "image",
-    "mask": "image/segmentation/class",
-    "class": "image/class",
-    "multilabel": "image/class",
-}
+import msgspec
+
+from ..common.text import quoted
+from .columns import COLUMN_TYPES, Column
+from .columns.base import Shape
+
+Count = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 
 
-class Field(NamedTuple):
-    """One Example feature."""
+class Kind(NamedTuple):
+    """A column's kind, as --column states it or as it was inferred."""
 
-    key: str
-    type: str  # bytes, float or int64
-    single: bool = True
+    column_type: type[Column]
+    dtype: str = ""  # It is empty unless the user or the input's format chose one.
+    ragged: bool = False
+
+    def __str__(self) -> str:
+        name = self.column_type.ragged_kind if self.ragged else self.column_type.kind
+        return f"{name}:{self.dtype}" if self.dtype else name
 
 
-@dataclass(frozen=True)
-class Column:
+KINDS = {column_type.kind: Kind(column_type) for column_type in COLUMN_TYPES}
+KINDS |= {each.ragged_kind: Kind(each, ragged=True) for each in COLUMN_TYPES if each.ragged_kind}
+
+
+def parse_kind(text: str) -> Kind | None:
+    """Reads `image` or `array:float64`. Returns None for anything that is not a kind."""
+    name, _, dtype = text.partition(":")
+    kind = KINDS.get(name)
+    if kind is None or (dtype and dtype not in kind.column_type.declarable_dtypes):
+        return None
+    return kind._replace(dtype=dtype)
+
+
+class ColumnEntry(msgspec.Struct):
+    """A column as JSON holds it."""
+
     name: str
-    kind: Kind
-    key: str = ""  # the column's Example key, or the start of its keys
-    dtype: str = ""  # of pictures and arrays
-    shape: Shape = ()  # of pictures and arrays; None where records differ
-    formats: tuple[str, ...] = ()  # of pictures: jpeg, png or both, or raw
-    classes: tuple[str, ...] = ()
+    kind: str
+    key: str
+    dtype: str
+    shape: tuple[Count | None, ...]
+    formats: tuple[str, ...]
+    classes: tuple[str, ...]
 
-    def fields(self) -> dict[str, Field]:
-        """The column's features by role. `value` is the one that holds its content."""
-        key = self.key
-        if self.kind in PICTURE_KINDS:
-            return {
-                "value": Field(f"{key}/encoded", "bytes"),
-                **{role: Field(f"{key}/{role}", "int64") for role in ("height", "width", "channels")},
-                **{role: Field(f"{key}/{role}", "bytes") for role in ("format", "filename")},
-            }
-        if self.kind in LABEL_KINDS:
-            single = self.kind == "class"
-            ids = f"{key}/label" if key == _FIRST_KEYS["class"] else key
-            return {"value": Field(ids, "int64", single), "text": Field(f"{key}/text", "bytes", single)}
-        if self.kind == "array":
-            listed = {"float32": "float", "int64": "int64"}.get(self.dtype)  # the two dtypes that Example has
-            return {"value": Field(key, listed or "bytes", not listed), "shape": Field(f"{key}/shape", "int64", False)}
-        return {"value": Field(key, {"text": "bytes", "int": "int64", "float": "float"}[self.kind])}
+    @classmethod
+    def of(cls, column: Column) -> Self:
+        return cls(**column.to_json())
 
-    @property
-    def padding(self) -> int:
-        """What fills the space around a picture or array. In a mask it means "ignore"."""
-        return 0 if self.kind != "mask" else 65535 if self.dtype == "uint16" else 255
-
-    def describe(self) -> str:
-        if self.kind in LABEL_KINDS and self.classes:
-            return f"{self.kind} ({len(self.classes):,} {'class' if len(self.classes) == 1 else 'classes'})"
-        if not self.dtype:
-            return "float (float32)" if self.kind == "float" else self.kind
-        shape = ",".join("?" if size is None else str(size) for size in self.shape)
-        return f"{self.kind} ({self.dtype} [{shape}]{', ' if self.formats else ''}{' and '.join(self.formats)})"
+    def to_column(self) -> Column:
+        """Raises ValueError if no such column can exist."""
+        kind = KINDS.get(self.kind)
+        if kind is None or kind.ragged:
+            raise ValueError(f"{quoted(self.kind)} is not a kind of column")
+        column = kind.column_type(self.name, self.key, self.dtype, self.shape, self.formats, self.classes)
+        if problem := column.manifest_problem():
+            raise ValueError(problem)
+        return column
 
 
 def with_keys(columns: Iterable[Column]) -> list[Column]:
-    """Gives each column its Example key."""
+    """Gives each column its Example key: Model Garden's if that is still free, and otherwise its own name."""
     keyed: list[Column] = []
     for column in columns:
-        first = _FIRST_KEYS.get(column.kind)
-        keyed.append(replace(column, key=first if first and all(c.key != first for c in keyed) else column.name))
+        is_free = column.main_key and all(earlier.key != column.main_key for earlier in keyed)
+        keyed.append(replace(column, key=column.main_key if is_free else column.name))
     return keyed
 
 
 def common_shape(one: Shape, other: Shape) -> Shape:
-    return tuple(a if a == b else None for a, b in zip(one, other, strict=True))
+    return tuple(side if side == other_side else None for side, other_side in zip(one, other, strict=True))
 
 
-def supervised_pair(columns: Iterable[Column]) -> tuple[Column, Column] | None:
+def main_input(columns: Sequence[Column]) -> Column:
+    """The first image or, without one, the first array."""
+    return min(columns, key=lambda column: (column.input_rank is None, column.input_rank))
+
+
+def supervised_pair(columns: Sequence[Column]) -> tuple[Column, Column] | None:
     """The input and the target, where the columns leave no doubt."""
-    first, *others = sorted(columns, key=lambda column: (column.kind != "image", column.kind != "array"))
-    labels = [column for column in others if column.kind in (*LABEL_KINDS, "mask")]
-    targets = labels or others
+    first = main_input(columns)
+    others = [column for column in columns if column is not first]
+    targets = [column for column in others if column.is_target] or others
     return (first, targets[0]) if len(targets) == 1 else None

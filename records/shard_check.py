@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 
-from . import compression, framing, storage
-from .errors import explain
+from ..common import compression, storage
+from . import framing
 from .manifest import Shard
 
 _MOST_FAULTS = 1000  # in one file, so that rubbish cannot fill the memory
@@ -26,7 +26,7 @@ class Fault:
 
 
 @dataclass
-class Reading:
+class ShardScan:
     records: int = 0
     bytes: int = 0  # uncompressed
     file_bytes: int = 0
@@ -45,14 +45,14 @@ def uncompressed(stored: Iterable[bytes]) -> tuple[str, Iterator[bytes]]:
 
 
 def read_through(
-    path: str, *, hashed: bool = True, inspect: Callable[[int, framing.Record], str | None] | None = None
-) -> Reading:
+    path: str, *, hashed: bool = True, inspect: Callable[[int, framing.Frame], str | None] | None = None
+) -> ShardScan:
     """Counts the sound records, checking both CRCs of each. `inspect` may name a further problem with one."""
-    reading, digest = Reading(), hashlib.sha256()
+    scan, digest = ShardScan(), hashlib.sha256()
 
     def stored() -> Iterator[bytes]:
         for block in storage.blocks(path):
-            reading.file_bytes += len(block)
+            scan.file_bytes += len(block)
             if hashed:
                 digest.update(block)
             yield block
@@ -60,32 +60,32 @@ def read_through(
     faults = 0
     try:
         blocks = stored()
-        reading.compression, plain = uncompressed(blocks)
+        scan.compression, plain = uncompressed(blocks)
         for number, item in enumerate(framing.scan(plain, payloads=inspect is not None)):
-            if isinstance(item, framing.Record):
-                reading.records += 1
-                reading.bytes += item.length
+            if isinstance(item, framing.Frame):
+                scan.records += 1
+                scan.bytes += item.length
                 problem = inspect(number, item) if inspect else None
             else:
                 problem = item.cause
             if problem:
                 faults += 1
                 if faults <= _MOST_FAULTS:
-                    reading.faults.append(Fault(path, problem, number, item.offset))
+                    scan.faults.append(Fault(path, problem, number, item.offset))
         for _ in blocks:  # what follows a broken stream still belongs to the file's size and hash
             pass
     except FileNotFoundError:
-        reading.faults.append(Fault(path, "the shard is missing"))
+        scan.faults.append(Fault(path, "the shard is missing"))
     except OSError as error:
-        reading.faults.append(Fault(path, f"it cannot be read: {explain(error).removeprefix(path + ': ')}"))
+        scan.faults.append(Fault(path, f"it cannot be read: {error.strerror or error}"))
     else:
-        reading.sha256 = digest.hexdigest() if hashed else ""
+        scan.sha256 = digest.hexdigest() if hashed else ""
     if faults > _MOST_FAULTS:
-        reading.faults.append(Fault(path, f"{faults - _MOST_FAULTS:,} more records have faults"))
-    return reading
+        scan.faults.append(Fault(path, f"{faults - _MOST_FAULTS:,} more records have faults"))
+    return scan
 
 
-def check(folder: str, shard: Shard, inspect: Callable[[int, framing.Record], str | None] | None = None) -> Reading:
+def check(folder: str, shard: Shard, inspect: Callable[[int, framing.Frame], str | None] | None = None) -> ShardScan:
     path = storage.join(folder, shard.path)
     found = read_through(path, inspect=inspect)
     if not found.sha256:

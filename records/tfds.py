@@ -1,14 +1,17 @@
-"""The files with which `tfds.builder_from_directory` opens a dataset."""
+"""The files with which `tfds.builder_from_directory` opens a dataset, and the counts that anyone's such files give."""
 
 import json
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .schema import LABEL_KINDS, PICTURE_KINDS, Column, Shape, supervised_pair
+from ..common import limits, storage
+from ..common.errors import ShardwrightError
+from .columns import Column, tfds_json
+from .schema import supervised_pair
 
-_MODULE = "tensorflow_datasets.core.features"
-_SCALARS = {"bytes": "string", "int64": "int64", "float": "float32"}
+DATASET_INFO = "dataset_info.json"
+FEATURES = "features.json"
 
 
 def obstacle(columns: Sequence[Column], splits: Sequence[str], compression: str) -> str | None:
@@ -18,56 +21,17 @@ def obstacle(columns: Sequence[Column], splits: Sequence[str], compression: str)
     if "all" in splits or any("-" in split for split in splits):
         return "it allows no split named 'all' or with a '-'"
     for column in columns:
-        if (column.kind == "array" or "raw" in column.formats) and column.shape.count(None) > 1:
-            return f"it cannot read {column.name!r}, whose raw values vary in more than one dimension"
-        if column.kind in LABEL_KINDS and not re.fullmatch(r"[\w ./-]+", column.key):
-            return f"the column name {column.name!r} cannot be part of a file's name"
-        if any(name.strip() != name or len(name.splitlines()) != 1 for name in column.classes):
-            return "its label files cannot hold a class name with a line break"
+        if found := column.tfds_obstacle():
+            return found
     return None
 
 
-def _tensor(dtype: str, shape: Shape = (), encoding: str = "none") -> dict[str, Any]:
-    content = {"dtype": dtype, "shape": _shape(shape), "encoding": encoding}
-    return {"pythonClassName": f"{_MODULE}.tensor_feature.Tensor", "tensor": content}
-
-
-def _shape(shape: Shape) -> dict[str, Any]:
-    return {"dimensions": [str(-1 if size is None else size) for size in shape]}
-
-
-def _value_feature(column: Column) -> dict[str, Any]:
-    stored = column.fields()["value"].type
-    if column.kind == "array" or "raw" in column.formats:
-        return _tensor(column.dtype, column.shape, "bytes" if stored == "bytes" else "none")
-    if column.kind in PICTURE_KINDS:
-        image = {"dtype": column.dtype, "shape": _shape(column.shape)}
-        return {"pythonClassName": f"{_MODULE}.image_feature.Image", "image": image}
-    if column.kind not in LABEL_KINDS:
-        return _tensor(_SCALARS[stored])
-    label = {
-        "pythonClassName": f"{_MODULE}.class_label_feature.ClassLabel",
-        "classLabel": {"numClasses": str(len(column.classes))},
-    }
-    sequence = {"feature": label, "length": "-1"}
-    return (
-        label
-        if column.kind == "class"
-        else {"pythonClassName": f"{_MODULE}.sequence_feature.Sequence", "sequence": sequence}
-    )
-
-
-def label_files(columns: Sequence[Column]) -> dict[str, bytes]:
-    return {
-        f"{column.fields()['value'].key.replace('/', '.')}.labels.txt": "\n".join([*column.classes, ""]).encode()
-        for column in columns
-        if column.classes
-    }
+def label_file_name(column: Column) -> str:
+    return f"{column.value_key.replace('/', '.')}.labels.txt"
 
 
 def files(columns: Sequence[Column], shard_lengths: Mapping[str, Sequence[int]]) -> dict[str, bytes]:
-    features = {column.fields()["value"].key: _value_feature(column) for column in columns}
-    features |= {c.fields()["filename"].key: _tensor("string") for c in columns if c.kind == "image"}
+    """Each file's content, by its name."""
     info: dict[str, Any] = {
         "name": "shardwright_dataset",
         "version": "1.0.0",
@@ -82,10 +46,52 @@ def files(columns: Sequence[Column], shard_lengths: Mapping[str, Sequence[int]])
         ],
     }
     if pair := supervised_pair(columns):
-        info["supervisedKeys"] = {"tuple": {"items": [{"featureKey": c.fields()["value"].key} for c in pair]}}
-    described = {"pythonClassName": f"{_MODULE}.features_dict.FeaturesDict", "featuresDict": {"features": features}}
-    return {
-        **label_files(columns),
-        "features.json": json.dumps(described, indent=1, sort_keys=True).encode(),
-        "dataset_info.json": json.dumps(info, indent=1, sort_keys=True).encode(),
-    }
+        info["supervisedKeys"] = {"tuple": {"items": [{"featureKey": column.value_key} for column in pair]}}
+    features: dict[str, dict[str, Any]] = {}
+    contents = {}
+    for column in columns:
+        features |= column.tfds_features()
+        if column.classes:
+            contents[label_file_name(column)] = "".join(f"{name}\n" for name in column.classes).encode()
+    contents[FEATURES] = json.dumps(tfds_json.features_dict(features), indent=1, sort_keys=True).encode()
+    contents[DATASET_INFO] = json.dumps(info, indent=1, sort_keys=True).encode()
+    return contents
+
+
+def promised_counts(folder: str) -> dict[str, int]:
+    """The records that a folder's dataset_info.json promises, by shard path."""
+    path = storage.join(folder, DATASET_INFO)
+    info = storage.stat(path)
+    if info is None or not info.regular or info.size > limits.MANIFEST_BYTES:
+        return {}
+    counts = {}
+    try:
+        content = json.loads(storage.read(path))
+        if not isinstance(content["splits"], list):
+            return {}  # Hugging Face writes a file of the same name, with a dict here.
+        for split in content["splits"]:
+            for name, length in zip(_shard_names(content, split), split.get("shardLengths", []), strict=True):
+                if "/" not in name:
+                    counts[storage.join(folder, name)] = int(length)
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError, OverflowError):
+        raise ShardwrightError("it is not a dataset_info.json that TFDS wrote, or is damaged") from None
+    return counts
+
+
+def _shard_names(content: dict[str, Any], split: dict[str, Any]) -> list[str]:
+    shards = len(split.get("shardLengths", []))
+    template = split.get("filepathTemplate") or "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"
+    # str.format would let a template reach the attributes of its values.
+    percent_template = re.sub(r"\{(\w+)\}", r"%(\1)s", template.replace("%", "%%"))
+    return [
+        percent_template
+        % {
+            "DATASET": content["name"],
+            "SPLIT": split["name"],
+            "FILEFORMAT": content.get("fileFormat", "tfrecord"),
+            "SHARD_INDEX": f"{number:05d}",
+            "NUM_SHARDS": f"{shards:05d}",
+            "SHARD_X_OF_Y": f"{number:05d}-of-{shards:05d}",
+        }
+        for number in range(shards)
+    ]

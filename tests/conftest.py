@@ -23,6 +23,28 @@ settings.load_profile("quick")
 pytest.register_assert_rewrite("helpers")
 
 
+@pytest.fixture(autouse=True, scope="session")
+def without_beam():
+    """A build in the tests' own process calls the steps directly, unless it names its `workers`.
+
+    Those that do, and all that use `helpers.shell`, take the path that users' builds take.
+    """
+    from direct import run_directly
+    from shardwright.pipeline.runners import driver
+
+    drive_in_child = driver.drive_in_child
+
+    def drive(job, workers, on_counts):
+        if job.options.workers:
+            drive_in_child(job, workers, on_counts)
+        else:
+            run_directly(job, on_counts)
+
+    with pytest.MonkeyPatch.context() as patched:
+        patched.setattr(driver, "drive_in_child", drive)
+        yield
+
+
 @pytest.fixture(autouse=True)
 def in_own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
-from shardwright.records import storage
+from shardwright.common import storage
 
 
 def free_port():

@@ -2,7 +2,7 @@ from itertools import pairwise
 
 from hypothesis import given
 from hypothesis import strategies as st
-from shardwright.transforms import arithmetic, splitting
+from shardwright.transforms.core import arithmetic, assign_splits
 
 PARTS = st.lists(st.lists(st.integers(16, 40) | st.integers(16, 10**6), max_size=12), min_size=1, max_size=12).filter(
     any
@@ -43,13 +43,13 @@ def test_by_bytes_each_shard_is_within_one_record_of_the_mean(parts, data):
 @given(st.sets(st.integers(0, 2**64 - 1), min_size=1), st.sets(st.integers(1, 99), min_size=1, max_size=4))
 def test_stratified_shares_are_within_one_row(hashes, points):
     shares = tuple((str(a), (b - a) / 100) for a, b in pairwise([0, *sorted(points), 100]))
-    cuts = splitting.stratified_cuts(sorted(hashes), shares)
-    chosen = [splitting.split_by_cuts(value, cuts, shares) for value in hashes]
+    cuts = assign_splits.stratified_cuts(sorted(hashes), shares)
+    chosen = [assign_splits.split_by_cuts(value, cuts, shares) for value in hashes]
     assert all(abs(chosen.count(name) - share * len(hashes)) <= 1 + 1e-9 for name, share in shares)
 
 
 def test_the_hashes_never_change():
-    assert (splitting.order_hash(0, 0, "cat/1.jpg"), splitting.split_hash("cat/1.jpg")) == (
+    assert (assign_splits.order_hash(0, 0, "cat/1.jpg"), assign_splits.split_hash("cat/1.jpg")) == (
         14981383375082044869,
         8967323326016791932,
     )

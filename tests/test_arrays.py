@@ -64,6 +64,9 @@ def test_features_with_captions():
 @pytest.mark.parametrize("shape", [(3,), (2, 3, 40, 2)])
 def test_arrays_keep_their_dtype_and_shape(dtype, shape):
     values = (np.random.default_rng(0).random((4, *shape)) * 100).astype(dtype)
+    if values.dtype.kind in "iuf":
+        extremes = np.finfo(values.dtype) if values.dtype.kind == "f" else np.iinfo(values.dtype)
+        values.flat[0], values.flat[1] = extremes.max, extremes.min
     np.save("signal.npy", values)
     ok("build signal.npy -o out --no-shuffle")
     for read in (rows(), list(open_dataset("out").to_tf().as_numpy_iterator())):
@@ -76,7 +79,8 @@ def test_arrays_keep_their_dtype_and_shape(dtype, shape):
 @pytest.mark.parametrize("dtype", ["int64", "float32"])
 def test_masks_as_arrays(dtype):
     np.savez("set.npz", images=IMAGES, masks=IMAGES.astype(dtype) % 4)
-    ok("build set.npz -o out --resize 14")
+    ok("build set.npz -o out --resize 14 --no-shuffle")
+    assert (np.stack([row["masks"] for row in rows()])[..., 0] == IMAGES[:, 1::2, 1::2] % 4).all()
     assert [column["shape"] for column in manifest()["schema"]] == [[14, 14, 1]] * 2 and kinds()["masks"] == "mask"
 
 

@@ -286,6 +286,6 @@ def test_dry_run_writes_nothing_and_estimates_well():
     assert float(out.split("about ")[1].split()[0]) * 1000 == pytest.approx(shards()[0].stat().st_size, rel=0.05)
 
 
-def test_dry_run_counts_embedded_images_in_scratch():
+def test_dry_run_counts_embedded_images_in_the_work_folder():
     np.savez_compressed("packed.npz", x=np.zeros((100, 100, 100, 3), np.uint8))
-    assert "3.0 MB more in scratch" in ok("build packed.npz -o out --resize 4 --dry-run")
+    assert "3.0 MB more in the work folder" in ok("build packed.npz -o out --resize 4 --dry-run")

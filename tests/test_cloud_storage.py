@@ -6,9 +6,10 @@ import pandas as pd
 import pytest
 from helpers import all_bytes, class_folders, fails, flat, ok, rejects, rows, run, save, shard_bytes, write
 from servers import bucket_on
+from shardwright.common import storage
+from shardwright.common.storage import cloud
 from shardwright.pipeline import build
 from shardwright.reader import open_dataset
-from shardwright.records import storage, storage_cloud
 
 pytestmark = pytest.mark.slow
 
@@ -20,8 +21,8 @@ def emulator(request):
 
 
 @pytest.fixture
-def bucket(emulator, monkeypatch):
-    monkeypatch.setattr(storage_cloud, "FIRST_WAIT_SECONDS", 0.001)
+def bucket(emulator):
+    storage._remote_store.cache_clear()
     yield emulator
     emulator.fault = lambda method, path: None
     storage.delete_folder(emulator.url)
@@ -66,7 +67,8 @@ def test_manifests_arrays_and_globs_in_a_bucket(bucket):
         ok(f"build {bucket.url}/in/{name} -o remote{number} --skip-missing")
         assert shard_bytes(f"local{number}") == shard_bytes(f"remote{number}")
     assert [reject["file"] for reject in rejects("remote0")] == ["dog/absent.png"]
-    assert "does not exist" in fails(f"build {bucket.url}/nothing -o out") + fails(f"build {bucket.url}-not/in -o out")
+    assert "does not exist" in fails(f"build {bucket.url}/nothing -o out")
+    assert "does not exist" in fails(f"build {bucket.url}-not/in -o out")
 
 
 def test_passing_faults_lose_no_row(bucket):
@@ -87,7 +89,9 @@ def test_passing_faults_lose_no_row(bucket):
 
 
 @pytest.mark.parametrize("status", [503, 403, "drop"])
-def test_an_outage_fails_the_build_and_rejects_nothing(bucket, status):
+def test_an_outage_fails_the_build_and_rejects_nothing(bucket, status, monkeypatch):
+    monkeypatch.setattr(cloud, "ATTEMPTS", 2)
+    monkeypatch.setattr(cloud, "RETRY_SECONDS", 1)
     class_folders()
     bucket.upload("in")
     bucket.fault = lambda method, path: status if path.partition("?")[0].endswith("3.png") else None

@@ -11,8 +11,8 @@ pytestmark = pytest.mark.slow
 # Each worker leaves its mark on encoding its first image.
 SPY = """
 import os, pathlib
-from shardwright.transforms import progress
-progress.working_on = lambda key: pathlib.Path(f"encoded-by-{os.getpid()}").touch()
+from shardwright.transforms.steps import progress
+progress.image_listeners.add(lambda image: pathlib.Path(f"encoded-by-{os.getpid()}").touch())
 """
 
 

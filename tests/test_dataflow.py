@@ -14,8 +14,8 @@ import pytest
 from google.cloud.dataflow_v1beta3 import TemplateMetadata
 from helpers import COMMAND, ROOT, class_folders, fails, ok, shard_bytes, shell, write
 from servers import Dataflow, bucket_on, serving
+from shardwright.common import storage
 from shardwright.launch import flex_template
-from shardwright.records import storage
 
 pytestmark = pytest.mark.slow
 WHERE = "--project my-project --region europe-west4 --temp_location gs://bucket/tmp"
@@ -197,7 +197,7 @@ def test_checks_come_before_any_job(service, bucket, monkeypatch):
         "CLOUDSDK_CONFIG": "nowhere"
     }
     assert "application-default login" in shell(line.replace("--no_auth", ""), env=nowhere).err
-    monkeypatch.setitem(sys.modules, "shardwright.records.storage_gcs", None)
+    monkeypatch.setitem(sys.modules, "shardwright.common.storage.gcs", None)
     assert "shardwright[gcp]" in fails(line, status=2)
     assert not service.jobs
 

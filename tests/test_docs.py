@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import ROOT, class_folders, noise, ok, save, write
-from shardwright.records import limits
+from shardwright.common import limits
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 

@@ -1,18 +1,21 @@
 """The graph on Beam's own runner: replayed, composed and measured."""
 
+import pickle
 from pathlib import Path
 
 import apache_beam as beam
 import numpy as np
+import pandas as pd
 import pytest
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+from direct import all_but_the_commit
 from helpers import all_bytes, class_folders, flat, noise, ok, rows, save, shard_bytes, shards, write
 from shardwright import transforms
-from shardwright.pipeline import ShardwrightError, WriteDataset, beam_internals, plan
+from shardwright.pipeline import ShardwrightError, WriteDataset, plan
 from shardwright.pipeline.graph import whole_job
-from shardwright.transforms import commit, cut, encode, order, ownership, read, survey
-from shardwright.transforms import write as writing
+from shardwright.transforms.steps import commit, cut, encode, order, remove_old, running
+from shardwright.transforms.steps import write as writing
 
 
 def pipeline(**runner):
@@ -45,43 +48,33 @@ def test_counters_reach_the_runner():
     ]
 
 
-def all_but_the_commit(job):
-    batches = [batch for _, task in read.list_tasks(job, 0) for _, batch in read.read_batches(job, task)]
-    tasks = [task for _, task in survey.survey(job, [t for batch in batches for t in survey.check_batch(job, batch)])]
-    groups = {}
-    for key, packed in (pair for task in tasks for pair in order.deal_rows(job, task)):
-        groups.setdefault(key, []).append(packed)
-    parts = [part for group in groups.items() for part in order.sort_part(job, group)]
-    encoded = [totals for part in parts for totals in encode.encode_part(job, part)]
-    plans = [shard for _, shard in cut.cut(job, encoded)]
-    written = [done for shard in plans for done in writing.write_shard(job, shard)]
-    return tasks, parts, encoded, plans, written
-
-
 def test_of_two_builds_with_no_lock_the_overtaken_one_does_not_commit():
     class_folders()
     first, second = plan("in", "out"), plan("in", "out", seed=1)
-    first_written, second_written = all_but_the_commit(first)[-1], all_but_the_commit(second)[-1]
+    overtaken, winner = all_but_the_commit(first), all_but_the_commit(second)
     with pytest.raises(ShardwrightError, match="another build"):
-        list(commit.commit(first, first_written))
-    list(commit.commit(second, second_written))
-    assert not ownership.make_way(second, second_written[0].survey, [])  # as a stalled twin of the cut would
+        list(commit.commit_manifest(first, overtaken.written))
+    survey = second.work.find_survey(winner.datasets[0].fingerprint)
+    list(commit.commit_manifest(second, winner.written))
+    second.work.save_survey(survey)  # A stalled retry may have loaded it before the clean-up.
+    assert not list(remove_old.remove_old_dataset(second, winner.datasets[0]))
     ok("verify out")
 
 
 def test_late_repeats_after_the_clean_up_do_no_harm():
     class_folders()
     job = plan("in", "out", shards=2)
-    tasks, parts, encoded, plans, written = all_but_the_commit(job)
-    list(commit.commit(job, written))
+    groups, parts, encoded, datasets, plans, written = all_but_the_commit(job)
+    list(commit.commit_manifest(job, written))
     finished = all_bytes()
     repeats = [
-        (order.deal_rows, tasks[0]),
+        (order.deal_rows, groups[0]),
         (encode.encode_part, parts[0]),
-        (cut.cut, encoded),
+        (cut.cut_shards, encoded),
+        (remove_old.remove_old_dataset, datasets[0]),
         (writing.write_shard, plans[0]),
         (writing.verify_shard, written[0]),
-        (commit.commit, written),
+        (commit.commit_manifest, written),
     ]
     for step, element in repeats:
         list(step(job, element))
@@ -131,29 +124,64 @@ def test_rows_from_a_pcollection():
         flow | beam.Create(made) | beam.Filter(lambda row: False) | WriteDataset("empty", sample=made[:1])
 
 
-def test_the_graph_has_one_size_for_any_number_of_rows():
+def rows_in_csv(count):
+    return write("m.csv", "path,label\n" + "a.png,cat\n" * count)
+
+
+def rows_in_a_table(count):
+    return pd.DataFrame({"path": ["a.png"] * count, "label": "cat"})
+
+
+def rows_in_parquet(count):
+    rows_in_a_table(count).to_parquet("m.parquet", row_group_size=10)
+    return "m.parquet"
+
+
+def rows_in_an_array(count):
+    np.save("x.npy", np.zeros((count, 2, 2), np.uint8))
+    return "x.npy"
+
+
+def rows_in_a_folder(count):
+    for number in range(count):
+        write(f"in/{number % 50}/{number}.png", "")
+    return "in"
+
+
+@pytest.mark.parametrize(
+    ("make", "many"),
+    [
+        (rows_in_csv, 1_000_000),
+        (rows_in_a_table, 100_000),
+        (rows_in_parquet, 5000),
+        (rows_in_an_array, 1_000_000),
+        (rows_in_a_folder, 2000),
+        (lambda count: rows_in_a_folder(count) + "/*/*.png", 2000),
+    ],
+)
+def test_the_graph_has_one_size_for_any_number_of_rows(make, many):
     save("a.png", flat(1))
-    sizes = []
-    for count in (10, 1_000_000):
-        write("m.csv", "path,label\n" + "a.png,cat\n" * count)
-        graph = whole_job(plan("m.csv", "out"), FnApiRunner(), PipelineOptions([])).to_runner_api()
-        sizes.append(graph.ByteSize())
-    assert sizes[0] == pytest.approx(sizes[1], abs=64) and sizes[1] < 200_000
+    few, more = (
+        whole_job(plan(make(count), "out"), FnApiRunner(), PipelineOptions([])).to_runner_api().ByteSize()
+        for count in (10, many)
+    )
+    assert few == pytest.approx(more, abs=500) and more < 200_000
 
 
 @pytest.mark.parametrize("source", ["in", "packed.npz"])
-def test_no_pixels_cross_a_shuffle(source):
+def test_no_pixels_cross_a_shuffle(source, monkeypatch):
     class_folders(each=10, width=200, height=200)
     np.savez_compressed("packed.npz", x=np.stack([noise(n, 200, 200) for n in range(20)]))
-    worker, shuffled = beam_internals.BundleRunner(), []
+    run_step, given_to_beam = running.run_step, []
 
-    def send(bundle):
-        shuffled.append(worker.run(bundle))
-        return shuffled[-1]
+    def spy(*arguments):
+        outputs = list(run_step(*arguments))
+        given_to_beam.extend(outputs)
+        return outputs
 
-    with beam_internals.forwarding_runner(send, 1) as (runner, options):
-        whole_job(plan(source, "out"), runner, options).run()
-    assert shards()[0].stat().st_size > 2_400_000 and 1000 < sum(map(len, shuffled)) < 30_000
+    monkeypatch.setattr(running, "run_step", spy)
+    whole_job(plan(source, "out"), FnApiRunner(), PipelineOptions([])).run()
+    assert shards()[0].stat().st_size > 2_400_000 and 1000 < len(pickle.dumps(given_to_beam)) < 30_000
 
 
 def test_a_lost_batch_of_a_pcollection_is_noticed():

@@ -1,14 +1,16 @@
 import io
+import sys
 import zlib
 
 import numpy as np
+import pillow_heif
 import pytest
 import tensorflow as tf
 from helpers import by_name, examples, flat, noise, ok, pixels_of, rejects, rows, save
 from PIL import Image, ImageOps
+from shardwright.common.errors import BadRow
 from shardwright.records import png
-from shardwright.records.errors import BadRow
-from shardwright.transforms.images import decode, resample
+from shardwright.transforms.images import resample
 from shardwright.transforms.images.geometry import Resize
 from shardwright.transforms.images.kernel import PictureSettings, store_image
 
@@ -31,6 +33,37 @@ def stored(data, **settings):
 
 def psnr(one, other):
     return 10 * np.log10(255**2 / max(np.mean((np.asarray(one, float) - np.asarray(other)) ** 2), 1e-9))
+
+
+def scene(width, height):
+    """Like a photo, it has detail at every scale, and sharp edges."""
+    layers = [Image.fromarray(noise(side, side, side)).resize((width, height)) for side in (3, 9, 27, 81, 243)]
+    pixels = np.average([np.asarray(layer) for layer in layers], 0, weights=[8, 5, 3, 2, 1]).astype(np.uint8)
+    pixels[height // 3 : height // 2, width // 4 : width // 2] = (250, 240, 20)
+    return pixels
+
+
+@pytest.mark.parametrize(("width", "height", "orientation"), [(500, 375, 1), (1001, 1403, 6), (2400, 1900, 3)])
+def test_drawn_photos_stay_above_40_db(width, height, orientation):
+    file = encoded(scene(width, height), "JPEG", orientation, quality=92)
+    upright = ImageOps.exif_transpose(Image.open(io.BytesIO(file)))
+    for side in (224, 32):
+        assert psnr(stored(file, resize=Resize((side, side))), ImageOps.fit(upright, (side, side))) >= 40
+
+
+@pytest.mark.parametrize(
+    ("format", "mode"),
+    [
+        *(("JPEG", mode) for mode in ("RGB", "L", "CMYK")),
+        *(("PNG", mode) for mode in ("1", "P", "LA", "RGBA")),
+        *((format, "RGB") for format in ("BMP", "WEBP", "AVIF", "JPEG2000", "PPM", "TGA", "TIFF")),
+        ("GIF", "P"),
+    ],
+)
+def test_drawn_files_of_every_format_look_as_a_viewer_shows_them(format, mode):
+    file = save("in/a.jpg", Image.fromarray(scene(64, 48)).convert(mode), format=format)
+    ok("build in -o out")
+    assert psnr(pixels_of(by_name()["a.jpg"]), Image.open(file).convert("RGB")) > 28
 
 
 def test_real_photos_stay_above_40_db(data):
@@ -191,7 +224,10 @@ def test_icc_profiles_count_only_with_srgb(data):
     assert psnr(plain, converted) < 10 < 20 < max(psnr(np.roll(plain, shift, 2), converted) for shift in (1, 2))
 
 
-def test_heic_names_its_extra(data, monkeypatch):
-    monkeypatch.setattr(decode, "_formats", lambda: decode._FORMATS)
+def test_heic_is_read_or_names_its_extra(monkeypatch):
+    file = io.BytesIO()
+    pillow_heif.from_pillow(Image.fromarray(scene(64, 48))).save(file, quality=95)
+    assert psnr(stored(file.getvalue()), scene(64, 48)) > 25 and "HEIF" not in Image.OPEN
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
     with pytest.raises(BadRow, match=r"shardwright\[heic\]"):
-        stored((data / "awkward/heic/cheers_1440x960.heic").read_bytes())
+        stored(file.getvalue())

@@ -1,7 +1,10 @@
 import os
+import re
+import shutil
 import subprocess
 import sys
 import zipfile
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -29,6 +32,7 @@ def test_a_git_url_and_its_wheel_run_outside_the_checkout():
 
     built = installed("build in -o out --resize 8 --shards 2")
     assert built.returncode == 0 and built.stderr.count("\n") == 1 and installed("verify out").returncode == 0
+    assert installed("report out -o page.html").returncode == 0
     ok("build in -o here --resize 8 --shards 2")
     assert shard_bytes() == shard_bytes("here")
     assert (
@@ -38,6 +42,23 @@ def test_a_git_url_and_its_wheel_run_outside_the_checkout():
         ).stderr
     )
     assert "[aws]" in installed("verify s3://b/out").stderr
-    staging = "from shardwright.pipeline.staging import Path, write_wheel; print(write_wheel(Path('in'), {'gcp'}))"
+    staging = (
+        "from shardwright.pipeline.runners.staging import Path, write_wheel; print(write_wheel(Path('in'), {'gcp'}))"
+    )
     staged = subprocess.check_output(["fresh/bin/python", "-c", staging], text=True).strip()
     assert "shardwright/transforms/images/kernel.py" in zipfile.ZipFile(staged).namelist()
+
+
+def test_the_oldest_beam_gives_the_same_bytes():
+    (oldest,) = re.findall(r'"apache-beam>=([\d.]+)', (ROOT / "pyproject.toml").read_text())
+    shutil.copytree(ROOT, "source", ignore=shutil.ignore_patterns(".*", "tests", "*.egg-info", "build", "demo"))
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", "old"], check=True)
+    # Only the libraries that decide a record's bytes are pinned, because this Beam needs older versions of others.
+    pins = [f"{name}=={metadata.version(name)}" for name in ("pillow", "simplejpeg")]
+    install = [sys.executable, "-m", "pip", "--python", "old/bin/python", "install", "-q", "--no-compile"]
+    subprocess.run([*install, "./source", f"apache-beam=={oldest}.0", *pins], check=True)
+    class_folders()
+    line = "build in --shards 2 --runner DirectRunner"
+    subprocess.run(["old/bin/shardwright", *line.split(), "-o", "out"], check=True)
+    ok(line, "-o", "here")
+    assert shard_bytes() == shard_bytes("here")

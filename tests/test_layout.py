@@ -2,13 +2,16 @@
 
 import ast
 import importlib
+import re
 import subprocess
 import sys
 
 import pytest
 from helpers import ROOT, class_folders, ok
+from shardwright.records.columns import COLUMN_TYPES
+from shardwright.transforms.encoders import ENCODERS
 
-LAYERS = ["launch", "pipeline", "transforms", "reader", "records"]
+LAYERS = ["launch", "pipeline", "transforms", "reader", "records", "common"]
 
 
 @pytest.mark.parametrize("folder", LAYERS)
@@ -22,7 +25,7 @@ def test_a_folder_imports_only_those_below_it(folder):
             ):
                 imported.add(node.module.removeprefix("shardwright.").split(".")[0])
     assert imported - {folder} <= set(LAYERS[LAYERS.index(folder) + 1 :])
-    assert bool(imported) == (folder != "records")
+    assert bool(imported) == (folder != "common")
 
 
 @pytest.mark.parametrize(
@@ -36,11 +39,7 @@ def test_a_folder_imports_only_those_below_it(folder):
             {"apache_beam", "tensorflow"},
         ),
         ("from shardwright.reader import open_dataset; list(open_dataset('out'))", {"apache_beam", "tensorflow"}),
-        # With a thread running, a small job's work is done in this very process.
-        (
-            "import threading; threading.Timer(2, int).start(); assert not run('build in -o b'.split())",
-            {"tensorflow"},
-        ),
+        ("assert run('build in -o b'.split()) == 0", {"apache_beam", "tensorflow"}),
     ],
 )
 def test_heavy_libraries_are_not_imported(code, absent):
@@ -66,3 +65,37 @@ def test_the_public_names():
     for folder in LAYERS:
         module = importlib.import_module(f"shardwright.{folder}")
         assert [getattr(module, name).__name__ for name in module.__all__] == public.get(folder, "").split()
+
+
+def source_files():
+    return [path for folder in LAYERS for path in (ROOT / folder).rglob("*.py")]
+
+
+INSIDE_TRANSFORMS = ["steps", "inference", "encoders", "inputs", "core", "images"]
+
+
+@pytest.mark.parametrize("folder", INSIDE_TRANSFORMS)
+def test_the_subfolders_of_transforms_import_one_way_and_never_beam(folder):
+    allowed = INSIDE_TRANSFORMS[INSIDE_TRANSFORMS.index(folder) + 1 :]
+    for path in (ROOT / "transforms" / folder).glob("*.py"):
+        assert set(re.findall(r"from \.\.(\w+)", path.read_text())) <= set(allowed), path
+        assert "apache_beam" not in path.read_text(), path
+
+
+def test_no_code_tests_the_name_of_a_kind():
+    for path in source_files():
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Compare):
+                sides = [node.left, *node.comparators]
+                # NumPy's dtypes have a `kind` too.
+                kinds = [side for side in sides if re.fullmatch(r".*(?<!dtype)\.kind", ast.unparse(side))]
+                assert not kinds, f"{path}:{node.lineno}"
+
+
+def test_every_kind_has_both_halves():
+    assert [encoder.column_type for encoder in ENCODERS] == list(COLUMN_TYPES)
+
+
+def test_only_beams_public_modules_are_imported():
+    for path in source_files():
+        assert not re.search(r"apache_beam[\w.]*\.(internal|portability|worker|_\w)", path.read_text()), path

@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 from helpers import class_folders, fails, flat, ok, rejects, rows, save, shell, write
 from PIL import Image
-from shardwright.records import framing, limits, png
+from shardwright.common import limits
+from shardwright.records import framing, png
 
 
 def capped(line):

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import math
 import unicodedata
 from pathlib import Path
 
@@ -31,8 +32,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from shardwright.pipeline import build
 from shardwright.reader import open_dataset
-from shardwright.transforms.sources import delimited, sniff
-from shardwright.transforms.sources.discover import Opener
+from shardwright.transforms.core.options import Options
+from shardwright.transforms.core.source import Piece
+from shardwright.transforms.inputs import csv_rows, headers, json_array, sniff
+from shardwright.transforms.inputs.discover import NamedInput, open_inputs
+from shardwright.transforms.inputs.text_files import open_text
 
 HEADER = ["path", "label", "score", "caption", "split"]
 TABLE = [
@@ -147,7 +151,7 @@ def test_a_stray_quote_swallows_no_row(clean):
     [
         ("m.xlsx", b"PK\x03\x04", "Save it as CSV"),
         ("m.csv", b"PK\x03\x04", "Save it as CSV"),
-        ("m.csv", "path,label\nimg/b.png,ねこ\n".encode("shift_jis"), "--text-encoding"),
+        ("m.csv", "path,label\nimg/b.png,猫。\n".encode("shift_jis"), "--text-encoding"),
         ("m.csv", 'path,size\nimg/b.png,"1,234"\n', "--decimal"),
         ("m.csv", "img/b.png,cat,a cat\n", "--header"),
         ("m.csv", "path,label,Label\nimg/b.png,a,b\n", "two columns are named 'label'"),
@@ -157,7 +161,7 @@ def test_a_stray_quote_swallows_no_row(clean):
         ("m.csv", "", "no rows"),
         ("m.csv", "path;n;score\nimg/b.png;1.400;0,5\nimg/c.png;700;1\n", "decimals or thousands"),
         ("m.json", pd.DataFrame(RECORDS).to_json(), "orient='records'"),
-        ("m.jsonl", b'{"image": "img/b.png", "\xc3\xa9\x91": 1}', "not valid UTF-8"),
+        ("m.jsonl", b'{"image": "img/b.png", "\xc3\xa9": 1, "\x91": 1}', "not valid UTF-8"),
         ("m.csv", "url,label\nhttps://example.invalid/a.jpg,x\n", "Download the files first"),
         ("m.csv.gz", gzip.compress(text().encode())[:-9], "truncated"),
         ("m.json", json.dumps(RECORDS)[:-1], "cut short"),
@@ -168,6 +172,11 @@ def test_a_stray_quote_swallows_no_row(clean):
 )
 def test_unclear_files_get_a_message(name, content, message, clean):
     assert message in fails("build -o out", write(name, content))
+
+
+def test_a_guess_that_is_not_unicode_shows_a_word(clean):
+    write("m.csv", "path,label\nimg/b.png,żaba\n".encode("cp1250"))
+    assert "--text-encoding: 1 (¿aba in m.csv)" in ok("build m.csv -o out")
 
 
 def test_flags_settle_unclear_files(clean):
@@ -287,32 +296,72 @@ def test_real_sets(line, records, columns, data):
 @pytest.mark.parametrize(
     ("name", "fields", "count"),
     [
-        ("automl_classification.csv", ("split", "image", "label"), None),
+        ("automl_classification.csv", ("split", "image", "label"), 1_500),
         ("caffe_ilsvrc12_val.txt", ("image", "label"), 50_000),
-        ("kaggle_planet_train_v2.csv", ("image_name", "tags"), -1),
+        ("kaggle_planet_train_v2.csv", ("image_name", "tags"), 1_001),
     ],
 )
 def test_real_manifests_lose_no_line(name, fields, count, data):
     path = data / "manifests" / name
-    ((_, source),) = Opener("/out").open_all([("", str(path))])
-    read = list(source.read(None))
-    assert source.about.fields == fields and not any(row.problem for row in read)
-    assert len(read) == len(path.read_text().splitlines()) - (count == -1)
+    ((_, source),) = open_inputs([NamedInput("", str(path))], "/out", Options())
+    read = list(source.read(Piece()))
+    assert source.info.fields == fields and not any(row.problem for row in read)
+    assert len(read) == count and read[-1].position == len(path.read_text().splitlines())
 
 
 @given(
-    st.lists(st.text('ab ,;|\t"\n', max_size=8), min_size=1, max_size=6),
+    st.lists(st.lists(st.sampled_from([*'ab ,;|\t"\n', "b.png", "\nb.png,"]), max_size=8), min_size=1, max_size=6),
     st.sampled_from(",;\t|"),
     st.sampled_from(["\n", "\r\n"]),
 )
 def test_whatever_csv_writes_is_read_back(captions, delimiter, ending):
-    table = [[f"{number}.jpg", caption] for number, caption in enumerate(captions)]
+    table = [[f"{number}.jpg", "".join(caption)] for number, caption in enumerate(captions)]
     lines = io.StringIO(
         text(table, ["path", "caption"], delimiter=delimiter).replace("\n", ending), newline=""
     ).readlines()
-    layout = sniff.sniff(lines)
-    assert (layout.delimiter, layout.header, layout.first_line) == (delimiter, ("path", "caption"), 2)
-    assert [cells for _, cells, _ in delimited.records(lines, layout.delimiter, layout.padded)][1:] == table
+    dialect, first_rows = sniff.sniff_dialect(lines)
+    layout = headers.find_layout(first_rows)
+    assert (dialect.delimiter, layout.header, layout.first_line) == (delimiter, ("path", "caption"), 2)
+    assert [row.cells for row in csv_rows.read_rows(lines, dialect)][1:] == table
+
+
+def test_a_quoted_cell_that_could_hide_a_row_is_one_cell_and_a_note(clean):
+    write("m.csv", text([["img/b.png", "crop of\nimg/c.png, left half"]], ["path", "caption"]))
+    assert "stray quote: 1 (m.csv:2)" in ok("build m.csv -o out")
+    assert [row["caption"] for row in rows()] == ["crop of\nimg/c.png, left half"]
+
+
+JSON_VALUES = st.recursive(
+    st.none()
+    | st.booleans()
+    | st.integers(-(2**70), 2**70)
+    | st.floats()
+    | st.text()
+    | st.sampled_from(["NaN", "-Infinity, ", "\\ud800", "😀"]),
+    lambda inner: (
+        st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=3) | st.just("NaN"), inner, max_size=3)
+    ),
+    max_leaves=5,
+)
+
+
+@given(st.lists(JSON_VALUES, max_size=4), st.booleans(), st.integers(1, 40))
+def test_a_json_array_is_read_as_python_reads_it(tmp_path_factory, items, ensure_ascii, segment):
+    lines = [json.dumps(item, ensure_ascii=ensure_ascii) for item in items]
+    path = write(tmp_path_factory.getbasetemp() / "items.json", "[\r\n" + ",\r\n".join(lines) + "]")
+    with pytest.MonkeyPatch.context() as patched:
+        patched.setattr(json_array, "_SEGMENT_CHARACTERS", segment)
+        found = list(json_array.array_items(open_text(str(path), "utf-8")))
+    assert repr(found) == repr(list(enumerate(items, 2)))
+
+
+def test_half_an_emoji_in_a_json_array_is_one_bad_row(clean):
+    write(
+        "m.json",
+        json.dumps([{"path": "img/b.png", "caption": c, "score": s} for c, s in [("\ud83d", 0.5), ("ok", math.nan)]]),
+    )
+    ok("build m.json -o out --max-bad 1")
+    assert "not valid UTF-8" in rejects()[0]["reason"] and math.isnan(rows()[0]["score"])
 
 
 def test_partitioned_parquet_keeps_the_columns_in_its_folder_names(clean):

@@ -88,11 +88,19 @@ def test_unfit_and_unmatched_files_are_named():
     assert "no file" in reasons["alone.png"] and "no image" in reasons["orphan.png"]
 
 
-def test_one_mask_never_serves_two_images():
+def test_a_mask_in_another_folder_is_not_taken():
     for folder in ("a", "b"):
         save(f"img/{folder}/1.png", flat(9))
     save("masks/b/1.png", np.zeros((8, 8), np.uint8))
     assert "a/1.png" in fails(BUILD)
+
+
+def test_one_mask_never_serves_two_images():
+    for name in ("a/0.png", "a/1.png", "b/1.png"):
+        save(f"img/{name}", flat(9))
+    for name in ("0.png", "1.png"):
+        save(f"masks/{name}", np.zeros((8, 8), np.uint8))
+    assert "1.png could be its mask, or that of a/1.png" in fails(BUILD)
 
 
 def test_a_one_channel_image_under_another_name_must_be_declared():

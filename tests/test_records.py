@@ -10,8 +10,8 @@ import tensorflow as tf
 from helpers import ROOT, write_records
 from hypothesis import given
 from hypothesis import strategies as st
+from shardwright.common.errors import ShardwrightError
 from shardwright.records import example, framing, index, manifest, rejected, shard_check
-from shardwright.records.errors import ShardwrightError
 
 PAYLOADS = st.lists(st.binary(min_size=1, max_size=60), min_size=1, max_size=8)
 JSON = st.recursive(

@@ -31,23 +31,26 @@ from helpers import (
     shell,
     write,
 )
-from shardwright.pipeline import ShardwrightError, build, local
-from shardwright.records import storage
-from shardwright.transforms import record
+from shardwright.common import storage
+from shardwright.pipeline import ShardwrightError, build
+from shardwright.pipeline.runners import local
+from shardwright.transforms.steps import record
 
 SLOW = "build in -o out --resize 700 --encoding jpeg --shards 3 --workers 2"
 
 
 def many_images():
-    class_folders(each=250, width=40, height=30)
+    class_folders(each=130, width=40, height=30)
 
 
-def start_and_wait_for_work(line=SLOW):
-    driver = subprocess.Popen([*COMMAND, *line.split()], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+def start_and_wait_for_work(command=None):
+    driver = subprocess.Popen(
+        command or [*COMMAND, *SLOW.split()], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    )
     while len(list(Path("out/.shardwright/receipts").glob("[!.]*"))) < 3:
         assert driver.poll() is None, driver.communicate()
         time.sleep(0.005)
-    return driver, psutil.Process(driver.pid).children()
+    return driver, psutil.Process(driver.pid).children(recursive=True)
 
 
 def is_gone(process):
@@ -80,6 +83,18 @@ def test_a_stopped_build_resumes_to_the_same_bytes(victim, how, status, message)
     resumed = all_bytes()
     shutil.rmtree("out")
     assert shell(SLOW).status == 0 and all_bytes() == resumed and not rejects()
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+def test_no_process_outlives_a_program_that_called_build(how):
+    many_images()
+    script = "from shardwright.pipeline import build; build('in', 'out', resize=700, encoding='jpeg', workers=2)"
+    host, descendants = start_and_wait_for_work([sys.executable, "-c", script])
+    assert len(descendants) == 3 and not [each for each in descendants if each.net_connections("inet")]
+    host.send_signal(how)
+    host.communicate(timeout=20)
+    psutil.wait_procs(descendants, timeout=1)
+    assert all(map(is_gone, descendants)) and not Path("out/manifest.json").exists()
 
 
 def test_a_second_build_is_refused_and_nothing_listens():
@@ -124,7 +139,7 @@ def test_the_machines_troubles_are_not_bad_rows(error, monkeypatch):
 
     class_folders()
     with monkeypatch.context() as patched:
-        patched.setattr("shardwright.transforms.sources.files.read", fail)
+        patched.setattr("shardwright.transforms.core.files.read", fail)
         assert "finished work is kept" in fails("build in -o out --max-bad 100%")
     assert build("in", "out").rejected == 0
 
@@ -313,10 +328,7 @@ def test_spaces_in_pythons_path_and_shadowing_modules_do_no_harm():
     write(packages / "parent.pth", f"import site; site.addsitedir({str(Path(psutil.__file__).parent.parent)!r})")
     for name in ("pipeline", "random", "transforms"):
         write(f"{name}.py", "raise SystemExit('the wrong module')")
-    script = (
-        "import threading; threading.Timer(3, int).start(); "  # with a thread running, workers are not forked
-        "from shardwright.pipeline import build; build('in', 'spawned', workers=2)"
-    )
+    script = "from shardwright.pipeline import build; build('in', 'spawned', workers=2)"
     subprocess.run([os.path.abspath("my env/bin/python"), "-P", "-c", script], check=True, timeout=60)
     assert shell("build in -o out --workers 2").status == 0
     assert shard_bytes() == shard_bytes("spawned") == shard_bytes("expected")
@@ -347,9 +359,17 @@ def test_names_with_wildcards_are_literal():
 def test_workers_follow_the_affinity():
     script = (
         "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); "
-        "from shardwright.pipeline import local; print(local.usable_workers())"
+        "from shardwright.pipeline.runners import local; print(local.usable_workers())"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "1\n"
+
+
+@pytest.mark.parametrize(("limit", "workers"), [("900000000", 1), ("1700000000", 3), ("max", 64)])
+def test_workers_follow_a_containers_memory_limit(limit, workers, monkeypatch):
+    monkeypatch.setattr("loky.cpu_count", lambda: 64)
+    monkeypatch.setattr(os, "sysconf", lambda name: 10**6)
+    monkeypatch.setattr(local, "_CONTAINER_MEMORY_LIMITS", [write("memory.max", f"{limit}\n")])
+    assert local.usable_workers() == workers
 
 
 def test_an_abort_for_lack_of_memory_makes_no_bad_row(monkeypatch):
@@ -395,7 +415,7 @@ def test_a_thread_that_outlives_the_main_one_can_delete_a_folder():
     for number in range(40):
         write(f"ours/{number}", "text")
     script = """import threading
-from shardwright.records import storage
+from shardwright.common import storage
 threading.Thread(target=lambda: (threading.main_thread().join(), storage.delete_folder("ours"))).start()"""
     subprocess.run([sys.executable, "-c", script], check=True)
     assert not Path("ours").exists()

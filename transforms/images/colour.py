@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ...records.errors import BadRow
+from ...common.errors import BadRow
 from .geometry import Pixels
 
 _LUMA = np.array([0.299, 0.587, 0.114])

@@ -4,15 +4,16 @@ import io
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import simplejpeg
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
-from ...records import limits, png
-from ...records.errors import BadRow
+from ...common import limits
+from ...common.errors import BadRow
+from ...common.overrides import Override
+from ...records import png
 from . import colour
 from .geometry import Pixels, Size, to_stored
 
@@ -42,25 +43,34 @@ def check_size(size: Size, what: str = "the image has") -> None:
         raise BadRow("the image has no pixels")
 
 
-@cache
-def _formats() -> list[str]:
-    # Pillow's own guard would refuse a 200 MP photo.
-    if Image.MAX_IMAGE_PIXELS is not None:
-        Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, limits.PIXELS_PER_IMAGE)
+def _set_pillow_limit(pixels: int) -> None:
+    Image.MAX_IMAGE_PIXELS = pixels
+
+
+# Pillow's own guard would refuse a 200 MP photo.
+_large_images = Override(lambda: Image.MAX_IMAGE_PIXELS, _set_pillow_limit, limits.PIXELS_PER_IMAGE)
+
+
+def _open(data: bytes) -> ImageFile.ImageFile:
     try:
-        import pillow_heif
+        return Image.open(io.BytesIO(data), formats=_FORMATS)
+    except UnidentifiedImageError:
+        if data[8:12] not in _HEIF_BRANDS:
+            raise
+    try:
+        # Registering its opener would change what Pillow opens for the whole program.
+        from pillow_heif import HeifImageFile
     except ImportError:
-        return _FORMATS
-    pillow_heif.register_heif_opener()
-    return [*_FORMATS, "HEIF"]
+        raise BadRow("HEIC needs the [heic] extra: pip install 'shardwright[heic]'") from None
+    image: ImageFile.ImageFile = HeifImageFile(io.BytesIO(data))
+    return image
 
 
 @contextmanager
 def opened(data: bytes) -> Iterator[ImageFile.ImageFile]:
     """Opens an image with Pillow. Whatever goes wrong with it inside the block makes a bad row, but lack of memory."""
-    formats = _formats()
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(data), formats=formats) as image:
+        with warnings.catch_warnings(action="ignore"), _large_images, _open(data) as image:
             check_size(image.size)
             yield image
     except (BadRow, MemoryError):
@@ -68,14 +78,12 @@ def opened(data: bytes) -> Iterator[ImageFile.ImageFile]:
     except Image.DecompressionBombError:
         raise BadRow(f"the image has too many pixels; the limit is {limits.PIXELS_PER_IMAGE:,}") from None
     except UnidentifiedImageError:
-        raise BadRow(_why_unknown(data, formats)) from None
+        raise BadRow(_why_unknown(data)) from None
     except Exception as error:  # decoders raise every type there is
         raise _failure(error) from None
 
 
-def _why_unknown(data: bytes, formats: list[str]) -> str:
-    if data[8:12] in _HEIF_BRANDS and "HEIF" not in formats:
-        return "HEIC needs the [heic] extra: pip install 'shardwright[heic]'"
+def _why_unknown(data: bytes) -> str:
     if data.startswith((JPEG_MAGIC, png.MAGIC)):
         return "the file's header is truncated or damaged"
     if data.startswith(b"version https://git-lfs"):

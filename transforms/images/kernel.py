@@ -10,8 +10,8 @@ import numpy as np
 import simplejpeg
 from PIL import Image
 
+from ...common.errors import BadRow
 from ...records import png
-from ...records.errors import BadRow
 from . import colour, resample
 from .decode import Decoded, check_size, decode
 from .geometry import Geometry, Pixels, Resize, Size, pad, plan_geometry, to_upright, turned
@@ -32,7 +32,7 @@ class PictureSettings:
     mask_colours: tuple[tuple[int, int], ...] = ()  # (0xRRGGBB, id), in order of colour
 
 
-class Stored(NamedTuple):
+class EncodedImage(NamedTuple):
     data: bytes
     format: str
     shape: tuple[int, ...]
@@ -51,7 +51,7 @@ def library_versions() -> dict[str, str]:
     return versions
 
 
-def store_image(source: bytes | Pixels, settings: PictureSettings) -> Stored:
+def store_image(source: bytes | Pixels, settings: PictureSettings) -> EncodedImage:
     def geometry_of(size: Size, orientation: int) -> Geometry:
         return plan_geometry(size, 1 if settings.ignore_exif else orientation, settings.resize)
 
@@ -61,12 +61,12 @@ def store_image(source: bytes | Pixels, settings: PictureSettings) -> Stored:
         decoded = _from_array(source)
     geometry = geometry_of(decoded.size, decoded.orientation)
     if isinstance(source, bytes) and geometry.changes_nothing and _may_keep(decoded, settings):
-        return Stored(source, decoded.keeps_as, decoded.pixels.shape, geometry)
+        return EncodedImage(source, decoded.keeps_as, decoded.pixels.shape, geometry)
     pixels = _transform(decoded, geometry, settings)
     encoding = settings.encoding
     if encoding == "auto":
         encoding = "jpeg" if decoded.lossy and settings.channels != 4 and settings.dtype == "uint8" else "png"
-    return Stored(encode(pixels, encoding, settings.quality), encoding, pixels.shape, geometry)
+    return EncodedImage(encode(pixels, encoding, settings.quality), encoding, pixels.shape, geometry)
 
 
 def _from_array(array: Pixels) -> Decoded:

@@ -3,14 +3,14 @@
 import numpy as np
 from PIL import ImageFile
 
-from ...records.errors import BadRow
+from ...common.errors import BadRow
 from . import resample
 from .decode import check_size, grey_step, load_as_stored, opened
 from .geometry import Geometry, Pixels, pad, plan_geometry, to_upright, turned
-from .kernel import PictureSettings, Stored, encode
+from .kernel import EncodedImage, PictureSettings, encode
 
 
-def store_mask(source: bytes | Pixels, image: Geometry | None, settings: PictureSettings, padding: int) -> Stored:
+def store_mask(source: bytes | Pixels, image: Geometry | None, settings: PictureSettings, padding: int) -> EncodedImage:
     ids = _read(source, settings)
     if ids.min() < 0 or ids.max() > np.iinfo(settings.dtype).max:
         remedy = (
@@ -27,13 +27,13 @@ def store_mask(source: bytes | Pixels, image: Geometry | None, settings: Picture
     geometry = plan_geometry(size, 1, settings.resize)
     check_size(geometry.canvas, "resized, the mask would have")
     ids = pad(resample.nearest(ids.astype(settings.dtype), geometry.box, geometry.scaled), geometry.canvas, padding)
-    return Stored(encode(ids, "png"), "png", ids.shape, geometry)
+    return EncodedImage(encode(ids, "png"), "png", ids.shape, geometry)
 
 
-def unlabelled_mask(image: Stored, settings: PictureSettings, padding: int) -> Stored:
-    width, height = plan_geometry(image.geometry.upright, 1, settings.resize).canvas
+def unlabelled_mask(image: Geometry, settings: PictureSettings, padding: int) -> EncodedImage:
+    width, height = plan_geometry(image.upright, 1, settings.resize).canvas
     ids = np.full((height, width, 1), padding, settings.dtype)
-    return Stored(encode(ids, "png"), "png", ids.shape, image.geometry)
+    return EncodedImage(encode(ids, "png"), "png", ids.shape, image)
 
 
 def _read(source: bytes | Pixels, settings: PictureSettings) -> Pixels:
@@ -76,8 +76,8 @@ def _samples(image: ImageFile.ImageFile, by_colour: bool) -> Pixels:
 def _ids_of_colours(rgb: Pixels, table: tuple[tuple[int, int], ...]) -> Pixels:
     known, ids = np.array(table).T
     colours = rgb.astype(np.int32) @ np.array([1 << 16, 1 << 8, 1], np.int32)
-    places = np.minimum(np.searchsorted(known, colours), len(known) - 1)
-    if (unknown := colours[known[places] != colours]).size:
+    indexes = np.minimum(np.searchsorted(known, colours), len(known) - 1)
+    if (unknown := colours[known[indexes] != colours]).size:
         red, green, blue = int(unknown[0]).to_bytes(3, "big")
         raise BadRow(f"the mask holds the colour {red},{green},{blue}, which --mask-colors does not list")
-    return np.asarray(ids[places][:, :, None])
+    return np.asarray(ids[indexes][:, :, None])

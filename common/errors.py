@@ -1,0 +1,47 @@
+"""The errors that users see."""
+
+from collections.abc import Sequence
+
+from .text import printable, quoted
+
+
+class ShardwrightError(Exception):
+    """The data or the job failed. The message says what happened, where, and what to do next."""
+
+
+class UsageError(ShardwrightError, ValueError):
+    """The command or call was wrong."""
+
+
+class BadRow(Exception):
+    """This row cannot become a record. The message is its reason in rejected.csv."""
+
+    def __init__(self, reason: str, file: str = "") -> None:
+        super().__init__(reason)
+        self.file = file  # The file at fault, where the code that raises this knows it.
+
+
+class MissingFile(BadRow):
+    """A file that the row names is absent: the one kind of bad row that --skip-missing forgives."""
+
+
+def explain(error: OSError) -> str:
+    """An operating system's error as a path and a cause, without its number."""
+    cause = error.strerror or str(error)
+    return f"{error.filename}: {cause}" if error.filename else cause
+
+
+def describe_failure(error: BaseException) -> str | None:
+    """The message for an error of a running build that is the data's or the machine's doing. None means a bug."""
+    if isinstance(error, ShardwrightError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{printable(explain(error))}. Mend that and run the same command again: finished work is kept."
+    if isinstance(error, MemoryError):
+        return "a worker ran out of memory. Run again with fewer --workers: finished work is kept."
+    return None
+
+
+def ambiguous_column(name: str, problem: str, kinds: Sequence[str]) -> ShardwrightError:
+    flags = " or ".join(f"--column {printable(name)}={kind}" for kind in kinds)
+    return ShardwrightError(f"the column {quoted(name)} {problem}. Say which with {flags}.")

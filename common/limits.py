@@ -1,0 +1,13 @@
+"""The largest inputs that we accept. docs/limits.md states them for users."""
+
+PIXELS_PER_IMAGE = 300_000_000
+FILE_BYTES = 1_000_000_000
+CELL_BYTES = 16_000_000  # also one row of a text manifest
+BLANK_CHARACTERS = 1_000_000  # in a row, in a text file
+ENCODING_SEARCH_BYTES = 256_000_000  # A text file that is plain ASCII this far is taken for UTF-8.
+RECORD_BYTES = 2_000_000_000  # a protocol buffer ends at 2 GiB
+JSON_DEPTH = 32
+CLASSES = 1_000_000
+SHARDS_PER_SPLIT = 99_999  # five digits in a shard's name
+SPLITS = 100
+MANIFEST_BYTES = 256_000_000

@@ -1,0 +1,129 @@
+"""One interface to local paths, gs:// and s3://. Every name is literal, and no partial file is ever visible."""
+
+import io
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import IO, Protocol
+
+from ..compression import BLOCK_BYTES
+from ..errors import UsageError
+from ..text import printable
+from .local import Entry, Info, LocalStore
+
+__all__ = ["Entry", "Info"]
+
+
+class Store(Protocol):
+    def stat(self, path: str) -> Info | None: ...
+    def stat_all(self, paths: Sequence[str]) -> list[Info | None]: ...
+    def is_folder(self, path: str) -> bool: ...
+    def entries(self, folder: str, file_endings: tuple[str, ...]) -> Iterator[Entry]: ...
+    def read(self, path: str, offset: int, length: int | None) -> bytes: ...
+    def open_read(self, path: str) -> io.BufferedReader: ...
+    def create(self, path: str, staging: str | None, durable: bool) -> AbstractContextManager[IO[bytes]]: ...
+    def delete(self, path: str) -> None: ...
+    def delete_folder(self, folder: str) -> None: ...
+
+
+def is_remote(path: str) -> bool:
+    return "://" in path[:12]
+
+
+@cache
+def _remote_store(scheme: str) -> Store:
+    """One client for each process: making one costs more than many reads."""
+    from .cloud import CloudStore
+
+    try:
+        if scheme == "gs":
+            from .gcs import GcsClient
+
+            return CloudStore(GcsClient())
+        if scheme == "s3":
+            from .s3 import S3Client
+
+            return CloudStore(S3Client())
+    except ImportError:
+        extra = "gcp" if scheme == "gs" else "aws"
+        raise UsageError(f"{scheme}:// paths need the [{extra}] extra: pip install 'shardwright[{extra}]'") from None
+    raise UsageError(f"{printable(scheme)}:// paths are not supported. Use a local path, gs:// or s3://.")
+
+
+os.register_at_fork(after_in_child=_remote_store.cache_clear)  # a client's connections cannot be shared
+_LOCAL = LocalStore()
+
+
+def _store(path: str) -> Store:
+    return _remote_store(path.partition("://")[0]) if is_remote(path) else _LOCAL
+
+
+def absolute(path: str | os.PathLike[str]) -> str:
+    text = os.fspath(path)
+    return text.rstrip("/") if is_remote(text) else os.path.abspath(os.path.expanduser(text))
+
+
+def join(folder: str, name: str) -> str:
+    if name.startswith("/") or is_remote(name) or not folder:
+        return name
+    return folder + name if folder.endswith("/") else f"{folder}/{name}"
+
+
+def stat(path: str) -> Info | None:
+    """None if nothing is there."""
+    return _store(path).stat(path)
+
+
+def stat_all(paths: Iterable[str]) -> dict[str, Info | None]:
+    by_store: dict[Store, list[str]] = {}
+    for path in dict.fromkeys(paths):
+        by_store.setdefault(_store(path), []).append(path)
+    return {p: info for store, some in by_store.items() for p, info in zip(some, store.stat_all(some), strict=True)}
+
+
+def is_folder(path: str) -> bool:
+    return _store(path).is_folder(path)
+
+
+def entries(folder: str, file_endings: tuple[str, ...] = ()) -> Iterator[Entry]:
+    """What is directly inside a folder, in no set order. A link with one of the endings is taken for a file unseen."""
+    return _store(folder).entries(folder, file_endings)
+
+
+def read(path: str, offset: int = 0, length: int | None = None) -> bytes:
+    """Fewer than `length` bytes only where the file ends."""
+    return _store(path).read(path, offset, length)
+
+
+def open_read(path: str) -> io.BufferedReader:
+    return _store(path).open_read(path)
+
+
+def blocks(path: str, offset: int = 0, length: int | None = None) -> Iterator[bytes]:
+    """A file, or a range of it, in pieces of bounded size."""
+    if length is not None:
+        step = BLOCK_BYTES * (32 if is_remote(path) else 1)
+        for start in range(offset, offset + length, step):
+            yield read(path, start, min(step, offset + length - start))
+        return
+    with open_read(path) as file:
+        file.seek(offset)
+        yield from iter(lambda: file.read(BLOCK_BYTES), b"")
+
+
+def create(path: str, *, staging: str | None = None, durable: bool = False) -> AbstractContextManager[IO[bytes]]:
+    """A file that appears whole when the block ends without an error, and not at all otherwise.
+
+    A local one grows in the folder `staging`; if `durable`, it is on the disk before it gets its name.
+    """
+    return _store(path).create(path, staging, durable)
+
+
+def delete(path: str) -> None:
+    """No error if nothing is there."""
+    _store(path).delete(path)
+
+
+def delete_folder(folder: str) -> None:
+    _store(folder).delete_folder(folder)

@@ -1,0 +1,53 @@
+"""Numbers, and users' text, as they appear in messages."""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
+from unicodedata import category
+
+_DIRECTION_MARKS = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
+
+
+def printable(text: str) -> str:
+    """Spells out control characters, line breaks and undecodable bytes, so that a name stays only a name."""
+    if text.isprintable():
+        return text
+    return "".join(
+        ascii(char)[1:-1] if category(char) in ("Cc", "Cs", "Zl", "Zp") or char in _DIRECTION_MARKS else char
+        for char in text
+    )
+
+
+def shorten(text: str, width: int = 60) -> str:
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def quoted(value: object) -> str:
+    return shorten(repr(value))
+
+
+def count_of(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def some_of(names: Iterable[str], most: int = 6) -> str:
+    shown = [printable(shorten(name)) for name in islice(names, most + 1)]
+    if len(shown) > most:
+        shown[most] = "..."
+    return ", ".join(shown)
+
+
+def human_size(size: float) -> str:
+    for unit, scale in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if size >= scale:
+            return f"{size / scale:.1f} {unit}"
+    return f"{size:.0f} B"
+
+
+def tidy(name: object) -> str:
+    """A column's or split's name, whatever its case and stray spaces."""
+    return " ".join(str(name).replace("\ufeff", "").split()).lower()
+
+
+def spread(values: Sequence[int], show: Callable[[int], str] = "{:,}".format) -> str:
+    """The least and the greatest, or one of them if they read alike."""
+    return " to ".join(dict.fromkeys([show(min(values)), show(max(values))]))

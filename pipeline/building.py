@@ -1,0 +1,86 @@
+"""A build from start to finish: plan, choose a runner, run, and tell from the output whether it worked."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+
+from ..common import storage
+from ..common.errors import ShardwrightError, UsageError, explain
+from ..common.text import printable
+from ..records import manifest
+from ..transforms.core.job import Job
+from ..transforms.core.options import Options
+from ..transforms.steps.ownership import manifest_version
+from . import planning
+from .events import Watcher
+from .locking import alone_in
+from .preview import preview
+from .result import BuildResult
+from .runners.base import JobStillRunning, Runner
+from .runners.choose import choose_runner
+
+
+def run_build(
+    inputs: object,
+    output: str | os.PathLike[str],
+    options: Options,
+    beam_args: Sequence[str],
+    watcher: Watcher,
+    owns_process: bool = False,
+) -> BuildResult:
+    """`owns_process` says that this is our own command, which may fork and may change process-wide settings."""
+    if not os.fspath(output):
+        raise UsageError("the output needs a name.")
+    named, folder = planning.name_inputs(inputs), storage.absolute(output)
+    runner = choose_runner(beam_args, options, watcher, owns_process)
+    try:
+        input_paths = [path for _, path in named if isinstance(path, str)]
+        runner.check_paths([folder, *input_paths, *options.image_root.values(), *options.join.values()])
+        job = planning.plan_job(named, folder, options)
+        runner.check_paths(job.sampled_files)
+        watcher.planned(job)
+        if options.dry_run:
+            previewed = preview(job)
+            watcher.previewed(previewed)
+            return BuildResult(folder, finished=False, notes=(*job.notes, *previewed.notes.sentences()))
+        with alone_in(folder):
+            return _run_job(job, runner, watcher)
+    except OSError as error:
+        raise ShardwrightError(f"{printable(explain(error))}. Mend that and run the same command again.") from error
+
+
+def _run_job(job: Job, runner: Runner, watcher: Watcher) -> BuildResult:
+    old_version = manifest_version(job)
+    # A bucket has no locks, so a work folder that is already there may be in use.
+    is_only_user = not storage.is_remote(job.output) or not storage.is_folder(job.work.path)
+    job.work.mark_started()
+    try:
+        submission = runner.run(planning.share_tables(job))
+    except JobStillRunning:
+        raise
+    except Exception as error:
+        failure = None
+        with suppress(OSError):
+            failure = job.work.find_failure()
+            if is_only_user and not job.work.holds_work_worth_keeping():
+                job.work.remove()
+        if failure:
+            raise (UsageError if failure.is_usage_error else ShardwrightError)(failure.message) from error
+        raise
+    if not submission.waited:
+        return BuildResult(job.output, finished=False, job_id=submission.job_id, notes=job.notes)
+    # Only the graph's last step removes the marker, so this holds whatever the runner says.
+    dataset = None if job.work.is_unfinished() else manifest.load(job.output)
+    if dataset is None:
+        raise ShardwrightError(
+            f"the job ended without finishing {printable(job.output)}. Run it again: finished work is kept."
+        )
+    return BuildResult(
+        output=job.output,
+        splits={name: split.records for name, split in dataset.splits.items()},
+        rejected=dataset.rows.rejected,
+        reused=watcher.totals["reused"],
+        up_to_date=old_version == manifest_version(job),
+        job_id=submission.job_id,
+        notes=tuple(dict.fromkeys([*job.notes, *dataset.notes])),
+    )

@@ -1,0 +1,69 @@
+"""What a run tells whoever started it."""
+
+import time
+from collections import Counter
+from datetime import timedelta
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..common.text import count_of
+
+if TYPE_CHECKING:
+    from ..transforms.core.job import Job
+    from .preview import Preview
+
+
+class Progress(NamedTuple):
+    stage: str
+    done: int
+    total: int | None
+    detail: str
+
+
+class Watcher:
+    """Keeps the totals and shows nothing. The command line and notebooks have subclasses that show them."""
+
+    seconds_between_updates = 0.1
+
+    def __init__(self) -> None:
+        self.totals: Counter[str] = Counter()
+        self._last_update = self._encoding_started = time.monotonic()
+
+    def planned(self, job: "Job") -> None:
+        pass
+
+    def previewed(self, preview: "Preview") -> None:
+        pass
+
+    def said(self, line: str) -> None:
+        pass
+
+    def progressed(self, progress: Progress) -> None:
+        pass
+
+    def counted(self, counts: dict[str, int]) -> None:
+        self.totals.update(counts)
+        now = time.monotonic()
+        if "rows_to_encode" in counts:
+            self._encoding_started = now
+        is_last_row = counts.get("rows") and self.totals["rows"] == self.totals["rows_to_encode"]
+        if is_last_row or now - self._last_update >= self.seconds_between_updates:
+            self.show_progress()
+
+    def show_progress(self) -> None:
+        self._last_update = time.monotonic()
+        self.progressed(self._progress(self._last_update))
+
+    def _progress(self, now: float) -> Progress:
+        totals = self.totals
+        if totals["shards_to_write"]:
+            done, total = totals["shards"], totals["shards_to_write"]
+            return Progress("Writing", done, total, f"{done:,}/{total:,} shards verified")
+        if not totals["rows_to_encode"]:
+            return Progress("Reading", 0, None, count_of(totals["rows_found"], "row"))
+        done, total = totals["rows"], totals["rows_to_encode"]
+        rate = (done - totals["reused"]) / max(now - self._encoding_started, 1e-3)
+        time_left = "0:00:00"
+        if done < total:
+            time_left = str(timedelta(seconds=round((total - done) / rate))) if rate else "?"
+        detail = f"{done:,}/{total:,} rows, {rate:,.0f} rows/s, {time_left} left, {totals['rejects']:,} rejected"
+        return Progress("Encoding", done, total, detail)

@@ -1,0 +1,50 @@
+"""Keeping two builds out of one local folder."""
+
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from ..common import storage
+from ..common.errors import ShardwrightError
+from ..common.text import printable
+
+_WAIT_SECONDS = 1.0  # The workers of a killed build take a moment to go.
+
+
+@contextmanager
+def alone_in(folder: str) -> Iterator[None]:
+    """Locks a local output. The system drops the lock when its holder dies, so no lock is ever stale."""
+    if storage.is_remote(folder):
+        yield
+        return
+    is_new = not os.path.exists(folder)
+    os.makedirs(folder, exist_ok=True)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        _lock(descriptor, folder)
+        try:
+            yield
+        finally:
+            if is_new:
+                with suppress(OSError):
+                    os.rmdir(folder)  # This succeeds only if the build left nothing in it.
+    finally:
+        os.close(descriptor)
+
+
+def _lock(descriptor: int, folder: str) -> None:
+    deadline = time.monotonic() + _WAIT_SECONDS
+    while time.monotonic() < deadline:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            time.sleep(0.05)
+            continue
+        except OSError:
+            pass  # Some network file systems have no locks.
+        return
+    raise ShardwrightError(
+        f"another build is writing to {printable(folder)}. Wait for it, or choose another output folder."
+    )

@@ -1,0 +1,24 @@
+"""What `build` returns."""
+
+from dataclasses import dataclass, field
+
+from . import notebook
+
+
+@dataclass(frozen=True)
+class BuildResult:
+    output: str
+    splits: dict[str, int] = field(default_factory=dict)  # The records in each. It is empty unless `finished`.
+    rejected: int = 0
+    reused: int = 0  # Rows that an earlier, unfinished run had encoded.
+    up_to_date: bool = False
+    finished: bool = True  # It is False after a dry run, or when Dataflow was left to run the job.
+    job_id: str | None = None
+    notes: tuple[str, ...] = ()  # What the build guessed, skipped or noticed.
+
+    @property
+    def records(self) -> int:
+        return sum(self.splits.values())
+
+    def _repr_html_(self) -> str:
+        return notebook.render("build_result", self)

@@ -1,0 +1,55 @@
+"""A wheel of the running package, for Dataflow's workers. It needs no source tree, build tool or network."""
+
+import base64
+import hashlib
+import re
+import zipfile
+from importlib import import_module, metadata
+from pathlib import Path
+
+from ...transforms.images.kernel import library_versions
+
+_FOLDERS = ("pipeline", "transforms", "reader", "records", "common")  # workers have no use for the command line
+
+
+def _requirements(extras: set[str]) -> list[str]:
+    """The package's own, with the image libraries pinned: another version could give other bytes."""
+    pins = {re.sub(r"[._]", "-", name): version for name, version in library_versions().items()}
+    needed = []
+    for requirement in metadata.requires("shardwright") or []:
+        spec, _, marker = requirement.partition(";")
+        name = re.split(r"[^\w.-]", spec)[0]
+        pin = pins.get(re.sub(r"[._]", "-", name.lower()))
+        if extra := re.search(r"extra == ['\"](\w+)", marker):
+            if extra[1] not in extras and not (extra[1] == "heic" and pin):
+                continue
+            marker = ""
+        needed.append((f"{name}=={pin}" if pin else spec.strip()) + (f";{marker}" if marker else ""))
+    return needed
+
+
+def write_wheel(folder: Path, extras: set[str]) -> Path:
+    version = metadata.version("shardwright")
+    files: dict[str, bytes] = {}
+    for name in _FOLDERS:
+        root = Path(import_module(f"shardwright.{name}").__path__[0])
+        files |= {
+            f"shardwright/{name}/{path.relative_to(root).as_posix()}": path.read_bytes()
+            for path in sorted(root.rglob("*.py"))
+        }
+    info = f"shardwright-{version}.dist-info"
+    headers = ["Metadata-Version: 2.1", "Name: shardwright", f"Version: {version}"]
+    files[f"{info}/METADATA"] = "\n".join(
+        [*headers, *(f"Requires-Dist: {r}" for r in _requirements(extras)), ""]
+    ).encode()
+    files[f"{info}/WHEEL"] = b"Wheel-Version: 1.0\nGenerator: shardwright\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+    record = [
+        f"{name},sha256={base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b'=').decode()},{len(data)}\n"
+        for name, data in files.items()
+    ]
+    files[f"{info}/RECORD"] = "".join([*record, f"{info}/RECORD,,\n"]).encode()
+    path = folder / f"shardwright-{version}-py3-none-any.whl"
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as wheel:
+        for name, data in files.items():
+            wheel.writestr(name, data)
+    return path

@@ -1,0 +1,92 @@
+"""`shardwright info`: what is in a dataset of ours, or in someone else's files."""
+
+from dataclasses import asdict
+from typing import Any
+
+from ...common.errors import ShardwrightError
+from ...common.text import printable
+from ...records.manifest import FORMAT_VERSION, Manifest
+from ..checking import locate
+from ..checking.shards import ShardReport, verify
+from .foreign_schema import Key, Sample, sample_files
+from .mistakes import find_mistakes
+from .parse_code import parse_function
+
+
+def describe(paths: locate.Paths) -> list[dict[str, Any]]:
+    """One description for each dataset of ours, and one for each group of others' files that share a schema."""
+    found = locate.find(paths)
+    if found.faults:
+        raise ShardwrightError(f"{printable(str(found.faults[0]))}.")
+    described = [_ours(folder, dataset) for folder, dataset in found.datasets.items()]
+    checked = verify(found.files) if found.files else None
+    sets: dict[str, list[ShardReport]] = {}
+    for shard in checked.shards if checked else ():
+        if shard.path in found.files:
+            sets.setdefault(shard.set, []).append(shard)
+    groups: dict[Any, list[tuple[Sample, list[ShardReport]]]] = {}
+    for shards in sets.values():
+        sample = _sample(shards)
+        groups.setdefault((sample.payload, tuple(sample.keys)), []).append((sample, shards))
+    for members in groups.values():
+        shards = [shard for _, some in members for shard in some]
+        own = [shard.path for shard in shards]
+        faults = [str(fault) for fault in checked.faults if fault.path in own] if checked else []
+        described.append(_theirs(members[0][0] if len(members) == 1 else _sample(shards), shards, faults))
+    return described
+
+
+def _sample(shards: list[ShardReport]) -> Sample:
+    return sample_files([(shard.path, shard.records, shard.bytes) for shard in shards])
+
+
+def _ours(folder: str, dataset: Manifest) -> dict[str, Any]:
+    return {
+        "path": folder,
+        "format_version": FORMAT_VERSION,
+        "records": dataset.rows.written,
+        "rows": asdict(dataset.rows),
+        "compression": dataset.compression,
+        "splits": {name: {"records": split.records, **asdict(split)} for name, split in dataset.splits.items()},
+        "schema": [
+            {
+                **column.to_json(),
+                "description": column.describe(),
+                "keys": [field.key for field in column.fields().values()],
+            }
+            for column in dataset.schema
+        ],
+        "options": dataset.options,
+        "notes": list(dataset.notes),
+    }
+
+
+def _key(key: Key, sample: Sample) -> dict[str, Any]:
+    return {
+        "key": key.name,
+        "type": key.type,
+        "sequence": key.is_sequence,
+        "fewest_values": min(key.lengths, default=0),
+        "most_values": max(key.lengths, default=0),
+        "content": key.content,
+        "formats": key.formats,
+        "missing_from": sample.examples - key.records,
+    }
+
+
+def _theirs(sample: Sample, shards: list[ShardReport], faults: list[str]) -> dict[str, Any]:
+    records, parsable = sum(shard.records for shard in shards), sample.payload != "other"
+    return {
+        "files": [
+            {key: getattr(shard, key) for key in ("path", "records", "bytes", "compression")} for shard in shards
+        ],
+        "records": records,
+        "faults": faults,
+        "payload": sample.payload,
+        "sampled": sample.records,
+        "features": [_key(key, sample) for key in sample.keys.values() if parsable],
+        "mistakes": [mistake._asdict() for mistake in find_mistakes(sample, records, len(shards))] if parsable else [],
+        "parse_function": parse_function(sample, {shard.path: shard.compression for shard in shards})
+        if parsable
+        else None,
+    }

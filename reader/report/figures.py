@@ -1,0 +1,84 @@
+"""One record as the report shows it: small pictures, and captions."""
+
+import base64
+import io
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from ...records.columns import Column
+
+_SIDE = 200
+_COLOURS = np.array(
+    [
+        (230, 25, 75),
+        (60, 180, 75),
+        (255, 225, 25),
+        (0, 130, 200),
+        (245, 130, 48),
+        (145, 30, 180),
+        (70, 240, 240),
+        (240, 50, 230),
+        (210, 245, 60),
+        (250, 190, 212),
+        (0, 128, 128),
+    ]
+)
+
+
+class Picture(NamedTuple):
+    address: str  # A data: URL.
+    title: str
+
+
+class RecordFigure:
+    """Each column adds itself to the figure. Only the small pictures are kept."""
+
+    def __init__(self, columns: Sequence[Column], row: Mapping[str, Any]) -> None:
+        self.pictures: list[Picture] = []
+        self.captions: list[tuple[str, str]] = []
+        self._first_image: Image.Image | None = None
+        for column in columns:
+            column.show(row[column.name], self)
+
+    def add_text(self, name: str, text: str) -> None:
+        self.captions.append((name, text))
+
+    def add_image(self, name: str, pixels: NDArray[Any]) -> None:
+        image = _small(pixels)
+        if self._first_image is None:
+            self._first_image = image
+        self._add_picture(name, image, pixels)
+
+    def add_mask(self, name: str, ids: NDArray[Any], ignored: int) -> None:
+        """Draws each id in a colour over the first image. Id 0 is left clear, and the ignored id is dark."""
+        if self._first_image is None:
+            return
+        whole = Image.fromarray(ids[:, :, 0])
+        small_ids = np.asarray(whole.resize(self._first_image.size, Image.Resampling.NEAREST)).astype(np.int32)
+        tint = np.where((small_ids == ignored)[:, :, None], 0, _COLOURS[(small_ids - 1) % len(_COLOURS)])
+        image = np.asarray(self._first_image)
+        blended = np.where((small_ids == 0)[:, :, None], image, image * 0.4 + tint * 0.6)
+        self._add_picture(name, Image.fromarray(blended.astype(np.uint8)), ids)
+
+    def _add_picture(self, name: str, image: Image.Image, stored: NDArray[Any]) -> None:
+        self.pictures.append(Picture(_address(image), f"{name}, {stored.shape[1]}x{stored.shape[0]}"))
+
+
+def _small(pixels: NDArray[Any]) -> Image.Image:
+    if pixels.dtype == np.uint16:
+        pixels = (pixels >> 8).astype(np.uint8)
+    image = Image.fromarray(pixels[:, :, 0] if pixels.shape[2] == 1 else pixels)
+    image.thumbnail((_SIDE, _SIDE))
+    return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert("RGB")
+
+
+def _address(image: Image.Image) -> str:
+    # The page enlarges very small pictures, and JPEG's blocks would then show.
+    file_format = "png" if max(image.size) < _SIDE / 2 else "jpeg"
+    file = io.BytesIO()
+    image.save(file, file_format, quality=78)
+    return f"data:image/{file_format};base64,{base64.b64encode(file.getvalue()).decode()}"

@@ -1,0 +1,92 @@
+"""What goes into page.html. The page is self-contained, and its size does not grow with the dataset."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ...common import storage
+from ...common.templates import template
+from ...common.text import human_size, spread
+from ...records import rejected
+from ...records.columns import Column
+from ...records.manifest import REJECTED, Manifest, Split
+from ..dataset import Dataset, load_manifest
+from .figures import RecordFigure
+
+_PICTURES = 48
+_RECORDS_PER_SPLIT = 24
+_COLUMNS_SHOWN = 12
+_SPLITS_SHOWN = 8
+_CLASSES_AT_EACH_END = 25
+_BARS = 200
+_LONGEST_BAR_PIXELS = 200
+_REJECTS = 200
+
+
+class _SplitLine(NamedTuple):
+    name: str
+    records: int
+    shards: int
+    records_a_shard: str
+    size_of_a_shard: str
+    bars: list[int]  # Shard sizes, in percent of the largest.
+
+
+class _ClassLine(NamedTuple):
+    id: int
+    name: str
+    counts: list[int]  # One for each split that is shown.
+    bar_pixels: int
+
+
+def _split_line(name: str, split: Split) -> _SplitLine:
+    records = [shard.records for shard in split.shards]
+    sizes = [shard.file_bytes for shard in split.shards]
+    # Where one bar stands for several shards it shows the smallest, so that a runt stays visible.
+    step, largest = -(-len(sizes) // _BARS), max(*sizes, 1)
+    bars = [100 * min(sizes[start : start + step]) // largest for start in range(0, len(sizes), step)]
+    return _SplitLine(name, split.records, len(records), spread(records), spread(sizes, human_size), bars)
+
+
+def _figures(folder: str, dataset: Manifest, split: str, splits_shown: int) -> list[RecordFigure]:
+    columns = dataset.schema[:_COLUMNS_SHOWN]
+    pictures_per_record = max(sum(column.is_picture for column in columns), 1)
+    count = max(min(_PICTURES // splits_shown, _RECORDS_PER_SPLIT) // pictures_per_record, 1)
+    rows = Dataset(folder, dataset, split)
+    # The samples are spread out, in case the rows were not shuffled. But reaching far into gzip is slow.
+    step = max(len(rows) // count, 1) if dataset.compression == "none" else 1
+    # Only one record is decoded at a time, because photos can be very large.
+    return [RecordFigure(columns, rows[number]) for number in range(0, len(rows), step)[:count]]
+
+
+def _class_lines(dataset: Manifest, column: Column, splits_shown: Sequence[str]) -> list[_ClassLine]:
+    counts = {name: split.class_counts[column.name] for name, split in dataset.splits.items()}
+    totals = [sum(of_one_class) for of_one_class in zip(*counts.values(), strict=True)]
+    ids = list(range(len(totals)))
+    if len(ids) > 2 * _CLASSES_AT_EACH_END:
+        ids.sort(key=lambda class_id: -totals[class_id])
+        ids = ids[:_CLASSES_AT_EACH_END] + ids[-_CLASSES_AT_EACH_END:]
+    largest = max(*totals, 1)
+    return [
+        _ClassLine(
+            id=class_id,
+            name=column.classes[class_id],
+            counts=[counts[name][class_id] for name in splits_shown],
+            bar_pixels=_LONGEST_BAR_PIXELS * totals[class_id] // largest,
+        )
+        for class_id in ids
+    ]
+
+
+def render_report(folder: str) -> str:
+    dataset = load_manifest(folder)
+    splits_shown = list(dataset.splits)[:_SPLITS_SHOWN]
+    labelled = [column for column in dataset.schema[:_COLUMNS_SHOWN] if column.classes]
+    listing = storage.join(folder, REJECTED)
+    return template(__package__, "page.html").render(
+        title=folder.rpartition("/")[2],
+        dataset=dataset,
+        splits=[_split_line(name, split) for name, split in dataset.splits.items()],
+        samples={name: _figures(folder, dataset, name, len(splits_shown)) for name in splits_shown},
+        classes=[(column, _class_lines(dataset, column, splits_shown)) for column in labelled],
+        rejects=rejected.read(listing, _REJECTS) if dataset.rows.rejected and storage.stat(listing) else [],
+    )

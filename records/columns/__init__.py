@@ -1,0 +1,20 @@
+"""The kinds of column, as they are stored. A new kind is a module here, and a line in `COLUMN_TYPES`."""
+
+from .array import ArrayColumn
+from .base import Column
+from .labels import ClassColumn, MultilabelColumn
+from .pictures import ImageColumn, MaskColumn
+from .scalars import FloatColumn, IntColumn, TextColumn
+
+__all__ = ["COLUMN_TYPES", "Column"]
+
+COLUMN_TYPES: tuple[type[Column], ...] = (
+    ImageColumn,
+    MaskColumn,
+    ClassColumn,
+    MultilabelColumn,
+    TextColumn,
+    IntColumn,
+    FloatColumn,
+    ArrayColumn,
+)

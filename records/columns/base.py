@@ -1,0 +1,125 @@
+"""What every kind of column tells the rest of the program: its features, and how to read them back.
+
+The other half of a kind, from a cell to those features, is its encoder in `transforms/encoders`. Subclasses import
+NumPy, Pillow and TensorFlow inside their methods, because `--help` and `verify` start faster without them.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Protocol
+
+from ...common.text import quoted
+from ..example import Feature
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+Shape = tuple[int | None, ...]
+StoredValues = Mapping[str, Any]  # One column's features by role, as a record or as tf.data's parser holds them.
+
+
+class WrongRecord(Exception):
+    """The record is not what the schema says."""
+
+
+class Field(NamedTuple):
+    """One feature of a tf.train.Example."""
+
+    key: str
+    type: Literal["bytes", "float", "int64"]
+    single: bool = True  # It holds exactly one value, and not a list.
+
+
+class Figure(Protocol):
+    """One record in the report. Each column adds itself to it."""
+
+    def add_image(self, name: str, pixels: "NDArray[Any]") -> None: ...
+    def add_mask(self, name: str, ids: "NDArray[Any]", ignored: int) -> None: ...
+    def add_text(self, name: str, text: str) -> None: ...
+
+
+@dataclass(frozen=True)
+class Column(ABC):
+    name: str
+    key: str = ""  # The column's Example key, or the start of its keys.
+    dtype: str = ""
+    shape: Shape = ()  # A side is None where records differ.
+    formats: tuple[str, ...] = ()  # How pictures are stored: jpeg, png or both, or raw.
+    classes: tuple[str, ...] = ()
+
+    kind: ClassVar[str]  # The name in the manifest and in --column.
+    ragged_kind: ClassVar[str] = ""  # A second name for --column, which lets the shape vary from row to row.
+    declarable_dtypes: ClassVar[tuple[str, ...]] = ()  # The dtypes that --column may add, as in array:float64.
+    main_key: ClassVar[str] = ""  # Model Garden's key, which the first column that wants it gets.
+
+    # Other code asks these, and never the kind's name.
+    input_rank: ClassVar[int | None] = None  # Set for what a model takes in. The lowest rank is the main input.
+    is_target: ClassVar[bool] = False  # It is what a model learns to give.
+    is_picture: ClassVar[bool] = False  # It has pixels, so --resize applies.
+    holds_files: ClassVar[bool] = False  # Its cells may name files, or hold their content.
+    has_classes: ClassVar[bool] = False
+    has_one_class: ClassVar[bool] = False  # Each row has at most one class, so rows can be stratified by it.
+    is_number: ClassVar[bool] = False  # Each cell is one number.
+    has_fractions: ClassVar[bool] = False  # Its cells may hold a decimal mark.
+
+    @abstractmethod
+    def fields(self) -> dict[str, Field]:
+        """The column's features by role. The role `value` holds its content."""
+
+    @abstractmethod
+    def decode(self, stored: StoredValues) -> Any:
+        """The value in a reader's row. Raises ValueError if the features do not fit the column."""
+
+    @abstractmethod
+    def tfds_features(self) -> dict[str, dict[str, Any]]:
+        """The column's entries in TFDS's features.json, by Example key."""
+
+    def describe(self) -> str:
+        return self.kind
+
+    def manifest_problem(self) -> str | None:
+        """What makes this column impossible, when a manifest describes it."""
+        return None
+
+    def class_ids(self, stored: StoredValues) -> Sequence[int]:
+        """The classes that a record counts towards. Raises ValueError if its ids and their names disagree."""
+        return ()
+
+    def tf_roles(self) -> list[str]:
+        """The features that `decode_tf` needs."""
+        return ["value"]
+
+    def decode_tf(self, stored: StoredValues) -> Any:
+        """The same as `decode`, in TensorFlow's operations."""
+        return stored["value"]
+
+    @property
+    def padding(self) -> int | None:
+        """What fills the space around a value in a padded batch. None means zero, or empty text."""
+        return None
+
+    def tfds_obstacle(self) -> str | None:
+        """Why TFDS could not read this column, if it could not."""
+        return None
+
+    def show(self, value: Any, figure: Figure) -> None:
+        figure.add_text(self.name, " ".join(str(value).split()))
+
+    @property
+    def value_key(self) -> str:
+        return self.fields()["value"].key
+
+    def stored_values(self, features: Mapping[str, Feature]) -> dict[str, Any]:
+        """The column's features by role, after checking that each is there with its type."""
+        values = {}
+        for role, field in self.fields().items():
+            found = features.get(field.key)
+            if found is None or found.type != field.type or (field.single and len(found.values) != 1):
+                amount = "one" if field.single else "a list of"
+                raise WrongRecord(f"{quoted(field.key)} is absent, or is not {amount} {field.type}")
+            values[role] = found.values[0] if field.single else found.values
+        return values
+
+    def to_json(self) -> dict[str, Any]:
+        return {"name": self.name, "kind": self.kind, **asdict(self)}

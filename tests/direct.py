@@ -1,0 +1,44 @@
+"""A build's steps, called one after another without Beam, whose fixed cost is most of a small build's time."""
+
+from typing import NamedTuple
+
+from shardwright.transforms.steps import check, commit, cut, encode, order, progress, read, remove_old, survey, write
+from shardwright.transforms.steps.running import run_step
+
+
+class Elements(NamedTuple):
+    groups: list
+    parts: list
+    encoded: list
+    datasets: list
+    plans: list
+    written: list
+
+
+def all_but_the_commit(job):
+    def each(step, elements):
+        return [output for element in elements for output in run_step(step, job, element)]
+
+    def once(step, elements):
+        return each(step, [elements]) if elements else []
+
+    batches = each(read.read_batches, each(read.list_tasks, [0]))
+    groups = once(survey.survey_rows, each(check.check_batch, batches))
+    shares = {}
+    for share in each(order.deal_rows, groups):
+        shares.setdefault(share.id, []).append(share)
+    parts = [order.merge_shares(some) for some in shares.values()]
+    encoded = each(encode.encode_part, parts)
+    datasets = once(cut.cut_shards, encoded)
+    plans = each(remove_old.remove_old_dataset, datasets)
+    written = each(write.verify_shard, each(write.write_shard, plans))
+    return Elements(groups, parts, encoded, datasets, plans, written)
+
+
+def run_directly(job, on_counts):
+    progress.count_listeners.add(on_counts)
+    try:
+        if written := all_but_the_commit(job).written:
+            list(run_step(commit.commit_manifest, job, written))
+    finally:
+        progress.count_listeners.remove(on_counts)

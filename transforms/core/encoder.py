@@ -1,0 +1,133 @@
+"""What every kind of column does on the way in. The stored half of a kind is its `Column` in `records/columns`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import ClassVar, NamedTuple, Self
+
+from ...common.errors import BadRow, MissingFile
+from ...records.columns.base import Column, Shape
+from ...records.schema import Kind, common_shape
+from ..images.geometry import Geometry, Size
+from . import names, parsing
+from .cells import Array, Cell, FileRef
+from .inputs import Input
+from .options import Options
+
+Content = bytes | Array  # What a cell's file holds: an array if it is one, and otherwise its bytes.
+
+
+class SampledValue(NamedTuple):
+    input: Input
+    split: str
+    value: object
+
+
+@dataclass(frozen=True)
+class ColumnSample:
+    """All that is known of a column before any work starts."""
+
+    name: str
+    kind: Kind
+    values: list[SampledValue]  # From the first rows of each input, without blanks.
+    is_declared: bool  # The user stated its kind.
+    is_first: bool
+    own_size: Size | None  # What --resize asks for this column by name.
+    main_size: Size | None  # What it asks for the first column by name.
+
+
+class CellContext(NamedTuple):
+    """Where a cell came from."""
+
+    input: Input
+    may_be_unlabelled: bool  # The row is in a test split.
+    is_joined_path: bool  # The cell is the full path of a file that --join found, or blank if it found none.
+    decimal_comma: bool
+
+    def blank_cell(self, reason: str = "the cell is blank") -> BadRow:
+        return MissingFile("no file of --join matches the image") if self.is_joined_path else BadRow(reason)
+
+    def file_ref(self, value: object) -> FileRef:
+        """The file that a cell names. Whether it exists is checked later, for a whole batch at once."""
+        if isinstance(value, FileRef):
+            return value
+        if parsing.is_blank(value):
+            raise self.blank_cell()
+        if self.is_joined_path:
+            return FileRef(names.base_name(parsing.text(value)), parsing.text(value))
+        # A listing's names are exact, but a manifest's may have stray spaces or backslashes.
+        locator = self.input.locator
+        name = parsing.text(value) if self.input.info.is_listing else locator.name(parsing.path(value))
+        return FileRef(name, locator.path(name))
+
+
+class ObservedShape(NamedTuple):
+    """The shape that some records share, and the formats that they are stored in."""
+
+    shape: Shape
+    formats: tuple[str, ...] = ()
+
+
+ObservedShapes = dict[str, ObservedShape]  # By column.
+
+
+def merge_shapes(shapes: ObservedShapes, more: Mapping[str, ObservedShape]) -> None:
+    for name, new in more.items():
+        old = shapes.setdefault(name, new)
+        if old != new:
+            formats = tuple(sorted({*old.formats, *new.formats}))
+            shapes[name] = ObservedShape(common_shape(old.shape, new.shape), formats)
+
+
+@dataclass(slots=True)
+class RecordDraft:
+    """One record, while its columns add to it in order."""
+
+    features: list[bytes] = field(default_factory=list)
+    geometry: Geometry | None = None  # How the first picture was turned, cropped and scaled.
+    shapes: ObservedShapes = field(default_factory=dict)
+    class_ids: dict[str, Sequence[int]] = field(default_factory=dict)  # By column, the ids that were really written.
+
+
+@dataclass(frozen=True)
+class Encoder(ABC):
+    """Reads one column's cells, and turns them into features.
+
+    Saved records are reused only while the `repr` of every encoder stays the same. So a field that changes only how
+    cells are parsed has `repr=False`, because the parsed cells are compared anyway.
+    """
+
+    column: Column
+
+    column_type: ClassVar[type[Column]]
+    may_be_absent_from_test: ClassVar[bool] = True  # The input of a test split need not have this column.
+
+    @classmethod
+    def from_sample(cls, sample: ColumnSample, options: Options, notes: list[str]) -> Self:
+        """Settles the dtype, the shape and whatever else the cells need. It runs once, in the launcher."""
+        return cls(cls.column_type(sample.name))
+
+    @abstractmethod
+    def parse(self, value: object, context: CellContext) -> Cell:
+        """What the column makes of a value. Raises BadRow if it does not fit: it never becomes another value."""
+
+    @abstractmethod
+    def encode(self, cell: Cell, content: Content | None, record: RecordDraft) -> None:
+        """Adds the features of a parsed cell to the record. `content` is there when the cell is a `FileRef`."""
+
+    def class_names(self, cell: Cell) -> Sequence[str]:
+        """The classes that a parsed cell names."""
+        return ()
+
+    def with_classes(self, classes: Sequence[str]) -> Self:
+        return replace(self, column=replace(self.column, classes=tuple(classes)))
+
+    @cached_property
+    def keys(self) -> dict[str, str]:
+        """The column's Example keys, by role."""
+        return {role: feature.key for role, feature in self.column.fields().items()}
+
+    @cached_property
+    def class_ids(self) -> dict[str, int]:
+        return {name: class_id for class_id, name in enumerate(self.column.classes)}

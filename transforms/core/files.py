@@ -1,0 +1,122 @@
+"""Finding and loading the files that cells name."""
+
+import posixpath
+import unicodedata
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from ...common import limits, storage
+from ...common.errors import BadRow, MissingFile, ShardwrightError
+from ...common.text import printable
+from . import names, npy
+from .cells import Array, FileRef
+
+_USUAL_EXTENSIONS = (".jpg", ".png", ".jpeg", ".JPEG", ".tif")
+
+
+@dataclass(frozen=True)
+class Locator:
+    """Turns a name in a cell into the paths that it may mean."""
+
+    root: str
+    strip_prefix: str = ""
+    extensions: tuple[str, ...] = ()  # for names that have none
+
+    def name(self, written: str) -> str:
+        prefix = self.strip_prefix
+        if prefix and written.startswith(prefix) and (prefix.endswith("/") or written[len(prefix) :].startswith("/")):
+            return written[len(prefix) :].lstrip("/")
+        return written
+
+    def path(self, name: str) -> str:
+        if "://" in name[:12] and not name.startswith(("gs://", "s3://")):
+            raise BadRow("only local paths, gs:// and s3:// are read; download the file first")
+        if storage.is_remote(self.root) and "./" in name and not storage.is_remote(name):  # a bucket knows no ".."
+            scheme, _, root = self.root.partition("://")
+            return name if name.startswith("/") else f"{scheme}://{posixpath.normpath(f'{root}/{name}')}"
+        return storage.join(self.root, name.removeprefix("./"))
+
+    def alternatives(self, path: str) -> list[str]:
+        """What else a path that does not exist may mean."""
+        found = [] if names.is_image(path) or names.is_array_file(path) else [path + e for e in self.extensions]
+        if not path.isascii():  # macOS spells accents in another way
+            found += {unicodedata.normalize(form, path) for form in ("NFC", "NFD")} - {path}
+        return found
+
+
+def extensions_in(folder: str) -> tuple[str, ...]:
+    found: set[str] = set()
+    if storage.is_folder(folder):
+        listed = (entry.name for entry in islice(storage.entries(folder), 5000))
+        found = {name[name.rfind(".") :] for name in listed if names.is_image(name)}
+    return tuple(sorted(found)) or _USUAL_EXTENSIONS
+
+
+class FoundFile(NamedTuple):
+    path: str
+    info: storage.Info
+
+
+def find_all(wanted: Iterable[tuple[str, Locator]]) -> dict[str, FoundFile | BadRow]:
+    """For each path, the file that it means, or why there is none."""
+    locators = dict(wanted)
+    infos = storage.stat_all(locators)
+    found: dict[str, FoundFile | BadRow] = {}
+    alternatives = {}
+    for path, info in infos.items():
+        if info and info.regular:
+            found[path] = FoundFile(path, info)
+        else:
+            alternatives[path] = locators[path].alternatives(path)
+    other_infos = storage.stat_all(other for others in alternatives.values() for other in others)
+    for path, others in alternatives.items():
+        existing = [FoundFile(other, info) for other in others if (info := other_infos[other])]
+        found[path] = _choose(existing, something_is_there=infos[path] is not None)
+    return found
+
+
+def _choose(existing: list[FoundFile], something_is_there: bool) -> FoundFile | BadRow:
+    # Where the file system ignores case, one file may turn up under two names.
+    if len({file.info for file in existing}) > 1:
+        return BadRow(f"both {names.base_name(existing[0].path)} and {names.base_name(existing[1].path)} exist")
+    if existing and existing[0].info.regular:
+        return existing[0]
+    if existing or something_is_there:
+        return BadRow("it is not a regular file, but a folder, pipe, device or loop of links")
+    return MissingFile("the file is missing")
+
+
+def first_existing(written: Iterable[str], locator: Locator, most: int = 1) -> list[FileRef]:
+    """The first few of these files that exist."""
+    refs: list[FileRef] = []
+    remaining = iter(written)
+    while len(refs) < most and (some := list(islice(remaining, 32))):
+        paths = {}
+        for name in map(locator.name, some):
+            with suppress(BadRow):
+                paths[locator.path(name)] = name
+        found = find_all((path, locator) for path in paths)
+        for path, name in paths.items():
+            file = found[path]
+            if isinstance(file, FoundFile) and file.info.size <= limits.FILE_BYTES:
+                refs.append(FileRef(name, file.path, length=file.info.size))
+    return refs[:most]
+
+
+def read(ref: FileRef) -> bytes:
+    data = storage.read(ref.path, ref.offset, ref.length if ref.dtype or ref.spilled else None)
+    if len(data) != ref.length:
+        raise ShardwrightError(f"{printable(ref.path)} changed while the build was reading it. Run the command again.")
+    return data
+
+
+def content(ref: FileRef, data: bytes) -> Array | bytes:
+    """An array, if that is what the bytes are, and otherwise the bytes."""
+    if ref.dtype:
+        return np.frombuffer(data, ref.dtype).reshape(ref.shape)
+    return npy.from_bytes(data) if data.startswith(npy.MAGIC) else data

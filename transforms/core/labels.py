@@ -1,0 +1,72 @@
+"""One label map for all splits."""
+
+from collections.abc import Mapping
+
+from ...common import limits
+from ...common.errors import ShardwrightError
+from ...common.text import printable, quoted, some_of
+from . import names
+from .parsing import is_number
+
+
+def class_names(column: str, seen: Mapping[str, set[str]], notes: list[str]) -> tuple[str, ...]:
+    """The classes in order of id, from the labels seen in each input."""
+    labels = set().union(*seen.values())
+    numbers = {label for label in labels if is_number(label)}
+    if len(labels) > limits.CLASSES:
+        raise too_many_classes(column)
+    if numbers == labels and len({int(label) for label in numbers}) == len(numbers):
+        spelling = {int(label): label for label in numbers}
+        if (largest := max(spelling, default=-1)) >= limits.CLASSES:
+            raise ShardwrightError(
+                f"the column {quoted(column)} holds the label {largest}. Whole numbers keep their value, and the "
+                f"limit is {limits.CLASSES:,} classes. List the classes with --labels, or use "
+                f"--column {printable(column)}=int."
+            )
+        return tuple(spelling.get(value, str(value)) for value in range(largest + 1))
+    named = {source: found for source, found in seen.items() if not found <= numbers}
+    for source, found in seen.items():
+        if named and source not in named and not found <= set().union(*named.values()):
+            other = next(iter(named))
+            raise ShardwrightError(
+                f"{printable(source)} labels rows with numbers ({some_of(sorted(found), 3)}), and {printable(other)} "
+                f"with names ({some_of(sorted(named[other] - numbers), 3)}). Say which name each number means "
+                "with --labels FILE."
+            )
+    if numbers:
+        notes.append(
+            f"{quoted(column)} holds {quoted(min(labels - numbers or numbers))} among its numbers, so all its labels "
+            "count as names, in sorted order; --labels FILE sets another"
+        )
+    mask_like = [label for label in sorted(labels)[:5] if names.like(names.MASK, label.lower())]
+    if mask_like and len(labels) < 5:
+        notes.append(
+            f"{quoted(mask_like[0])} became a class; if it holds masks, "
+            "build the images' folder with --join mask=FOLDER"
+        )
+    by_folded: dict[str, str] = {}
+    for label in sorted(labels):
+        earlier = by_folded.setdefault(label.casefold(), label)
+        if earlier != label:
+            notes.append(f"{quoted(earlier)} and {quoted(label)} differ only in case, and are two classes")
+            break
+    return tuple(sorted(labels))  # as Keras sorts class folders
+
+
+def unshared_classes(totals: Mapping[str, Mapping[str, list[int]]]) -> list[str]:
+    """Notes on labels that cannot be right. `totals` has the class counts by split and column."""
+    notes = []
+    for column, trained in totals.get("train", {}).items():
+        if sum(trained) > 20 and max(trained) == 1:
+            notes.append(f"every row of train has a class of its own in {quoted(column)}; check that it holds labels")
+        for split, counts in totals.items():
+            if any(counts[column]) and not any(a and b for a, b in zip(trained, counts[column], strict=True)):
+                notes.append(f"{split} shares no class of {quoted(column)} with train; check its labels")
+    return notes
+
+
+def too_many_classes(column: str) -> ShardwrightError:
+    return ShardwrightError(
+        f"the column {quoted(column)} has more than the limit of {limits.CLASSES:,} classes. "
+        f"If it is not a label, use --column {printable(column)}=text."
+    )

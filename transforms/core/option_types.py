@@ -1,0 +1,153 @@
+"""Reading options' values, as the command line or Python spells them. Each raises ValueError with the remedy."""
+
+import codecs
+import math
+import os
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+from ...common.text import tidy
+from ...records import splits
+from ...records.schema import KINDS, parse_kind
+
+T = TypeVar("T")
+SPLIT = "split"  # --column NAME=split names the column that holds the splits, which is not stored.
+DECLARABLE = (*KINDS, SPLIT)
+_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12, "ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
+
+
+def switch(value: Any) -> bool:
+    if str(value).lower() not in ("true", "false"):
+        raise ValueError("it is true or false")
+    return str(value).lower() == "true"
+
+
+def whole(least: int, most: int) -> Callable[[Any], int]:
+    def read(value: Any) -> int:
+        if not re.fullmatch(r"-?[0-9]{1,20}", str(value)) or not least <= int(value) <= most:
+            raise ValueError(f"it takes a whole number from {least:,} to {most:,}")
+        return int(value)
+
+    return read
+
+
+def one_of(*choices: T) -> Callable[[Any], T]:
+    def read(value: Any) -> T:
+        for choice in choices:
+            if str(choice) == str(value).lower():
+                return choice
+        raise ValueError(
+            f"it takes one of {', '.join(repr(choice) if choice in (',', '.') else str(choice) for choice in choices)}"
+        )
+
+    return read
+
+
+def path(value: Any) -> str:
+    if not isinstance(value, str | os.PathLike) or not os.fspath(value):
+        raise ValueError("it takes a path")
+    return str(os.fspath(value))
+
+
+def size(value: Any) -> tuple[int, int]:
+    written = "x".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
+    if not (match := re.fullmatch(r"([1-9][0-9]{0,4})(?:[xX]([1-9][0-9]{0,4}))?", written)):
+        raise ValueError("it takes a size in pixels, as in 224 or 640x480 (width by height)")
+    return int(match[1]), int(match[2] or match[1])
+
+
+def byte_count(value: Any) -> int:
+    match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) ?([kmgt]i?)?b?", str(value).lower())
+    if not match or not (count := int(float(match[1]) * _UNITS[match[2] or ""])):
+        raise ValueError("it takes a size such as 128MB or 1GiB")
+    return count
+
+
+class MaxBad(NamedTuple):
+    rows: int = 0
+    percent: float | None = None
+
+    def allows(self, rows_read: int) -> int:
+        return self.rows if self.percent is None else int(rows_read * self.percent / 100 + 1e-9)
+
+    def __str__(self) -> str:
+        return f"{self.rows:,}" if self.percent is None else f"{self.percent:g}%"
+
+
+def max_bad(value: Any) -> MaxBad:
+    if re.fullmatch(r"[0-9]{1,18}", str(value)):
+        return MaxBad(rows=int(value))
+    if re.fullmatch(r"([0-9]{1,3}|[0-9]{0,3}\.[0-9]+)%", str(value)) and float(value[:-1]) <= 100:
+        return MaxBad(percent=float(value[:-1]))
+    raise ValueError("it takes a number of rows, or a share such as 0.5%")
+
+
+def column_names(value: Any) -> tuple[str, ...]:
+    found = tuple(map(tidy, value.split(",") if isinstance(value, str) else value))
+    if not all(found) or len(set(found)) < len(found):
+        raise ValueError("it takes distinct names, with commas between them")
+    return found
+
+
+def kind(value: Any) -> str:
+    written = str(value).lower()
+    if written != SPLIT and parse_kind(written) is None:
+        with_dtypes = ", ".join(name for name, known in KINDS.items() if known.column_type.declarable_dtypes)
+        raise ValueError(
+            f"a kind is one of {', '.join(DECLARABLE)}; {with_dtypes} may add a dtype, as in array:float64"
+        )
+    return written
+
+
+def text_encoding(value: Any) -> str:
+    try:
+        b" ".decode(value, "ignore")  # some codecs are not text encodings
+        return codecs.lookup(value).name
+    except (LookupError, TypeError):
+        raise ValueError("it takes an encoding's name, such as utf-8, cp1251 or shift_jis") from None
+
+
+def keyed(read: Callable[[Any], T], *, needs_key: bool = False) -> Callable[[Any], dict[str, T]]:
+    """Values with a `NAME=` before them, by name. One without is under the empty name."""
+
+    def read_all(value: Any) -> dict[str, T]:
+        if isinstance(value, Mapping):
+            pairs = list(value.items())
+        else:
+            pairs = [_name_and_value(item) for item in (value if isinstance(value, list) else [value])]
+        found = {tidy(name): read(item) for name, item in pairs}
+        if len(found) < len(pairs):
+            raise ValueError("it is given twice for the same thing")
+        if needs_key and "" in found:
+            raise ValueError("it needs a column's name first, as in NAME=VALUE")
+        return found
+
+    return read_all
+
+
+def _name_and_value(item: Any) -> tuple[str, Any]:
+    match = re.fullmatch(r"([^=/]+)=(.*)", item, re.DOTALL) if isinstance(item, str) else None
+    return (match[1], match[2]) if match else ("", item)
+
+
+def _share(value: Any) -> float:
+    written = str(value)
+    return float(written.removesuffix("%")) / 100 if written.endswith("%") else float(written)
+
+
+def shares(value: Any) -> tuple[tuple[str, float], ...]:
+    pairs = value.items() if isinstance(value, Mapping) else (item.split("=") for item in str(value).split(","))
+    try:
+        found = tuple((tidy(name), _share(share)) for name, share in pairs)
+    except ValueError:
+        raise ValueError("it takes names and shares, as in train=0.8,validation=0.2") from None
+    for number, (name, _) in enumerate(found):
+        if not splits.is_valid(name):
+            raise ValueError(splits.NAME_RULE)
+        if splits.find(name, dict(found[:number])):
+            raise ValueError(f"it names {name} twice")
+    if not all(share > 0 for _, share in found) or not math.isclose(sum(share for _, share in found), 1, abs_tol=1e-6):
+        raise ValueError("its shares must be above 0 and add up to 1")
+    # The same shares in another order must give the same splits.
+    return tuple(sorted(found, key=lambda pair: (pair[0] != "train", pair[0])))

@@ -1,0 +1,163 @@
+"""Reading one cell as its column's kind. A cell that does not fit makes a bad row, never another value."""
+
+import ast
+import json
+import math
+import re
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...common import limits
+from ...common.errors import BadRow
+from ...common.text import quoted
+from .cells import Array
+
+WHOLE = re.compile(r"[-+]?[0-9]{1,19}(\.0*)?")
+DECIMAL = re.compile(r"[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|nan|inf(inity)?)", re.IGNORECASE)
+WITH_COMMA = re.compile(r"[-+]?[0-9]*,[0-9]+(e[-+]?[0-9]+)?", re.IGNORECASE)
+NO_LABEL = ("-1", "na", "n/a", "nan", "null", "none", "?")  # among whole numbers, these are not names
+_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+_LONGEST_LITERAL = 100_000  # Python's own parser is not safe on long input
+
+
+def is_blank(value: object) -> bool:
+    return (
+        value is None
+        or (isinstance(value, str) and not value.strip())
+        or (isinstance(value, float) and math.isnan(value))
+    )
+
+
+def is_number(label: str) -> bool:
+    return label.isascii() and label.isdigit() and len(label) < 20
+
+
+def is_list(value: object) -> bool:
+    """Whether a value is a list, or text that is written like one."""
+    if isinstance(value, str):
+        return value.lstrip().startswith("[") and value.rstrip().endswith("]")
+    return isinstance(value, list | np.ndarray)
+
+
+def text(value: object) -> str:
+    if value is None:
+        return ""
+    written = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if not written.isascii():
+        try:
+            written.encode()
+        except UnicodeEncodeError:
+            raise BadRow(f"{quoted(written)} is not valid UTF-8") from None
+    if len(written) > limits.CELL_BYTES:
+        raise BadRow(f"the cell is longer than the limit of {limits.CELL_BYTES:,} characters")
+    return written
+
+
+def path(value: object) -> str:
+    if isinstance(value, list | dict | bool):
+        raise BadRow(f"{quoted(value)} is not a file's name")
+    return label(value) if isinstance(value, int | float) else text(value).strip().replace("\\", "/")
+
+
+def label(value: object) -> str:
+    if isinstance(value, list) and len(value) == 1:
+        value = value[0]
+    if isinstance(value, list | dict):
+        raise BadRow(f"{quoted(value)} is not one label; declare the column as multilabel")
+    if isinstance(value, bool):
+        return str(value)
+    name = text(value).strip()
+    # pandas writes 1 as 1.0 in a column that has a gap.
+    return name.partition(".")[0] if name.endswith(".0") and WHOLE.fullmatch(name) else name
+
+
+def literal(value: str) -> object:
+    """A list as JSON or Python writes it, or None."""
+    try:
+        return json.loads(value)
+    except (ValueError, RecursionError):
+        pass
+    if len(value) > _LONGEST_LITERAL:
+        return None
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            # NumPy prints no commas, and Python would join such strings into one.
+            return ast.literal_eval(re.sub(r"(?<=[^\s\[,(]['\"])\s+(?=['\"][^\s\],)])", ",", value))
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return None
+
+
+def labels(value: object, separators: str) -> list[str]:
+    items: Sequence[object]
+    if isinstance(value, str) and value.lstrip().startswith("["):
+        items = _list_in(value.strip())
+    elif isinstance(value, str):
+        items = re.split(f"[{re.escape(separators)}]", value)
+    else:
+        items = value if isinstance(value, list) else [value]
+    return list(dict.fromkeys(label(item) for item in items if not is_blank(item)))
+
+
+def _list_in(written: str) -> Sequence[object]:
+    items = literal(written)
+    if isinstance(items, list):
+        return items
+    if re.fullmatch(r"\[[\d\s]+\]", written):  # NumPy prints no commas.
+        return written[1:-1].split()
+    raise BadRow(f"{quoted(written)} is not a list like ['a', 'b']")
+
+
+def integer(value: object) -> int:
+    if isinstance(value, str) and WHOLE.fullmatch(value.strip()):
+        value = int(value.strip().partition(".")[0])
+    if (isinstance(value, int) or (isinstance(value, float) and value.is_integer())) and -(2**63) <= value < 2**63:
+        return int(value)
+    raise BadRow(f"{quoted(value)} is not a whole number of 64 bits")
+
+
+def _number(value: str, decimal_comma: bool) -> int | float:
+    written = value.strip()
+    if decimal_comma and "." in written:
+        raise BadRow(f"{quoted(value)} has a point, where the column has decimal commas")
+    if decimal_comma and WITH_COMMA.fullmatch(written):
+        written = written.replace(",", ".")
+    if not DECIMAL.fullmatch(written):
+        raise BadRow(f"{quoted(value)} is not a number")
+    if WHOLE.fullmatch(written) and "." not in written:
+        return int(written)
+    if math.isinf(float(written)) and "inf" not in written.lower():
+        raise BadRow(f"{quoted(value)} is too large a number")
+    return float(written)
+
+
+def real(value: object, decimal_comma: bool) -> float:
+    number = _number(value, decimal_comma) if isinstance(value, str) else value
+    if not isinstance(number, int | float):
+        raise BadRow(f"{quoted(value)} is not a number")
+    if _LARGEST_FLOAT32 < abs(number) < math.inf:
+        raise BadRow(f"{quoted(value)} is too large for float32; declare the column as array:float64")
+    return float(number)
+
+
+def numbers(value: object, decimal_comma: bool = False) -> Array:
+    """A cell's numbers as an array, of whatever dtype holds them."""
+    if isinstance(value, str):
+        written = value.strip().replace("(", "[").replace(")", "]")
+        if not written.startswith("["):
+            words = re.split(r"[\s;|]+" if decimal_comma else r"[\s;|,]+", written)
+            found = [_number(word, decimal_comma) for word in words]
+            value = found if len(found) > 1 else found[0]
+        elif "..." in written:
+            raise BadRow("the list was cut short with '...' when it was saved; write it again with tolist()")
+        else:
+            with_commas = written if "," in written else re.sub(r"(?<=[\w.\]])\s+(?=[-+\w.\[])", ",", written)
+            value = literal(re.sub(r"\bnan\b", "NaN", re.sub(r"(?<=\d)\.(?!\d)", ".0", with_commas)))
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise BadRow("the lists inside the cell differ in length") from None
+    if array.dtype.kind not in "biufc":
+        raise BadRow("the cell is not a list of numbers")
+    return array

@@ -1,0 +1,191 @@
+"""The folder inside the output where unfinished work lives. A build that succeeds removes it."""
+
+import os
+import zlib
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import IO, TypeVar
+
+import msgspec
+
+from ...common import storage
+from ...common.errors import ShardwrightError
+from ...common.text import printable
+from ...records.manifest import REJECTED, WORK_FOLDER
+from .rows import Row, digest, pack, unpack
+from .work_items import Draft, Failure, Receipt, RejectedRow, Survey
+
+T = TypeVar("T")
+
+_STARTED = "started"  # The launcher leaves this marker, and only the last step removes it.
+_TABLES = "tables"  # DataFrames and Arrow tables from the launcher's memory, as Parquet.
+_SPILL = "spill"  # Images and arrays that were embedded in an input.
+_ROWS = "rows"  # Batches of checked rows.
+_SURVEY = "survey"
+_PARTS = "parts"  # The framed records of each part.
+_RECEIPTS = "receipts"
+_REJECTS = "rejects"  # The bad rows of each part.
+_CRASHES = "crashes"  # The images that took a worker down.
+_DRAFT = "draft"
+_CLAIMED_FILES = "ours"  # The files in the output that are ours while it has no manifest.
+_OWNER = "owner"  # The fingerprint of the build that may write shards.
+_FAILURE = "failure"
+_WORTH_KEEPING = (_RECEIPTS, _CRASHES, _CLAIMED_FILES, REJECTED)
+
+
+@dataclass(frozen=True)
+class WorkFolder:
+    """Everything that passes between stages outside Beam goes through one of these methods."""
+
+    output: str
+
+    @property
+    def path(self) -> str:
+        return storage.join(self.output, WORK_FOLDER)
+
+    def mark_started(self) -> None:
+        """Also proves, before any work, that the output can be written."""
+        self._put(_STARTED, b"\n")
+        storage.delete(self._path(_FAILURE))
+
+    def is_unfinished(self) -> bool:
+        return storage.stat(self._path(_STARTED)) is not None
+
+    def save_table(self, parquet: bytes) -> str:
+        """Returns the file's path."""
+        return self._put(f"{_TABLES}/{digest(parquet)}.parquet", parquet)
+
+    def spill_path(self, name: str) -> str:
+        return self._path(f"{_SPILL}/{name}")
+
+    def save_spill(self, name: str, data: bytes) -> None:
+        self._put(f"{_SPILL}/{name}", data)
+
+    def save_rows(self, rows: list[Row]) -> str:
+        """Returns the batch's name, which is a hash of its rows."""
+        packed = pack(rows)
+        name = digest(packed)
+        self._put(f"{_ROWS}/{name}", packed)
+        return name
+
+    def load_rows(self, name: str) -> list[Row]:
+        return self._require(f"{_ROWS}/{name}", list[Row])
+
+    def save_survey(self, survey: Survey) -> None:
+        self._save(f"{_SURVEY}/{survey.fingerprint}", survey)
+
+    def find_survey(self, fingerprint: str) -> Survey | None:
+        path = self._path(f"{_SURVEY}/{fingerprint}")
+        info = storage.stat(path)
+        return _read_survey(path, info.version) if info else None
+
+    def new_frames_file(self) -> str:
+        """A name of its own for each attempt at a part, because two attempts may overlap."""
+        return os.urandom(12).hex()
+
+    def frames_path(self, name: str) -> str:
+        return self._path(f"{_PARTS}/{name}")
+
+    def save_receipt(self, name: str, receipt: Receipt) -> None:
+        self._save(f"{_RECEIPTS}/{name}", receipt)
+
+    def find_receipt(self, name: str) -> Receipt | None:
+        return self._find(f"{_RECEIPTS}/{name}", Receipt)
+
+    def load_receipt(self, name: str) -> Receipt:
+        return self._require(f"{_RECEIPTS}/{name}", Receipt)
+
+    def save_rejects(self, part_name: str, rejects: list[RejectedRow]) -> None:
+        self._save(f"{_REJECTS}/{part_name}", rejects)
+
+    def load_rejects(self, part_name: str) -> list[RejectedRow]:
+        return self._require(f"{_REJECTS}/{part_name}", list[RejectedRow])
+
+    @property
+    def pending_rejects_path(self) -> str:
+        """Where bad rows are listed while the output's own rejected.csv belongs to an older dataset."""
+        return self._path(REJECTED)
+
+    def load_crashes(self) -> dict[str, str]:
+        """The name of the signal, by the key of the image that was being decoded."""
+        return self._find(_CRASHES, dict[str, str]) or {}
+
+    def add_crash(self, image_key: str, signal_name: str) -> None:
+        self._save(_CRASHES, self.load_crashes() | {image_key: signal_name}, durable=True)
+
+    def save_draft(self, fingerprint: str, draft: Draft) -> None:
+        self._save(f"{_DRAFT}/{fingerprint}", draft)
+
+    def load_draft(self, fingerprint: str) -> Draft:
+        return self._require(f"{_DRAFT}/{fingerprint}", Draft)
+
+    def save_claimed_files(self, names: Iterable[str]) -> None:
+        self._save(_CLAIMED_FILES, sorted(names), durable=True)
+
+    def load_claimed_files(self) -> list[str]:
+        return self._find(_CLAIMED_FILES, list[str]) or []
+
+    def save_owner(self, fingerprint: str) -> None:
+        self._save(_OWNER, fingerprint)
+
+    def find_owner(self) -> str | None:
+        return self._find(_OWNER, str)
+
+    def save_failure(self, failure: Failure) -> None:
+        self._save(_FAILURE, failure)
+
+    def find_failure(self) -> Failure | None:
+        return self._find(_FAILURE, Failure)
+
+    def publish(self, name: str) -> AbstractContextManager[IO[bytes]]:
+        """Creates one of the dataset's own files. Until it is whole and synced, it lies in the work folder."""
+        if not storage.is_remote(self.output):
+            os.makedirs(self.path, exist_ok=True)
+        return storage.create(storage.join(self.output, name), staging=self.path, durable=True)
+
+    def publish_bytes(self, name: str, pieces: Iterable[bytes]) -> None:
+        with self.publish(name) as file:
+            file.writelines(pieces)
+
+    def holds_work_worth_keeping(self) -> bool:
+        return any(entry.name in _WORTH_KEEPING for entry in storage.entries(self.path))
+
+    def remove(self) -> None:
+        storage.delete_folder(self.path)
+
+    def vanished(self) -> ShardwrightError:
+        return ShardwrightError(
+            f"files in {printable(self.path)} vanished or were damaged during the build. Run the command again."
+        )
+
+    def _path(self, name: str) -> str:
+        return storage.join(self.path, name)
+
+    def _put(self, name: str, data: bytes, durable: bool = False) -> str:
+        with storage.create(self._path(name), durable=durable) as file:
+            file.write(data)
+        return self._path(name)
+
+    def _save(self, name: str, value: object, durable: bool = False) -> None:
+        self._put(name, pack(value), durable)
+
+    def _find(self, name: str, value_type: type[T]) -> T | None:
+        """None if the file is absent or damaged, or if another release wrote it in another form."""
+        try:
+            return unpack(storage.read(self._path(name)), value_type)
+        except (FileNotFoundError, zlib.error, msgspec.ValidationError):
+            return None
+
+    def _require(self, name: str, value_type: type[T]) -> T:
+        value = self._find(name, value_type)
+        if value is None:
+            raise self.vanished()
+        return value
+
+
+@lru_cache(maxsize=1)
+def _read_survey(path: str, version: str) -> Survey:
+    """Every part needs the survey, and it may list a million classes."""
+    return unpack(storage.read(path), Survey)

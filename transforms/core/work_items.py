@@ -1,0 +1,57 @@
+"""The values that stages leave for each other in the work folder."""
+
+import msgspec
+
+from ...records.manifest import Rows
+from ...records.schema import ColumnEntry
+from .encoder import ObservedShape
+from .rows import Problem
+
+
+class Survey(msgspec.Struct):
+    """What can be settled only after every row has been checked."""
+
+    fingerprint: str  # A hash of the rows, the options and the libraries. It names the dataset that is being built.
+    rows: int
+    splits: list[str]
+    classes: dict[str, list[str]]  # By column, in order of id.
+    part_bits: dict[str, int]  # By split, how many bits of a row's hash choose its part.
+    part_rows: int  # The rows in each part, when they are not shuffled.
+    stratified_cuts: dict[str, list[int]]  # By class.
+    notes: list[str]
+    old_manifest_version: str  # The version of the manifest.json that was in the output, if one was.
+
+
+class Receipt(msgspec.Struct):
+    """What encoding a part gave. It is saved last, so its presence means that the part was finished."""
+
+    frames_file: str
+    crc: int  # Of that whole file.
+    frame_lengths: list[int]
+    problems: dict[int, Problem]  # By the row's index among those that were to be encoded.
+    shapes: dict[str, ObservedShape]
+    class_counts: dict[str, dict[int, int]]  # By column, then by class id.
+
+
+class RejectedRow(msgspec.Struct, array_like=True):
+    input: int
+    position: int | None
+    split: str
+    problem: Problem
+
+
+class Draft(msgspec.Struct):
+    """All of the manifest that is known before the shards are written."""
+
+    rows: Rows
+    schema: list[ColumnEntry]
+    class_counts: dict[str, dict[str, list[int]]]  # By split, then by column, then by class id.
+    notes: list[str]
+    tfds_files: list[str]
+
+
+class Failure(msgspec.Struct):
+    """Why a step stopped the build. Each runner mangles errors in its own way, so the launcher reads this instead."""
+
+    message: str
+    is_usage_error: bool

@@ -1,0 +1,26 @@
+"""The stage that accepts the new dataset, and removes the old one."""
+
+import apache_beam as beam
+
+from .stage import Spread, Stage
+from .steps.cut import cut_shards
+from .steps.elements import EncodedPart, ShardPlan
+from .steps.remove_old import remove_old_dataset
+
+
+class CutShards(Stage):
+    """Checks that rows read = records + rejects, applies `max_bad`, and gives a plan for each shard.
+
+    Once those checks pass, it deletes the dataset that the output held before, if it held one.
+
+    Example:
+        plans = parts | EncodeParts(job) | CutShards(job)
+    """
+
+    def expand(self, parts: beam.PCollection[EncodedPart]) -> beam.PCollection[ShardPlan]:
+        return (
+            parts
+            | "Cut" >> self.once(cut_shards)
+            | "RemoveOldDataset" >> self.each(remove_old_dataset)
+            | "Spread" >> Spread(lambda shard: shard.path)
+        )

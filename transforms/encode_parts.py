@@ -1,0 +1,18 @@
+"""The stage that does the work on pixels."""
+
+import apache_beam as beam
+
+from .stage import Stage
+from .steps.elements import EncodedPart, Part
+from .steps.encode import encode_part
+
+
+class EncodeParts(Stage):
+    """Decodes, resizes and encodes each part's rows into the work folder, and gives each part's totals.
+
+    Example:
+        encoded = groups | OrderRows(job) | EncodeParts(job)
+    """
+
+    def expand(self, parts: beam.PCollection[Part]) -> beam.PCollection[EncodedPart]:
+        return parts | "Encode" >> self.each(encode_part)

@@ -1,0 +1,20 @@
+"""The kinds of column, on the way in. A new kind is a module here, and a line in `ENCODERS`."""
+
+from ..core.encoder import Encoder
+from .array import ArrayEncoder
+from .labels import ClassEncoder, MultilabelEncoder
+from .pictures import ImageEncoder, MaskEncoder
+from .scalars import FloatEncoder, IntEncoder, TextEncoder
+
+__all__ = ["ENCODERS"]
+
+ENCODERS: tuple[type[Encoder], ...] = (
+    ImageEncoder,
+    MaskEncoder,
+    ClassEncoder,
+    MultilabelEncoder,
+    TextEncoder,
+    IntEncoder,
+    FloatEncoder,
+    ArrayEncoder,
+)

@@ -1,0 +1,129 @@
+"""Arrays: written in a cell, held in a table, or in a .npy file of their own."""
+
+import warnings
+from collections import Counter
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ...common.errors import BadRow, ShardwrightError
+from ...common.text import printable, quoted
+from ...records import example
+from ...records.columns.array import ArrayColumn
+from ..core import names, parsing
+from ..core.cells import Array, Cell, Embedded, FileRef, InlineArray
+from ..core.encoder import CellContext, ColumnSample, Content, Encoder, ObservedShape, RecordDraft
+from ..core.options import Options
+from .samples import sampled_contents
+
+_CELLS_SAMPLED = 200
+
+
+@dataclass(frozen=True)
+class ArrayEncoder(Encoder):
+    usual_shape: tuple[int, ...]
+    may_round: bool  # The user chose the dtype, so wider floats may be rounded to it.
+
+    column_type = ArrayColumn
+    may_be_absent_from_test = False
+
+    @classmethod
+    def from_sample(cls, sample: ColumnSample, options: Options, notes: list[str]) -> Self:
+        arrays, have_own_dtype = _sampled_arrays(sample)
+        filled = [array for array in arrays if array.size] or arrays
+        if sample.kind.dtype:
+            dtype = sample.kind.dtype
+        elif have_own_dtype:
+            dtype = np.result_type(*{array.dtype for array in filled}).name
+        else:
+            dtype = "float32" if any(array.dtype.kind == "f" for array in filled) else "int64"
+        ((usual_shape, _),) = Counter(array.shape for array in filled).most_common(1)
+        if sample.kind.ragged and not usual_shape:
+            usual_shape = max((array.shape for array in filled), key=len) or (1,)
+        if options.resize and len(usual_shape) > 1 and not sample.is_first and not sample.is_declared:
+            notes.append(
+                f"--resize leaves the array {quoted(sample.name)} as it is; "
+                "if it is a picture, declare it an image or a mask"
+            )
+        shape = (None,) * len(usual_shape) if sample.kind.ragged else usual_shape
+        return cls(ArrayColumn(sample.name, dtype=dtype, shape=shape), usual_shape, may_round=bool(sample.kind.dtype))
+
+    def parse(self, value: object, context: CellContext) -> Cell:
+        if _is_in_a_file(value) or parsing.is_blank(value):
+            return context.file_ref(value)
+        return InlineArray.of(self._conform(parsing.numbers(value, context.decimal_comma)))
+
+    def encode(self, cell: Cell, content: Content | None, record: RecordDraft) -> None:
+        array = cell.to_numpy() if isinstance(cell, InlineArray) else self._from_file(content)
+        field = self.column.fields()["value"]
+        if field.type == "bytes":
+            values = [array.astype(array.dtype.newbyteorder("<")).tobytes()]
+        else:
+            values = array.ravel().tolist()
+        record.features.append(example.feature(field.key, field.type, values))
+        record.features.append(example.feature(self.keys["shape"], "int64", array.shape))
+        record.shapes[self.column.name] = ObservedShape(array.shape)
+
+    def _from_file(self, content: Content | None) -> Array:
+        if not isinstance(content, np.ndarray):
+            raise BadRow("the file is not a .npy array")
+        is_wider_float = content.dtype.kind == "f" and content.itemsize > np.dtype(self.column.dtype).itemsize
+        if is_wider_float and not self.may_round:
+            raise BadRow(
+                f"it is {content.dtype.name}, and the column is {self.column.dtype}; "
+                f"choose one with --column {self.column.name}=array:DTYPE"
+            )
+        return self._conform(content)
+
+    def _conform(self, array: Array) -> Array:
+        """The array in the column's shape and dtype."""
+        name, shape = self.column.name, self.column.shape
+        if array.size == 0 and array.ndim < len(shape):
+            array = array.reshape(0, *self.usual_shape[1:])
+        elif array.ndim == 0 and shape in ((None,), (1,)):
+            array = array.reshape(1)
+        wrong_shape = f"its shape is {list(array.shape)}, where the column has {list(self.usual_shape)}"
+        if array.ndim != len(shape):
+            raise BadRow(wrong_shape)
+        if any(wanted not in (None, found) for wanted, found in zip(shape, array.shape, strict=True)):
+            raise BadRow(f"{wrong_shape}; if that may vary, use --column {name}=ragged")
+        if array.dtype.kind not in "biufc":
+            raise BadRow("the array does not hold numbers")
+        with warnings.catch_warnings(action="ignore"):
+            converted = array.astype(self.column.dtype, copy=False)
+        if not _holds_the_same(converted, array):
+            raise BadRow(f"its values do not fit {self.column.dtype}; use --column {name}=array:{array.dtype.name}")
+        return converted
+
+
+def _holds_the_same(converted: Array, original: Array) -> bool:
+    if converted is original:
+        return True
+    if converted.dtype.kind == "f" and original.dtype.kind == "f":
+        # Floats may be rounded, but none may overflow.
+        return bool((np.isfinite(converted) == np.isfinite(original)).all())
+    return np.array_equal(converted, original, equal_nan=True)
+
+
+def _is_in_a_file(value: object) -> bool:
+    return isinstance(value, FileRef | Embedded) or (isinstance(value, str) and names.is_array_file(value))
+
+
+def _sampled_arrays(sample: ColumnSample) -> tuple[list[Array], bool]:
+    """The first arrays, and whether they came with a dtype, which numbers written as text do not."""
+    in_files = [item for item in sample.values if _is_in_a_file(item.value)]
+    arrays = [content for content in sampled_contents(in_files) if isinstance(content, np.ndarray)]
+    problem = "none of its first cells holds an array or names a .npy file that exists"
+    if not in_files:
+        for item in sample.values[:_CELLS_SAMPLED]:
+            try:
+                arrays.append(parsing.numbers(item.value, sample.name in item.input.decimal_commas))
+            except BadRow as error:
+                problem = str(error)
+    if not arrays or any(array.dtype.kind in "US" for array in arrays):
+        raise ShardwrightError(
+            f"the column {quoted(sample.name)} cannot be read as arrays: {printable(problem)}. "
+            "Mend it, check --image-root, or leave it out with --select."
+        )
+    return arrays, bool(in_files) or isinstance(sample.values[0].value, np.ndarray)

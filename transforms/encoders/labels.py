@@ -1,0 +1,159 @@
+"""One class for each row, or several."""
+
+import difflib
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from ...common.errors import BadRow
+from ...common.text import quoted
+from ...records import example
+from ...records.columns.labels import UNLABELLED, ClassColumn, MultilabelColumn
+from ..core import names, parsing
+from ..core.cells import Cell, Label, Labels
+from ..core.encoder import CellContext, ColumnSample, Content, Encoder, RecordDraft
+from ..core.options import Options
+
+# Searching many classes for a likely spelling is slow, so it is done only for the first few unknown names.
+_MOST_SUGGESTIONS = 20
+_CLASSES_SEARCHED = 5000
+
+
+@dataclass(frozen=True)
+class LabelEncoder(Encoder):
+    separators: str = field(repr=False)  # What parts the labels in a cell. It is empty for a single class.
+    numbered: bool = field(repr=False)  # The first labels are all whole numbers.
+    minus_one_is_a_class: bool = field(repr=False)
+    refuses_lists: bool = field(repr=False)  # Its name is plural, yet it was taken for one class a row.
+
+    @classmethod
+    def from_sample(cls, sample: ColumnSample, options: Options, notes: list[str]) -> Self:
+        values = [item.value.tolist() if isinstance(item.value, np.ndarray) else item.value for item in sample.values]
+        separators = "" if cls.column_type.has_one_class else _separators_of(values)
+        labels = set(_labels_in(values, separators))
+        in_train = (
+            value for item, value in zip(sample.values, values, strict=True) if item.split in ("", "train", "training")
+        )
+        minus_one_is_a_class = "-1" in set(_labels_in(list(in_train), separators))
+        inputs = list({id(item.input): item.input for item in sample.values}.values())
+        are_folder_names = any(each.info.is_listing and sample.name in each.fields for each in inputs)
+        classes = next((each.info.classes[sample.name] for each in inputs if each.info.classes.get(sample.name)), ())
+        words = {label.lower() for label in labels if not parsing.is_number(label)}
+        are_numbers = any(map(parsing.is_number, labels)) and words.issubset(parsing.NO_LABEL)
+        return cls(
+            cls.column_type(sample.name, classes=classes),
+            separators=separators,
+            numbered=are_numbers and not (are_folder_names or minus_one_is_a_class or classes),
+            minus_one_is_a_class=minus_one_is_a_class,
+            refuses_lists=not sample.is_declared and names.like(names.MULTILABEL, sample.name),
+        )
+
+    def class_of(self, label: str) -> str:
+        """The class that a label means. Where the classes are listed, a label may also be a number in that list."""
+        classes = self.column.classes
+        if not classes:
+            if self.numbered and not parsing.is_number(label):
+                raise BadRow(
+                    f"{quoted(label)} is not a whole number, as the first labels are; if it is a class, use --labels"
+                )
+            return label
+        if label in self.class_ids:
+            return label
+        if parsing.is_number(label) and int(label) < len(classes):
+            return classes[int(label)]
+        raise BadRow(f"{quoted(label)} is not among the {len(classes):,} listed classes{self._suggest(label)}")
+
+    @cached_property
+    def _suggestions(self) -> dict[str, str]:
+        return {}
+
+    def _suggest(self, label: str) -> str:
+        if label not in self._suggestions and len(self._suggestions) < _MOST_SUGGESTIONS:
+            by_folded = {name.casefold(): name for name in self.column.classes}
+            folded = label.casefold()
+            candidates = [folded] if folded in by_folded else list(by_folded)[:_CLASSES_SEARCHED]
+            close = difflib.get_close_matches(folded, candidates, 1)
+            self._suggestions[label] = f"; did you mean {quoted(by_folded[close[0]])}?" if close else ""
+        return self._suggestions.get(label, "")
+
+
+@dataclass(frozen=True)
+class ClassEncoder(LabelEncoder):
+    column_type = ClassColumn
+
+    def parse(self, value: object, context: CellContext) -> Cell:
+        if parsing.is_blank(value):
+            if context.may_be_unlabelled:
+                return None
+            raise context.blank_cell("it has none, and only a test split may be unlabelled")
+        label = parsing.label(value)
+        if context.may_be_unlabelled and self._means_unlabelled(label):
+            return None
+        if self.refuses_lists and any(mark in label for mark in " ;|,["):
+            raise BadRow(f"{quoted(label)} looks like a list; use --column {self.column.name}=multilabel, or =class")
+        return Label(self.class_of(label))
+
+    def _means_unlabelled(self, label: str) -> bool:
+        if label in self.class_ids:
+            return False
+        if self.numbered:
+            return label.lower() in parsing.NO_LABEL
+        return label == "-1" and not self.minus_one_is_a_class
+
+    def class_names(self, cell: Cell) -> Sequence[str]:
+        return [cell.name] if isinstance(cell, Label) else []
+
+    def encode(self, cell: Cell, content: Content | None, record: RecordDraft) -> None:
+        name, class_id = "", UNLABELLED
+        if isinstance(cell, Label):
+            name, class_id = cell.name, self.class_ids[cell.name]
+            record.class_ids[self.column.name] = [class_id]
+        record.features.append(example.common_feature(self.keys["value"], class_id))
+        record.features.append(example.common_feature(self.keys["text"], name))
+
+
+@dataclass(frozen=True)
+class MultilabelEncoder(LabelEncoder):
+    column_type = MultilabelColumn
+
+    def parse(self, value: object, context: CellContext) -> Cell:
+        return Labels([self.class_of(label) for label in parsing.labels(value, self.separators)])
+
+    def class_names(self, cell: Cell) -> Sequence[str]:
+        return cell.names if isinstance(cell, Labels) else []
+
+    def encode(self, cell: Cell, content: Content | None, record: RecordDraft) -> None:
+        ids = sorted({self.class_ids[name] for name in self.class_names(cell)})
+        texts = [self.column.classes[class_id].encode() for class_id in ids]
+        record.features.append(example.feature(self.keys["value"], "int64", ids))
+        record.features.append(example.feature(self.keys["text"], "bytes", texts))
+        record.class_ids[self.column.name] = ids
+
+
+def _labels_in(values: Sequence[object], separators: str) -> Iterator[str]:
+    for value in values:
+        with suppress(BadRow, TypeError):
+            yield from parsing.labels(value, separators) if separators else [parsing.label(value)]
+
+
+def _separators_of(values: Sequence[object]) -> str:
+    """What parts the labels in the cells of a multi-label column."""
+    texts = [value.strip() for value in values if isinstance(value, str) and not parsing.is_list(value)]
+    # Beside a semicolon or a bar, a comma is part of a label.
+    marks = ";|" if any(re.search("[;|]", text) for text in texts) else ";|,"
+    has_mark = re.compile(f"[{marks}]").search
+    lists = [value for value in values if parsing.is_list(value)] + [text for text in texts if has_mark(text)]
+    if not lists:
+        return marks + " \t"
+    # Beside other separators, a space parts labels only if every word is a label elsewhere.
+    listed_labels = set(_labels_in(lists, marks))
+    words = {word for text in texts if " " in text and not has_mark(text) for word in text.split()}
+    words_are_labels = bool(words) and words <= listed_labels.union(texts)
+    if words_are_labels and not any(" " in label for label in listed_labels):
+        return marks + " \t"
+    return marks

@@ -1,0 +1,166 @@
+"""Images and masks. The work on their pixels is in `transforms/images`."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ...common.errors import BadRow, UsageError, ambiguous_column
+from ...common.text import quoted
+from ...records import example
+from ...records.columns.base import Shape
+from ...records.columns.pictures import ImageColumn, MaskColumn
+from ..core import names, parsing
+from ..core.cells import Cell, FileRef
+from ..core.encoder import CellContext, ColumnSample, Content, Encoder, ObservedShape, RecordDraft
+from ..core.options import Options
+from ..images.decode import opened
+from ..images.geometry import Resize, Size
+from ..images.kernel import EncodedImage, PictureSettings, store_image
+from ..images.masks import store_mask, unlabelled_mask
+from ..inputs.lookups import read_mask_colours
+from .samples import sampled_contents
+
+_ONE_CHANNEL_MODES = ("1", "L", "LA", "P", "PA", "I", "F")
+
+
+@dataclass(frozen=True)
+class PictureEncoder(Encoder):
+    settings: PictureSettings
+
+    def add(self, picture: EncodedImage, cell: Cell, record: RecordDraft) -> None:
+        keys = self.keys
+        height, width, channels = picture.shape
+        filename = cell.name if isinstance(cell, FileRef) else ""
+        record.features += (
+            example.feature(keys["value"], "bytes", [picture.data]),
+            example.common_feature(keys["height"], height),
+            example.common_feature(keys["width"], width),
+            example.common_feature(keys["channels"], channels),
+            example.common_feature(keys["format"], picture.format),
+            example.feature(keys["filename"], "bytes", [filename.encode(errors="replace")]),
+        )
+        record.shapes[self.column.name] = ObservedShape(picture.shape, (picture.format,))
+        if record.geometry is None:
+            record.geometry = picture.geometry
+
+
+@dataclass(frozen=True)
+class ImageEncoder(PictureEncoder):
+    column_type = ImageColumn
+    may_be_absent_from_test = False
+
+    @classmethod
+    def from_sample(cls, sample: ColumnSample, options: Options, notes: list[str]) -> Self:
+        if options.resize and not sample.is_first and not sample.is_declared:
+            modes = set(_sampled_modes(sample))
+            if modes and modes.issubset(_ONE_CHANNEL_MODES):
+                raise ambiguous_column(
+                    sample.name,
+                    "holds one-channel images, which --resize blends if they are pictures "
+                    "and must not if they are masks",
+                    ["mask", "image"],
+                )
+        settings = PictureSettings(
+            resize=_resize(sample.own_size, options),
+            encoding=options.encoding,
+            quality=options.quality,
+            channels=options.channels or _own_channels(sample),
+            dtype="uint16" if options.bit_depth == 16 else "uint8",
+            ignore_exif=options.ignore_exif,
+            srgb=options.srgb,
+        )
+        if settings.encoding == "jpeg" and settings.channels == 4:
+            raise UsageError(
+                f"{quoted(sample.name)} has 4 channels, which JPEG cannot hold. Add --channels 3, or use PNG."
+            )
+        return cls(ImageColumn(sample.name, dtype=settings.dtype, shape=_planned_shape(settings)), settings)
+
+    def parse(self, value: object, context: CellContext) -> Cell:
+        return context.file_ref(value)
+
+    def encode(self, cell: Cell, content: Content | None, record: RecordDraft) -> None:
+        assert content is not None
+        self.add(store_image(content, self.settings), cell, record)
+
+
+@dataclass(frozen=True)
+class MaskEncoder(PictureEncoder):
+    column: MaskColumn
+
+    column_type = MaskColumn
+
+    @classmethod
+    def from_sample(cls, sample: ColumnSample, options: Options, notes: list[str]) -> Self:
+        colours = read_mask_colours(options.mask_colors, options.text_encoding) if options.mask_colors else ()
+        dtype = sample.kind.dtype or ("uint16" if "I" in _sampled_modes(sample) else "uint8")
+        if any(class_id > 255 for _, class_id in colours):
+            dtype = "uint16"
+        settings = PictureSettings(
+            resize=_resize(sample.own_size or sample.main_size, options),
+            encoding="png",
+            channels=1,
+            dtype=dtype,
+            ignore_exif=options.ignore_exif,
+            mask_colours=colours,
+        )
+        return cls(MaskColumn(sample.name, dtype=dtype, shape=_planned_shape(settings)), settings)
+
+    def parse(self, value: object, context: CellContext) -> Cell:
+        if context.may_be_unlabelled and parsing.is_blank(value):
+            return None
+        return context.file_ref(value)
+
+    def encode(self, cell: Cell, content: Content | None, record: RecordDraft) -> None:
+        if content is not None:
+            mask = store_mask(content, record.geometry, self.settings, self.column.padding)
+        elif record.geometry is not None:
+            mask = unlabelled_mask(record.geometry, self.settings, self.column.padding)
+        else:
+            raise BadRow("it has no mask, and no image to give an empty one its size")
+        self.add(mask, cell, record)
+
+
+def _resize(own_size: Size | None, options: Options) -> Resize | None:
+    size = own_size or options.resize.get("")
+    return Resize(size, options.fit, upscale=not options.no_upscale) if size else None
+
+
+def _planned_shape(settings: PictureSettings) -> Shape:
+    if settings.resize and settings.resize.is_exact:
+        width, height = settings.resize.size
+        return height, width, settings.channels
+    return None, None, settings.channels
+
+
+def _own_channels(sample: ColumnSample) -> int:
+    """Arrays keep their channels, and image files become RGB."""
+    if not sample.values:
+        return 3
+    first_value = sample.values[0].value
+    if isinstance(first_value, str | int) and not names.is_array_file(str(first_value)):
+        return 3
+    content = next(sampled_contents(sample.values), None)
+    if not isinstance(content, np.ndarray):
+        return 3
+    if content.ndim != 3:
+        return 1
+    return content.shape[2] if content.shape[2] in (1, 3, 4) else 3
+
+
+def _sampled_modes(sample: ColumnSample) -> Iterator[str]:
+    """Pillow's mode of each of the first pictures, without its bit depth. An array gets the mode that it amounts to."""
+    for content in sampled_contents(sample.values):
+        if isinstance(content, bytes):
+            with suppress(BadRow):
+                with opened(content) as image:
+                    mode = image.mode.partition(";")[0]
+                yield mode
+        elif content.ndim == 3 and content.shape[2] > 1:
+            yield "RGB"
+        elif content.size and content.dtype.kind in "iuf" and (content.dtype == np.uint16 or content.max() > 255):
+            yield "I"
+        else:
+            yield "L"

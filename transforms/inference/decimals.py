@@ -1,0 +1,39 @@
+"""Telling whether a comma or a point in a number marks decimals or thousands."""
+
+import re
+from collections.abc import Sequence
+
+from ...common.errors import ShardwrightError
+from ...common.text import printable, quoted
+from ..core import parsing
+from .values import is_numeric, most, texts_among
+
+_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
+
+
+def uses_decimal_commas(name: str, values: Sequence[object], delimiter: str, stated: str | None) -> bool:
+    texts = texts_among(values)
+    with_comma = [text for text in texts if parsing.WITH_COMMA.fullmatch(text)]
+    if stated or not with_comma:
+        return stated == ","
+    if not most(texts, is_numeric, 0.9):
+        return False
+    if delimiter != ";" and all(map(_THOUSANDS.fullmatch, with_comma)):
+        raise ShardwrightError(
+            f"the column {quoted(name)} holds {quoted(with_comma[0])}, where the comma may mark decimals or thousands. "
+            "For decimals use --decimal ','; for thousands, take the commas out, or use --column "
+            f"{printable(name)}=text."
+        )
+    return True
+
+
+def check_points(name: str, values: Sequence[object], delimiter: str, stated: str | None) -> None:
+    """Where commas mark decimals, points mark thousands."""
+    with_point = [text for text in texts_among(values) if "." in text]
+    could_be_thousands = with_point and all(_THOUSANDS.fullmatch(text.replace(".", ",")) for text in with_point)
+    looks_european = not stated and delimiter in (";", "\t") and len(with_point) < len(values)
+    if could_be_thousands and (stated == "," or looks_european):
+        raise ShardwrightError(
+            f"the column {quoted(name)} holds {quoted(with_point[0])}, where the point may mark decimals or thousands. "
+            "For decimals use --decimal .; for thousands, take the points out."
+        )

@@ -1,0 +1,100 @@
+"""From each column's kind and first values to its encoder, and checking the options that are about columns."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from ...common.errors import ShardwrightError, UsageError
+from ...common.text import printable, quoted, some_of, tidy
+from ...records.columns import Column
+from ...records.schema import Kind, with_keys
+from ..core import names, parsing
+from ..core.encoder import ColumnSample, Encoder, SampledValue
+from ..core.options import Options
+from ..encoders import ENCODERS
+from ..inputs.lookups import read_labels
+from .sampling import Sample
+
+_ENCODER_BY_COLUMN_TYPE = {encoder.column_type: encoder for encoder in ENCODERS}
+
+
+def make_encoders(
+    samples: Sequence[Sample],
+    kind_by_column: Mapping[str, Kind],
+    split_column: str,
+    aliases: Mapping[str, str],
+    options: Options,
+    notes: list[str],
+) -> tuple[Encoder, ...]:
+    """`aliases` has the name that each renamed image column has now."""
+    sizes = {aliases.get(name, name): size for name, size in options.resize.items()}
+    first_picture = next((name for name, kind in kind_by_column.items() if kind.column_type.is_picture), "")
+    encoders: list[Encoder] = []
+    for name, kind in kind_by_column.items():
+        sample = ColumnSample(
+            name=name,
+            kind=kind,
+            values=_sampled_values(samples, name, split_column),
+            is_declared=name in options.column,
+            is_first=not encoders,
+            own_size=sizes.get(name),
+            main_size=sizes.get(first_picture),
+        )
+        if options.resize and not sample.is_first and not sample.is_declared and not kind.column_type.is_picture:
+            _refuse_coordinates(sample)
+        encoders.append(_ENCODER_BY_COLUMN_TYPE[kind.column_type].from_sample(sample, options, notes))
+    columns = with_keys(encoder.column for encoder in encoders)
+    _check_keys(columns)
+    _check_options(columns, list(sizes), options)
+    encoders = [replace(encoder, column=column) for encoder, column in zip(encoders, columns, strict=True)]
+    if options.labels:
+        index = next(index for index, column in enumerate(columns) if column.has_classes)
+        encoders[index] = encoders[index].with_classes(read_labels(options, notes))
+    return tuple(encoders)
+
+
+def _sampled_values(samples: Sequence[Sample], name: str, split_column: str) -> list[SampledValue]:
+    values = []
+    for source, rows, _ in samples:
+        for row in rows:
+            if not row.problem and not parsing.is_blank(row.cells.get(name)):
+                split = source.stated_split or tidy(row.cells.get(split_column) or source.info.split)
+                values.append(SampledValue(source, split, row.cells[name]))
+    return values
+
+
+def _refuse_coordinates(sample: ColumnSample) -> None:
+    inner_keys = [str(key) for item in sample.values[:20] if isinstance(item.value, dict) for key in item.value]
+    if sample.name == "x" or any(names.like(names.COORDINATES, name) for name in [sample.name, *inner_keys]):
+        raise ShardwrightError(
+            f"the column {quoted(sample.name)} looks like coordinates, which --resize does not transform. To store "
+            f"them as they are, use --column {printable(sample.name)}={sample.kind}; otherwise leave out the column "
+            "or --resize."
+        )
+
+
+def _check_keys(columns: Sequence[Column]) -> None:
+    uses = Counter(field.key for column in columns for field in column.fields().values())
+    for key, count in uses.items():
+        if count > 1:
+            raise ShardwrightError(
+                f"two columns would be stored under the key {quoted(key)}. Rename one, or use --select."
+            )
+
+
+def _check_options(columns: Sequence[Column], resized_names: Sequence[str], options: Options) -> None:
+    """Refuses an option that no column has a use for. In `resized_names`, "" stands for all pictures."""
+    described = some_of(f"{column.name} is {column.describe()}" for column in columns)
+    pictures = [column for column in columns if column.is_picture]
+    for name in resized_names:
+        if not any(name in ("", column.name) for column in pictures):
+            wanted = f"an image column named {quoted(name)}" if name else "an image column"
+            raise UsageError(f"--resize needs {wanted}, but {described}. --column NAME=image declares one.")
+    if options.mask_colors and not any(column.is_target for column in pictures):
+        raise UsageError("--mask-colors is for masks, and no column is one. Declare it with --column NAME=mask.")
+    labels = [column for column in columns if column.has_classes]
+    if options.stratify and not (labels and labels[0].has_one_class):
+        cause = "a row with several labels has no one class" if labels else "the input has no class column"
+        raise UsageError(f"--stratify gives each class its share, but {cause}. Leave out --stratify.")
+    if options.labels and not labels:
+        raise UsageError(f"--labels orders classes, and no column holds any: {described}.")

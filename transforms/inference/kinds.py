@@ -1,0 +1,120 @@
+"""Choosing the kind of a column without pictures, from its name and then its values. docs/inputs.md states the rule."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from ...common.errors import BadRow, ambiguous_column
+from ...common.text import quoted, tidy
+from ...records import splits
+from ...records.columns.array import ArrayColumn
+from ...records.columns.labels import ClassColumn, MultilabelColumn
+from ...records.columns.scalars import FloatColumn, IntColumn, TextColumn
+from ...records.schema import Kind
+from ..core import names, parsing
+from .values import is_array, is_array_file, is_numeric, is_plainly_an_array, most, texts_among, whole_number
+
+ARRAY, CLASS, MULTILABEL = Kind(ArrayColumn), Kind(ClassColumn), Kind(MultilabelColumn)
+TEXT, INT, FLOAT = Kind(TextColumn), Kind(IntColumn), Kind(FloatColumn)
+_LEADING_ZERO = re.compile(r"0[0-9]|\+[0-9]{7}")
+_LARGEST_GUESSED_CLASS = 9_999
+
+
+def is_split_column(name: str, values: Sequence[object]) -> bool:
+    if names.like(names.SPLIT, name):
+        return True
+    if any(names.like(pattern, name) for pattern in (names.CLASS, names.MULTILABEL, names.TEXT)):
+        return False
+    return most(values, lambda value: isinstance(value, str) and tidy(value) in splits.WELL_KNOWN, 0.9)
+
+
+def kind_of(name: str, values: Sequence[object], is_only_other: bool) -> Kind:
+    """`values` has no blanks. `is_only_other` says that every other column holds pictures or arrays."""
+    if names.like(names.TEXT, name) and not most(values[:50], is_plainly_an_array):
+        return TEXT
+    if names.like(names.MULTILABEL, name) or names.like(names.CLASS, name):
+        return _label_kind(name, values)
+    if not values:
+        return TEXT
+    if most(values[:50], is_array):
+        return ARRAY
+    is_id = names.like(names.ID, name) and name != "name"
+    if most(values, is_numeric, 0.9):
+        may_be_class = is_only_other and not is_id and not names.like(names.QUANTITY, name)
+        return _number_kind(list(filter(is_numeric, values)), is_id, may_be_class)
+    if all(map(_is_flat_list, values)):
+        return MULTILABEL if is_only_other else TEXT
+    return CLASS if is_only_other and not is_id and most(values, _could_be_a_class_name, 0.9) else TEXT
+
+
+def _is_flat_list(value: object) -> bool:
+    return isinstance(value, list) and not (value and isinstance(value[0], dict | list))
+
+
+def _could_be_a_class_name(value: object) -> bool:
+    return isinstance(value, str) and len(value.split()) <= 4 and not names.is_image(value)
+
+
+def _number_kind(values: Sequence[object], is_id: bool, may_be_class: bool) -> Kind:
+    texts = texts_among(values)
+    wholes = [number for number in map(whole_number, values) if number is not None]
+    if len(wholes) < len(values):
+        has_long_ids = any(text.isdigit() and len(text) > 19 for text in texts)
+        return TEXT if has_long_ids else FLOAT
+    if may_be_class and all(0 <= number <= _LARGEST_GUESSED_CLASS for number in wholes):
+        return CLASS
+    if any(map(_LEADING_ZERO.match, texts)):
+        return TEXT
+    if not is_id and all(isinstance(value, float) or "." in str(value) for value in values):
+        return FLOAT
+    return INT if all(abs(number) < 2**63 for number in wholes) else TEXT
+
+
+def _label_kind(name: str, values: Sequence[object]) -> Kind:
+    """The kind of a column that is named like labels."""
+    is_plural = names.like(names.MULTILABEL, name)
+    if any(map(is_array_file, values)):
+        return ARRAY
+    are_spaced_numbers = most(values, lambda value: isinstance(value, str) and " " in value.strip() and is_array(value))
+    if (are_spaced_numbers and not is_plural) or most(values, parsing.is_list, 0.2):
+        return ARRAY if _are_vectors(values) else MULTILABEL
+    texts = texts_among(values)
+    numbers = [value for value in values if is_numeric(value) and str(value).strip().lower() not in parsing.NO_LABEL]
+    has_fractions = most(values, is_numeric, 0.9) and any(whole_number(number) is None for number in numbers)
+    if has_fractions and not (is_plural and any("," in text for text in texts)):
+        return FLOAT
+    if is_plural:
+        if name.endswith("tags") or any(re.search("[;|,]", text) for text in texts):
+            return MULTILABEL
+        doubtful = [text for text in texts if " " in text]
+        if doubtful and _words_recur(texts):
+            return MULTILABEL
+    else:
+        doubtful = [text for text in texts if re.search("[;|]", text)]
+    if doubtful:
+        problem = f"holds {quoted(doubtful[0])}, which may be one class or several"
+        raise ambiguous_column(name, problem, [str(CLASS), str(MULTILABEL)])
+    return CLASS
+
+
+def _are_vectors(values: Sequence[object]) -> bool:
+    """Whether lists under a label's name are one-hot or soft labels, and not the ids or names of classes."""
+    arrays = []
+    for value in values[:200]:
+        with suppress(BadRow):
+            arrays.append(parsing.numbers(value))
+    if any(array.ndim > 1 or (array.dtype.kind == "f" and array.size) for array in arrays):
+        return True
+    if any(array.ndim == 1 and len(set(array.tolist())) < array.size for array in arrays):
+        return True  # No row names a class twice.
+    have_one_length = len({array.shape for array in arrays}) == 1 and arrays[0].size > 1
+    return have_one_length and all(np.isin(array, (0, 1)).all() for array in arrays)
+
+
+def _words_recur(texts: Sequence[str]) -> bool:
+    """Tags turn up in several combinations. The words of class names, such as "golden retriever", seldom do."""
+    uses = Counter(word for text in set(texts) for word in set(text.split()))
+    return sum(count > 1 for count in uses.values()) * 2 >= len(uses)

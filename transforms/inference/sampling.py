@@ -1,0 +1,109 @@
+"""Reading each source's first rows, to find its pictures and where their files are."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from ...common import storage
+from ...common.errors import BadRow, UsageError
+from ...common.text import printable
+from ...records import splits
+from ...records.schema import Kind
+from ..core import files, names, parsing
+from ..core.cells import Embedded
+from ..core.files import Locator
+from ..core.inputs import Input, name_in
+from ..core.options import Options
+from ..core.source import Join, Source, SourceRow
+from ..inputs.discover import OpenedSource
+from . import pictures
+
+SAMPLE_ROWS = 1000
+_SAMPLE_BYTES = 16_000_000
+_SAMPLED_ALIKE = 4  # A Parquet dataset has many sources with the same columns and split, and a few stand for all.
+_SMALL_ROWS = 200
+
+
+class Sample(NamedTuple):
+    input: Input
+    rows: list[SourceRow]
+    kinds: dict[str, Kind]  # The kinds that this source alone settles.
+
+
+def values_of(rows: Sequence[SourceRow], name: str) -> list[object]:
+    """A column's values, without blanks and without those of broken rows."""
+    return [row.cells[name] for row in rows if not row.problem and not parsing.is_blank(row.cells.get(name))]
+
+
+def sample_all(sources: Sequence[OpenedSource], joins: Sequence[Join], options: Options) -> Iterator[Sample]:
+    sampled: dict[object, list[Sample]] = {}
+    for stated_split, source in sources:
+        info = source.info
+        alike = sampled.setdefault((stated_split, info.split, info.root, info.fields, info.delimiter), [])
+        if len(alike) < _SAMPLED_ALIKE:
+            alike.append(_sample(stated_split, source, joins, options))
+            yield alike[-1]
+        else:
+            yield Sample(replace(alike[-1].input, source=source), [], {})
+
+
+def is_small(samples: Sequence[Sample]) -> bool:
+    """Whether the samples are the whole input, and a short one."""
+    rows = [row for sample in samples for row in sample.rows]
+    all_were_sampled = len(samples) <= _SAMPLED_ALIKE or all(sample.rows for sample in samples)
+    return all_were_sampled and len(rows) <= _SMALL_ROWS and sum(map(_bytes_held, rows)) < _SAMPLE_BYTES
+
+
+def _bytes_held(row: SourceRow) -> int:
+    values = row.cells.values()
+    embedded = sum(len(value.data) for value in values if isinstance(value, Embedded))
+    return embedded + sum(value.nbytes for value in values if isinstance(value, np.ndarray))
+
+
+def _first_rows(source: Source) -> list[SourceRow]:
+    rows, size = [], 0
+    every_row = (item for piece in source.pieces() for item in source.read(piece) if isinstance(item, SourceRow))
+    for row in islice(every_row, _SMALL_ROWS + 1 if source.info.is_listing else SAMPLE_ROWS):
+        rows.append(row)
+        size += _bytes_held(row)
+        if size > _SAMPLE_BYTES:
+            break
+    return rows
+
+
+def _sample(stated_split: str, source: Source, joins: Sequence[Join], options: Options) -> Sample:
+    info = source.info
+    rows = _first_rows(source)
+    values = {name: values_of(rows, name) for name in info.fields if name not in options.declared_split_columns}
+    stated = {name: kind for name, kind in {**info.kinds, **options.declared_kinds}.items() if name in values}
+    picture_kinds = pictures.find_pictures(values, stated, options.select)
+    renames = pictures.name_the_lone_image(picture_kinds, info.fields)
+    main_image = next(iter(picture_kinds), "")
+    picture_values = [value for name in picture_kinds for value in values[name]]
+    locator = _locator(stated_split or info.split or "train", source, picture_values, options)
+    opened = Input(source, locator, stated_split, renames, renames.get(main_image, main_image))
+    own_joins = [join for join in joins if opened.takes(join)]
+    for join in own_joins:
+        if join.needs_image and not main_image:
+            raise UsageError(
+                f"--join {printable(join.name)} matches files by name, and {printable(info.name)} has no images."
+            )
+    matchers = [join.start() for join in own_joins]
+    kinds = {renames.get(name, name): kind for name, kind in (stated | picture_kinds).items()}
+    return Sample(opened, [opened.prepare(row, matchers) for row in rows], kinds)
+
+
+def _locator(split: str, source: Source, picture_values: Sequence[object], options: Options) -> Locator:
+    stated_root = options.image_root.get(splits.find(split, options.image_root) or "")
+    root = storage.absolute(stated_root) if stated_root and not source.info.is_listing else source.info.root
+    locator = Locator(root, options.strip_prefix.replace("\\", "/"))
+    written = (name_in(value) for value in picture_values if isinstance(value, str | int))
+    if without_extension := next((name for name in written if not names.is_image(name)), None):
+        with suppress(BadRow):
+            folder = locator.path(locator.name(without_extension)).rpartition("/")[0]
+            return replace(locator, extensions=files.extensions_in(folder))
+    return locator

@@ -1,0 +1,160 @@
+"""Settling the columns of all inputs from their first rows, before any work starts."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from ...common.errors import ShardwrightError, UsageError, ambiguous_column
+from ...common.text import printable, quoted, some_of
+from ...records import splits
+from ...records.schema import Kind
+from ..core import names
+from ..core.encoder import Encoder
+from ..core.inputs import Input
+from ..core.options import Options
+from ..core.source import Join, SourceRow
+from ..inputs.discover import OpenedSource
+from . import decimals, kinds, pictures
+from .encoders import make_encoders
+from .image_roots import check_roots
+from .sampling import Sample, is_small, sample_all, values_of
+
+
+class Inferred(NamedTuple):
+    inputs: tuple[Input, ...]
+    encoders: tuple[Encoder, ...]
+    split_column: str
+    is_small: bool
+    sampled_files: tuple[str, ...]
+
+
+def infer(sources: Sequence[OpenedSource], joins: Sequence[Join], options: Options, notes: list[str]) -> Inferred:
+    samples = list(sample_all(sources, joins, options))
+    rows = [row for sample in samples for row in sample.rows]
+    first_source = printable(sources[0].source.info.name)
+    _check_has_good_rows(first_source, rows)
+    aliases = {old: new for sample in samples for old, new in sample.input.renames.items() if old != "image"}
+    fields = _all_fields([sample.input for sample in samples], joins, aliases, options)
+    known = _kinds_of_joins(joins, rows)
+    for sample in samples:
+        known |= sample.kinds
+    known |= options.declared_kinds
+    split_column = _split_column(fields, known, rows, options)
+    selected = {aliases.get(name, name) for name in options.select}
+    fields = [name for name in fields if name != split_column and (not selected or name in selected)]
+    kind_by_column = _kinds(fields, known, rows, options)
+    if all(kind.column_type.input_rank is None for kind in kind_by_column.values()):
+        raise ShardwrightError(
+            f"{first_source}: no column holds images or arrays. The columns are {some_of(fields, 30)}. "
+            "Name one with --column NAME=image or, if the file has no header, use --header."
+        )
+    picture_columns = [name for name, kind in kind_by_column.items() if kind.column_type.is_picture]
+    sampled_files = check_roots(samples, picture_columns, options.skip_missing)
+    samples = [_with_decimal_marks(sample, kind_by_column, options) for sample in samples]
+    encoders = make_encoders(samples, kind_by_column, split_column, aliases, options, notes)
+    for sample in samples:
+        if sample.rows:
+            _check_has_columns(sample.input, encoders, joins)
+        if sample.input.stated_split and split_column in sample.input.fields:
+            notes.append(
+                f"every row of {names.base_name(sample.input.info.name)} goes to {sample.input.stated_split}, "
+                f"whatever its column {quoted(split_column)} says"
+            )
+    inputs = tuple(sample.input for sample in samples)
+    return Inferred(inputs, encoders, split_column, is_small(samples), tuple(sampled_files))
+
+
+def _check_has_good_rows(source_name: str, rows: Sequence[SourceRow]) -> None:
+    if not rows:
+        raise ShardwrightError(f"{source_name} has no rows. Check the input.")
+    problems = [row.problem for row in rows if row.problem]
+    if len(problems) == len(rows):
+        raise ShardwrightError(
+            f"{source_name}:{rows[0].position or 1}: {printable(problems[0].reason)}, "
+            "and none of the first rows is better."
+        )
+
+
+def _all_fields(
+    inputs: Sequence[Input], joins: Sequence[Join], aliases: Mapping[str, str], options: Options
+) -> list[str]:
+    fields = list(dict.fromkeys([*(name for each in inputs for name in each.fields), *(join.name for join in joins)]))
+    for name in fields:
+        if re.search("[\ud800-\udfff]", name):
+            raise ShardwrightError(
+                f"the column name {quoted(name)} is not valid UTF-8. Mend it, or use --text-encoding."
+            )
+    mentioned = [("--select", name) for name in options.select]
+    if not options.select:  # --select may have kept a declared column from being read at all.
+        mentioned += [("--column", name) for name in options.column]
+    if options.keep_together:
+        mentioned.append(("--keep-together", options.keep_together))
+    for flag, name in mentioned:
+        if aliases.get(name, name) not in fields:
+            raise UsageError(
+                f"{flag} names {quoted(name)}, which is not a column. The columns are {some_of(fields, 30)}."
+            )
+    for join in joins:
+        if not any(each.takes(join) for each in inputs):
+            raise UsageError(
+                f"--join {printable(join.name)}: the input has such a column already. Choose another name."
+            )
+    return fields
+
+
+def _kinds_of_joins(joins: Sequence[Join], rows: Sequence[SourceRow]) -> dict[str, Kind]:
+    known = {}
+    for join in joins:
+        if join.kind:
+            known[join.name] = join.kind
+        elif join.gives_paths:
+            are_arrays = any(names.is_array_file(str(path)) for path in values_of(rows, join.name))
+            if names.like(names.MASK, join.name) or not are_arrays:
+                known[join.name] = pictures.kind_by_name(join.name)
+    return known
+
+
+def _split_column(fields: Sequence[str], known: Mapping[str, Kind], rows: Sequence[SourceRow], options: Options) -> str:
+    found = [name for name in fields if name in options.declared_split_columns]
+    if not found:
+        found = [name for name in fields if name not in known and kinds.is_split_column(name, values_of(rows, name))]
+    if len(found) > 1:
+        raise ambiguous_column(found[1], f"and {quoted(found[0])} both look like splits", ["split", "text"])
+    return found[0] if found else ""
+
+
+def _kinds(
+    fields: Sequence[str], known: Mapping[str, Kind], rows: Sequence[SourceRow], options: Options
+) -> dict[str, Kind]:
+    """Each column's kind, with the images first and `image` first of those."""
+    others = [name for name in fields if name not in known or not known[name].column_type.holds_files]
+    has_one_other = len(others) == 1 and len(fields) > 1 and others[0] != options.keep_together
+    found = {name: known.get(name) or kinds.kind_of(name, values_of(rows, name), has_one_other) for name in fields}
+    in_order = sorted(found, key=lambda name: (found[name] != pictures.IMAGE, name != "image"))
+    return {name: found[name] for name in in_order}
+
+
+def _with_decimal_marks(sample: Sample, kind_by_column: Mapping[str, Kind], options: Options) -> Sample:
+    delimiter = sample.input.info.delimiter
+    with_commas = set()
+    for name, kind in kind_by_column.items():
+        values = values_of(sample.rows, name)
+        if kind.column_type.is_number:
+            decimals.check_points(name, values, delimiter, options.decimal)
+        if kind.column_type.has_fractions and decimals.uses_decimal_commas(name, values, delimiter, options.decimal):
+            with_commas.add(name)
+    return sample._replace(input=replace(sample.input, decimal_commas=frozenset(with_commas)))
+
+
+def _check_has_columns(source: Input, encoders: Sequence[Encoder], joins: Sequence[Join]) -> None:
+    present = {*source.fields, *(join.name for join in joins)}
+    for encoder in encoders:
+        column = encoder.column
+        if column.name in present or (encoder.may_be_absent_from_test and splits.may_be_unlabelled(source.split)):
+            continue
+        hint = " Only a test split may be unlabelled." if column.has_classes else ""
+        raise ShardwrightError(
+            f"{printable(source.info.name)} ({source.split}) has no column {quoted(column.name)}, which another "
+            f"input has.{hint} Add it, as with --join, or choose the common columns with --select."
+        )

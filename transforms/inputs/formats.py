@@ -1,0 +1,15 @@
+"""The input formats. A new one is a module in this folder, and a line here."""
+
+from . import arrays, delimited, folders, image_files, json_rows, metadata_folders, parquet, workbooks
+
+# The first that recognises a file or folder opens it.
+FORMATS = (
+    metadata_folders.FORMAT,
+    folders.FORMAT,  # It takes any folder.
+    image_files.FORMAT,
+    arrays.FORMAT,
+    workbooks.FORMAT,
+    parquet.FORMAT,
+    json_rows.FORMAT,
+    delimited.FORMAT,  # It takes any file.
+)

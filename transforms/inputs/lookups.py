@@ -1,0 +1,76 @@
+"""The small files that options name: --labels and --mask-colors."""
+
+import re
+from collections import Counter
+
+from ...common import limits, storage
+from ...common.errors import ShardwrightError
+from ...common.text import printable, quoted
+from ..core.options import Options
+from .text_files import open_text
+
+_HEX = re.compile(r"#([0-9a-fA-F]{6})\b")
+
+
+def _existing(written_path: str, flag: str) -> str:
+    path = storage.absolute(written_path)
+    if storage.stat(path) is None:
+        raise ShardwrightError(f"{flag}: {printable(written_path)} does not exist. Check the path.")
+    return path
+
+
+def read_labels(options: Options, notes: list[str]) -> tuple[str, ...]:
+    file = open_text(_existing(options.labels, "--labels"), options.text_encoding)
+    lines: dict[str, int] = {}
+    for number, line in enumerate(file.list_lines(), 1):
+        name = line.strip()
+        if not name:
+            raise file.error(
+                "the line is blank, which would shift every later id. Remove it, or name the class.", number
+            )
+        if name in lines:
+            raise file.error(f"{quoted(name)} is on line {lines[name]} too. Give each class a name of its own.", number)
+        if re.search("[\ud800-\udfff]", name):
+            raise file.error("the line is not valid UTF-8. Save the file as UTF-8.", number)
+        if number > limits.CLASSES:
+            raise file.error(f"it lists more than the limit of {limits.CLASSES:,} classes.")
+        lines[name] = number
+    if not lines:
+        raise file.error("it lists no classes. Write one name a line.")
+    if any(name.isdecimal() and int(name) != class_id for class_id, name in enumerate(lines)):
+        notes.append(
+            "--labels has names that are numbers, and a number that is not among them still means that line, from 0"
+        )
+    return tuple(lines)
+
+
+def read_mask_colours(written_path: str, encoding: str | None) -> tuple[tuple[int, int], ...]:
+    """(0xRRGGBB, id) for each line that has a colour, as R,G,B or #rrggbb. Its id is its place, or a fourth number."""
+    file = open_text(_existing(written_path, "--mask-colors"), encoding)
+    rows: dict[int, list[int]] = {}
+    for number, line in enumerate(file.lines(), 1):
+        spelt = _HEX.sub(lambda match: " {} {} {} ".format(*bytes.fromhex(match[1])), line).partition("#")[0]
+        values = [int(word) for word in re.split(r"[\s,;:=()\[\]\"]+", spelt) if re.fullmatch("[0-9]{1,9}", word)]
+        if len(values) in (3, 4):
+            rows[number] = values
+        elif values or (rows and spelt.strip()):
+            raise file.error("write a colour as R,G,B or #rrggbb, with or without an id and a name.", number)
+    if len({len(values) for values in rows.values()}) != 1:
+        raise file.error("it needs one colour a line, with an id on every line or on none.")
+    table = [values if len(values) == 4 else [index, *values] for index, values in enumerate(rows.values())]
+    has_ids = len(next(iter(rows.values()))) == 4
+    if has_ids and _likeness_to_ids([values[-1] for values in table]) > _likeness_to_ids([v[0] for v in table]):
+        table = [[values[-1], *values[:-1]] for values in table]
+    for number, (class_id, *colour) in zip(rows, table, strict=True):
+        if max(colour) > 255 or class_id > 65535:
+            raise file.error("a colour's parts run to 255, and ids to 65535.", number)
+    pairs = {(int.from_bytes(bytes(colour), "big"), class_id) for class_id, *colour in table}
+    colour_code, uses = Counter(code for code, _ in pairs).most_common(1)[0]
+    if uses > 1:
+        raise file.error(f"the colour #{colour_code:06x} has two ids. Keep one.")
+    return tuple(sorted(pairs))
+
+
+def _likeness_to_ids(numbers: list[int]) -> tuple[int, int]:
+    """The id stands first or last on a line. Ids are more often distinct than a colour's parts, and are smaller."""
+    return len(set(numbers)), -sum(numbers)

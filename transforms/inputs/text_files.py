@@ -1,0 +1,114 @@
+"""Text files, gzipped or not, in the encodings that people save them in."""
+
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import charset_normalizer
+
+from ...common import compression, limits, storage
+from ...common.errors import ShardwrightError
+from ...common.text import printable
+from ..core import names
+from ..core.notes import Note
+
+_WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_NARROW_ENCODINGS = ["utf_8", "cp1252"]
+_WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
+_WIDE_SAMPLE_BYTES = 4096
+_WORD_WITH_ACCENT = re.compile(rb"[A-Za-z]{0,20}[\x80-\xff]+[A-Za-z]{0,20}")
+
+
+@dataclass(frozen=True)
+class TextFile:
+    path: str
+    encoding: str = "utf-8"
+    notes: tuple[Note, ...] = ()  # It says so if the encoding is a guess.
+
+    def error(self, problem: str, line: int | None = None) -> ShardwrightError:
+        where = f"{printable(self.path)}:{line}" if line else printable(self.path)
+        return ShardwrightError(f"{where}: {problem}")
+
+    @contextmanager
+    def open_bytes(self) -> Iterator[io.BufferedReader | gzip.GzipFile]:
+        try:
+            with storage.open_read(self.path) as file:
+                head = file.peek(4)
+                if head.startswith(_WORKBOOK_MAGIC):
+                    raise self.error("this is a workbook or a zip archive. Save it as CSV (UTF-8), or unpack it.")
+                yield gzip.GzipFile(fileobj=file) if head.startswith(compression.GZIP_MAGIC) else file
+        except (EOFError, gzip.BadGzipFile, zlib.error):
+            raise self.error("the gzip stream is truncated or damaged. Copy or download it again.") from None
+
+    def segments(self, longest: int) -> Iterator[str]:
+        """Each line with its ending, which is LF, CRLF or CR. A line over `longest` characters comes in pieces."""
+        is_utf8 = self.encoding in ("utf-8", "utf-8-sig")
+        blank_characters = 0
+        try:
+            with self.open_bytes() as file:
+                # A stray byte in UTF-8 stays in its row, which is then a bad one.
+                encoding, errors = ("utf-8-sig", "surrogateescape") if is_utf8 else (self.encoding, "strict")
+                text = io.TextIOWrapper(file, encoding, errors, newline="")
+                while segment := text.readline(longest):
+                    blank_characters = blank_characters + len(segment) if segment.isspace() else 0
+                    if blank_characters > limits.BLANK_CHARACTERS:
+                        raise self.error(f"it holds more than {limits.BLANK_CHARACTERS:,} blank characters in a row.")
+                    yield segment
+        except UnicodeError as error:
+            raise self.error(f"it cannot be read as text ({error}). Name its encoding with --text-encoding.") from None
+
+    def lines(self) -> Iterator[str]:
+        for number, line in enumerate(self.segments(limits.CELL_BYTES + 1), 1):
+            if len(line) > limits.CELL_BYTES:
+                raise self.error(f"the line is longer than the limit of {limits.CELL_BYTES:,} characters.", number)
+            yield line
+
+    def list_lines(self) -> Iterator[str]:
+        """The values of a file that has one on each line. Blank lines count, except for those at the end."""
+        blank_lines = 0
+        for line in self.lines():
+            if line.isspace():
+                blank_lines += 1
+            else:
+                yield from [""] * blank_lines
+                yield line.rstrip("\r\n")
+                blank_lines = 0
+
+
+def open_text(path: str, stated_encoding: str | None) -> TextFile:
+    """Settles a file's encoding. A byte-order mark overrules the stated one, which may be meant for another file."""
+    file = TextFile(path)
+    sample, encodings = _sample(file, search=stated_encoding is None)
+    # Labels are not prose, so no reading is refused for looking odd.
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=encodings, threshold=100, preemptive_behaviour=False)
+    match = min(matches, key=lambda found: found.encoding != "utf_8", default=None)
+    if stated_encoding and not (match and match.bom):
+        return TextFile(path, stated_encoding)
+    if match is None or "\0" in str(match):
+        raise file.error(
+            "it is not text in Unicode or Windows-1252, nor any other format that is read (see docs/inputs.md). "
+            "If it is text, save it as UTF-8 or name its encoding, as in --text-encoding shift_jis."
+        )
+    if match.encoding == "cp1252":
+        topic = "files read as Windows-1252; if the word is wrong, name the encoding with --text-encoding"
+        return TextFile(path, "cp1252", (Note(topic, f"{match} in {names.base_name(path)}"),))
+    return TextFile(path, match.encoding.replace("_", "-"))
+
+
+def _sample(file: TextFile, search: bool) -> tuple[bytes, list[str]]:
+    """The bytes that tell the encodings apart, and the encodings that they could be in."""
+    with file.open_bytes() as stream:
+        block = stream.read(_WIDE_SAMPLE_BYTES)
+        if block.count(0) > len(block) // 256 + 1:
+            return block, _WIDE_ENCODINGS
+        while block and stream.tell() <= limits.ENCODING_SEARCH_BYTES:
+            if not block.isascii():
+                # The block may end in the middle of a character.
+                word = _WORD_WITH_ACCENT.search(block + stream.readline(1 << 16))
+                return word[0] if word else b"", _NARROW_ENCODINGS
+            block = stream.read(compression.BLOCK_BYTES) if search else b""
+    return b"", _NARROW_ENCODINGS

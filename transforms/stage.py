@@ -1,0 +1,107 @@
+"""The few Beam shapes that every stage is made of.
+
+The graph is one chain with no side inputs, tagged outputs or Reshuffle, because Beam's Dask runner mishandles them.
+"""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from importlib import import_module
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.metrics import Metrics
+from apache_beam.transforms.window import GlobalWindows
+
+from .core.job import Job
+from .steps import progress, running
+from .steps.running import Step
+
+
+class Stage(beam.PTransform):  # type: ignore[misc]
+    def __init__(self, job: Job) -> None:
+        super().__init__()
+        self.job = job
+
+    def each(self, step: Step) -> beam.PTransform:
+        """Runs a step on every element, side by side."""
+        return beam.ParDo(_RunStep(step, self.job, gathered=False))
+
+    def once(self, step: Step) -> beam.PTransform:
+        """Waits for every element, and runs a step on all of them, on one worker."""
+        return _Gather(beam.ParDo(_RunStep(step, self.job, gathered=True)))
+
+
+class Spread(beam.PTransform):  # type: ignore[misc]
+    """Deals elements out to the workers by a key. Without it, a fan-out stays on the worker that made it."""
+
+    def __init__(self, key_of: Callable[[Any], str]) -> None:
+        super().__init__()
+        self._key_of = key_of
+
+    def expand(self, elements: beam.PCollection) -> beam.PCollection:
+        key_of = self._key_of
+        return (
+            elements
+            | "Key" >> beam.Map(lambda element: (key_of(element), element))
+            | "Group" >> beam.GroupByKey()
+            | "Ungroup" >> beam.FlatMap(lambda group: group[1])
+        )
+
+
+class _Gather(beam.PTransform):  # type: ignore[misc]
+    def __init__(self, then: beam.PTransform) -> None:
+        super().__init__()
+        self._then = then
+
+    def expand(self, elements: beam.PCollection) -> beam.PCollection:
+        return (
+            elements
+            | "Key" >> beam.Map(lambda element: ("", element))
+            | "Group" >> beam.GroupByKey()
+            | "Unkey" >> beam.Values()
+            | "Run" >> self._then
+        )
+
+
+def _count_in_beam(counts: progress.Counts) -> None:
+    for name, amount in counts.items():
+        Metrics.counter(progress.NAMESPACE, name).inc(amount)
+
+
+class _RunStep(beam.DoFn):  # type: ignore[misc]
+    """Every step goes through this DoFn. In a local run it hands the elements to a pool of processes."""
+
+    def __init__(self, step: Step, job: Job, gathered: bool) -> None:
+        self._step, self._job, self._gathered = step, job, gathered
+        self._queue: running.StepQueue | None = None
+
+    def start_bundle(self) -> None:
+        progress.count_listeners.add(_count_in_beam)
+        self._queue = running.open_queue(self._step) if running.open_queue else None
+
+    def process(self, element: Any) -> Iterable[Any]:
+        if self._queue is None:
+            return running.run_step(self._step, self._job, element)
+        # Beam's iterable of a group may be lazy, and could then not be sent to another process.
+        return self._queue.submit(list(element) if self._gathered else element)
+
+    def finish_bundle(self) -> Iterator[Any]:
+        if self._queue is not None:
+            yield from map(GlobalWindows.windowed_value, self._queue.drain())
+
+
+def _let_beam_work_in_ipython() -> None:
+    """Under IPython, Beam imports its interactive package to add the cell's number to each transform's label.
+
+    That package needs pandas below 3. Where it cannot be imported, no transform at all can be applied, so the
+    relabelling is switched off. Anywhere else this changes nothing.
+    """
+    ipython = sys.modules.get("IPython")
+    if ipython and ipython.get_ipython():
+        try:
+            import_module("apache_beam.runners.interactive.interactive_environment")
+        except (ImportError, AttributeError):
+            beam.pipeline.alter_label_if_ipython = lambda transform, pvalueish: None
+
+
+_let_beam_work_in_ipython()

@@ -1,0 +1,62 @@
+"""Proving that every row became one record or one reject, and listing the rejects."""
+
+from collections.abc import Iterator, Sequence
+
+from ...common import storage
+from ...common.errors import ShardwrightError
+from ...records import rejected
+from ...records.manifest import REJECTED, Rows
+from ..core.job import Job
+from ..core.work_items import RejectedRow, Survey
+from . import ownership, tolerance
+from .elements import EncodedPart, PartId
+
+_MOST_SORTED = 200_000  # Rejects beyond this are listed in the order of the shuffle, so that memory stays bounded.
+
+
+def account_for_rows(job: Job, survey: Survey, parts: Sequence[EncodedPart]) -> Rows:
+    """Stops the build, with the rejects listed, unless every row is accounted for and few enough are bad."""
+    rows = Rows(
+        read=survey.rows,
+        written=sum(part.records for part in parts),
+        rejected=sum(part.rejected for part in parts),
+        missing=sum(part.missing for part in parts),
+    )
+    if rows.read != rows.written + rows.rejected:
+        raise ShardwrightError(
+            f"{rows.read:,} rows were read, but {rows.written:,} were encoded and {rows.rejected:,} rejected. "
+            "The runner lost or repeated work, so no shard was written. Run the command again."
+        )
+    empty_splits = sorted(set(survey.splits) - {part.id.split for part in parts if part.records})
+    if rows.written and not empty_splits and tolerance.is_tolerated(job, rows):
+        return rows
+    # A dataset that is already here stays whole, and that includes its own list of rejects.
+    listing = job.work.pending_rejects_path if ownership.existing_dataset(job) else storage.join(job.output, REJECTED)
+    ownership.check_way_is_clear(job)
+    job.work.publish_bytes(listing, reject_lines(job, [part.id for part in parts if part.rejected]))
+    if rows.written and not tolerance.is_tolerated(job, rows):
+        raise tolerance.too_many_bad(job, rows, listing)
+    raise tolerance.nothing_left(rows, empty_splits[0] if rows.written else None, listing)
+
+
+def reject_lines(job: Job, parts_with_rejects: Sequence[PartId]) -> Iterator[bytes]:
+    """The content of rejected.csv. It is in the input's order, but the rows that --skip-missing forgives come last."""
+    yield rejected.HEADER
+    waiting: list[RejectedRow] = []
+    for part in parts_with_rejects:
+        waiting += job.work.load_rejects(part.name)
+        if len(waiting) > _MOST_SORTED:
+            yield _sorted_lines(job, waiting)
+            waiting = []
+    yield _sorted_lines(job, waiting)
+
+
+def _sorted_lines(job: Job, rows: list[RejectedRow]) -> bytes:
+    def order(row: RejectedRow) -> tuple[bool, int, int, str]:
+        is_forgiven = row.problem.missing and job.options.skip_missing
+        return is_forgiven, row.input, row.position or 0, row.problem.file
+
+    return rejected.lines(
+        rejected.Reject(job.inputs[row.input].info.name, row.position, row.split, row.problem.file, row.problem.reason)
+        for row in sorted(rows, key=order)
+    )

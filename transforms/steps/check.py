@@ -1,0 +1,148 @@
+"""Checking rows: each cell is read as its kind, and each file is found. Only decoding is left for later."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from ...common import limits
+from ...common.errors import BadRow
+from ...common.text import quoted
+from ...records import splits
+from ..core import files, names
+from ..core.assign_splits import split_by_hash
+from ..core.cells import WHOLE_FILE, Cell, FileRef, InlineArray, RawList, to_plain
+from ..core.encoder import CellContext
+from ..core.job import Job
+from ..core.rows import Problem, Row, unpack
+from . import progress
+from .elements import Batch, BatchSummary
+
+_ROW_COST = 16_000  # A row's fixed cost, as the bytes of input that take as long to encode.
+
+
+class RowChecker:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._splits_in_column = [job.takes_splits_from_column(each) for each in job.inputs]
+        self._contexts: dict[tuple[int, str], list[CellContext]] = {}
+
+    def check(self, rows: Sequence[Row]) -> None:
+        """Changes the rows in place. A row keeps the first problem that it meets."""
+        for row in rows:
+            self._settle_own_split(row)
+            self._parse_cells(row)
+            self._settle_key_and_split(row)
+        found = files.find_all(
+            (ref.path, self._job.inputs[row.input].locator) for row in rows for ref in row.files if not ref.version
+        )
+        for row in rows:
+            for ref in row.files:
+                problem = _complete(ref, found)
+                row.problem = row.problem or problem
+
+    def _settle_own_split(self, row: Row) -> None:
+        if not self._splits_in_column[row.input]:
+            row.split = self._job.inputs[row.input].split
+        elif row.problem or not splits.is_valid(row.split):
+            row.problem = row.problem or Problem(f"its split is {quoted(row.split)}, but {splits.NAME_RULE}")
+            row.split = ""
+
+    def _contexts_for(self, row: Row) -> list[CellContext]:
+        """One for each column."""
+        if (row.input, row.split) not in self._contexts:
+            source = self._job.inputs[row.input]
+            joined_paths = {join.name for join in self._job.joins if join.gives_paths and source.takes(join)}
+            self._contexts[row.input, row.split] = [
+                CellContext(
+                    input=source,
+                    may_be_unlabelled=splits.may_be_unlabelled(row.split),
+                    is_joined_path=column.name in joined_paths,
+                    decimal_comma=column.name in source.decimal_commas,
+                )
+                for column in self._job.columns
+            ]
+        return self._contexts[row.input, row.split]
+
+    def _parse_cells(self, row: Row) -> None:
+        # The cells of a row that could not be read may be out of place, and must not add a class.
+        is_garbled = row.problem is not None and not row.problem.missing
+        parsed: list[Cell] = []
+        for encoder, cell, context in zip(self._job.encoders, row.cells, self._contexts_for(row), strict=True):
+            column = encoder.column
+            try:
+                is_skipped = is_garbled and not column.holds_files
+                parsed.append(None if is_skipped else encoder.parse(_value_of(cell), context))
+            except BadRow as error:
+                parsed.append(None)
+                file = cell if column.is_picture and isinstance(cell, str) else ""
+                row.problem = row.problem or Problem.of(error, file, column.name)
+                is_garbled = not row.problem.missing
+        row.cells = parsed
+
+    def _settle_key_and_split(self, row: Row) -> None:
+        options = self._job.options
+        own_files = row.files
+        if own_files:
+            row.key = own_files[0].digest or own_files[0].name
+        else:
+            source_name = names.base_name(self._job.inputs[row.input].info.name)
+            row.key = f"{source_name}:{row.position or [to_plain(cell) for cell in row.cells]}"
+        row.divided = bool(options.split) and row.split == "train"
+        if row.divided and options.keep_together and not row.group and not row.problem:
+            row.problem = Problem(
+                f"{options.keep_together}: the cell is blank, so the row has no group to keep together with"
+            )
+        if row.divided and not options.stratify:
+            row.split = split_by_hash(row.group or row.key, options.split)
+        if row.problem and not row.problem.file and own_files:
+            row.problem = msgspec.structs.replace(row.problem, file=own_files[0].name)
+
+
+def _value_of(cell: Cell) -> object:
+    if isinstance(cell, RawList):
+        return cell.items
+    return cell.to_numpy() if isinstance(cell, InlineArray) else cell
+
+
+def _complete(ref: FileRef, found: dict[str, files.FoundFile | BadRow]) -> Problem | None:
+    """Gives a reference the path, size and version of its file."""
+    if not ref.version:
+        file = found[ref.path]
+        if isinstance(file, BadRow):
+            return Problem.of(file, ref.name)
+        ref.path, ref.version = file.path, file.info.version
+        if ref.length == WHOLE_FILE:
+            ref.length = file.info.size
+    if ref.length > limits.FILE_BYTES:
+        return Problem(f"the file has {ref.length:,} bytes; the limit is {limits.FILE_BYTES:,}", ref.name)
+    return None
+
+
+def _labels_seen(job: Job, rows: Sequence[Row]) -> dict[tuple[str, int], set[str]]:
+    seen: dict[tuple[str, int], set[str]] = {}
+    for column_index, encoder in enumerate(job.encoders):
+        if encoder.column.has_classes and not encoder.column.classes:
+            for row in rows:
+                labels = encoder.class_names(row.cells[column_index])
+                seen.setdefault((encoder.column.name, row.input), set()).update(labels)
+    return seen
+
+
+def check_batch(job: Job, batch: Batch) -> Iterator[BatchSummary]:
+    rows = unpack(batch.rows, list[Row])
+    RowChecker(job).check(rows)
+    cost: Counter[str] = Counter()
+    for row in rows:
+        cost[row.split] += _ROW_COST + sum(ref.length for ref in row.files)
+    progress.count(rows_found=len(rows))
+    yield BatchSummary(
+        id=batch.id,
+        next_id=batch.next_id,
+        name=job.work.save_rows(rows) if rows else "",
+        rows=Counter(row.split for row in rows),
+        cost=cost,
+        undivided_splits={row.split for row in rows if not row.divided},
+        labels=_labels_seen(job, rows),
+        notes=batch.notes,
+    )

@@ -1,0 +1,51 @@
+"""Writing the manifest, which makes the shards a dataset."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from ...common.errors import ShardwrightError
+from ...records import tfds
+from ...records.manifest import MANIFEST, Manifest, Split
+from ..core.job import Job
+from ..images.kernel import library_versions
+from . import ownership
+from .elements import WrittenShard
+
+
+def commit_manifest(job: Job, written_shards: Iterable[WrittenShard]) -> Iterator[str]:
+    """Gives the output's path."""
+    shards = sorted(written_shards, key=lambda written: written.shard.path)
+    fingerprint = shards[0].fingerprint
+    if not ownership.is_finished(job, fingerprint):
+        ownership.check_still_ours(job, fingerprint)
+        manifest = _manifest(job, fingerprint, shards)
+        if manifest.tfds_files:
+            lengths = {name: [shard.records for shard in split.shards] for name, split in manifest.splits.items()}
+            for name, content in tfds.files(manifest.schema, lengths).items():
+                job.work.publish_bytes(name, [content])
+        job.work.publish_bytes(MANIFEST, [manifest.to_bytes()])
+    job.work.remove()
+    yield job.output
+
+
+def _manifest(job: Job, fingerprint: str, shards: Sequence[WrittenShard]) -> Manifest:
+    draft = job.work.load_draft(fingerprint)
+    records = sum(written.shard.records for written in shards)
+    if records != draft.rows.written:
+        raise ShardwrightError(
+            f"{draft.rows.written:,} records were encoded, but the shards hold {records:,}. "
+            "The runner lost or repeated work, so there is no manifest. Run the command again."
+        )
+    return Manifest(
+        schema=tuple(entry.to_column() for entry in draft.schema),
+        splits={
+            split: Split(tuple(written.shard for written in shards if written.split == split), class_counts)
+            for split, class_counts in draft.class_counts.items()
+        },
+        compression=job.options.compression,
+        rows=draft.rows,
+        options=job.options.for_manifest(),
+        libraries=library_versions(),
+        fingerprint=fingerprint,
+        notes=tuple(draft.notes),
+        tfds_files=tuple(draft.tfds_files),
+    )

@@ -1,0 +1,74 @@
+"""With the true totals known, giving each shard its records. Nothing in the output is deleted here."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from ...common import limits
+from ...common.errors import UsageError
+from ...common.text import count_of
+from ...records import splits
+from ...records.manifest import shard_name
+from ..core import arithmetic
+from ..core.job import Job
+from .accounting import account_for_rows
+from .draft import RecordTotals, draft_manifest
+from .elements import DatasetPlan, EncodedPart, RecordRange, ShardPlan
+from .ownership import survey_unless_finished
+
+
+def cut_shards(job: Job, encoded_parts: Iterable[EncodedPart]) -> Iterator[DatasetPlan]:
+    totals = RecordTotals()
+    parts = []
+    for part in encoded_parts:
+        totals.add(part)
+        # There may be a million parts, and each may count a thousand classes.
+        parts.append(replace(part, class_counts={}, shapes={}))
+    parts.sort(key=lambda part: part.id)
+    survey = survey_unless_finished(job, parts[0].id.fingerprint)
+    if survey is None:
+        return
+    rows = account_for_rows(job, survey, parts)
+    notes = list(survey.notes)
+    shards = []
+    for split in survey.splits:
+        shards += _cut_split(job, split, [part for part in parts if part.id.split == split], notes)
+    draft = draft_manifest(job, survey, rows, totals, notes)
+    job.work.save_draft(survey.fingerprint, draft)
+    yield DatasetPlan(survey.fingerprint, shards, draft.tfds_files, [part.id for part in parts if part.rejected])
+
+
+def _shard_count(job: Job, split: str, records: int, size: int, notes: list[str]) -> int:
+    asked_by_split = job.options.shards
+    asked = asked_by_split.get(splits.find(split, asked_by_split) or "")
+    shards = min(asked or -(-size // job.options.shard_size), records)
+    if asked and shards < asked:
+        notes.append(
+            f"{split} has {count_of(shards, 'shard')}, not {asked:,}: it has no more records, and no shard is empty"
+        )
+    if shards > limits.SHARDS_PER_SPLIT:
+        raise UsageError(
+            f"{split} would have {shards:,} shards; the limit is {limits.SHARDS_PER_SPLIT:,}. Raise --shard-size."
+        )
+    return shards
+
+
+def _cut_split(job: Job, split: str, parts: Sequence[EncodedPart], notes: list[str]) -> list[ShardPlan]:
+    def frame_lengths(part_index: int) -> list[int]:
+        return job.work.load_receipt(parts[part_index].receipt).frame_lengths
+
+    counts = [part.records for part in parts]
+    sizes = [part.bytes for part in parts]
+    shards = _shard_count(job, split, sum(counts), sum(sizes), notes)
+    if job.options.balance == "count":
+        bounds = arithmetic.bounds_by_count(sum(counts), shards)
+    else:
+        bounds = arithmetic.bounds_by_bytes(counts, sizes, frame_lengths, shards)
+    return [
+        ShardPlan(
+            fingerprint=parts[0].id.fingerprint,
+            split=split,
+            path=shard_name(split, number, shards, job.options.compression),
+            ranges=[RecordRange(parts[part_index].receipt, start, stop) for part_index, start, stop in runs],
+        )
+        for number, runs in enumerate(arithmetic.ranges(counts, bounds))
+    ]

@@ -1,0 +1,130 @@
+"""The elements that go from one stage to the next, in the order of the graph. None of them holds pixels."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from ...records.manifest import Shard
+from ..core.encoder import ObservedShapes
+from ..core.inputs import ReadTask
+from ..core.notes import CountedNotes
+
+
+@dataclass(frozen=True, order=True)
+class BatchId:
+    """Sorting these gives the order of the input."""
+
+    task: int
+    number: int
+
+
+FIRST_BATCH = BatchId(0, 0)
+NO_MORE_BATCHES = BatchId(-1, -1)
+
+
+def first_batch_after(task: int, task_count: int) -> BatchId:
+    return BatchId(task + 1, 0) if task + 1 < task_count else NO_MORE_BATCHES
+
+
+@dataclass(frozen=True)
+class NumberedTask:
+    task: ReadTask
+    number: int
+    task_count: int
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Up to a few thousand rows, as they were read."""
+
+    id: BatchId
+    next_id: BatchId  # Each batch names the next, so that a lost one is noticed.
+    rows: bytes  # A packed list of `Row`.
+    notes: CountedNotes
+
+
+@dataclass(frozen=True)
+class BatchSummary:
+    """What one checked batch adds to the survey. Its rows wait in the work folder."""
+
+    id: BatchId
+    next_id: BatchId
+    name: str  # Of its rows in the work folder. It is empty if there are none.
+    rows: Counter[str]  # By split.
+    cost: Counter[str]  # By split, in bytes of input.
+    undivided_splits: set[str]  # The splits that rows came with, as opposed to those that --split makes.
+    labels: dict[tuple[str, int], set[str]]  # By column and input.
+    notes: CountedNotes
+
+
+@dataclass(frozen=True)
+class BatchGroup:
+    """Checked batches that one worker deals out to parts."""
+
+    fingerprint: str
+    first_row: int  # The number of its first row in the whole input.
+    batch_names: list[str]
+
+
+@dataclass(frozen=True, order=True)
+class PartId:
+    fingerprint: str
+    split: str
+    number: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.fingerprint}-{self.split}-{self.number}"
+
+
+@dataclass(frozen=True)
+class Part:
+    """A run of a few hundred rows of the final order, or some of those rows. It is what is encoded and reused."""
+
+    id: PartId
+    packed_rows: list[bytes]  # Each is a packed list of `RankedRow`.
+
+
+@dataclass(frozen=True)
+class EncodedPart:
+    """The totals of a part. Its records wait in the work folder."""
+
+    id: PartId
+    receipt: str
+    records: int
+    bytes: int
+    rejected: int
+    missing: int
+    class_counts: dict[str, dict[int, int]]  # By column, then by class id.
+    shapes: ObservedShapes
+
+
+@dataclass(frozen=True)
+class RecordRange:
+    receipt: str
+    start: int
+    stop: int
+
+
+@dataclass(frozen=True)
+class ShardPlan:
+    fingerprint: str
+    split: str
+    path: str
+    ranges: list[RecordRange]
+
+
+@dataclass(frozen=True)
+class DatasetPlan:
+    """A dataset whose rows are all encoded and accepted, so that it may take the place of the old one."""
+
+    fingerprint: str
+    shards: list[ShardPlan]
+    tfds_files: list[str]
+    parts_with_rejects: list[PartId]
+
+
+@dataclass(frozen=True)
+class WrittenShard:
+    fingerprint: str
+    split: str
+    shard: Shard

@@ -1,0 +1,148 @@
+"""Encoding a part into a file of framed records, or reusing the file that an earlier run made."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import reduce
+
+import google_crc32c
+
+from ...common import storage
+from ...common.errors import BadRow
+from ..core.cells import Cell, FileRef
+from ..core.encoder import Encoder, RecordDraft, merge_shapes
+from ..core.job import Job
+from ..core.rows import Problem, Row, digest_of
+from ..core.work_items import Receipt, RejectedRow
+from . import progress
+from .elements import EncodedPart, Part
+from .loading import load_all
+from .order import rows_in_order
+from .ownership import survey_unless_finished
+from .record import make_record, record_settings
+
+_REPORT_SECONDS = 0.2
+_LONGEST_NAME_REPORTED = 1000
+
+
+def encode_part(job: Job, part: Part) -> Iterator[EncodedPart]:
+    survey = survey_unless_finished(job, part.id.fingerprint)
+    if survey is None:
+        return
+    encoders = [encoder.with_classes(survey.classes.get(encoder.column.name, ())) for encoder in job.encoders]
+    rows = rows_in_order(part)
+    good_rows = [row for row in rows if not row.problem]
+    receipt_name = _receipt_name(job, encoders, good_rows)
+    receipt = job.work.find_receipt(receipt_name)
+    if receipt and _is_intact(job, receipt):
+        progress.count(
+            rows=len(good_rows),
+            reused=len(good_rows),
+            records=len(receipt.frame_lengths),
+            rejects=len(receipt.problems),
+            bytes=sum(receipt.frame_lengths),
+        )
+    else:
+        receipt = _encode(job, encoders, good_rows)
+        job.work.save_receipt(receipt_name, receipt)
+    if already_bad := len(rows) - len(good_rows):
+        progress.count(rows=already_bad, rejects=already_bad)
+    for row_index, problem in receipt.problems.items():
+        good_rows[row_index].problem = problem
+    rejects = [RejectedRow(row.input, row.position, row.split, row.problem) for row in rows if row.problem]
+    if rejects:
+        job.work.save_rejects(part.id.name, rejects)
+    yield EncodedPart(
+        id=part.id,
+        receipt=receipt_name,
+        records=len(receipt.frame_lengths),
+        bytes=sum(receipt.frame_lengths),
+        rejected=len(rejects),
+        missing=sum(reject.problem.missing for reject in rejects),
+        class_counts=receipt.class_counts,
+        shapes=receipt.shapes,
+    )
+
+
+def _receipt_name(job: Job, encoders: Sequence[Encoder], rows: Sequence[Row]) -> str:
+    """A hash of all that decides the part's bytes. Line numbers are left out, so mending one line redoes one part."""
+    cells = [[_without_spill_location(cell) for cell in row.cells] for row in rows]
+    class_ids = [
+        [encoder.class_ids[name] for row in rows for name in encoder.class_names(row.cells[column_index])]
+        for column_index, encoder in enumerate(encoders)
+        if encoder.column.has_classes
+    ]
+    return digest_of([record_settings(job), cells, class_ids])
+
+
+def _without_spill_location(cell: Cell) -> Cell:
+    if isinstance(cell, FileRef) and cell.spilled:
+        return FileRef(cell.name, "", version=cell.version)
+    return cell
+
+
+def _is_intact(job: Job, receipt: Receipt) -> bool:
+    try:
+        blocks = storage.blocks(job.work.frames_path(receipt.frames_file))
+        return reduce(google_crc32c.extend, blocks, 0) == receipt.crc
+    except FileNotFoundError:
+        return False
+
+
+def _encode(job: Job, encoders: Sequence[Encoder], rows: Sequence[Row]) -> Receipt:
+    crashes, settings = job.work.load_crashes(), record_settings(job)
+
+    def before_decoding(ref: FileRef) -> None:
+        image = progress.ImageInHand(f"{settings}+{ref.version}+{ref.offset}", ref.name[:_LONGEST_NAME_REPORTED])
+        if crashes and image.key in crashes:
+            raise BadRow(f"decoding it crashed a worker ({crashes[image.key]})")
+        progress.working_on(image)
+
+    receipt = Receipt(job.work.new_frames_file(), crc=0, frame_lengths=[], problems={}, shapes={}, class_counts={})
+    reporter = _Reporter(receipt)
+    with storage.create(job.work.frames_path(receipt.frames_file)) as file:
+        for row_index, file_contents in enumerate(load_all([row.files for row in rows])):
+            row = rows[row_index]
+            try:
+                frame, record = make_record(encoders, row, file_contents, before_decoding)
+            except BadRow as error:
+                receipt.problems[row_index] = Problem.of(error, row.files[0].name if row.files else "")
+            else:
+                file.write(frame)
+                _add_to_receipt(receipt, frame, record)
+            reporter.report_if_due()
+    reporter.report()
+    progress.working_on(None)
+    return receipt
+
+
+def _add_to_receipt(receipt: Receipt, frame: bytes, record: RecordDraft) -> None:
+    receipt.crc = google_crc32c.extend(receipt.crc, frame)
+    receipt.frame_lengths.append(len(frame))
+    merge_shapes(receipt.shapes, record.shapes)
+    for column, class_ids in record.class_ids.items():
+        counts = receipt.class_counts.setdefault(column, {})
+        for class_id in class_ids:
+            counts[class_id] = counts.get(class_id, 0) + 1
+
+
+class _Reporter:
+    """Tells the launcher how a receipt has grown, a few times a second."""
+
+    def __init__(self, receipt: Receipt) -> None:
+        self._receipt = receipt
+        self._reported: Counter[str] = Counter()
+        self._due = time.monotonic() + _REPORT_SECONDS
+
+    def report_if_due(self) -> None:
+        if time.monotonic() > self._due:
+            self.report()
+
+    def report(self) -> None:
+        records, rejects = len(self._receipt.frame_lengths), len(self._receipt.problems)
+        totals = Counter(
+            rows=records + rejects, records=records, rejects=rejects, bytes=sum(self._receipt.frame_lengths)
+        )
+        progress.count(**(totals - self._reported))
+        self._reported = totals
+        self._due = time.monotonic() + _REPORT_SECONDS

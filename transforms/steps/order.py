@@ -1,0 +1,49 @@
+"""The global shuffle. A row goes to a part by the first bits of its hash, so the parts in turn are the whole order."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from ..core.assign_splits import HASH_BITS, order_hash
+from ..core.job import Job
+from ..core.rows import Row, pack, unpack
+from .elements import BatchGroup, Part, PartId
+from .ownership import survey_unless_finished
+from .stratify import stratified_split
+
+
+class RankedRow(msgspec.Struct, array_like=True):
+    rank: int  # Its hash, or 0 when rows are not shuffled.
+    number: int  # Its place in the whole input.
+    row: Row
+
+
+def deal_rows(job: Job, group: BatchGroup) -> Iterator[Part]:
+    """Gives each part its share of these batches. The runner then brings the shares of one part together."""
+    survey = survey_unless_finished(job, group.fingerprint)
+    if survey is None:
+        return
+    options = job.options
+    rows = (row for name in group.batch_names for row in job.work.load_rows(name))
+    shares: dict[tuple[str, int], list[RankedRow]] = {}
+    for number, row in enumerate(rows, group.first_row):
+        if options.stratify and row.divided:
+            row.split = stratified_split(job, row, survey.stratified_cuts)
+        if options.no_shuffle:
+            rank, part_number = 0, number // survey.part_rows
+        else:
+            rank = order_hash(options.seed, row.repeat, row.key)
+            part_number = rank >> (HASH_BITS - survey.part_bits[row.split])
+        shares.setdefault((row.split, part_number), []).append(RankedRow(rank, number, row))
+    for (split, part_number), share in shares.items():
+        yield Part(PartId(group.fingerprint, split, part_number), [pack(share)])
+
+
+def merge_shares(shares: list[Part]) -> Part:
+    return Part(shares[0].id, [packed for share in shares for packed in share.packed_rows])
+
+
+def rows_in_order(part: Part) -> list[Row]:
+    ranked = [item for packed in part.packed_rows for item in unpack(packed, list[RankedRow])]
+    ranked.sort(key=lambda item: (item.rank, item.number))
+    return [item.row for item in ranked]

@@ -1,0 +1,130 @@
+"""From a source's rows to typed rows, in batches of bounded size."""
+
+import json
+import zlib
+
+import numpy as np
+
+from ...common.text import tidy
+from ..core import names, npy, parsing
+from ..core.cells import Array, Cell, Embedded, FileRef, InlineArray, RawList
+from ..core.job import Job
+from ..core.rows import Problem, Row, digest
+from ..core.source import SourceRow
+
+BATCH_ROWS = 4096
+_BATCH_CHARACTERS = 4_000_000
+_BATCH_SPILL_BYTES = 24_000_000
+_LARGEST_INLINE_ARRAY_BYTES = 64
+_REPEAT_SLOTS = 1 << 22
+
+
+class RepeatCounter:
+    """Counts how often each first cell has come up.
+
+    Rows that repeat an image would otherwise hash alike, and stay side by side in the shuffle. The table has a fixed
+    size, so memory stays flat, and a collision only reorders a row.
+    """
+
+    def __init__(self) -> None:
+        self._counts: memoryview | None = None
+
+    def count(self, first_cell: Cell) -> int:
+        """How many earlier rows had this cell."""
+        name = first_cell.digest if isinstance(first_cell, FileRef) else first_cell
+        if not isinstance(name, str | int) or name == "":
+            return 0
+        if self._counts is None:
+            self._counts = np.zeros(_REPEAT_SLOTS, np.uint32).data
+        slot = zlib.crc32(str(name).strip().replace("\\", "/").encode(errors="replace")) % _REPEAT_SLOTS
+        self._counts[slot] += 1
+        return self._counts[slot] - 1
+
+
+class Packer:
+    """Collects one batch. Embedded images and large arrays go to one spill file, and leave a reference in the row."""
+
+    def __init__(self, job: Job) -> None:
+        self.rows: list[Row] = []
+        self.spilled = bytearray()
+        self._job = job
+        self._columns = job.columns
+        self._spilled_refs: list[FileRef] = []
+        self._characters = 0
+
+    @property
+    def is_full(self) -> bool:
+        return (
+            len(self.rows) >= BATCH_ROWS
+            or self._characters > _BATCH_CHARACTERS
+            or len(self.spilled) > _BATCH_SPILL_BYTES
+        )
+
+    def add(self, input_number: int, source_row: SourceRow) -> Row:
+        row = Row(input_number, source_row.position, [], source_row.problem)
+        for column in self._columns:
+            value = source_row.cells.get(column.name)
+            try:
+                row.cells.append(self._cell(value, column.holds_files, row))
+            except (TypeError, ValueError):
+                row.cells.append(None)
+                row.problem = row.problem or Problem(f"{column.name}: the value cannot be stored as its column's kind")
+        if self._job.split_column:
+            split = source_row.cells.get(self._job.split_column)
+            row.split = "" if parsing.is_blank(split) else tidy(split)
+        if self._job.options.keep_together:
+            group = source_row.cells.get(self._job.options.keep_together)
+            # pandas writes 1 as 1.0 in a column that has a gap.
+            row.group = "" if parsing.is_blank(group) else _group_name(group).removesuffix(".0")
+        self.rows.append(row)
+        return row
+
+    def save_spill(self) -> None:
+        """Writes the spill file, and points the rows at it."""
+        if self._spilled_refs:
+            name = digest("".join(ref.version for ref in self._spilled_refs).encode())
+            self._job.work.save_spill(name, bytes(self.spilled))
+            for ref in self._spilled_refs:
+                ref.path = self._job.work.spill_path(name)
+
+    def _cell(self, value: object, holds_files: bool, row: Row) -> Cell:
+        """Raises TypeError or ValueError for a value that the column could never hold."""
+        if isinstance(value, str):
+            self._characters += len(value)
+            return str(value)
+        if value is None or type(value) in (int, float, bool):
+            return value  # type: ignore[return-value]
+        if isinstance(value, FileRef | Embedded):
+            if not holds_files:
+                raise TypeError("a file is in a column that holds none")
+            return value if isinstance(value, FileRef) else self._spill(value, row)
+        if isinstance(value, np.ndarray):
+            if not holds_files:
+                return self._cell(value.tolist(), holds_files, row)
+            is_small = value.nbytes <= _LARGEST_INLINE_ARRAY_BYTES and value.ndim < 2 and value.dtype.kind in "biuf"
+            return InlineArray.of(value) if is_small else self._spill(value, row)
+        written = json.dumps(value, ensure_ascii=False)
+        self._characters += len(written)
+        # Going through JSON turns tuples, enums and other subclasses into the plain types.
+        plain: Cell | list[object] | dict[str, object] = json.loads(written)
+        if isinstance(plain, list):
+            return RawList(plain)
+        return written if isinstance(plain, dict) else plain
+
+    def _spill(self, value: Embedded | Array, row: Row) -> FileRef:
+        data = value.data if isinstance(value, Embedded) else npy.to_bytes(value)
+        content_hash = digest(data)
+        name = f"{names.base_name(self._job.inputs[row.input].info.name)}:{row.position or content_hash}"
+        ref = FileRef(name, "", len(self.spilled), len(data), version=content_hash, spilled=True)
+        if isinstance(value, Embedded):
+            ref.name = value.name or name
+            ref.digest = content_hash
+        self._spilled_refs.append(ref)
+        self.spilled += data
+        return ref
+
+
+def _group_name(value: object) -> str:
+    if isinstance(value, np.ndarray):
+        return str(value.tolist())
+    return json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, dict) else str(value).strip()

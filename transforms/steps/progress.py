@@ -1,0 +1,32 @@
+"""What steps tell the launcher while they run. Whoever runs the steps in a process sets the listeners."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+NAMESPACE = "shardwright"  # Of Beam's counters, which carry the counts to Dataflow's console.
+Counts = dict[str, int]
+
+
+class ImageInHand(NamedTuple):
+    """The image that a worker is about to decode, in case its decoder takes the process down."""
+
+    version: str  # It changes with the file and with the options, after which the image gets another try.
+    name: str
+
+    @property
+    def key(self) -> str:
+        return f"{self.version} {self.name}"
+
+
+count_listeners: set[Callable[[Counts], None]] = set()
+image_listeners: set[Callable[[ImageInHand | None], None]] = set()
+
+
+def count(**counts: int) -> None:
+    for listener in count_listeners:
+        listener(counts)
+
+
+def working_on(image: ImageInHand | None) -> None:
+    for listener in image_listeners:
+        listener(image)

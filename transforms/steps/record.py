@@ -1,0 +1,46 @@
+"""One row as one tf.train.Example."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from ...common import limits
+from ...common.errors import BadRow
+from ...records import example, framing
+from ...records.manifest import FORMAT_VERSION
+from ..core import files
+from ..core.cells import FileRef
+from ..core.encoder import Encoder, RecordDraft
+from ..core.job import Job
+from ..core.rows import Row, digest
+from ..images.kernel import library_versions
+
+
+def record_settings(job: Job) -> str:
+    """A hash of all that decides a record's bytes, or its rejection, except for its row and its class ids."""
+    encoders = [encoder.with_classes(()) for encoder in job.encoders]
+    return digest(repr([FORMAT_VERSION, library_versions(), encoders]).encode())
+
+
+def make_record(
+    encoders: Sequence[Encoder],
+    row: Row,
+    file_contents: Iterable[bytes],
+    before_decoding: Callable[[FileRef], None] | None = None,
+) -> tuple[bytes, RecordDraft]:
+    """The framed record, and what the columns said of it. `file_contents` has the bytes of each of `row.files`."""
+    record = RecordDraft()
+    remaining_contents = iter(file_contents)
+    for encoder, cell in zip(encoders, row.cells, strict=True):
+        content = None
+        try:
+            if isinstance(cell, FileRef):
+                if before_decoding:
+                    before_decoding(cell)
+                content = files.content(cell, next(remaining_contents))
+            encoder.encode(cell, content, record)
+        except BadRow as error:
+            reason = str(error) if encoder is encoders[0] else f"{encoder.column.name}: {error}"
+            raise BadRow(reason, cell.name if isinstance(cell, FileRef) else "") from None
+    size = sum(map(len, record.features))
+    if size > limits.RECORD_BYTES - framing.OVERHEAD:
+        raise BadRow(f"the record would have {size:,} bytes; the limit is {limits.RECORD_BYTES:,}")
+    return framing.frame(example.join(record.features)), record

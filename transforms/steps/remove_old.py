@@ -1,0 +1,36 @@
+"""The one destructive step: removing the dataset that the output held, once the new one is encoded and accepted."""
+
+from collections.abc import Iterator
+
+from ...common import storage
+from ...records.manifest import MANIFEST, REJECTED, index_name
+from ..core.job import Job
+from . import ownership, progress
+from .accounting import reject_lines
+from .elements import DatasetPlan, ShardPlan
+
+
+def remove_old_dataset(job: Job, plan: DatasetPlan) -> Iterator[ShardPlan]:
+    """Clears the output, lists the new rejects there, and then lets the shards be written."""
+    survey = ownership.survey_unless_finished(job, plan.fingerprint)
+    if survey is None:
+        return
+    shard_names = [shard.path for shard in plan.shards]
+    new_files = {*shard_names, *map(index_name, shard_names), *plan.tfds_files, REJECTED}
+    ownership.check_way_is_clear(job, new_files)
+    found = ownership.existing_dataset(job)
+    is_new_manifest = ownership.manifest_version(job) != survey.old_manifest_version
+    if found and found.fingerprint == plan.fingerprint and is_new_manifest:
+        # A retry of this step has already finished the dataset.
+        job.work.remove()
+        return
+    job.work.save_owner(plan.fingerprint)
+    old_files = ownership.our_files(job)
+    # After a crash there is no manifest, and this list tells the next run which files it may replace.
+    job.work.save_claimed_files(old_files | new_files)
+    storage.delete(storage.join(job.output, MANIFEST))
+    for name in sorted(old_files - new_files):
+        storage.delete(storage.join(job.output, name))
+    job.work.publish_bytes(REJECTED, reject_lines(job, plan.parts_with_rejects))
+    progress.count(shards_to_write=len(plan.shards))
+    yield from plan.shards

@@ -1,0 +1,38 @@
+"""Running one step on one element, wherever that happens."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import Any, Protocol
+
+from ...common.errors import ShardwrightError, UsageError, describe_failure
+from ..core.job import Job
+from ..core.work_items import Failure
+
+Step = Callable[[Job, Any], Iterable[Any]]  # Each step's own signature names the types of its elements.
+
+
+class StepQueue(Protocol):
+    """Runs one step on many elements, in other processes."""
+
+    def submit(self, element: object) -> Iterable[object]:
+        """Returns the outputs of any earlier elements that have been finished."""
+
+    def drain(self) -> Iterable[object]:
+        """Waits for all the outputs that remain."""
+
+
+# A local run sets this in its driver, which is a process of our own. Elsewhere, steps run where Beam calls them.
+open_queue: Callable[[Step], StepQueue] | None = None
+
+
+def run_step(step: Step, job: Job, element: object) -> Iterator[object]:
+    """Raises ShardwrightError for all that is the data's or the machine's doing. Anything else is a bug."""
+    try:
+        yield from step(job, element)
+    except ShardwrightError as error:
+        with suppress(OSError):
+            job.work.save_failure(Failure(str(error), isinstance(error, UsageError)))
+        raise
+    except (OSError, MemoryError) as error:
+        # These are not saved, because they may pass when the runner tries again.
+        raise ShardwrightError(describe_failure(error)) from error

@@ -1,0 +1,145 @@
+"""Settling what needs every row: the label map, the splits, and the size of the parts."""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from ...common import limits
+from ...common.errors import ShardwrightError
+from ..core import labels
+from ..core.job import Job
+from ..core.notes import CountedNotes
+from ..core.rows import digest
+from ..core.work_items import Survey
+from . import ownership, progress
+from .elements import FIRST_BATCH, NO_MORE_BATCHES, BatchGroup, BatchSummary
+from .record import record_settings
+from .split_checks import check_splits
+from .stratify import check_groups, stratify
+from .up_to_date import is_up_to_date
+
+_PART_COST = 32_000_000
+_FEWEST_PARTS = 64  # Small inputs should still spread over the cores.
+_FEWEST_ROWS_IN_A_PART = 4
+_MOST_ROWS_IN_A_GROUP = 50_000
+
+
+@dataclass
+class _Totals:
+    batches: list[BatchSummary] = field(default_factory=list)  # In the order of the input.
+    rows: Counter[str] = field(default_factory=Counter)
+    cost: Counter[str] = field(default_factory=Counter)
+    undivided_splits: set[str] = field(default_factory=set)
+    labels: dict[tuple[str, int], set[str]] = field(default_factory=dict)
+    notes: CountedNotes = field(default_factory=CountedNotes)
+
+
+def survey_rows(job: Job, summaries: Iterable[BatchSummary]) -> Iterator[BatchGroup]:
+    """Gives nothing if the output already holds this very dataset."""
+    totals = _add_up(summaries)
+    batches = [batch for batch in totals.batches if batch.rows]
+    if not batches:
+        raise ShardwrightError("the input has no rows. Check it.")
+    fingerprint = _fingerprint(job, batches)
+    old_manifest_version = ownership.manifest_version(job)
+    if is_up_to_date(job, fingerprint):
+        job.work.remove()
+        return
+    notes = [*job.notes, *totals.notes.sentences()]
+    classes = _label_maps(job, totals, notes)
+    stratified_cuts = _divide_train(job, totals, batches)
+    rows, cost = totals.rows, totals.cost
+    survey = Survey(
+        fingerprint=fingerprint,
+        rows=rows.total(),
+        splits=check_splits(job, rows, totals.undivided_splits, notes),
+        classes=classes,
+        part_bits={split: math.ceil(math.log2(_parts_wanted(rows[split], cost[split]))) for split in rows},
+        part_rows=1 << int(math.log2(rows.total() / _parts_wanted(rows.total(), cost.total()))),
+        stratified_cuts=stratified_cuts,
+        notes=notes,
+        old_manifest_version=old_manifest_version,
+    )
+    job.work.save_survey(survey)
+    progress.count(rows_to_encode=survey.rows)
+    yield from _group_batches(survey, batches)
+
+
+def _add_up(summaries: Iterable[BatchSummary]) -> _Totals:
+    totals = _Totals()
+    for summary in summaries:
+        for (column, input_number), found in summary.labels.items():
+            seen = totals.labels.setdefault((column, input_number), set())
+            seen.update(found)
+            if len(seen) > limits.CLASSES:
+                raise labels.too_many_classes(column)
+        totals.batches.append(replace(summary, labels={}))
+    totals.batches.sort(key=lambda batch: batch.id)
+    _check_all_arrived(totals.batches)
+    for batch in totals.batches:
+        totals.rows.update(batch.rows)
+        totals.cost.update(batch.cost)
+        totals.undivided_splits.update(batch.undivided_splits)
+        totals.notes.merge(batch.notes)
+    return totals
+
+
+def _check_all_arrived(batches: Sequence[BatchSummary]) -> None:
+    """Later stages are checked against the count of rows that is made here, so nothing may be lost before it."""
+    arrived = [*(batch.id for batch in batches), NO_MORE_BATCHES]
+    announced = [FIRST_BATCH, *(batch.next_id for batch in batches)]
+    if arrived != announced:
+        raise ShardwrightError("the runner lost or repeated work while reading the input. Run the command again.")
+
+
+def _fingerprint(job: Job, batches: Sequence[BatchSummary]) -> str:
+    listed_classes = [column.classes for column in job.columns]
+    content = [record_settings(job), [batch.name for batch in batches], listed_classes, job.options.for_manifest()]
+    return digest(json.dumps(content, sort_keys=True).encode())
+
+
+def _label_maps(job: Job, totals: _Totals, notes: list[str]) -> dict[str, list[str]]:
+    classes = {}
+    for column in job.columns:
+        if column.has_classes:
+            by_input: dict[str, set[str]] = {}
+            for number, each in enumerate(job.inputs):
+                if found := totals.labels.get((column.name, number)):
+                    by_input.setdefault(each.info.name, set()).update(found)
+            classes[column.name] = list(column.classes or labels.class_names(column.name, by_input, notes))
+    return classes
+
+
+def _divide_train(job: Job, totals: _Totals, batches: Sequence[BatchSummary]) -> dict[str, list[int]]:
+    """Does the part of --split that must see every row, and returns the cuts of --stratify."""
+    every_row = (row for batch in batches for row in job.work.load_rows(batch.name))
+    if job.options.keep_together:
+        check_groups(job, every_row)
+    if not job.options.stratify or not totals.rows["train"]:
+        return {}
+    cuts, rows_by_split = stratify(job, every_row)
+    cost_of_a_row = totals.cost.pop("train") / totals.rows.pop("train")
+    totals.rows.update(rows_by_split)
+    totals.cost.update({split: int(count * cost_of_a_row) for split, count in rows_by_split.items()})
+    return cuts
+
+
+def _parts_wanted(rows: int, cost: int) -> float:
+    to_keep_cores_busy = min(_FEWEST_PARTS, rows / _FEWEST_ROWS_IN_A_PART)
+    wanted = max(cost / _PART_COST, to_keep_cores_busy)
+    return max(min(wanted, rows), 1)
+
+
+def _group_batches(survey: Survey, batches: Sequence[BatchSummary]) -> Iterator[BatchGroup]:
+    rows_wanted = min(_MOST_ROWS_IN_A_GROUP, survey.rows / 4)
+    first_row, rows_in_group = 0, 0
+    names: list[str] = []
+    for batch in batches:
+        names.append(batch.name)
+        rows_in_group += batch.rows.total()
+        if rows_in_group >= rows_wanted or batch is batches[-1]:
+            yield BatchGroup(survey.fingerprint, first_row, names)
+            first_row += rows_in_group
+            rows_in_group, names = 0, []
