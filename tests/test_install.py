@@ -4,7 +4,6 @@ import shutil
 import subprocess
 import sys
 import zipfile
-from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -53,10 +52,9 @@ def test_the_oldest_beam_gives_the_same_bytes():
     (oldest,) = re.findall(r'"apache-beam>=([\d.]+)', (ROOT / "pyproject.toml").read_text())
     shutil.copytree(ROOT, "source", ignore=shutil.ignore_patterns(".*", "tests", "*.egg-info", "build", "demo"))
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", "old"], check=True)
-    # Only the libraries that decide a record's bytes are pinned, because this Beam needs older versions of others.
-    pins = [f"{name}=={metadata.version(name)}" for name in ("pillow", "simplejpeg")]
+    # The constraints are left out, because this Beam needs older versions of some libraries.
     install = [sys.executable, "-m", "pip", "--python", "old/bin/python", "install", "-q", "--no-compile"]
-    subprocess.run([*install, "./source", f"apache-beam=={oldest}.0", *pins], check=True)
+    subprocess.run([*install, "./source", f"apache-beam=={oldest}.0"], check=True)
     class_folders()
     line = "build in --shards 2 --runner DirectRunner"
     subprocess.run(["old/bin/shardwright", *line.split(), "-o", "out"], check=True)

@@ -2,7 +2,6 @@
 
 import ctypes
 import gc
-import json
 import multiprocessing
 import os
 import pickle
@@ -17,7 +16,7 @@ from ...transforms.steps import progress
 from ...transforms.steps.progress import ImageInHand
 from ...transforms.steps.running import Step, run_step
 
-_SLOT_BYTES = 16_384
+_SLOT_BYTES = 8192
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # From glibc's malloc.h.
 _job: Job
 
@@ -36,15 +35,15 @@ class ImageSlots:
         slot = self._slots[index]
 
         def write(image: ImageInHand | None) -> None:
-            slot.value = json.dumps(image).encode()
+            slot.value = f"{image.version}\n{image.name}".encode(errors="surrogatepass") if image else b""
 
         progress.image_listeners.add(write)
 
     def image_of(self, pid: int | None) -> ImageInHand | None:
         # The lock is left alone, because the dead worker may hold it.
         for owner, slot in zip(self._owners.get_obj(), self._slots, strict=True):
-            if owner == pid and (fields := json.loads(slot.value or b"null")):
-                return ImageInHand(*fields)
+            if owner == pid and slot.value:
+                return ImageInHand(*slot.value.decode(errors="surrogatepass").split("\n", 1))
         return None
 
 

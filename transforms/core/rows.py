@@ -11,6 +11,7 @@ from ...common.errors import BadRow, MissingFile
 from .cells import Cell, FileRef
 
 T = TypeVar("T")
+_MESSAGEPACK, _JSON = b"M", b"J"  # The first byte of what is serialised.
 
 
 class Problem(msgspec.Struct, array_like=True, frozen=True):
@@ -42,18 +43,24 @@ class Row(msgspec.Struct, array_like=True):
         return [cell for cell in self.cells if isinstance(cell, FileRef)]
 
 
-def _to_json(value: object) -> bytes:
-    # Python's own encoder keeps NaN, huge integers, and file names that are not valid UTF-8.
-    return json.dumps(msgspec.to_builtins(value, str_keys=True), separators=(",", ":"), check_circular=False).encode()
+def _serialise(value: object) -> bytes:
+    try:
+        return _MESSAGEPACK + msgspec.msgpack.encode(value)
+    except (UnicodeEncodeError, OverflowError):
+        # A bad row may hold text that is not valid UTF-8, or a huge integer. Only the slower JSON keeps those.
+        return _JSON + json.dumps(msgspec.to_builtins(value, str_keys=True)).encode()
 
 
 def pack(value: object) -> bytes:
-    """Compressed JSON. Pickle would let whoever can write to a bucket run code in a build."""
-    return zlib.compress(_to_json(value), 1)
+    """Pickle is not used, because it would let whoever can write to a bucket run code in a build."""
+    return zlib.compress(_serialise(value), 1)
 
 
 def unpack(data: bytes, value_type: type[T]) -> T:
-    return msgspec.convert(json.loads(zlib.decompress(data)), value_type, str_keys=True)
+    serialised = zlib.decompress(data)
+    if serialised.startswith(_JSON):
+        return msgspec.convert(json.loads(serialised[1:]), value_type, str_keys=True)
+    return msgspec.msgpack.decode(memoryview(serialised)[1:], type=value_type)
 
 
 def digest(data: bytes) -> str:
@@ -61,4 +68,4 @@ def digest(data: bytes) -> str:
 
 
 def digest_of(value: object) -> str:
-    return digest(_to_json(value))
+    return digest(_serialise(value))

@@ -175,7 +175,7 @@ class WorkFolder:
         """None if the file is absent or damaged, or if another release wrote it in another form."""
         try:
             return unpack(storage.read(self._path(name)), value_type)
-        except (FileNotFoundError, zlib.error, msgspec.ValidationError):
+        except (FileNotFoundError, zlib.error, msgspec.DecodeError):
             return None
 
     def _require(self, name: str, value_type: type[T]) -> T:
