@@ -28,7 +28,7 @@ from helpers import (
     shard_bytes,
     write,
 )
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from shardwright.pipeline import build
 from shardwright.reader import open_dataset
@@ -87,6 +87,7 @@ VARIANTS = {
     "unended.csv": text().rstrip("\n"),
     "lines.jsonl": "\n\n".join(map(json.dumps, RECORDS)),
     "array.json": json.dumps(RECORDS, indent=2).encode("utf-8-sig"),
+    "last-comma.json": json.dumps(RECORDS, indent=2).replace("}\n]", "},\n]\n"),
     "table.parquet": parquet(),
 }
 
@@ -316,6 +317,13 @@ def test_real_manifests_lose_no_line(name, fields, count, data):
 )
 def test_whatever_csv_writes_is_read_back(captions, delimiter, ending):
     table = [[f"{number}.jpg", "".join(caption)] for number, caption in enumerate(captions)]
+    # Lines that all look like rows are taken for rows, unless there is just one and the file is not TSV.
+    assume(
+        all(
+            caption.count(f"png{delimiter}") + caption.count(f"{delimiter}b.png") < 2 - (delimiter == "\t")
+            for _, caption in table
+        )
+    )
     lines = io.StringIO(
         text(table, ["path", "caption"], delimiter=delimiter).replace("\n", ending), newline=""
     ).readlines()
@@ -323,6 +331,43 @@ def test_whatever_csv_writes_is_read_back(captions, delimiter, ending):
     layout = headers.find_layout(first_rows)
     assert (dialect.delimiter, layout.header, layout.first_line) == (delimiter, ("path", "caption"), 2)
     assert [row.cells for row in csv_rows.read_rows(lines, dialect)][1:] == table
+
+
+@pytest.mark.parametrize(
+    ("odd_line", "caption"),
+    [
+        ('" Grey " is the colour', '" Grey " is the colour'),
+        ('"(12\\")"', '(12")'),
+        ('"cut off', None),
+        ('"a" ', None),
+        ('"open\nimg/c.png,two\nimg/c.png,12 inch"', None),
+    ],
+)
+def test_odd_quotes_change_only_their_own_row(odd_line, caption, clean):
+    write("m.csv", f'path,caption\nimg/b.png,"a ""b"" \\alpha"\nimg/b.png,{odd_line}\n')
+    ok("build m.csv -o out --no-shuffle --max-bad 1")
+    assert rows()[0]["caption"] == 'a "b" \\alpha' and manifest()["rows"]["read"] == 2 + odd_line.count("\n")
+    assert rows()[1]["caption"] == caption if caption else [reject["row"] for reject in rejects()] == ["3"]
+
+
+@pytest.mark.parametrize(
+    ("content", "captions"),
+    [
+        (b"it\x92s\n" + "café\nnaïve\n".encode(), ["café", "naïve"]),
+        ("CAFÉ’S\ncafé\nnaïve\n".encode("cp1252"), ["CAFÉ’S", "café", "naïve"]),
+    ],
+)
+def test_one_word_does_not_decide_the_encoding(content, captions, clean):
+    write("m.csv", b"path,caption\n" + b"".join(b"img/b.png," + line for line in content.splitlines(True)))
+    ok("build m.csv -o out --no-shuffle --max-bad 1")
+    assert [row["caption"] for row in rows()] == captions
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("padding", ["", "x"])
+def test_an_emoji_may_straddle_the_sample(encoding, padding):
+    content = f"path\tcaption{padding}\n" + f"img/b.png\t{'😀' * 20}x\n" * 99
+    assert "".join(open_text(str(write("m.tsv", content.encode(encoding))), None).lines()) == content
 
 
 def test_a_quoted_cell_that_could_hide_a_row_is_one_cell_and_a_note(clean):

@@ -4,7 +4,8 @@ import csv
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
-from typing import Literal, NamedTuple, Self
+from contextlib import suppress
+from typing import NamedTuple, Self
 
 from ...common import limits
 from ...common.overrides import Override
@@ -16,21 +17,17 @@ _PATH_END = re.compile(rf"(?:{_EXTENSION})(?=\s)", re.IGNORECASE)
 _UNCLOSED_QUOTE = 'a quote is not closed, or not doubled ("") inside a quoted cell'
 _long_cells = Override(csv.field_size_limit, csv.field_size_limit, limits.CELL_BYTES)
 
-Quoting = Literal["doubled", "backslash", "none"]  # How a quote inside a quoted cell is written, if cells are quoted.
-
 
 class Dialect(NamedTuple):
     delimiter: str  # It is empty for a file of one column.
     padded: bool = False  # A space follows each delimiter.
-    quoting: Quoting = "doubled"
 
 
 class CsvRow(NamedTuple):
     line: int
     cells: list[str]
     problem: str = ""
-    has_stray_quote: bool = False
-    line_count: int = 1
+    note: str = ""  # What was guessed about its quotes.
 
 
 class _Lines:
@@ -60,13 +57,15 @@ def read_rows(lines: Iterable[str], dialect: Dialect) -> Iterator[CsvRow]:
     return (row for row in rows if any(map(str.strip, row.cells)))
 
 
-def _reader(lines: Iterable[str], dialect: Dialect) -> Iterator[list[str]]:
+def _reader(
+    lines: Iterable[str], dialect: Dialect, *, with_quotes: bool = True, escape: str | None = None
+) -> Iterator[list[str]]:
     return csv.reader(
         lines,
         delimiter=dialect.delimiter or "\0",
         skipinitialspace=dialect.padded,
-        quoting=csv.QUOTE_NONE if dialect.quoting == "none" else csv.QUOTE_MINIMAL,
-        escapechar="\\" if dialect.quoting == "backslash" else None,
+        quoting=csv.QUOTE_MINIMAL if with_quotes else csv.QUOTE_NONE,
+        escapechar=escape,
         strict=True,
     )
 
@@ -77,23 +76,45 @@ def _delimited_rows(lines: Iterable[str], dialect: Dialect) -> Iterator[CsvRow]:
     line = 1
     with _long_cells:
         while True:
-            problem, has_stray_quote = "", False
+            row: CsvRow | None = None
             try:
                 cells = next(reader)
+                row = CsvRow(line, cells) if len(feed.taken) == 1 else _long_row(line, cells, feed.taken, dialect)
             except StopIteration:
                 return
             except csv.Error:
-                # A stray quote must not swallow the rows after it, so only its own line is the bad row.
-                has_stray_quote = True
+                pass
+            if row is None:
+                # A stray quote must not swallow the rows after it, so its own line is read alone.
                 feed.keep_only_the_first()
-                cells = next(_reader(feed.taken, dialect._replace(quoting="none")))
-                if dialect.delimiter != "\t":  # Many TSV files quote nothing, so there a quote is just a character.
-                    problem = _UNCLOSED_QUOTE
-            if len(feed.taken) > 1:
-                cells = _with_plain_line_breaks(cells, feed.taken)
-            yield CsvRow(line, cells, problem, has_stray_quote, len(feed.taken))
+                row = _row_with_odd_quotes(line, feed.taken[0], dialect)
+            yield row
             line += len(feed.taken)
             feed.taken.clear()
+
+
+def _long_row(line: int, cells: list[str], lines: list[str], dialect: Dialect) -> CsvRow | None:
+    """A row whose quoted cell runs over several lines. Returns None if those are more likely rows of their own."""
+    later_rows = list(_reader(lines[1:], dialect, with_quotes=False))
+    like_rows = sum(len(row) == len(cells) and any(map(names.is_image, row)) for row in later_rows)
+    # One such line may be part of a caption, except in TSV, whose writers seldom quote.
+    if like_rows == len(later_rows) and (like_rows > 1 or dialect.delimiter == "\t"):
+        return None
+    note = "quoted cells that run over a line that looks like a row; check them for a stray quote" if like_rows else ""
+    return CsvRow(line, _with_plain_line_breaks(cells, lines), note=note)
+
+
+def _row_with_odd_quotes(line: int, text: str, dialect: Dialect) -> CsvRow:
+    if '\\"' in text and not re.search(r'\\[^"]', text):
+        with suppress(csv.Error):
+            return CsvRow(line, next(_reader([text], dialect, escape="\\")), note='rows that write a quote as \\"')
+    cells = next(_reader([text], dialect, with_quotes=False))
+    # In a cell such as `"Stop" says the sign`, the quotes are plainly part of the text.
+    quoted = [cell.strip() for cell in cells if cell.lstrip().startswith('"')]
+    are_text = all(cell.count('"') % 2 == 0 and not cell.endswith('"') for cell in quoted)
+    if are_text or dialect.delimiter == "\t":
+        return CsvRow(line, cells, note="rows whose quotes are kept as text, because they do not enclose a cell")
+    return CsvRow(line, cells, problem=_UNCLOSED_QUOTE)
 
 
 def _with_plain_line_breaks(cells: list[str], lines: list[str]) -> list[str]:

@@ -7,15 +7,10 @@ from ..core import names
 from ..core.notes import Note
 from ..core.source import Piece, Source, SourceInfo, SourceRow
 from .candidate import Candidate, InputFormat
-from .csv_rows import CsvRow, Dialect, read_rows
+from .csv_rows import Dialect, read_rows
 from .headers import Layout, Unclear, find_layout, named_rows
 from .sniff import first_lines, sniff_dialect
 from .text_files import TextFile
-
-_QUOTING_NOTES = {
-    "backslash": 'files in which a quote is written as \\"',
-    "none": "files whose quotes are kept as text, because they do not enclose cells",
-}
 
 
 @dataclass(frozen=True)
@@ -30,16 +25,9 @@ class DelimitedSource:
 
     def read(self, piece: Piece) -> Iterator[SourceRow | Note]:
         for csv_row, row in named_rows(read_rows(self.file.lines(), self.dialect), self.layout):
-            if csv_row.line_count > 1 and self._may_hide_a_row(csv_row):
-                yield Note(
-                    "quoted cells that run over a line that looks like a row; check them for a stray quote",
-                    f"{names.base_name(self.file.path)}:{csv_row.line}",
-                )
+            if csv_row.note:
+                yield Note(csv_row.note, f"{names.base_name(self.file.path)}:{csv_row.line}")
             yield row
-
-    def _may_hide_a_row(self, row: CsvRow) -> bool:
-        later_lines = (line for cell in row.cells for line in cell.split("\n")[1:])
-        return any(names.is_image(word) for line in later_lines for word in line.split(self.dialect.delimiter or "\n"))
 
 
 def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
@@ -52,8 +40,6 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
     except Unclear as error:
         raise file.error(str(error)) from None
     notes = [*file.notes, *layout.title_notes(short_name)]
-    if dialect.quoting in _QUOTING_NOTES:
-        notes.append(Note(_QUOTING_NOTES[dialect.quoting], short_name))
     info = SourceInfo(
         candidate.name,
         candidate.folder,

@@ -48,6 +48,19 @@ def _chunks(file: TextFile) -> Iterator[tuple[int, str]]:
     yield line, held
 
 
+def _without_last_comma(chunks: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+    """Arrays that were written by hand or in a loop often have a comma after their last item."""
+    held_line, held = 1, ""
+    for line, text in chunks:
+        if text.strip(", \t\r\n]") or len(held) > _SEGMENT_CHARACTERS:
+            yield held_line, held
+            held_line, held = line, ""
+        held += text
+    before_bracket = held.rstrip().removesuffix("]").rstrip()
+    has_last_comma = held.rstrip().endswith("]") and before_bracket.endswith(",")
+    yield held_line, f"{before_bracket[:-1]}]" if has_last_comma else held
+
+
 def array_items(file: TextFile) -> Iterator[tuple[int, object]]:
     events = ijson.sendable_list()
     parser = ijson.basic_parse_coro(events)
@@ -56,7 +69,7 @@ def array_items(file: TextFile) -> Iterator[tuple[int, object]]:
     line = item_line = 1
     item_characters = 0
     try:
-        for line, text in _chunks(file):
+        for line, text in _without_last_comma(_chunks(file)):
             item_characters += len(text)
             if text:  # An empty chunk would tell the parser that the file has ended.
                 parser.send(_UNREADABLE.sub(_disguise, text).encode())
@@ -80,6 +93,4 @@ def array_items(file: TextFile) -> Iterator[tuple[int, object]]:
                 raise file.error(f"the row is over {limits.CELL_BYTES:,} characters.", item_line)
         parser.close()
     except (ijson.JSONError, ValueError, ArithmeticError):
-        raise file.error(
-            "the JSON array is not valid here: it is cut short, or lacks a comma or quote.", line
-        ) from None
+        raise file.error("the JSON array is cut short here, or has a wrong comma, quote or character.", line) from None

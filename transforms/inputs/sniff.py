@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from .csv_rows import SPACE, CsvRow, Dialect, Quoting, read_rows
+from .csv_rows import SPACE, CsvRow, Dialect, read_rows
 from .headers import Unclear, first_table_row, has_path, is_path, usual_width
 
 _DELIMITERS = "\t,;|"
@@ -35,7 +35,6 @@ def sniff_dialect(head: list[str]) -> tuple[Dialect, list[CsvRow]]:
     first_cells = rows[first_table_row(rows)].cells
     if len(first_cells) > 1 and all(cell.startswith(" ") for cell in first_cells[1:]):
         dialect = dialect._replace(padded=True)
-    dialect = _with_best_quoting(head, dialect)
     return dialect, list(read_rows(head, dialect))
 
 
@@ -59,28 +58,3 @@ def _delimiter(head: list[str]) -> str:
 def _uneven_rows(rows: list[CsvRow]) -> int:
     width = usual_width(rows)
     return sum(len(row.cells) != width for row in rows)
-
-
-def _with_best_quoting(head: list[str], dialect: Dialect) -> Dialect:
-    """Keeps the usual quoting, unless it breaks rows that another reads."""
-    rows = list(read_rows(head, dialect))
-    if len(head) >= _HEAD_LINES:
-        rows.pop()  # The sample may end in the middle of this row.
-    broken = sum(row.has_stray_quote for row in rows)
-    if not broken:
-        return dialect
-    quotings: list[Quoting] = ["doubled", "backslash"]
-    # A file that quotes most of its cells rightly has a few broken rows, and its quotes are not text.
-    if broken >= sum(not row.has_stray_quote and _starts_a_quote(head[row.line - 1], dialect) for row in rows):
-        quotings.append("none")
-    return min((dialect._replace(quoting=quoting) for quoting in quotings), key=lambda each: _misfits(head, each))
-
-
-def _misfits(head: list[str], dialect: Dialect) -> int:
-    rows = list(read_rows(head, dialect))
-    width = usual_width(rows) if rows else 0
-    return sum(row.has_stray_quote or len(row.cells) != width for row in rows)
-
-
-def _starts_a_quote(line: str, dialect: Dialect) -> bool:
-    return any(cell.lstrip(" ").startswith('"') for cell in line.split(dialect.delimiter or "\n"))

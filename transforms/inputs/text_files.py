@@ -4,11 +4,14 @@ import gzip
 import io
 import re
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 
 import charset_normalizer
+from charset_normalizer import CharsetMatch
 
 from ...common import compression, limits, storage
 from ...common.errors import ShardwrightError
@@ -20,6 +23,7 @@ _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _NARROW_ENCODINGS = ["utf_8", "cp1252"]
 _WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
 _WIDE_SAMPLE_BYTES = 4096
+_WORDS_SAMPLED = 9
 _WORD_WITH_ACCENT = re.compile(rb"[A-Za-z]{0,20}[\x80-\xff]+[A-Za-z]{0,20}")
 
 
@@ -82,10 +86,8 @@ class TextFile:
 def open_text(path: str, stated_encoding: str | None) -> TextFile:
     """Settles a file's encoding. A byte-order mark overrules the stated one, which may be meant for another file."""
     file = TextFile(path)
-    sample, encodings = _sample(file, search=stated_encoding is None)
-    # Labels are not prose, so no reading is refused for looking odd.
-    matches = charset_normalizer.from_bytes(sample, cp_isolation=encodings, threshold=100, preemptive_behaviour=False)
-    match = min(matches, key=lambda found: found.encoding != "utf_8", default=None)
+    samples, encodings = _samples(file, search=stated_encoding is None)
+    match = _likeliest([_read(sample, encodings) for sample in samples])
     if stated_encoding and not (match and match.bom):
         return TextFile(path, stated_encoding)
     if match is None or "\0" in str(match):
@@ -99,16 +101,32 @@ def open_text(path: str, stated_encoding: str | None) -> TextFile:
     return TextFile(path, match.encoding.replace("_", "-"))
 
 
-def _sample(file: TextFile, search: bool) -> tuple[bytes, list[str]]:
-    """The bytes that tell the encodings apart, and the encodings that they could be in."""
+def _read(sample: bytes, encodings: list[str]) -> CharsetMatch | None:
+    # Labels are not prose, so no reading is refused for looking odd.
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=encodings, threshold=100, preemptive_behaviour=False)
+    return min(matches, key=lambda match: match.encoding != "utf_8", default=None)
+
+
+def _likeliest(matches: list[CharsetMatch | None]) -> CharsetMatch | None:
+    """The reading of most samples, so that one stray byte decides nothing. A byte-order mark settles it."""
+    votes = Counter(match.encoding if match else None for match in matches)
+
+    def likelihood(match: CharsetMatch | None) -> tuple[bool, int, bool]:
+        return (match.bom, votes[match.encoding], match.encoding == "utf_8") if match else (False, votes[None], False)
+
+    return max(matches, key=likelihood)
+
+
+def _samples(file: TextFile, search: bool) -> tuple[list[bytes], list[str]]:
+    """Bytes that tell the encodings apart, and the encodings that they could be in."""
     with file.open_bytes() as stream:
         block = stream.read(_WIDE_SAMPLE_BYTES)
         if block.count(0) > len(block) // 256 + 1:
-            return block, _WIDE_ENCODINGS
+            # Any one length may end in the middle of a character.
+            return [block, block[:-2], block[:32], block[:128], block[:512]], _WIDE_ENCODINGS
         while block and stream.tell() <= limits.ENCODING_SEARCH_BYTES:
             if not block.isascii():
-                # The block may end in the middle of a character.
-                word = _WORD_WITH_ACCENT.search(block + stream.readline(1 << 16))
-                return word[0] if word else b"", _NARROW_ENCODINGS
+                words = _WORD_WITH_ACCENT.finditer(block + stream.read(1 << 16) + stream.readline(1 << 16))
+                return [word[0] for word in islice(words, _WORDS_SAMPLED)], _NARROW_ENCODINGS
             block = stream.read(compression.BLOCK_BYTES) if search else b""
-    return b"", _NARROW_ENCODINGS
+    return [b""], _NARROW_ENCODINGS
