@@ -1,6 +1,9 @@
 """The errors that users see."""
 
-from collections.abc import Sequence
+import shlex
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import NamedTuple
 
 from .text import printable, quoted
 
@@ -13,12 +16,30 @@ class UsageError(ShardwrightError, ValueError):
     """The command or call was wrong."""
 
 
+class Suggestion(NamedTuple):
+    """A change to the command."""
+
+    purpose: str
+    replaces: str = ""  # The input whose place `inputs` take.
+    inputs: tuple[str, ...] = ()
+    options: Mapping[str, object] = MappingProxyType({})  # They are written as for `build`.
+
+
+class UnclearInput(ShardwrightError):
+    """The input can be read in several ways, or in none as it was named. Planning turns suggestions into commands."""
+
+    def __init__(self, problem: str, suggestions: Sequence[Suggestion] = ()) -> None:
+        super().__init__(problem)
+        self.suggestions = suggestions
+
+
 class BadRow(Exception):
     """This row cannot become a record. The message is its reason in rejected.csv."""
 
-    def __init__(self, reason: str, file: str = "") -> None:
+    def __init__(self, reason: str, file: str = "", remedy: str = "") -> None:
         super().__init__(reason)
         self.file = file  # The file at fault, where the code that raises this knows it.
+        self.remedy = remedy  # It is set where the cause lies in the command, so that dropping the row would be wrong.
 
 
 class MissingFile(BadRow):
@@ -43,5 +64,5 @@ def describe_failure(error: BaseException) -> str | None:
 
 
 def ambiguous_column(name: str, problem: str, kinds: Sequence[str]) -> ShardwrightError:
-    flags = " or ".join(f"--column {printable(name)}={kind}" for kind in kinds)
+    flags = " or ".join(f"--column {shlex.quote(f'{printable(name)}={kind}')}" for kind in kinds)
     return ShardwrightError(f"the column {quoted(name)} {problem}. Say which with {flags}.")

@@ -43,6 +43,9 @@ class BuildDisplay(Watcher):
         if job.split_column:
             lines.append([job.split_column, "split"])
         table(["", ""], lines)
+        say(f"Splits in the first rows: {some_of(job.overview.splits, 10)}")
+        for name, classes in job.overview.classes.items():
+            say(f"First classes of {name}: {some_of(classes)}")
         for note in job.notes:
             say(f"note: {note}")
         self._notes_shown = job.notes
@@ -120,7 +123,7 @@ class BuildDisplay(Watcher):
                 f"{storage.join(self._output, manifest.REJECTED)}"
             )
         for note in result.notes:
-            if note not in self._notes_shown:
+            if note not in self._notes_shown and note not in self.notes:
                 say(f"note: {note}")
         split = "train" if "train" in dataset.splits else next(iter(dataset.splits))
         say("Read it in Python:")

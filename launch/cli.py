@@ -7,6 +7,7 @@ import signal
 import sys
 import traceback
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NoReturn
 
 from ..common import storage
@@ -25,6 +26,9 @@ def _terminate(*_: Any) -> NoReturn:
 
 def main() -> NoReturn:
     signal.signal(signal.SIGTERM, _terminate)
+    # Python has no stream for a descriptor that was closed, and the next file to be opened would take its number.
+    sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115
+    sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     status = run(sys.argv[1:], owns_process=True)
@@ -49,6 +53,9 @@ def run(argv: Sequence[str], owns_process: bool = False) -> int:
     except SystemExit as request:  # --help
         return int(request.code or 0)
     except BrokenPipeError:
+        if argv[0] == "build":
+            with suppress(OSError):
+                print("error: the standard output was closed. Run the same command again.", file=sys.stderr)
         return 1
     except KeyboardInterrupt as stop:
         resume = " Run the same command again to pick up from here." if argv[0] == "build" else ""

@@ -3,9 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
+from ..common.storage import near
 from ..common.text import count_of, human_size, some_of, spread
 from ..reader import Verification
-from .terminal import near, say, show_splits, table
+from .terminal import say, show_splits, table
 
 _MOST_CLASSES = 30
 

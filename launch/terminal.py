@@ -1,6 +1,5 @@
 """Plain lines and tables. Whatever they hold is printed as text."""
 
-import os
 import sys
 from collections.abc import Iterable, Sequence
 
@@ -28,11 +27,6 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         cells = (gap + cell if flush else cell + gap for cell, gap, flush in zip(line, gaps, right, strict=True))
         print(f"  {'   '.join(cells)}".rstrip())
     sys.stdout.flush()
-
-
-def near(path: str) -> str:
-    """A path as short as it can be from the current folder."""
-    return path.removeprefix(os.getcwd().rstrip("/") + "/")
 
 
 def show_splits(splits: dict[str, list[tuple[int, int]]]) -> None:

@@ -1,6 +1,7 @@
 """A build from start to finish: plan, choose a runner, run, and tell from the output whether it worked."""
 
 import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -31,20 +32,26 @@ def run_build(
     """`owns_process` says that this is our own command, which may fork and may change process-wide settings."""
     if not os.fspath(output):
         raise UsageError("the output needs a name.")
+    if re.search("[\ud800-\udfff]", storage.absolute(output)):
+        raise UsageError(f"the output's path, {printable(os.fspath(output))}, is not valid UTF-8. Choose another.")
     named, folder = planning.name_inputs(inputs), storage.absolute(output)
     runner = choose_runner(beam_args, options, watcher, owns_process)
     try:
         input_paths = [path for _, path in named if isinstance(path, str)]
-        runner.check_paths([folder, *input_paths, *options.image_root.values(), *options.join.values()])
-        job = planning.plan_job(named, folder, options)
-        runner.check_paths(job.sampled_files)
+        roots = [root for some in options.image_root.values() for root in some]
+        joined = [re.sub(r"^([^=/]+=){1,2}", "", written) for written in options.join]
+        runner.check_paths([folder, *input_paths, *roots, *joined])
+        job = planning.plan_job(named, folder, options, beam_args)
+        runner.check_paths(job.overview.files)
         watcher.planned(job)
         if options.dry_run:
             previewed = preview(job)
             watcher.previewed(previewed)
-            return BuildResult(folder, finished=False, notes=(*job.notes, *previewed.notes.sentences()))
+            return BuildResult(folder, finished=False, notes=(*watcher.notes, *job.notes, *previewed.notes.sentences()))
         with alone_in(folder):
             return _run_job(job, runner, watcher)
+    except BrokenPipeError:
+        raise
     except OSError as error:
         raise ShardwrightError(f"{printable(explain(error))}. Mend that and run the same command again.") from error
 
@@ -68,7 +75,7 @@ def _run_job(job: Job, runner: Runner, watcher: Watcher) -> BuildResult:
             raise (UsageError if failure.is_usage_error else ShardwrightError)(failure.message) from error
         raise
     if not submission.waited:
-        return BuildResult(job.output, finished=False, job_id=submission.job_id, notes=job.notes)
+        return BuildResult(job.output, finished=False, job_id=submission.job_id, notes=(*watcher.notes, *job.notes))
     # Only the graph's last step removes the marker, so this holds whatever the runner says.
     dataset = None if job.work.is_unfinished() else manifest.load(job.output)
     if dataset is None:
@@ -82,5 +89,5 @@ def _run_job(job: Job, runner: Runner, watcher: Watcher) -> BuildResult:
         reused=watcher.totals["reused"],
         up_to_date=old_version == manifest_version(job),
         job_id=submission.job_id,
-        notes=tuple(dict.fromkeys([*job.notes, *dataset.notes])),
+        notes=tuple(dict.fromkeys([*watcher.notes, *job.notes, *dataset.notes])),
     )

@@ -26,6 +26,7 @@ class Watcher:
 
     def __init__(self) -> None:
         self.totals: Counter[str] = Counter()
+        self.notes: list[str] = []  # Those about this run, which do not belong in the dataset's manifest.
         self._last_update = self._encoding_started = time.monotonic()
 
     def planned(self, job: "Job") -> None:
@@ -36,6 +37,10 @@ class Watcher:
 
     def said(self, line: str) -> None:
         pass
+
+    def noted(self, note: str) -> None:
+        self.notes.append(note)
+        self.said(f"note: {note}")
 
     def progressed(self, progress: Progress) -> None:
         pass

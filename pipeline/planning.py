@@ -1,23 +1,21 @@
 """From inputs and options to a job, refusing early whatever can be refused early."""
 
-import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ..common import storage
-from ..common.errors import UsageError
+from ..common.errors import UnclearInput, UsageError
 from ..common.text import printable, quoted
 from ..records import splits
 from ..transforms.core.job import Job
-from ..transforms.core.notes import CountedNotes
 from ..transforms.core.options import Options, flag
-from ..transforms.inference.schema import infer
+from ..transforms.inference.schema import infer_job
+from ..transforms.inputs.columns import innermost, with_innermost
 from ..transforms.inputs.discover import NamedInput, OpenedSource, open_inputs
-from ..transforms.inputs.joins import open_join
 from ..transforms.inputs.python_rows import open_sample
 from ..transforms.inputs.tables import TableSource
 from ..transforms.steps import ownership
+from .suggestions import with_commands
 
 
 def name_inputs(inputs: object) -> list[NamedInput]:
@@ -29,7 +27,7 @@ def name_inputs(inputs: object) -> list[NamedInput]:
             for each in name_inputs(some)
         ]
     else:
-        named = [_name_input(item) for item in (inputs if isinstance(inputs, list | tuple) else [inputs])]
+        named = [NamedInput.parse(item) for item in (inputs if isinstance(inputs, list | tuple) else [inputs])]
     paths = [(split, path) for split, path in named if isinstance(path, str)]
     if not named or not all(path for _, path in paths):
         raise UsageError("an input is needed: a folder, a glob, a manifest or an array file.")
@@ -41,20 +39,19 @@ def name_inputs(inputs: object) -> list[NamedInput]:
     return named
 
 
-def _name_input(item: object) -> NamedInput:
-    if isinstance(item, os.PathLike):
-        return NamedInput("", os.fspath(item))
-    # A folder may well be called date=2024.
-    if (
-        isinstance(item, str)
-        and not os.path.exists(item)
-        and (match := re.fullmatch(r"([\w-]+)=(.+)", item, re.DOTALL))
-    ):
-        return NamedInput(match[1].lower(), match[2])
-    return NamedInput("", item)
+def plan_job(inputs: Sequence[NamedInput], output: str, options: Options, beam_args: Sequence[str] = ()) -> Job:
+    """`beam_args` are only for the commands that an error may suggest."""
+
+    def try_plan(some_inputs: Sequence[NamedInput], some_options: Options) -> Job:
+        return _plan(some_inputs, output, some_options)
+
+    try:
+        return try_plan(inputs, options)
+    except UnclearInput as error:
+        raise with_commands(error, inputs, options, ["-o", storage.near(output), *beam_args], try_plan) from None
 
 
-def plan_job(inputs: Sequence[NamedInput], output: str, options: Options) -> Job:
+def _plan(inputs: Sequence[NamedInput], output: str, options: Options) -> Job:
     sources = open_inputs(inputs, output, options)
     if options.image_root and all(source.info.is_listing for _, source in sources):
         raise UsageError("--image-root is for the paths in a manifest, and no input is one. Leave it out.")
@@ -69,30 +66,15 @@ def plan_job(inputs: Sequence[NamedInput], output: str, options: Options) -> Job
 
 
 def plan_for_rows(sample: Sequence[object], output: str, options: Options) -> Job:
+    if options.rename or options.combine:
+        raise UsageError("rename and combine are for inputs. Change a PCollection's rows with beam.Map.")
     if options.join or options.no_shuffle:
         raise UsageError("a PCollection has no order, so it takes neither join nor no_shuffle.")
     return _job([OpenedSource("", open_sample(sample))], output, options)
 
 
 def _job(sources: Sequence[OpenedSource], output: str, options: Options) -> Job:
-    joins = tuple(open_join(name, path, output, options.text_encoding) for name, path in options.join.items())
-    guesses = CountedNotes()
-    for _, source in sources:
-        for note in source.info.notes:
-            guesses.add(note)
-    notes = guesses.sentences()
-    inferred = infer(sources, joins, options, notes)
-    job = Job(
-        inputs=inferred.inputs,
-        joins=joins,
-        encoders=inferred.encoders,
-        split_column=inferred.split_column,
-        output=output,
-        options=options,
-        notes=tuple(notes),
-        is_small=inferred.is_small,
-        sampled_files=inferred.sampled_files,
-    )
+    job = infer_job(sources, output, options)
     if not options.dry_run:
         _check_output(job)
     return job
@@ -110,8 +92,10 @@ def _check_output(job: Job) -> None:
 
 def share_tables(job: Job) -> Job:
     """Saves the tables in the launcher's memory where workers can read them."""
-    inputs = (
-        replace(each, source=each.source.saved_in(job.work)) if isinstance(each.source, TableSource) else each
-        for each in job.inputs
-    )
+    inputs = []
+    for each in job.inputs:
+        table = innermost(each.source)
+        if isinstance(table, TableSource):
+            each = replace(each, source=with_innermost(each.source, table.saved_in(job.work)))
+        inputs.append(each)
     return replace(job, inputs=tuple(inputs))

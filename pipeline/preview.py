@@ -13,7 +13,7 @@ from ..transforms.core.inputs import list_read_tasks
 from ..transforms.core.job import Job
 from ..transforms.core.notes import CountedNotes
 from ..transforms.core.rows import Problem, Row
-from ..transforms.steps.check import RowChecker
+from ..transforms.steps.check import RowChecker, add_remarks
 from ..transforms.steps.read import fill_packers
 from ..transforms.steps.record import make_record
 
@@ -52,12 +52,17 @@ def preview(job: Job) -> Preview:
             found.bad += 1
             if found.bad <= _ROWS_SHOWN:
                 source = job.inputs[row.input].info.name
-                found.first_bad.append(Reject(source, row.position, row.split, row.problem.file, row.problem.reason))
+                found.first_bad.append(
+                    Reject(source, row.position, row.split, row.problem.file, row.problem.with_remedy)
+                )
         else:
             good_rows += 1
             if good_rows <= _ROWS_SHOWN:
                 found.first_rows.append([_shown(cell) for cell in row.cells])
     found.encoded = len(sizes)
+    if limit := job.options.limit:
+        found.rows = Counter({split: min(count, limit) for split, count in found.rows.items()})
+        good_rows = min(good_rows, found.rows.total())
     found.estimated_bytes = sum(sizes.values()) * good_rows // max(len(sizes), 1)
     return found
 
@@ -70,6 +75,7 @@ def _checked_rows(job: Job, found: Preview) -> Iterator[tuple[Row, bytearray]]:
             found.notes.merge(notes)
             found.spilled_bytes += len(packer.spilled)
             checker.check(packer.rows)
+            add_remarks(job, packer.rows, found.notes)
             for row in packer.rows:
                 yield row, packer.spilled
 
@@ -80,7 +86,8 @@ def _record_size(job: Job, row: Row, spilled: bytearray) -> int:
 
     # There is no label map yet, and the ids hardly change a record's size.
     encoders = [
-        encoder.with_classes(encoder.class_names(cell)) for encoder, cell in zip(job.encoders, row.cells, strict=True)
+        encoder.widened() if encoder.needs_widening(cell) else encoder.with_classes(encoder.class_names(cell))
+        for encoder, cell in zip(job.encoders, row.cells, strict=True)
     ]
     frame, _ = make_record(encoders, row, map(content_of, row.files))
     return len(frame)

@@ -10,9 +10,11 @@ from typing import Any, overload
 from ..common import storage
 from ..common.errors import ShardwrightError, UsageError
 from ..common.text import printable, quoted, some_of
-from ..records import framing, index, manifest, shard_check, splits
+from ..records import manifest, splits
 from ..records.columns.base import WrongRecord
 from ..records.manifest import WORK_FOLDER, Manifest, Shard
+from . import shards
+from .freshness import Freshness
 from .rows import decode_row, features_of
 
 Row = dict[str, Any]
@@ -51,6 +53,7 @@ class Dataset:
         self._folder, self._columns, self._compression = folder, found.schema, found.compression
         self._shards = found.splits[split].shards
         self._firsts = [0, *accumulate(shard.records for shard in self._shards)]
+        self._freshness = Freshness.of(folder, found.fingerprint)
         self.split = split
 
     def __repr__(self) -> str:
@@ -116,61 +119,33 @@ class Dataset:
         """
         from . import tf_data
 
+        self._freshness.check_manifest()
         for listed in self._shards:
-            self._check_size(listed)
-        files = [(storage.join(self._folder, listed.path), listed.records) for listed in self._shards]
-        records = tf_data.read_records(files, self._compression, shard, shuffle_buffer if shuffle else 0, seed)
+            self._freshness.check_size(listed)
+            self._freshness.check_ending(listed)
+        buffer = shuffle_buffer if shuffle else 0
+        records = tf_data.read_records(self._freshness, self._shards, self._compression, shard, buffer, seed)
         return tf_data.to_rows(records, self._columns, batch_size, pad, drop_remainder, as_supervised)
-
-    def _fault(
-        self, shard: Shard, problem: str, record: int | None = None, offset: int | None = None
-    ) -> ShardwrightError:
-        fault = shard_check.Fault(storage.join(self._folder, shard.path), problem, record, offset)
-        return ShardwrightError(f"{printable(str(fault))}. `shardwright verify` lists all that is wrong.")
-
-    def _check_size(self, shard: Shard) -> None:
-        info = storage.stat(storage.join(self._folder, shard.path))
-        if info is None or info.size != shard.file_bytes:
-            raise self._fault(
-                shard, f"it has {info.size:,} bytes, not {shard.file_bytes:,}" if info else "the shard is missing"
-            )
 
     def _decode(self, shard: Shard, record: int, payload: bytes) -> Row:
         try:
             return decode_row(self._columns, features_of(payload))
         except WrongRecord as error:
-            raise self._fault(shard, str(error), record) from None
+            raise self._freshness.fault(shard, str(error), record) from None
 
     def _payload(self, number: int) -> tuple[Shard, int, bytes]:
         if self._compression != "none":
             return next(self._payloads(number, number + 1))
         shard_index = bisect_right(self._firsts, number) - 1
         shard, record = self._shards[shard_index], number - self._firsts[shard_index]
-        try:
-            offset, length = index.locate(storage.join(self._folder, manifest.index_name(shard.path)), record)
-            payload = framing.unframe(storage.read(storage.join(self._folder, shard.path), offset, length))
-        except FileNotFoundError as error:
-            raise self._fault(shard, f"{error.filename} is missing") from None
-        if payload is None:
-            raise self._fault(shard, "the record is cut short or fails its CRC", record, offset)
-        return shard, record, payload
+        return shard, record, shards.read_one(self._freshness, shard, record)
 
     def _payloads(self, start: int, stop: int) -> Iterator[tuple[Shard, int, bytes]]:
         for shard, first in zip(self._shards, self._firsts, strict=False):
             if first >= stop or first + shard.records <= start:
                 continue
-            self._check_size(shard)
-            record = 0
-            _, blocks = shard_check.uncompressed(storage.blocks(storage.join(self._folder, shard.path)))
-            for item in framing.scan(blocks):
-                if isinstance(item, framing.Damage):
-                    raise self._fault(shard, item.cause, record, item.offset)
-                if record == shard.records:
-                    raise self._fault(shard, "it has more records than the manifest says", record, item.offset)
+            for record, payload in enumerate(shards.read_all(self._freshness, shard)):
                 if first + record >= stop:
                     return
                 if first + record >= start:
-                    yield shard, record, item.payload
-                record += 1
-            if record < shard.records:
-                raise self._fault(shard, f"it has {record:,} records, not {shard.records:,}")
+                    yield shard, record, payload

@@ -1,16 +1,18 @@
 """A dataset as tf.data. Only this module imports TensorFlow."""
 
 import os
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from ..common import storage
-from ..common.errors import ShardwrightError, UsageError
-from ..common.text import printable, quoted, some_of
-from ..records import framing, shard_check
+from ..common.errors import UsageError
+from ..common.text import quoted, some_of
 from ..records.columns import Column
 from ..records.columns.base import Field
+from ..records.manifest import ENDING_BYTES, Shard
 from ..records.schema import supervised_pair
+from .freshness import Freshness
+from .shards import read_all
 
 try:
     import tensorflow as tf
@@ -22,11 +24,16 @@ _OPEN_SHARDS = 16  # fixed, so that a seed gives the same order on any machine
 _READ_BUFFER_BYTES = 1 << 20
 
 
-def _our_payloads(path: bytes) -> Iterator[bytes]:
-    for item in framing.scan(shard_check.uncompressed(storage.blocks(path.decode()))[1]):
-        if isinstance(item, framing.Damage):
-            raise ShardwrightError(printable(str(shard_check.Fault(path.decode(), item.cause, None, item.offset))))
-        yield item.payload
+class _Run(NamedTuple):
+    """One host's records in one shard, as Python values or as tensors."""
+
+    path: Any
+    ending: Any
+    number: Any
+    records: Any
+    size: Any
+    skip: Any
+    take: Any
 
 
 def _tensorflow_can_read(path: str) -> bool:
@@ -38,43 +45,72 @@ def _tensorflow_can_read(path: str) -> bool:
     return is_native or not storage.is_remote(path)
 
 
+def _after_checking(records: Any, path: Any, offset: Any, expected: Any, length: int, message: str) -> Any:
+    """Gives the records only if a file has these bytes at this offset. It needs no Python, so it runs on any worker."""
+
+    @tf.autograph.experimental.do_not_convert  # type: ignore[untyped-decorator]
+    def checked(found: Any) -> Any:
+        with tf.control_dependencies([tf.debugging.Assert(tf.strings.reduce_join(found) == expected, [message])]):
+            return tf.identity(found[0])
+
+    single_bytes = tf.data.FixedLengthRecordDataset(path, 1, header_bytes=offset, buffer_size=length)
+    found = single_bytes.take(length).batch(length)
+    no_records = found.apply(tf.data.experimental.assert_cardinality(1)).map(checked).filter(lambda _: False)
+    return no_records.concatenate(records)
+
+
 def read_records(
-    files: Sequence[tuple[str, int]], compression: str, shard: tuple[int, int], buffer: int, seed: int
+    freshness: Freshness, shards: Sequence[Shard], compression: str, share: tuple[int, int], buffer: int, seed: int
 ) -> Any:
-    """One host's serialised records. `files` are paths with their counts; a `buffer` of 0 keeps the order."""
-    host, hosts = shard
-    total = sum(count for _, count in files)
+    """One host's serialised records. `share` is the host and the number of hosts. A `buffer` of 0 keeps the order."""
+    host, hosts = share
+    total = sum(shard.records for shard in shards)
     if not 0 <= host < hosts <= total:
-        raise UsageError(f"shard is {shard}, but it is (index, count) with 0 <= index < count <= {total:,} records.")
+        raise UsageError(f"shard is {share}, but it is (index, count) with 0 <= index < count <= {total:,} records.")
     start, stop = total * host // hosts, total * (host + 1) // hosts
     runs, first = [], 0
-    for path, count in files:
-        skip, end = max(start - first, 0), min(stop - first, count)
+    for number, shard in enumerate(shards):
+        skip, end = max(start - first, 0), min(stop - first, shard.records)
         if skip < end:
-            runs.append((path, count, skip, end - skip))
-        first += count
+            path = storage.join(freshness.folder, shard.path)
+            ending = bytes.fromhex(shard.ending)
+            runs.append(_Run(path, ending, number, shard.records, shard.file_bytes, skip, end - skip))
+        first += shard.records
 
-    def read(path: Any, count: Any, skip: Any, take: Any) -> Any:
-        if _tensorflow_can_read(files[0][0]):
-            records = tf.data.TFRecordDataset(path, "GZIP" if compression == "gzip" else "", _READ_BUFFER_BYTES)
+    @tf.autograph.experimental.do_not_convert  # type: ignore[untyped-decorator]
+    def read(run: _Run) -> Any:
+        if _tensorflow_can_read(freshness.folder):
+            records = tf.data.TFRecordDataset(run.path, "GZIP" if compression == "gzip" else "", _READ_BUFFER_BYTES)
+            if shards[0].ending:
+                message = "A shard is not the one that the manifest describes. Run `shardwright verify`."
+                records = _after_checking(records, run.path, run.size - ENDING_BYTES, run.ending, ENDING_BYTES, message)
+            head = freshness.manifest_head
+            records = _after_checking(records, freshness.manifest_path, 0, head, len(head), freshness.rebuilt_message)
         else:
             records = tf.data.Dataset.from_generator(
-                _our_payloads, args=(path,), output_signature=tf.TensorSpec((), tf.string)
+                lambda number: read_all(freshness, shards[number]),
+                args=(run.number,),
+                output_signature=tf.TensorSpec((), tf.string),
             )
         # A shard that loses records after the sizes were checked must not just shorten the epoch.
-        records = records.apply(tf.data.experimental.assert_cardinality(count))
-        return records if hosts == 1 else records.skip(skip).take(take)
+        records = records.apply(tf.data.experimental.assert_cardinality(run.records))
+        return records if hosts == 1 else records.skip(run.skip).take(run.take)
 
-    paths, *numbers = zip(*runs, strict=True)
-    shards = tf.data.Dataset.from_tensor_slices((list(paths), *(tf.constant(some, tf.int64) for some in numbers)))
+    paths, endings, *numbers = zip(*runs, strict=True)
+    columns = _Run(tf.constant(paths), tf.constant(endings), *(tf.constant(some, tf.int64) for some in numbers))
+    all_runs = tf.data.Dataset.from_tensor_slices(columns)
     if buffer:
-        mixed = shards.shuffle(len(runs), seed).interleave(
+        mixed = all_runs.shuffle(len(runs), seed).interleave(
             read, min(len(runs), _OPEN_SHARDS), num_parallel_calls=tf.data.AUTOTUNE
         )
         records = mixed.shuffle(min(buffer, stop - start), seed)
     else:
-        records = shards.interleave(read, cycle_length=1, num_parallel_calls=1)  # reads the next shards ahead
-    return records.apply(tf.data.experimental.assert_cardinality(stop - start))
+        records = all_runs.interleave(read, cycle_length=1, num_parallel_calls=1)  # It reads the next shards ahead.
+    # tf.distribute would deal the files out to its workers, which is uneven, and would halve a share a second time.
+    options = tf.data.Options()
+    policy = tf.data.experimental.AutoShardPolicy
+    options.experimental_distribute.auto_shard_policy = policy.OFF if hosts > 1 else policy.DATA
+    return records.apply(tf.data.experimental.assert_cardinality(stop - start)).with_options(options)
 
 
 def _structure(columns: Sequence[Column], as_supervised: Any) -> Any:

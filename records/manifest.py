@@ -3,7 +3,7 @@
 import json
 import re
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -19,6 +19,7 @@ FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 REJECTED = "rejected.csv"
 WORK_FOLDER = ".shardwright"  # It exists while a build is unfinished.
+ENDING_BYTES = 8
 SHARD_NAME = re.compile(r"[a-z0-9][a-z0-9_-]*-\d{5}-of-\d{5}\.tfrecord(\.gz)?")
 _TFDS_NAME = re.compile(r"dataset_info\.json|features\.json|[\w. -]+\.labels\.txt")
 
@@ -45,6 +46,8 @@ class Shard:
     bytes: Count  # The size before compression.
     file_bytes: Count
     sha256: str  # The hash of the file as it is stored.
+    # The file's last bytes, in hex. The first release did not record them.
+    ending: Annotated[str, msgspec.Meta(pattern=r"\A([0-9a-f]{16})?\Z")] = ""
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,7 @@ class Manifest:
     fingerprint: str  # of the input, options and libraries: equal when a build would change nothing
     notes: tuple[str, ...]
     tfds_files: tuple[str, ...]
+    rows_fingerprint: str = ""  # Of the rows alone, without the paths and times of their files.
 
     @property
     def shards(self) -> list[Shard]:
@@ -133,6 +137,7 @@ class _ManifestFile(msgspec.Struct):
     fingerprint: str
     notes: tuple[str, ...]
     tfds_files: tuple[str, ...]
+    rows_fingerprint: str = ""
 
 
 def load(folder: str) -> Manifest | None:
@@ -194,6 +199,7 @@ def _checked_manifest(file: _ManifestFile) -> Manifest:
         options=file.options,
         libraries=file.libraries,
         fingerprint=file.fingerprint,
+        rows_fingerprint=file.rows_fingerprint,
         notes=file.notes,
         tfds_files=file.tfds_files,
     )

@@ -72,7 +72,7 @@ def deep_colour(image: ImageFile.ImageFile, data: bytes) -> NDArray[np.uint16] |
     layout, _, order = raw_mode(image).partition(";16")
     if layout == "LA" and order:
         return _load_as(data, "RGBA").view(">u2").astype(np.uint16)
-    if layout not in ("RGB", "RGBA") or order not in ("B", "L", "N"):
+    if layout not in ("RGB", "RGBA", "RGBX") or order not in ("B", "L", "N"):
         return None
     # Read with the wrong byte order, the "upper" bits are the lower ones.
     wrong_order = "L" if order == "B" else "B"

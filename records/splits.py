@@ -25,6 +25,11 @@ def find(wanted: str, present: Collection[str]) -> str | None:
 
 
 def named_in(name: str) -> str | None:
-    """The one split that a file, folder or array name mentions, as `x_test` and `val2017` do."""
-    words = WELL_KNOWN.intersection(re.findall("[a-z]+", name.lower()))
+    """The one split that a file, folder or array name mentions, as `x_test`, `val2017` and `PublicTest` do."""
+    words = WELL_KNOWN.intersection(word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name))
     return next(iter(words)) if len(words) == 1 else None
+
+
+def named_in_folders(path: str) -> str:
+    """The split that the folders of a relative path mention, or none. The outermost counts."""
+    return next(filter(None, map(named_in, path.split("/")[:-1])), "")

@@ -2,6 +2,7 @@ import contextlib
 import csv
 import io
 import json
+import re
 import shlex
 import subprocess
 import sys
@@ -43,6 +44,25 @@ def fails(line, *more, status=1):
     assert ran.status == status, ran.err + ran.out
     assert "Traceback" not in ran.err and "bug in" not in ran.err
     return ran.err
+
+
+def paste(error, number=0):
+    """Runs one of the commands that an error suggests."""
+    return ok(re.findall(r"^  shardwright (build .*)", error, re.MULTILINE)[number])
+
+
+def pictures(*names):
+    """Each has a value of its own, which is its place in the list."""
+    for value, name in enumerate(names):
+        save(name, flat(value))
+
+
+def labels_by_split(folder="out"):
+    """Each record's file name and class, by split."""
+    return {
+        split: {name: e.get("image/class/text", [b""])[0].decode() for name, e in by_name(folder, split).items()}
+        for split in manifest(folder)["splits"]
+    }
 
 
 def shell(line, *more, **settings):

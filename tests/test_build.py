@@ -214,7 +214,7 @@ def test_globs_and_lists_of_files_have_no_labels():
 def test_a_wrong_image_root_fails_before_any_work():
     class_folders("pictures")
     write("list.csv", "path,label\ncat/0.png,cat\n")
-    assert f"Try --image-root {Path.cwd()}/pictures" in fails("build list.csv -o out")
+    assert "shardwright build list.csv -o out --image-root pictures\n" in fails("build list.csv -o out")
     assert "nowhere/cat/0.png" in fails("build list.csv -o out --image-root nowhere")
     assert not Path("out").exists()
 

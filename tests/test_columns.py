@@ -91,8 +91,8 @@ def test_a_late_row_that_breaks_the_kind_is_a_bad_row():
     good = {"label": "3", "count": "1", "score": "0.5", "vector": "[1, 2]"}
     late = [
         ("label", "oops"),
-        ("count", "1.5"),
-        ("count", ""),
+        ("count", "many"),
+        ("count", str(2**63)),
         ("score", "1e60"),
         ("score", "high"),
         ("vector", "[1, 2.5]"),
@@ -219,8 +219,8 @@ def test_files_of_unclear_order_are_not_joined_by_position():
 def test_suspect_layouts_get_a_note():
     class_folders("in/train", ["images", "masks"], 1)
     class_folders("in/val", ["other"], 1)
-    shown = ok("build in -o out")
-    assert "--join mask=" in shown and "val shares no class" in shown
+    assert "seems to hold the masks" in fails("build in -o out")
+    assert "val shares no class" in ok("build in -o out --column label=class")
 
 
 def test_nan_in_a_dataframe_stays_nan():

@@ -39,6 +39,7 @@ def files(tmp_path_factory):
         write("synsets.txt", "cat\ndog\n")
         write("findings.csv", "path,finding,patient\n" + "".join(f"{n}.jpg,a|b,{n // 2}\n" for n in range(20)))
         write("captions.csv", "image,caption\n" + "".join(f"{n // 2}.jpg,a picture\n" for n in range(40)))
+        write("diagnoses.csv", "id,benign,malignant\n" + "".join(f"{n},{n % 2},{1 - n % 2}\n" for n in range(20)))
         write("captions.txt", "one\ntwo\n")
         Path("hub").mkdir()
         pd.DataFrame({"image": [{"bytes": Path("images/0.jpg").read_bytes(), "path": None}]}).to_parquet(

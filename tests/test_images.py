@@ -229,5 +229,6 @@ def test_heic_is_read_or_names_its_extra(monkeypatch):
     pillow_heif.from_pillow(Image.fromarray(scene(64, 48))).save(file, quality=95)
     assert psnr(stored(file.getvalue()), scene(64, 48)) > 25 and "HEIF" not in Image.OPEN
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
-    with pytest.raises(BadRow, match=r"shardwright\[heic\]"):
+    with pytest.raises(BadRow, match=r"\[heic\] extra") as raised:
         stored(file.getvalue())
+    assert "shardwright[heic]" in raised.value.remedy

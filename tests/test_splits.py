@@ -56,7 +56,8 @@ def test_stratify_gives_each_class_its_share_before_rejects():
 
 def test_stratify_is_refused_where_it_cannot_hold():
     captions(range(30))
-    assert "share an image" in fails(f"build m.csv -o out {SPLIT} --stratify")
+    ok(f"build m.csv -o shared {SPLIT} --stratify")
+    assert not by_name("shared", "train").keys() & by_name("shared", "validation").keys()
     assert "groups" in fails(f"build m.csv -o out {SPLIT} --stratify --keep-together patient", status=2)
     assert "several labels" in fails(f"build m.csv -o out {SPLIT} --stratify --column label=multilabel", status=2)
 

@@ -64,6 +64,11 @@ def absolute(path: str | os.PathLike[str]) -> str:
     return text.rstrip("/") if is_remote(text) else os.path.abspath(os.path.expanduser(text))
 
 
+def near(path: str) -> str:
+    """A path as short as it can be from the current folder."""
+    return "." if path == os.getcwd() else path.removeprefix(os.getcwd().rstrip("/") + "/")
+
+
 def join(folder: str, name: str) -> str:
     if name.startswith("/") or is_remote(name) or not folder:
         return name

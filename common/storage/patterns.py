@@ -6,7 +6,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from .. import storage
+from .. import limits, storage
+from ..errors import ShardwrightError
+from ..text import printable, shorten
 
 
 def is_pattern(path: str) -> bool:
@@ -31,27 +33,43 @@ def is_loop(folder: str) -> bool:
     return any(above.resolve().is_relative_to(target) for above in Path(folder).parents)
 
 
-def matches(root: str, pattern: str, inside: str = "") -> Iterator[str]:
+def check_depth(root: str, inside: str) -> None:
+    if inside.count("/") > limits.FOLDER_DEPTH:
+        raise ShardwrightError(
+            f"{printable(root)} has folders nested deeper than the limit of {limits.FOLDER_DEPTH}, under "
+            f"{printable(shorten(inside))}. Move the files up, or name a folder that lacks these."
+        )
+
+
+def matches(root: str, pattern: str, *, of_folders: bool = False) -> Iterator[str]:
     """The files that match, relative to `root`, in order. As in a shell, a wildcard skips hidden names."""
+    found = _matches(root, pattern, "", of_folders)
+    # Two ** can share the folders of one path between them in more than one way.
+    return iter(dict.fromkeys(found)) if pattern.count("**") > 1 else found
+
+
+def _matches(root: str, pattern: str, inside: str, of_folders: bool) -> Iterator[str]:
     step, _, rest = pattern.partition("/")
     if step == "**":
-        yield from matches(root, rest or "*", inside)
+        yield from _matches(root, rest or "*", inside, of_folders)
     folder = storage.join(root, inside)
     if not storage.is_folder(folder):
         return
+    check_depth(root, inside)
     fits = re.compile(fnmatch.translate(step)).match
     for name, is_folder in sorted(storage.entries(folder)):
         if not (fits(name) or name == step) or (name.startswith(".") and not step.startswith(".")):
             continue
-        if is_folder and (rest or step == "**") and not is_loop(storage.join(folder, name)):
-            yield from matches(root, pattern if step == "**" else rest, f"{inside}{name}/")
-        elif not is_folder and not rest and step != "**":
-            yield inside + name
+        if not rest and step != "**":
+            if is_folder == of_folders:
+                yield inside + name
+        elif is_folder and not is_loop(storage.join(folder, name)):
+            yield from _matches(root, pattern if step == "**" else rest, f"{inside}{name}/", of_folders)
 
 
-def expand(pattern: str) -> list[str]:
+def expand(pattern: str, *, of_folders: bool = False) -> list[str]:
     root, inside = split(pattern)
-    return [storage.join(root, name) for name in matches(root, inside)]
+    return [storage.join(root, name) for name in matches(root, inside, of_folders=of_folders)]
 
 
 def wildcard_text(pattern: str, name: str) -> tuple[str, ...] | None:

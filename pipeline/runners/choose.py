@@ -30,7 +30,7 @@ def choose_runner(beam_args: Sequence[str], options: Options, watcher: Watcher, 
         _refuse_misspelt_flags(beam_args)
         workers = options.workers or beam_options.pop("direct_num_workers", None)
         if beam_options:
-            watcher.said(f"note: a local run does not use {', '.join('--' + unused for unused in beam_options)}")
+            watcher.noted(f"a local run does not use {', '.join('--' + unused for unused in beam_options)}")
         return LocalRunner(workers, watcher, owns_process)
     if options.workers:
         raise UsageError("--workers is for local runs. On Dataflow, use --num_workers or --max_num_workers.")

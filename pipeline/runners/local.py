@@ -14,13 +14,14 @@ from ..events import Watcher
 from . import driver
 from .base import Submission
 
-_WORKER_MEMORY = 400_000_000
+_PROCESS_MEMORY = 400_000_000
+_MEMORY_PER_PIXEL = 10  # Decoding and resizing a PNG take this many bytes at their peak.
 _MOST_WORKERS_FOR_A_SMALL_JOB = 4
 _ROWS_FOR_ESTIMATE = 50
 _CONTAINER_MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
-def usable_workers() -> int:
+def usable_workers(pixels_per_image: int = 0) -> int:
     """As many as the cores and the memory allow, minding affinity and a container's limits."""
     from loky import cpu_count
 
@@ -28,8 +29,9 @@ def usable_workers() -> int:
     for path in _CONTAINER_MEMORY_LIMITS:
         with suppress(OSError, ValueError):  # The file may be absent, or say "max".
             memory = min(memory, int(Path(path).read_text()))
-    # The driver takes about as much memory as a worker.
-    return max(min(int(cpu_count()), memory // _WORKER_MEMORY - 1), 1)
+    worker_memory = max(_PROCESS_MEMORY, _PROCESS_MEMORY // 2 + _MEMORY_PER_PIXEL * pixels_per_image)
+    left_by_the_driver = memory - _PROCESS_MEMORY
+    return max(min(int(cpu_count()), left_by_the_driver // worker_memory), 1)
 
 
 class LocalRunner:
@@ -45,8 +47,8 @@ class LocalRunner:
             self._watcher.counted(counts)
             self._check_space(job.output)
 
-        workers = self._workers or usable_workers()
-        if job.is_small and not self._workers:
+        workers = self._workers or usable_workers(job.overview.most_pixels)
+        if job.overview.is_small and not self._workers:
             workers = min(workers, _MOST_WORKERS_FOR_A_SMALL_JOB)
         if self._owns_process:
             driver.drive_here(job, workers, on_counts)
@@ -66,7 +68,7 @@ class LocalRunner:
         with suppress(OSError):
             free = shutil.disk_usage(output).free
             if needed > free:
-                self._watcher.said(
-                    f"warning: this needs about {human_size(needed)} more, its work folder included, and "
+                self._watcher.noted(
+                    f"this needs about {human_size(needed)} more, its work folder included, and "
                     f"{printable(output)} has {human_size(free)} free. If it fills up, finished work is kept."
                 )

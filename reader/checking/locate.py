@@ -67,7 +67,8 @@ def _load(folder: str, found: Found) -> bool:
     return False
 
 
-def _add_folder(folder: str, found: Found) -> None:
+def _add_folder(folder: str, found: Found, inside: str = "") -> None:
+    patterns.check_depth(folder.removesuffix(inside.rstrip("/")), inside)
     if is_ours := _load(folder, found):
         found.chosen.pop(folder, None)
         if folder in found.datasets:
@@ -77,7 +78,7 @@ def _add_folder(folder: str, found: Found) -> None:
     for name, is_folder in entries:
         path = storage.join(folder, name)
         if is_folder and not patterns.is_loop(path):
-            _add_folder(path, found)
+            _add_folder(path, found, f"{inside}{name}/")
         elif not is_folder and looks_like_records(path):
             found.files.append(path)
             found.whole_sets.add(path)

@@ -1,5 +1,6 @@
 """Inferring the schema of TFRecords that someone else wrote, from a sample of their records."""
 
+import base64
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -29,6 +30,17 @@ def image_format(value: bytes) -> str | None:
     return next((name for name, signature in _SIGNATURES.items() if re.match(signature, value, re.DOTALL)), None)
 
 
+def _is_base64(value: bytes) -> bool:
+    # A long run of one alphabet's letters, such as DNA, is text. Base64 of real data has both cases.
+    start = value[:4096]
+    is_mixed = start not in (start.lower(), start.upper())
+    return len(value) >= 256 and is_mixed and re.fullmatch(rb"[A-Za-z0-9+/_-]+={0,2}", start) is not None
+
+
+def _decoded_size(value: bytes) -> int:
+    return len(value.rstrip(b"=")) * 3 // 4 if _is_base64(value) else len(value)
+
+
 def _content(value: bytes) -> str:
     if found := image_format(value):
         return found
@@ -36,6 +48,8 @@ def _content(value: bytes) -> str:
         return "path"
     if re.match(rb"\x08[\x01-\x17]\x12.(\x12.\x08|\x22|$)", value, re.DOTALL):
         return "tensor"  # what tf.io.serialize_tensor writes
+    if _is_base64(value):
+        return "base64"
     head = value[:4096].decode(errors="replace")[:1000]
     has_control_characters = re.search("[\0-\x08\x0e-\x1f\ufffd]", head)
     is_monotonous = len(value) >= 200 and len(set(head)) <= 4
@@ -57,6 +71,7 @@ class Key:
     stored_bytes: int = 0
     first: dict[int, Any] = field(default_factory=dict)  # by record: its one number, its few numbers, or its size
     tensor_dtype: int = 0
+    base64_holds_files: bool = False  # Decoded, its base64 is an image file and not bare pixels.
 
     def add(self, record: int, feature: example.Feature) -> None:
         values = feature.values
@@ -69,6 +84,8 @@ class Key:
                 content = _content(value)
                 if value:
                     self.contents[content] += 1
+                if content == "base64" and image_format(base64.urlsafe_b64decode(value[:64])):
+                    self.base64_holds_files = True
                 if content == "tensor":
                     self.tensor_dtype = value[1]
         elif len(values):
@@ -78,7 +95,7 @@ class Key:
             each = 4 if feature.type == "float" else sum(1 if 0 <= value < 128 else 2 for value in some) / len(some)
             self.stored_bytes += int(each * len(values))
         if record < _KEPT_VALUES and 0 < len(values) <= 4:
-            self.first[record] = len(values[0]) if feature.type == "bytes" else list(values)
+            self.first[record] = _decoded_size(values[0]) if feature.type == "bytes" else list(values)
 
     @property
     def type(self) -> str:
@@ -86,7 +103,7 @@ class Key:
 
     @property
     def content(self) -> str:
-        """What its bytes hold: image, path, tensor, text or raw. Nothing for numbers."""
+        """What its bytes hold: image, path, tensor, base64, text or raw. Nothing for numbers."""
         kinds = {"image" if name in _SIGNATURES else name for name in +self.contents}
         if not kinds:
             return ""

@@ -35,7 +35,8 @@ def stored_shape(key: Key, sample: Sample) -> tuple[list[str], int] | None:
         [other.name] for other in numbers if re.search("shape|size|dims", other.name.lower()) and min(other.lengths) > 1
     ]
     for height, width in ((height, width) for height in sides[0] for width in sides[1]):
-        options += [*([height, width, depth] for depth in sides[2]), [height, width]]
+        # Where the channels are stored too, a shape that ignores them would contradict the record.
+        options += [[height, width, depth] for depth in sides[2]] or [[height, width]]
     for names in options:
         counts = [
             math.prod(n for name in names for n in sample.keys[False, name].first[record]) for record in key.first
@@ -61,7 +62,7 @@ def _holds_whole_dataset(sample: Sample, records: int, files: int) -> bool:
 
 def find_mistakes(sample: Sample, records: int, files: int) -> Iterator[Mistake]:
     keys = list(sample.keys.values())
-    has_pixels = any(key.content in ("image", "raw", "tensor") for key in keys)
+    has_pixels = any(key.content in ("image", "raw", "tensor", "base64") for key in keys)
     if _holds_whole_dataset(sample, records, files):
         yield Mistake(
             "one-record",

@@ -43,10 +43,16 @@ def _decoding(key: Key, sample: Sample) -> str | None:
         return f"{value} = tf.io.decode_image({value}, channels={channels}, expand_animations=False)"
     if key.content == "tensor" and key.tensor_dtype in _TENSOR_TYPES:
         return f"{value} = tf.io.parse_tensor({value}, tf.{_TENSOR_TYPES[key.tensor_dtype]})"
-    if key.content != "raw":
+    if key.content not in ("raw", "base64"):
         return None
+    data = value
+    if key.content == "base64":
+        # TensorFlow decodes only the alphabet that is safe in web addresses.
+        data = f"tf.io.decode_base64(tf.strings.regex_replace(tf.strings.regex_replace({value}, '[+]', '-'), '/', '_'))"
+    if key.base64_holds_files:
+        return f"{value} = tf.io.decode_image({data}, channels=3, expand_animations=False)"
     if (found := stored_shape(key, sample)) is None:
-        return f"{value} = tf.io.decode_raw({value}, tf.uint8)  # no shape or dtype is stored"
+        return f"{value} = tf.io.decode_raw({data}, tf.uint8)  # no dtype is stored, nor a shape that fits"
     names, ratio = found
     sides = [f"row[{name!a}]" for name in names]
     if len(names) == 2:
@@ -56,7 +62,7 @@ def _decoding(key: Key, sample: Sample) -> str | None:
         return None
     shape = sides[0] if len(names) == 1 else f"[{', '.join(sides)}]"
     doubt = "" if ratio in (1, 3) else "  # the dtype is a guess"
-    return f"{value} = tf.reshape(tf.io.decode_raw({value}, tf.{dtype}), {shape}){doubt}"
+    return f"{value} = tf.reshape(tf.io.decode_raw({data}, tf.{dtype}), {shape}){doubt}"
 
 
 def parse_function(sample: Sample, compressions: Mapping[str, str]) -> str:

@@ -1,7 +1,7 @@
 """What every kind of column does on the way in. The stored half of a kind is its `Column` in `records/columns`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar, NamedTuple, Self
@@ -13,6 +13,7 @@ from ..images.geometry import Geometry, Size
 from . import names, parsing
 from .cells import Array, Cell, FileRef
 from .inputs import Input
+from .notes import Note
 from .options import Options
 
 Content = bytes | Array  # What a cell's file holds: an array if it is one, and otherwise its bytes.
@@ -43,6 +44,7 @@ class CellContext(NamedTuple):
     input: Input
     may_be_unlabelled: bool  # The row is in a test split.
     is_joined_path: bool  # The cell is the full path of a file that --join found, or blank if it found none.
+    is_folder_name: bool
     decimal_comma: bool
 
     def blank_cell(self, reason: str = "the cell is blank") -> BadRow:
@@ -88,6 +90,7 @@ class RecordDraft:
     geometry: Geometry | None = None  # How the first picture was turned, cropped and scaled.
     shapes: ObservedShapes = field(default_factory=dict)
     class_ids: dict[str, Sequence[int]] = field(default_factory=dict)  # By column, the ids that were really written.
+    notes: list[Note] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -120,6 +123,26 @@ class Encoder(ABC):
         """The classes that a parsed cell names."""
         return ()
 
+    def labels_in(self, values: Sequence[object]) -> Iterable[str]:
+        """The labels that some sampled values hold, as they are written."""
+        return ()
+
+    def remark(self, cell: Cell) -> str | None:
+        """The topic of a note that a parsed cell counts towards."""
+        return None
+
+    def needs_widening(self, cell: Cell) -> bool:
+        """Whether a parsed cell needs a wider kind than the first rows suggested."""
+        return False
+
+    def widened(self) -> "Encoder":
+        """The encoder for all rows, once any has needed widening."""
+        return self
+
+    def with_class_list(self, classes: Sequence[str], first_number: int) -> Self:
+        """For --labels. The label `first_number` means the first of the classes."""
+        return self.with_classes(classes)
+
     def with_classes(self, classes: Sequence[str]) -> Self:
         return replace(self, column=replace(self.column, classes=tuple(classes)))
 
@@ -130,4 +153,9 @@ class Encoder(ABC):
 
     @cached_property
     def class_ids(self) -> dict[str, int]:
-        return {name: class_id for class_id, name in enumerate(self.column.classes)}
+        ids = {name: class_id for class_id, name in enumerate(self.column.classes)}
+        return {names.composed(name): class_id for name, class_id in ids.items()} | ids
+
+    def class_id(self, name: str) -> int:
+        """Raises KeyError for a name that is no class, however its accents are spelt."""
+        return self.class_ids[name if name in self.class_ids else names.composed(name)]

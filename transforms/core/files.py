@@ -25,7 +25,8 @@ class Locator:
 
     root: str
     strip_prefix: str = ""
-    extensions: tuple[str, ...] = ()  # for names that have none
+    extensions: tuple[str, ...] = ()  # They are tried for names that have none.
+    other_roots: tuple[str, ...] = ()  # A file may be under any one of the roots.
 
     def name(self, written: str) -> str:
         prefix = self.strip_prefix
@@ -42,10 +43,16 @@ class Locator:
         return storage.join(self.root, name.removeprefix("./"))
 
     def alternatives(self, path: str) -> list[str]:
-        """What else a path that does not exist may mean."""
-        found = [] if names.is_image(path) or names.is_array_file(path) else [path + e for e in self.extensions]
-        if not path.isascii():  # macOS spells accents in another way
-            found += {unicodedata.normalize(form, path) for form in ("NFC", "NFD")} - {path}
+        """What else a path may mean."""
+        others = []
+        if self.other_roots and path.startswith(f"{self.root}/"):
+            others = [root + path.removeprefix(self.root) for root in self.other_roots]
+        found = list(others)
+        for each in [path, *others]:
+            if not names.is_image(each) and not names.is_array_file(each):
+                found += (each + extension for extension in self.extensions)
+            if not each.isascii():  # macOS spells accents in another way.
+                found += {unicodedata.normalize(form, each) for form in ("NFC", "NFD")} - {each}
         return found
 
 
@@ -69,13 +76,15 @@ def find_all(wanted: Iterable[tuple[str, Locator]]) -> dict[str, FoundFile | Bad
     found: dict[str, FoundFile | BadRow] = {}
     alternatives = {}
     for path, info in infos.items():
-        if info and info.regular:
+        if info and info.regular and not locators[path].other_roots:
             found[path] = FoundFile(path, info)
         else:
             alternatives[path] = locators[path].alternatives(path)
     other_infos = storage.stat_all(other for others in alternatives.values() for other in others)
     for path, others in alternatives.items():
         existing = [FoundFile(other, info) for other in others if (info := other_infos[other])]
+        if (own := infos[path]) and own.regular:
+            existing.insert(0, FoundFile(path, own))
         found[path] = _choose(existing, something_is_there=infos[path] is not None)
     return found
 
@@ -83,7 +92,11 @@ def find_all(wanted: Iterable[tuple[str, Locator]]) -> dict[str, FoundFile | Bad
 def _choose(existing: list[FoundFile], something_is_there: bool) -> FoundFile | BadRow:
     # Where the file system ignores case, one file may turn up under two names.
     if len({file.info for file in existing}) > 1:
-        return BadRow(f"both {names.base_name(existing[0].path)} and {names.base_name(existing[1].path)} exist")
+        one, other = (file.path for file in existing[:2])
+        shared_folder = "/".join(names.shared_steps([one, other])) + "/"
+        reason = f"both {one.removeprefix(shared_folder)} and {other.removeprefix(shared_folder)} exist"
+        in_two_roots = "/" in one.removeprefix(shared_folder)
+        return BadRow(reason, remedy="Keep each name under only one --image-root." if in_two_roots else "")
     if existing and existing[0].info.regular:
         return existing[0]
     if existing or something_is_there:
@@ -111,8 +124,19 @@ def first_existing(written: Iterable[str], locator: Locator, most: int = 1) -> l
 def read(ref: FileRef) -> bytes:
     data = storage.read(ref.path, ref.offset, ref.length if ref.dtype or ref.spilled else None)
     if len(data) != ref.length:
-        raise ShardwrightError(f"{printable(ref.path)} changed while the build was reading it. Run the command again.")
+        raise _changed(ref.path)
     return data
+
+
+def check_unchanged(path: str, version: str) -> None:
+    """For a file that holds many rows. If it were saved again, its rows could fall out of step with other columns."""
+    info = storage.stat(path)
+    if info is None or info.version != version:
+        raise _changed(path)
+
+
+def _changed(path: str) -> ShardwrightError:
+    return ShardwrightError(f"{printable(path)} changed while the build was reading it. Run the command again.")
 
 
 def content(ref: FileRef, data: bytes) -> Array | bytes:

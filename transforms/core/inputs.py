@@ -1,13 +1,14 @@
 """The inputs of one build, and how their rows are read, renamed and joined."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ...common import storage
 from .cells import Embedded, FileRef
 from .files import Locator
 from .notes import Note
-from .source import Join, Matcher, Piece, Source, SourceInfo, SourceRow
+from .source import ImageName, Join, Matcher, Piece, Source, SourceInfo, SourceRow, all_rows
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,10 @@ class Input:
     renames: Mapping[str, str] = field(default_factory=dict)
     main_image: str = ""  # The column by which joins match its rows.
     decimal_commas: frozenset[str] = frozenset()  # The columns whose numbers are written as 0,5.
+    joins: tuple[int, ...] = ()  # The numbers of the joins that it takes.
+    joined_fields: tuple[str, ...] = ()
+    joined_paths: tuple[str, ...] = ()  # The joined columns whose cells are full paths.
+    joined_classes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     @property
     def info(self) -> SourceInfo:
@@ -25,28 +30,51 @@ class Input:
 
     @property
     def fields(self) -> list[str]:
-        """The names of its own columns, after renaming."""
-        return [self.renames.get(name, name) for name in self.info.fields]
+        """The names of its columns, after renaming and joining."""
+        return [*(self.renames.get(name, name) for name in self.info.fields), *self.joined_fields]
 
     @property
     def split(self) -> str:
-        """The split of its rows, unless a column gives them another."""
+        """The split of its rows, unless they have one of their own."""
         return self.stated_split or self.info.split or "train"
 
-    def takes(self, join: Join) -> bool:
-        return join.name not in self.fields
+    def has_folder_names_in(self, column: str) -> bool:
+        return self.info.is_listing and column in self.info.fields
 
-    def prepare(self, row: SourceRow, matchers: Iterable[Matcher] = ()) -> SourceRow:
-        """Turns a row of the source into a row of the build. Sampling and reading both come through here."""
+    def listed_classes(self, column: str) -> tuple[str, ...]:
+        """The classes that its format states for a column, if it does."""
+        return self.info.classes.get(column) or self.joined_classes.get(column, ())
+
+    def rename(self, row: SourceRow) -> SourceRow:
         for old, new in self.renames.items():
             row.cells[new] = row.cells.pop(old, None)
+        return row
+
+    def image_of(self, row: SourceRow, matchers: Sequence[Matcher]) -> ImageName | None:
+        """Returns None for a listed file that belongs to a join."""
+        name = name_in(row.cells.get(self.main_image))
+        path = storage.join(self.locator.root, self.locator.name(name).removeprefix("./"))
+        image = ImageName(name, path, self.info.pattern, self.split)
+        if self.info.is_listing and any(matcher.is_own_file(image) for matcher in matchers):
+            return None
+        return image
+
+    def join(self, row: SourceRow, matchers: Sequence[Matcher]) -> SourceRow | None:
+        image = self.image_of(row, matchers)
+        if image is None:
+            return None
         for matcher in matchers:
-            row = matcher.attach(row, name_in(row.cells.get(self.main_image)), self.info)
+            row = matcher.attach(row, image)
         return row
 
     def read(self, piece: Piece, matchers: Sequence[Matcher] = ()) -> Iterator[SourceRow | Note]:
         for item in self.source.read(piece):
-            yield self.prepare(item, matchers) if isinstance(item, SourceRow) else item
+            if isinstance(item, Note):
+                yield item
+            elif not matchers:
+                yield self.rename(item)
+            elif row := self.join(self.rename(item), matchers):
+                yield row
 
 
 class ReadTask(NamedTuple):
@@ -69,15 +97,24 @@ def read_task(inputs: Sequence[Input], joins: Sequence[Join], task: ReadTask) ->
             yield task.input, item
         return
     matchers = [join.start() for join in joins]
-    for number, each in enumerate(inputs):
-        own_matchers = [matcher for join, matcher in zip(joins, matchers, strict=True) if each.takes(join)]
+    for each in inputs:
+        if any(joins[number].by_name for number in each.joins):
+            _look_ahead(each, [matchers[number] for number in each.joins])
+    for input_number, each in enumerate(inputs):
         for piece in each.source.pieces():
-            for item in each.read(piece, own_matchers):
-                yield number, item
-    listed = all(each.info.is_listing for each in inputs)
-    for matcher in matchers:
-        for item in matcher.finish(listed):
-            yield len(inputs) - 1, item
+            for item in each.read(piece, [matchers[number] for number in each.joins]):
+                yield input_number, item
+    for join_number, matcher in enumerate(matchers):
+        takers = [number for number, each in enumerate(inputs) if join_number in each.joins]
+        for item in matcher.finish(listed=all(inputs[number].info.is_listing for number in takers)):
+            yield takers[-1], item
+
+
+def _look_ahead(source: Input, matchers: Sequence[Matcher]) -> None:
+    for row in all_rows(source.source):
+        if image := source.image_of(source.rename(row), matchers):
+            for matcher in matchers:
+                matcher.look_ahead(image)
 
 
 def name_in(value: object) -> str:

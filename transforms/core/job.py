@@ -8,6 +8,18 @@ from .inputs import Input
 from .options import Options
 from .source import Join
 from .work_folder import WorkFolder
+from .work_items import Survey
+
+
+@dataclass(frozen=True)
+class Overview:
+    """What the first rows of the inputs showed."""
+
+    splits: tuple[str, ...]
+    classes: dict[str, tuple[str, ...]]  # The first few of each label column.
+    is_small: bool  # The input is so short that a few workers are enough.
+    most_pixels: int  # In one image.
+    files: tuple[str, ...]  # One file that exists, for each input and each column of paths.
 
 
 @dataclass(frozen=True)
@@ -21,8 +33,7 @@ class Job:
     output: str
     options: Options
     notes: tuple[str, ...]  # What planning guessed or noticed.
-    is_small: bool  # The input is so short that a few workers are enough.
-    sampled_files: tuple[str, ...]  # One file that exists, for each input and each column of paths.
+    overview: Overview
 
     @property
     def columns(self) -> list[Column]:
@@ -31,6 +42,11 @@ class Job:
     @property
     def work(self) -> WorkFolder:
         return WorkFolder(self.output)
+
+    def settled_encoders(self, survey: Survey) -> list[Encoder]:
+        """The encoders with what only all rows could tell: their classes, and any wider kind."""
+        widened = (each.widened() if each.column.name in survey.widened_columns else each for each in self.encoders)
+        return [each.with_classes(survey.classes.get(each.column.name, ())) for each in widened]
 
     def takes_splits_from_column(self, source: Input) -> bool:
         return not source.stated_split and self.split_column in source.fields

@@ -1,5 +1,6 @@
 """One label map for all splits."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 from ...common import limits
@@ -11,7 +12,9 @@ from .parsing import is_number
 
 def class_names(column: str, seen: Mapping[str, set[str]], notes: list[str]) -> tuple[str, ...]:
     """The classes in order of id, from the labels seen in each input."""
-    labels = set().union(*seen.values())
+    all_spellings = set().union(*seen.values())
+    spellings = Counter(map(names.composed, all_spellings))
+    labels = {label if spellings[names.composed(label)] == 1 else names.composed(label) for label in all_spellings}
     numbers = {label for label in labels if is_number(label)}
     if len(labels) > limits.CLASSES:
         raise too_many_classes(column)
@@ -38,12 +41,8 @@ def class_names(column: str, seen: Mapping[str, set[str]], notes: list[str]) -> 
             f"{quoted(column)} holds {quoted(min(labels - numbers or numbers))} among its numbers, so all its labels "
             "count as names, in sorted order; --labels FILE sets another"
         )
-    mask_like = [label for label in sorted(labels)[:5] if names.like(names.MASK, label.lower())]
-    if mask_like and len(labels) < 5:
-        notes.append(
-            f"{quoted(mask_like[0])} became a class; if it holds masks, "
-            "build the images' folder with --join mask=FOLDER"
-        )
+    if len(labels) == 1:
+        notes.append(f"{quoted(column)} has only one class, {quoted(*labels)}; check that it holds labels")
     by_folded: dict[str, str] = {}
     for label in sorted(labels):
         earlier = by_folded.setdefault(label.casefold(), label)

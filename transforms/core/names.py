@@ -1,6 +1,9 @@
 """What the names of files and columns suggest. docs/inputs.md lists the same rules."""
 
 import re
+import unicodedata
+from collections.abc import Sequence
+from itertools import takewhile
 
 from ...common.text import tidy
 
@@ -20,12 +23,23 @@ MULTILABEL = re.compile(r"(.*_)?(tags|labels|classes|categories|genres|attribute
 TEXT = re.compile(r"(.*_)?(caption|text|description|prompt|sentence|title|question|answer|comment|alt)s?(_.*|\d+)?")
 QUANTITY = re.compile(r"(.*_)?(age|count|score|price|width|height|weight|size|year|rating|value)")
 SPLIT = re.compile(r"(data_?)?split|ml_use")
-COORDINATES = re.compile(r"(.*_)?(bbox|box|(key)?point|landmark|polygon)(s|es)?(_.*)?|[xy]_?(min|max|[0-2])|.*_[xy]")
+COORDINATES = re.compile(
+    r"(.*_)?(bbox|box|roi|(key)?point|landmark|polygon)(s|es)?(_.*)?|.*_[xy]|c[xy]|(roi|bbox|box)[xywh]"
+    r"|(.*_|roi|bbox|box|rect|face)?([xy]_?(min|max|center|centre|[0-9]{1,2})|(min|max|center|centre)_?[xy])"
+)
+_IN_SPLIT = r"((train|training|val|valid|validation|test|testing|all|raw)_?)?"
+IMAGE_FOLDER = re.compile(rf"(.*_)?{_IN_SPLIT}(images?|imgs?|jpegimages|pngimages|jpe?gs?|leftimg8bit)(_?part)?[_0-9]*")
+MASK_FOLDER = re.compile(
+    rf"{_IN_SPLIT}(masks?|segs?|segmentations?(class|object)?(aug)?|trimaps?|annotations?|anns?|labels?"
+    r"|gt|gtfine|gtcoarse|ground_?truths?)(_(train|val|test|images?|png))?|(pedmasks|seg_?maps?|label_?maps?)"
+)
+CONTAINER_FOLDER = re.compile(rf"{IMAGE_FOLDER.pattern}|data|dataset|files|photos|pictures|unknown|unlabell?ed")
+_LONGEST_NAME = 200
 _ANY = (PATH, ID, MASK, CLASS, MULTILABEL, TEXT, QUANTITY, SPLIT, COORDINATES)
 
 
 def like(pattern: re.Pattern[str], name: str) -> bool:
-    return pattern.fullmatch(re.sub(r"[ .-]", "_", name)) is not None
+    return len(name) <= _LONGEST_NAME and pattern.fullmatch(re.sub(r"[ .-]", "_", name)) is not None
 
 
 def is_familiar(name: str) -> bool:
@@ -56,3 +70,18 @@ def without_extension(path: str) -> str:
 def natural_order(name: str) -> list[str]:
     """A sort key by which 2 comes before 10."""
     return [piece.zfill(20) if piece.isdecimal() else piece for piece in re.split(r"(\d+)", name)]
+
+
+def stem(path: str) -> str:
+    return without_extension(base_name(path))
+
+
+def composed(name: str) -> str:
+    """One spelling for each accent. macOS writes a letter and its accent apart."""
+    return name if name.isascii() else unicodedata.normalize("NFC", name)
+
+
+def shared_steps(paths: Sequence[str]) -> list[str]:
+    """The folders with which all these paths start."""
+    columns = zip(*(path.split("/") for path in paths), strict=False)
+    return [steps[0] for steps in takewhile(lambda steps: len(set(steps)) == 1, columns)]

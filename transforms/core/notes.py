@@ -1,7 +1,8 @@
 """Things that are not rows, and that the user should hear of."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from ...common.text import some_of
 
@@ -19,6 +20,13 @@ class CountedNotes:
 
     counts: dict[str, int] = field(default_factory=dict)
     examples: dict[str, list[str]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, notes: Iterable[Note]) -> Self:
+        counted = cls()
+        for note in notes:
+            counted.add(note)
+        return counted
 
     def add(self, note: Note) -> None:
         self._add(note.topic, 1, [note.example])

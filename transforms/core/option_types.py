@@ -108,7 +108,7 @@ def text_encoding(value: Any) -> str:
         raise ValueError("it takes an encoding's name, such as utf-8, cp1251 or shift_jis") from None
 
 
-def keyed(read: Callable[[Any], T], *, needs_key: bool = False) -> Callable[[Any], dict[str, T]]:
+def keyed(read: Callable[[Any], T]) -> Callable[[Any], dict[str, T]]:
     """Values with a `NAME=` before them, by name. One without is under the empty name."""
 
     def read_all(value: Any) -> dict[str, T]:
@@ -119,11 +119,75 @@ def keyed(read: Callable[[Any], T], *, needs_key: bool = False) -> Callable[[Any
         found = {tidy(name): read(item) for name, item in pairs}
         if len(found) < len(pairs):
             raise ValueError("it is given twice for the same thing")
-        if needs_key and "" in found:
-            raise ValueError("it needs a column's name first, as in NAME=VALUE")
         return found
 
     return read_all
+
+
+def column_values(read: Callable[[Any], T]) -> Callable[[Any], dict[str, T]]:
+    """Values with a column's name before them. The name may hold any character, as `km/h` does."""
+
+    def read_all(value: Any) -> dict[str, T]:
+        items = (
+            value.items() if isinstance(value, Mapping) else (str(item).rpartition("=")[::2] for item in _all(value))
+        )
+        pairs = [(tidy(name), read(item)) for name, item in items]
+        if not all(name for name, _ in pairs):
+            raise ValueError("it needs a column's name first, as in NAME=VALUE")
+        if len(dict(pairs)) < len(pairs):
+            raise ValueError("it is given twice for the same thing")
+        return dict(pairs)
+
+    return read_all
+
+
+def column_name(value: Any) -> str:
+    if not tidy(value):
+        raise ValueError("it needs a name after the =")
+    return tidy(value)
+
+
+def column_choice(value: Any) -> str:
+    """`A,B,C` or `A:C`, or from Python a list of names."""
+    return column_name(value if isinstance(value, str) else ",".join(value))
+
+
+def folders_by_split(value: Any) -> dict[str, tuple[str, ...]]:
+    pairs = value.items() if isinstance(value, Mapping) else map(_name_and_value, _all(value))
+    found: dict[str, tuple[str, ...]] = {}
+    for split, some in pairs:
+        found[tidy(split)] = (*found.get(tidy(split), ()), *map(path, _all(some)))
+    return found
+
+
+def joins(value: Any) -> tuple[str, ...]:
+    """Each as `[SPLIT=][NAME=]PATH`. Planning takes them apart, because that depends on the input's splits."""
+    if isinstance(value, Mapping):
+        return tuple(f"{name}={path(item)}" for name, item in value.items())
+    return tuple(map(path, _all(value)))
+
+
+def _all(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def as_written(value: object) -> list[str]:
+    """A value as the command line spells it, once for each time that its flag is given."""
+    if isinstance(value, MaxBad):
+        return [str(value).replace(",", "")]
+    if isinstance(value, dict):
+        items = [(name, item) for name, some in value.items() for item in _written_items(some)]
+        return [f"{name}={item}" if name else item for name, item in items]
+    if isinstance(value, tuple):
+        return [",".join(f"{item[0]}={item[1]}" if isinstance(item, tuple) else item for item in value)]
+    return [str(value)]
+
+
+def _written_items(value: object) -> list[str]:
+    if not isinstance(value, tuple):
+        return [str(value)]
+    is_size = isinstance(value[0], int)
+    return ["x".join(map(str, dict.fromkeys(value)))] if is_size else list(value)
 
 
 def _name_and_value(item: Any) -> tuple[str, Any]:

@@ -24,8 +24,11 @@ class Spec(NamedTuple):
 
 
 def _option(default: Any, group: str, metavar: str, read: Callable[[Any], Any], help: str) -> Any:
-    spec = {"spec": Spec(group, help, read, metavar, repeats=default == {})}
-    return field(default_factory=dict, metadata=spec) if default == {} else field(default=default, metadata=spec)
+    return field(default=default, metadata={"spec": Spec(group, help, read, metavar, repeats=False)})
+
+
+def _repeated(empty: Callable[[], Any], group: str, metavar: str, read: Callable[[Any], Any], help: str) -> Any:
+    return field(default_factory=empty, metadata={"spec": Spec(group, help, read, metavar, repeats=True)})
 
 
 def _choice(default: Any, group: str, choices: tuple[Any, ...], help: str) -> Any:
@@ -39,33 +42,45 @@ def _switch(group: str, help: str) -> Any:
 
 @dataclass(frozen=True)
 class Options:
-    image_root: dict[str, str] = _option(
-        {},
+    image_root: dict[str, tuple[str, ...]] = _repeated(
+        dict,
         INPUT,
         "[SPLIT=]DIR",
-        option_types.keyed(option_types.path),
-        "where a manifest's relative paths start (default: its folder)",
+        option_types.folders_by_split,
+        "where a manifest's relative paths start (default: its folder); repeat it or use a glob for several folders",
     )
     strip_prefix: str = _option("", INPUT, "PREFIX", option_types.path, "take this off the start of a manifest's paths")
-    column: dict[str, str] = _option(
-        {},
+    column: dict[str, str] = _repeated(
+        dict,
         INPUT,
         "NAME=KIND",
-        option_types.keyed(option_types.kind, needs_key=True),
+        option_types.column_values(option_types.kind),
         f"set a column's kind: {', '.join(option_types.DECLARABLE)}",
+    )
+    rename: dict[str, str] = _repeated(
+        dict, INPUT, "OLD=NEW", option_types.column_values(option_types.column_name), "rename a column of the input"
+    )
+    combine: dict[str, str] = _repeated(
+        dict,
+        INPUT,
+        "NAME=A,B,C|NAME=A:C",
+        option_types.column_values(option_types.column_choice),
+        "make one label column out of columns of 0 and 1; add --column NAME=multilabel if a row may have several",
     )
     select: tuple[str, ...] = _option((), INPUT, "A,B", option_types.column_names, "keep only these columns")
     header: tuple[str, ...] = _option(
         (), INPUT, "A,B", option_types.column_names, "name the columns of a file that has no header"
     )
-    join: dict[str, str] = _option(
-        {},
+    join: tuple[str, ...] = _repeated(
+        tuple,
         INPUT,
-        "NAME=PATH",
-        option_types.keyed(option_types.path, needs_key=True),
-        "add a column: a folder by file stem, a glob by its *, an array or text file by position",
+        "[SPLIT=][NAME=]PATH",
+        option_types.joins,
+        "add columns: a table, a list of `name value` lines, a folder or a glob by the image's name; "
+        "an array or a list of values by position",
     )
     labels: str = _option("", INPUT, "FILE", option_types.path, "the classes in order of id, one name a line")
+    labels_from: int = _choice(0, INPUT, (0, 1), "the number by which labels mean the first line of --labels")
     text_encoding: str | None = _option(
         None, INPUT, "NAME", option_types.text_encoding, "the encoding of text files (default: told by content)"
     )
@@ -75,8 +90,8 @@ class Options:
     )
     skip_missing: bool = _switch(INPUT, "list rows whose file is absent, but not against --max-bad")
 
-    resize: dict[str, tuple[int, int]] = _option(
-        {},
+    resize: dict[str, tuple[int, int]] = _repeated(
+        dict,
         IMAGES,
         "[COLUMN=]SIZE",
         option_types.keyed(option_types.size),
@@ -98,6 +113,7 @@ class Options:
         "", IMAGES, "FILE", option_types.path, "the id of each colour in masks, one R,G,B a line"
     )
 
+    limit: int | None = _option(None, SPLITS, "N", option_types.whole(1, 10**12), "a trial on N rows of each split")
     seed: int = _option(0, SPLITS, "N", option_types.whole(-(2**63), 2**63 - 1), "of the shuffle (default: 0)")
     no_shuffle: bool = _switch(SPLITS, "keep the input's order")
     split: tuple[tuple[str, float], ...] = _option(
@@ -110,8 +126,8 @@ class Options:
     stratify: bool = _switch(SPLITS, "give each class its exact share of each split")
     keep_together: str = _option("", SPLITS, "COLUMN", tidy, "rows with the same value here stay in one split")
 
-    shards: dict[str, int] = _option(
-        {},
+    shards: dict[str, int] = _repeated(
+        dict,
         SHARDS,
         "[SPLIT=]N",
         option_types.keyed(option_types.whole(1, limits.SHARDS_PER_SPLIT)),
@@ -144,6 +160,21 @@ class Options:
     @property
     def declared_split_columns(self) -> list[str]:
         return [name for name, written in self.column.items() if written == option_types.SPLIT]
+
+    def as_arguments(self) -> list[str]:
+        """The command-line arguments that give these options."""
+        arguments = []
+        defaults = Options()
+        for name, spec in SPECS.items():
+            value = getattr(self, name)
+            if value == getattr(defaults, name):
+                continue
+            if not spec.metavar:
+                arguments.append(flag(name))
+                continue
+            for written in value if spec.repeats and isinstance(value, tuple) else option_types.as_written(value):
+                arguments += [f"{flag(name)}={written}"] if written.startswith("-") else [flag(name), written]
+        return arguments
 
     def for_manifest(self) -> dict[str, Any]:
         """The options that shape the dataset, as JSON values. Paths are left out: what they hold counts instead."""
@@ -192,6 +223,8 @@ def _clash(options: Options, stated: set[str]) -> str | None:
         return "--fit and --no-upscale say how to resize. Add --resize."
     if not options.split and (options.stratify or options.keep_together):
         return "--stratify and --keep-together say how to divide rows. Add --split, as in train=0.8,validation=0.2."
+    if options.labels_from and not options.labels:
+        return "--labels-from says how labels count the lines of --labels. Add --labels FILE."
     if options.stratify and options.keep_together:
         return "--stratify ranks rows one by one, so it cannot keep groups together. Leave out one of the two."
     return None

@@ -15,9 +15,11 @@ from ...common.text import quoted
 from .cells import Array
 
 WHOLE = re.compile(r"[-+]?[0-9]{1,19}(\.0*)?")
-DECIMAL = re.compile(r"[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|nan|inf(inity)?)", re.IGNORECASE)
+DECIMAL = re.compile(r"[-+]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[-+]?[0-9]+)?|nan|inf(inity)?)", re.IGNORECASE)
 WITH_COMMA = re.compile(r"[-+]?[0-9]*,[0-9]+(e[-+]?[0-9]+)?", re.IGNORECASE)
-NO_LABEL = ("-1", "na", "n/a", "nan", "null", "none", "?")  # among whole numbers, these are not names
+_MISSING_NUMBER = ("na", "n/a", "#n/a", "nan", "null", "none", "?")
+NO_LABEL = ("-1", *_MISSING_NUMBER)  # Among whole numbers, these are not names.
+LARGEST_EXACT_FLOAT32 = 2**24  # A float32 holds every whole number up to this one.
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 _LONGEST_LITERAL = 100_000  # Python's own parser is not safe on long input
 
@@ -28,6 +30,27 @@ def is_blank(value: object) -> bool:
         or (isinstance(value, str) and not value.strip())
         or (isinstance(value, float) and math.isnan(value))
     )
+
+
+def is_missing_number(value: object) -> bool:
+    return is_blank(value) or (isinstance(value, str) and value.strip().lower() in _MISSING_NUMBER)
+
+
+def flag(value: object, column: str) -> bool:
+    """A cell of a one-hot column."""
+    written = "0" if is_blank(value) else label(value).lower()
+    if written not in ("0", "1", "false", "true"):
+        raise BadRow(
+            f"{quoted(column)} is {quoted(value)}, which is neither 0 nor 1",
+            remedy="--combine takes columns of 0 and 1. Change the other values, or leave those columns as numbers.",
+        )
+    return written in ("1", "true")
+
+
+def loses_digits_as_float32(number: float) -> bool:
+    rounded = np.float32(number)
+    # 0.1 is not a float32 either, but it prints the same once it is one.
+    return not math.isnan(number) and number not in (float(rounded), float(str(rounded)))
 
 
 def is_number(label: str) -> bool:
@@ -65,7 +88,7 @@ def label(value: object) -> str:
     if isinstance(value, list) and len(value) == 1:
         value = value[0]
     if isinstance(value, list | dict):
-        raise BadRow(f"{quoted(value)} is not one label; declare the column as multilabel")
+        raise BadRow(f"{quoted(value)} is not one label", remedy="Declare the column with --column NAME=multilabel.")
     if isinstance(value, bool):
         return str(value)
     name = text(value).strip()
@@ -120,12 +143,14 @@ def integer(value: object) -> int:
 def _number(value: str, decimal_comma: bool) -> int | float:
     written = value.strip()
     if decimal_comma and "." in written:
-        raise BadRow(f"{quoted(value)} has a point, where the column has decimal commas")
+        raise BadRow(
+            f"{quoted(value)} has a point, where the column has decimal commas", remedy="Use one decimal mark."
+        )
     if decimal_comma and WITH_COMMA.fullmatch(written):
         written = written.replace(",", ".")
     if not DECIMAL.fullmatch(written):
         raise BadRow(f"{quoted(value)} is not a number")
-    if WHOLE.fullmatch(written) and "." not in written:
+    if re.fullmatch(r"[-+]?[0-9]{1,20}", written):
         return int(written)
     if math.isinf(float(written)) and "inf" not in written.lower():
         raise BadRow(f"{quoted(value)} is too large a number")
@@ -137,8 +162,8 @@ def real(value: object, decimal_comma: bool) -> float:
     if not isinstance(number, int | float):
         raise BadRow(f"{quoted(value)} is not a number")
     if _LARGEST_FLOAT32 < abs(number) < math.inf:
-        raise BadRow(f"{quoted(value)} is too large for float32; declare the column as array:float64")
-    return float(number)
+        raise BadRow(f"{quoted(value)} is too large for float32", remedy="Use --column NAME=array:float64.")
+    return number
 
 
 def numbers(value: object, decimal_comma: bool = False) -> Array:
@@ -160,4 +185,16 @@ def numbers(value: object, decimal_comma: bool = False) -> Array:
         raise BadRow("the lists inside the cell differ in length") from None
     if array.dtype.kind not in "biufc":
         raise BadRow("the cell is not a list of numbers")
+    if array.dtype.kind == "f" and not isinstance(value, np.ndarray) and (np.abs(array) >= 2**53).any():
+        return _without_rounding(np.array(value, object), array)
     return array
+
+
+def _without_rounding(exact: Array, as_floats: Array) -> Array:
+    """NumPy makes floats of whole numbers as soon as one is beyond int64, or stands beside a float."""
+    items = exact.ravel().tolist()
+    if all(isinstance(item, int) and item >= 0 for item in items):
+        return exact.astype(np.uint64)
+    if any(isinstance(item, int) and float(item) != item for item in items):
+        raise BadRow("no one dtype holds all of the cell's numbers exactly")
+    return as_floats

@@ -20,11 +20,16 @@ class Problem(msgspec.Struct, array_like=True, frozen=True):
     reason: str
     file: str = ""  # The file at fault.
     missing: bool = False  # The file is absent, which --skip-missing forgives.
+    remedy: str = ""  # What to change, where the cause lies in the command.
+
+    @property
+    def with_remedy(self) -> str:
+        return f"{self.reason}. {self.remedy}" if self.remedy else self.reason
 
     @classmethod
     def of(cls, error: BadRow, file: str = "", column: str = "") -> Self:
         reason = f"{column}: {error}" if column else str(error)
-        return cls(reason, error.file or file, isinstance(error, MissingFile))
+        return cls(reason, error.file or file, isinstance(error, MissingFile), error.remedy)
 
 
 class Row(msgspec.Struct, array_like=True):

@@ -1,8 +1,9 @@
 """What an input format gives: rows of named values."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
 from ...records.schema import Kind
 from .notes import Note
@@ -14,6 +15,7 @@ class SourceRow(NamedTuple):
     # A value is text, a number, a list, a dict, a NumPy array, an `Embedded` file, a `FileRef` or None.
     cells: dict[str, object]
     problem: Problem | None = None
+    split: str = ""  # The split that its own folder names, in a listing.
 
 
 class Piece(NamedTuple):
@@ -32,10 +34,12 @@ class SourceInfo:
     fields: tuple[str, ...]
     split: str = ""  # The split that its own name suggests.
     is_listing: bool = False  # Its rows are files that were found, and not files that someone named.
+    has_rows: bool = True  # It is False for a source that only counts the files that are passed over.
     pattern: str = ""  # The glob that found those files, relative to `root`.
     kinds: Mapping[str, Kind] = field(default_factory=dict)  # The kinds that the format itself states.
     classes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Likewise, the classes of a column.
     delimiter: str = ""
+    has_guessed_names: bool = False  # The file has no header, so its columns were named by their values.
     notes: tuple[Note, ...] = ()  # What was guessed in order to open it.
 
 
@@ -56,32 +60,50 @@ class Source(Protocol):
         """A row that cannot be read is given with its problem, and is never left out."""
 
 
-class Matcher(Protocol):
-    """One pass of a join over the rows."""
+def all_rows(source: Source) -> Iterator[SourceRow]:
+    return (item for piece in source.pieces() for item in source.read(piece) if isinstance(item, SourceRow))
 
-    def attach(self, row: SourceRow, image: str, source: SourceInfo) -> SourceRow:
-        """Returns the row with the joined cells. `image` is the name of the row's main image."""
 
+class ImageName(NamedTuple):
+    """The main image of a row, by which joins match it."""
+
+    name: str
+    path: str  # It tells apart two images that have the same name in different inputs.
+    pattern: str  # The glob that found it, if one did.
+    split: str  # That of its input.
+
+
+class Matcher(ABC):
+    """One join's pass over the rows."""
+
+    def is_own_file(self, image: ImageName) -> bool:
+        """Whether a listed file is one that this join adds, such as a mask beside its image, and so is no row."""
+        return False
+
+    def look_ahead(self, image: ImageName) -> None:  # noqa: B027
+        """A join by name is shown every image first, so that it knows what would fit more than one."""
+
+    @abstractmethod
+    def attach(self, row: SourceRow, image: ImageName) -> SourceRow:
+        """Returns the row with the joined cells."""
+
+    @abstractmethod
     def finish(self, listed: bool) -> Iterator[SourceRow | Note]:
         """Accounts for whatever matched no row. `listed` says that the rows were a folder's files."""
 
 
-class Join(Protocol):
-    """A column that --join adds to the rows of the inputs that lack it."""
+@dataclass(frozen=True, kw_only=True)
+class Join(ABC):
+    """The columns that one --join adds to the inputs that lack them."""
 
-    @property
-    def name(self) -> str: ...
+    fields: tuple[str, ...]
+    split: str = ""  # It is empty if the join is for all splits.
+    path_fields: tuple[str, ...] = ()  # The columns whose cells are the full paths of files.
+    kinds: Mapping[str, Kind] = field(default_factory=dict)  # The kinds that the joined file states.
+    classes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    notes: tuple[Note, ...] = ()
 
-    @property
-    def needs_image(self) -> bool:
-        """Whether it matches by the name of the row's image, and not by position."""
+    by_name: ClassVar[bool] = True  # It matches by the name of the row's image, and not by position.
 
-    @property
-    def gives_paths(self) -> bool:
-        """Whether its cells are the full paths of files that it found."""
-
-    @property
-    def kind(self) -> Kind | None:
-        """The column's kind, if the joined file states it."""
-
+    @abstractmethod
     def start(self) -> Matcher: ...

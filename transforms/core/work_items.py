@@ -5,19 +5,28 @@ import msgspec
 from ...records.manifest import Rows
 from ...records.schema import ColumnEntry
 from .encoder import ObservedShape
+from .notes import CountedNotes
 from .rows import Problem
+
+
+class Stratification(msgspec.Struct):
+    cuts: dict[str, list[int]]  # By class, the ranks at which each split after the first begins.
+    shared_images: dict[int, str]  # The split of each image that several rows have, by a hash of its path.
 
 
 class Survey(msgspec.Struct):
     """What can be settled only after every row has been checked."""
 
     fingerprint: str  # A hash of the rows, the options and the libraries. It names the dataset that is being built.
+    rows_fingerprint: str  # A hash of the rows alone, which a copy of the input also has.
     rows: int
+    rows_by_input: dict[int, int]
     splits: list[str]
     classes: dict[str, list[str]]  # By column, in order of id.
     part_bits: dict[str, int]  # By split, how many bits of a row's hash choose its part.
     part_rows: int  # The rows in each part, when they are not shuffled.
-    stratified_cuts: dict[str, list[int]]  # By class.
+    stratification: Stratification
+    widened_columns: list[str]  # Those in which a later row needed a wider kind.
     notes: list[str]
     old_manifest_version: str  # The version of the manifest.json that was in the output, if one was.
 
@@ -31,6 +40,7 @@ class Receipt(msgspec.Struct):
     problems: dict[int, Problem]  # By the row's index among those that were to be encoded.
     shapes: dict[str, ObservedShape]
     class_counts: dict[str, dict[int, int]]  # By column, then by class id.
+    notes: CountedNotes
 
 
 class RejectedRow(msgspec.Struct, array_like=True):
@@ -38,11 +48,13 @@ class RejectedRow(msgspec.Struct, array_like=True):
     position: int | None
     split: str
     problem: Problem
+    classes: list[tuple[str, str]]  # The column and the name of each of its classes.
 
 
 class Draft(msgspec.Struct):
     """All of the manifest that is known before the shards are written."""
 
+    rows_fingerprint: str
     rows: Rows
     schema: list[ColumnEntry]
     class_counts: dict[str, dict[str, list[int]]]  # By split, then by column, then by class id.

@@ -37,7 +37,11 @@ class ArrayEncoder(Encoder):
         elif have_own_dtype:
             dtype = np.result_type(*{array.dtype for array in filled}).name
         else:
-            dtype = "float32" if any(array.dtype.kind == "f" for array in filled) else "int64"
+            dtype = _dtype_for_text(filled)
+            numbers = [number for array in filled for number in array.ravel()[:50].tolist()]
+            if dtype == "float32" and any(map(parsing.loses_digits_as_float32, numbers)):
+                declaration = f"{printable(sample.name)}={sample.kind._replace(dtype='float64')}"
+                notes.append(f"{quoted(sample.name)} is rounded to float32; --column {declaration} keeps every digit")
         ((usual_shape, _),) = Counter(array.shape for array in filled).most_common(1)
         if sample.kind.ragged and not usual_shape:
             usual_shape = max((array.shape for array in filled), key=len) or (1,)
@@ -50,9 +54,16 @@ class ArrayEncoder(Encoder):
         return cls(ArrayColumn(sample.name, dtype=dtype, shape=shape), usual_shape, may_round=bool(sample.kind.dtype))
 
     def parse(self, value: object, context: CellContext) -> Cell:
+        if self.column.shape == () and self.column.dtype.startswith("float") and parsing.is_missing_number(value):
+            return InlineArray.of(np.array(np.nan, self.column.dtype))
         if _is_in_a_file(value) or parsing.is_blank(value):
             return context.file_ref(value)
         return InlineArray.of(self._conform(parsing.numbers(value, context.decimal_comma)))
+
+    def remark(self, cell: Cell) -> str | None:
+        if isinstance(cell, InlineArray) and cell.shape == () and np.isnan(cell.to_numpy()):
+            return f"blank numbers in {quoted(self.column.name)}, stored as NaN"
+        return None
 
     def encode(self, cell: Cell, content: Content | None, record: RecordDraft) -> None:
         array = cell.to_numpy() if isinstance(cell, InlineArray) else self._from_file(content)
@@ -71,8 +82,8 @@ class ArrayEncoder(Encoder):
         is_wider_float = content.dtype.kind == "f" and content.itemsize > np.dtype(self.column.dtype).itemsize
         if is_wider_float and not self.may_round:
             raise BadRow(
-                f"it is {content.dtype.name}, and the column is {self.column.dtype}; "
-                f"choose one with --column {self.column.name}=array:DTYPE"
+                f"it is {content.dtype.name}, and the column is {self.column.dtype}",
+                remedy=f"Choose one dtype with --column {self.column.name}=array:DTYPE.",
             )
         return self._conform(content)
 
@@ -87,13 +98,14 @@ class ArrayEncoder(Encoder):
         if array.ndim != len(shape):
             raise BadRow(wrong_shape)
         if any(wanted not in (None, found) for wanted, found in zip(shape, array.shape, strict=True)):
-            raise BadRow(f"{wrong_shape}; if that may vary, use --column {name}=ragged")
+            raise BadRow(wrong_shape, remedy=f"If that may vary, use --column {name}=ragged.")
         if array.dtype.kind not in "biufc":
             raise BadRow("the array does not hold numbers")
         with warnings.catch_warnings(action="ignore"):
             converted = array.astype(self.column.dtype, copy=False)
         if not _holds_the_same(converted, array):
-            raise BadRow(f"its values do not fit {self.column.dtype}; use --column {name}=array:{array.dtype.name}")
+            remedy = f"Use --column {name}=array:{array.dtype.name}."
+            raise BadRow(f"its values do not fit {self.column.dtype}", remedy=remedy)
         return converted
 
 
@@ -103,7 +115,16 @@ def _holds_the_same(converted: Array, original: Array) -> bool:
     if converted.dtype.kind == "f" and original.dtype.kind == "f":
         # Floats may be rounded, but none may overflow.
         return bool((np.isfinite(converted) == np.isfinite(original)).all())
-    return np.array_equal(converted, original, equal_nan=True)
+    # NumPy compares an integer with a float as two floats, which would hide rounding. So the way back is checked too.
+    with warnings.catch_warnings(action="ignore"):
+        restored = converted.astype(original.dtype)
+    return np.array_equal(converted, original, equal_nan=True) and np.array_equal(restored, original, equal_nan=True)
+
+
+def _dtype_for_text(arrays: list[Array]) -> str:
+    if any(array.dtype.kind == "f" for array in arrays):
+        return "float32"
+    return "uint64" if any(array.dtype == np.uint64 for array in arrays) else "int64"
 
 
 def _is_in_a_file(value: object) -> bool:

@@ -2,9 +2,9 @@
 
 import difflib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -30,6 +30,7 @@ class LabelEncoder(Encoder):
     numbered: bool = field(repr=False)  # The first labels are all whole numbers.
     minus_one_is_a_class: bool = field(repr=False)
     refuses_lists: bool = field(repr=False)  # Its name is plural, yet it was taken for one class a row.
+    first_number: int = field(default=0, repr=False)  # The label that means the first of the listed classes.
 
     @classmethod
     def from_sample(cls, sample: ColumnSample, options: Options, notes: list[str]) -> Self:
@@ -41,8 +42,8 @@ class LabelEncoder(Encoder):
         )
         minus_one_is_a_class = "-1" in set(_labels_in(list(in_train), separators))
         inputs = list({id(item.input): item.input for item in sample.values}.values())
-        are_folder_names = any(each.info.is_listing and sample.name in each.fields for each in inputs)
-        classes = next((each.info.classes[sample.name] for each in inputs if each.info.classes.get(sample.name)), ())
+        are_folder_names = any(each.has_folder_names_in(sample.name) for each in inputs)
+        classes = next(filter(None, (each.listed_classes(sample.name) for each in inputs)), ())
         words = {label.lower() for label in labels if not parsing.is_number(label)}
         are_numbers = any(map(parsing.is_number, labels)) and words.issubset(parsing.NO_LABEL)
         return cls(
@@ -53,20 +54,29 @@ class LabelEncoder(Encoder):
             refuses_lists=not sample.is_declared and names.like(names.MULTILABEL, sample.name),
         )
 
+    def labels_in(self, values: Sequence[object]) -> Iterable[str]:
+        return _labels_in([each.tolist() if isinstance(each, np.ndarray) else each for each in values], self.separators)
+
+    def with_class_list(self, classes: Sequence[str], first_number: int) -> Self:
+        return replace(self.with_classes(classes), first_number=first_number)
+
     def class_of(self, label: str) -> str:
         """The class that a label means. Where the classes are listed, a label may also be a number in that list."""
         classes = self.column.classes
         if not classes:
             if self.numbered and not parsing.is_number(label):
-                raise BadRow(
-                    f"{quoted(label)} is not a whole number, as the first labels are; if it is a class, use --labels"
-                )
+                remedy = "" if label.lower() in parsing.NO_LABEL else "If it is a class, list all classes in --labels."
+                raise BadRow(f"{quoted(label)} is not a whole number, as the first labels are", remedy=remedy)
             return label
-        if label in self.class_ids:
-            return label
-        if parsing.is_number(label) and int(label) < len(classes):
-            return classes[int(label)]
-        raise BadRow(f"{quoted(label)} is not among the {len(classes):,} listed classes{self._suggest(label)}")
+        if label in self.class_ids or names.composed(label) in self.class_ids:
+            return classes[self.class_id(label)]
+        if parsing.is_number(label) and 0 <= int(label) - self.first_number < len(classes):
+            return classes[int(label) - self.first_number]
+        remedy = f"Add {quoted(label)} to --labels, or correct the rows that have it."
+        if label == str(len(classes)):
+            remedy = "If the labels count the lines of --labels from 1, add --labels-from 1."
+        reason = f"{quoted(label)} is not among the {len(classes):,} listed classes{self._suggest(label)}"
+        raise BadRow(reason, remedy=remedy)
 
     @cached_property
     def _suggestions(self) -> dict[str, str]:
@@ -91,11 +101,12 @@ class ClassEncoder(LabelEncoder):
             if context.may_be_unlabelled:
                 return None
             raise context.blank_cell("it has none, and only a test split may be unlabelled")
-        label = parsing.label(value)
+        label = parsing.text(value).strip() if context.is_folder_name else parsing.label(value)
         if context.may_be_unlabelled and self._means_unlabelled(label):
             return None
         if self.refuses_lists and any(mark in label for mark in " ;|,["):
-            raise BadRow(f"{quoted(label)} looks like a list; use --column {self.column.name}=multilabel, or =class")
+            remedy = f"Use --column {self.column.name}=multilabel, or --column {self.column.name}=class."
+            raise BadRow(f"{quoted(label)} looks like a list", remedy=remedy)
         return Label(self.class_of(label))
 
     def _means_unlabelled(self, label: str) -> bool:
@@ -111,7 +122,8 @@ class ClassEncoder(LabelEncoder):
     def encode(self, cell: Cell, content: Content | None, record: RecordDraft) -> None:
         name, class_id = "", UNLABELLED
         if isinstance(cell, Label):
-            name, class_id = cell.name, self.class_ids[cell.name]
+            class_id = self.class_id(cell.name)
+            name = self.column.classes[class_id]
             record.class_ids[self.column.name] = [class_id]
         record.features.append(example.common_feature(self.keys["value"], class_id))
         record.features.append(example.common_feature(self.keys["text"], name))
@@ -128,7 +140,7 @@ class MultilabelEncoder(LabelEncoder):
         return cell.names if isinstance(cell, Labels) else []
 
     def encode(self, cell: Cell, content: Content | None, record: RecordDraft) -> None:
-        ids = sorted({self.class_ids[name] for name in self.class_names(cell)})
+        ids = sorted({self.class_id(name) for name in self.class_names(cell)})
         texts = [self.column.classes[class_id].encode() for class_id in ids]
         record.features.append(example.feature(self.keys["value"], "int64", ids))
         record.features.append(example.feature(self.keys["text"], "bytes", texts))

@@ -15,6 +15,7 @@ from ...records.columns.pictures import ImageColumn, MaskColumn
 from ..core import names, parsing
 from ..core.cells import Cell, FileRef
 from ..core.encoder import CellContext, ColumnSample, Content, Encoder, ObservedShape, RecordDraft
+from ..core.notes import Note
 from ..core.options import Options
 from ..images.decode import opened
 from ..images.geometry import Resize, Size
@@ -43,6 +44,8 @@ class PictureEncoder(Encoder):
             example.feature(keys["filename"], "bytes", [filename.encode(errors="replace")]),
         )
         record.shapes[self.column.name] = ObservedShape(picture.shape, (picture.format,))
+        if picture.notes:
+            record.notes += (Note(topic, filename) for topic in picture.notes)
         if record.geometry is None:
             record.geometry = picture.geometry
 

@@ -1,7 +1,9 @@
 """Text, whole numbers and floats."""
 
 import math
-from dataclasses import dataclass
+import shlex
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -10,17 +12,25 @@ from ...common.errors import BadRow
 from ...common.text import printable, quoted
 from ...records import example
 from ...records.columns.scalars import FloatColumn, IntColumn, TextColumn
-from ..core import parsing
+from ..core import names, parsing
 from ..core.cells import Cell
 from ..core.encoder import CellContext, ColumnSample, Content, Encoder, RecordDraft
 from ..core.options import Options
-
-_VALUES_CHECKED_FOR_ROUNDING = 100
 
 
 @dataclass(frozen=True)
 class TextEncoder(Encoder):
     column_type = TextColumn
+
+    @classmethod
+    def from_sample(cls, sample: ColumnSample, options: Options, notes: list[str]) -> Self:
+        lists = [item.value for item in sample.values[:100] if _is_list_of_names(item.value)]
+        if not sample.is_declared and len(lists) * 2 > len(sample.values[:100]):
+            declaration = shlex.quote(f"{printable(sample.name)}=multilabel")
+            notes.append(
+                f"{quoted(sample.name)} holds lists, and is stored as text; --column {declaration} makes labels"
+            )
+        return cls(TextColumn(sample.name))
 
     def parse(self, value: object, context: CellContext) -> Cell:
         return parsing.text(value)
@@ -31,49 +41,82 @@ class TextEncoder(Encoder):
 
 
 @dataclass(frozen=True)
+class FloatEncoder(Encoder):
+    is_declared: bool = field(repr=False)
+
+    column_type = FloatColumn
+
+    @classmethod
+    def from_sample(cls, sample: ColumnSample, options: Options, notes: list[str]) -> Self:
+        return cls(FloatColumn(sample.name), sample.is_declared)
+
+    def parse(self, value: object, context: CellContext) -> Cell:
+        if not parsing.is_missing_number(value):
+            return parsing.real(value, context.decimal_comma)
+        if not context.may_be_unlabelled and names.like(names.CLASS, self.column.name):
+            raise BadRow("it has none, and only a test split may be unlabelled")
+        return math.nan
+
+    def remark(self, cell: Cell) -> str | None:
+        assert isinstance(cell, int | float)
+        if math.isnan(cell):
+            return f"blank numbers in {quoted(self.column.name)}, stored as NaN"
+        if not self.is_declared and parsing.loses_digits_as_float32(cell):
+            declaration = shlex.quote(f"{printable(self.column.name)}=array:float64")
+            name = quoted(self.column.name)
+            return f"numbers in {name} that are rounded to float32; --column {declaration} keeps every digit"
+        return None
+
+    def encode(self, cell: Cell, content: Content | None, record: RecordDraft) -> None:
+        record.features.append(example.feature(self.keys["value"], "float", [cell]))
+
+
+@dataclass(frozen=True)
 class IntEncoder(Encoder):
+    """Unless the column was declared, a later gap or fraction turns all of it into floats."""
+
+    is_declared: bool = field(repr=False)
+
     column_type = IntColumn
     may_be_absent_from_test = False
 
+    @classmethod
+    def from_sample(cls, sample: ColumnSample, options: Options, notes: list[str]) -> Self:
+        return cls(IntColumn(sample.name), sample.is_declared)
+
     def parse(self, value: object, context: CellContext) -> Cell:
-        if parsing.is_blank(value):
-            raise context.blank_cell()
-        return parsing.integer(value)
+        with suppress(BadRow):
+            return parsing.integer(value)
+        number = self.widened().parse(value, context)
+        if self.is_declared or isinstance(number, int):
+            remedy = f"To allow gaps and fractions, use --column {self.column.name}=float."
+            raise BadRow(f"{quoted(value)} is not a whole number of 64 bits", remedy=remedy)
+        return number
+
+    def needs_widening(self, cell: Cell) -> bool:
+        return isinstance(cell, float)
+
+    def widened(self) -> Encoder:
+        return _WidenedIntEncoder(FloatColumn(self.column.name, self.column.key), is_declared=False)
+
+    def remark(self, cell: Cell) -> str | None:
+        return self.widened().remark(cell) if isinstance(cell, float) else None
 
     def encode(self, cell: Cell, content: Content | None, record: RecordDraft) -> None:
         record.features.append(example.feature(self.keys["value"], "int64", [cell]))
 
 
 @dataclass(frozen=True)
-class FloatEncoder(Encoder):
-    column_type = FloatColumn
-
-    @classmethod
-    def from_sample(cls, sample: ColumnSample, options: Options, notes: list[str]) -> Self:
-        first_values = sample.values[:_VALUES_CHECKED_FOR_ROUNDING]
-        if not sample.is_declared and any(_loses_digits(item.value) for item in first_values):
-            notes.append(
-                f"{quoted(sample.name)} is rounded to float32; "
-                f"--column {printable(sample.name)}=array:float64 keeps every digit"
-            )
-        return cls(FloatColumn(sample.name))
-
-    def parse(self, value: object, context: CellContext) -> Cell:
-        if parsing.is_blank(value) and not isinstance(value, float):
-            if context.may_be_unlabelled:
-                return math.nan
-            raise context.blank_cell("the cell is blank; write nan if that is meant")
-        return parsing.real(value, context.decimal_comma)
-
+class _WidenedIntEncoder(FloatEncoder):
     def encode(self, cell: Cell, content: Content | None, record: RecordDraft) -> None:
-        record.features.append(example.feature(self.keys["value"], "float", [cell]))
+        if isinstance(cell, int) and float(np.float32(cell)) != cell:
+            raise BadRow(
+                f"{cell} does not fit float32, which the column's gaps or fractions need",
+                remedy=f"Use --column {self.column.name}=array:float64, or --column {self.column.name}=text.",
+            )
+        super().encode(cell, content, record)
 
 
-def _loses_digits(value: object) -> bool:
-    try:
-        number = parsing.real(value, decimal_comma="," in str(value))
-    except BadRow:
-        return False
-    rounded = np.float32(number)
-    # 0.1 is not a float32 either, but it prints the same once it is one.
-    return number not in (float(rounded), float(str(rounded)))
+def _is_list_of_names(value: object) -> bool:
+    items = parsing.literal(value.strip()) if isinstance(value, str) and parsing.is_list(value) else value
+    return isinstance(items, list) and all(isinstance(item, str) for item in items)

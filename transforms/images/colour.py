@@ -20,6 +20,12 @@ def from_floats(values: Pixels) -> Pixels:
     return np.asarray(np.rint((values - low) * (65535 / (high - low))), np.uint16)
 
 
+def float_notes(values: Pixels) -> tuple[str, ...]:
+    if values.min() < 0 or values.max() > 1:
+        return ("float images that leave 0 to 1, each stretched by its own range; as arrays they would be exact",)
+    return ()
+
+
 def to_depth(pixels: Pixels, dtype: str) -> Pixels:
     if pixels.dtype == dtype:
         return pixels

@@ -14,15 +14,13 @@ from ...common import limits
 from ...common.errors import BadRow
 from ...common.overrides import Override
 from ...records import png
-from . import colour
+from . import colour, jpeg, samples
 from .geometry import Pixels, Size, to_stored
 
-JPEG_MAGIC = b"\xff\xd8\xff"
 # Pillow knows more, but some of those run other programs, as EPS does.
 _FORMATS = ["JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP", "AVIF", "JPEG2000", "PPM", "TGA"]
 _HEIF_BRANDS = (b"heic", b"heix", b"hevc", b"hevx", b"heim", b"heis", b"mif1", b"msf1")
-# libjpeg calls these warnings, and fills what it lost with grey.
-_JPEG_DAMAGE = ("premature end", "bad huffman", "bad arithmetic", "instead of rst")
+_JPEG_COLOUR_SPACES = {"Gray": "GRAY", "CMYK": "CMYK", "YCCK": "CMYK"}
 _PLAIN_PNG_MODES = {b"\x08\x00\0\0\0": "L", b"\x08\x02\0\0\0": "RGB", b"\x08\x06\0\0\0": "RGBA"}
 _LOW_BIT_GREY = {"1": 255, "L;2": 85, "L;4": 17}  # by what Pillow multiplies such samples
 
@@ -34,6 +32,9 @@ class Decoded(NamedTuple):
     lossy: bool = False
     keeps_as: str = ""  # jpeg or png, if TensorFlow decodes the file to these very pixels
     shrink: int = 1
+    notes: tuple[str, ...] = ()  # The topics of notes that this image counts towards.
+    bits: int = 8  # Of a sample in the file, which may be more than `pixels` holds.
+    bands_left_out: int = 0
 
 
 def check_size(size: Size, what: str = "the image has") -> None:
@@ -61,7 +62,7 @@ def _open(data: bytes) -> ImageFile.ImageFile:
         # Registering its opener would change what Pillow opens for the whole program.
         from pillow_heif import HeifImageFile
     except ImportError:
-        raise BadRow("HEIC needs the [heic] extra: pip install 'shardwright[heic]'") from None
+        raise BadRow("HEIC needs the [heic] extra", remedy="Run pip install 'shardwright[heic]'.") from None
     image: ImageFile.ImageFile = HeifImageFile(io.BytesIO(data))
     return image
 
@@ -78,26 +79,34 @@ def opened(data: bytes) -> Iterator[ImageFile.ImageFile]:
     except Image.DecompressionBombError:
         raise BadRow(f"the image has too many pixels; the limit is {limits.PIXELS_PER_IMAGE:,}") from None
     except UnidentifiedImageError:
-        raise BadRow(_why_unknown(data)) from None
+        raise _why_unknown(data) from None
     except Exception as error:  # decoders raise every type there is
         raise _failure(error) from None
 
 
-def _why_unknown(data: bytes) -> str:
-    if data.startswith((JPEG_MAGIC, png.MAGIC)):
-        return "the file's header is truncated or damaged"
+def _why_unknown(data: bytes) -> BadRow:
+    if data.startswith(samples.TIFF_MAGICS):
+        return samples.unsupported_tiff(data)
+    if data.startswith((jpeg.MAGIC, png.MAGIC)):
+        return BadRow("the file's header is truncated or damaged")
     if data.startswith(b"version https://git-lfs"):
-        return "the file is a Git LFS pointer, not an image; run `git lfs pull`"
-    return "the file is not an image in a known format" if data else "the file is empty"
+        return BadRow("the file is a Git LFS pointer, not an image", remedy="Run `git lfs pull`.")
+    return BadRow("the file is not an image in a known format" if data else "the file is empty")
 
 
 def _failure(error: Exception) -> Exception:
     text = str(error)
     if "memory" in text.lower():
         return MemoryError(text)
-    if "truncated" in text.lower() or "Premature end of JPEG file" in text:
+    if "truncated" in text.lower():
         return BadRow("the file is truncated")
     return BadRow(f"the image cannot be decoded: {text or type(error).__name__}")
+
+
+def frame_notes(image: Image.Image) -> tuple[str, ...]:
+    # A camera's MPO file is a photo with a preview, and no animation.
+    has_more = image.format != "MPO" and getattr(image, "is_animated", False)
+    return ("files with several pages or frames, of which only the first is stored",) if has_more else ()
 
 
 def orientation_of(image: Image.Image) -> int:
@@ -110,7 +119,7 @@ def orientation_of(image: Image.Image) -> int:
 
 def decode(data: bytes, shrink_for: Callable[[Size, int], int], srgb: bool = False) -> Decoded:
     """`shrink_for` says, from the size and orientation, how much smaller a JPEG may be decoded."""
-    if data.startswith(JPEG_MAGIC) and (decoded := _plain_jpeg(data, shrink_for, srgb)):
+    if data.startswith(jpeg.MAGIC) and (decoded := _plain_jpeg(data, shrink_for, srgb)):
         return decoded
     if data.startswith(png.MAGIC) and (decoded := _plain_png(data, srgb)):
         return decoded
@@ -119,39 +128,31 @@ def decode(data: bytes, shrink_for: Callable[[Size, int], int], srgb: bool = Fal
 
 
 def _plain_jpeg(data: bytes, shrink_for: Callable[[Size, int], int], srgb: bool) -> Decoded | None:
-    """None for a JPEG that needs Pillow: CMYK, an odd layout, or a harmless irregularity."""
+    """Returns None for a JPEG that needs Pillow. Even that is checked here, because Pillow overlooks damage."""
     try:
-        height, width, space, _ = simplejpeg.decode_jpeg_header(data)
+        height, width, space, _ = simplejpeg.decode_jpeg_header(data, strict=False)
     except (ValueError, KeyError):
         return None
     check_size((width, height))
     orientation, needs_pillow = 1, space in ("CMYK", "YCCK")
-    if srgb or _has_exif(data):
+    if srgb or jpeg.has_exif(data):
         with opened(data) as image:
             orientation = orientation_of(image) if "exif" in image.info else 1
             needs_pillow |= srgb and bool(image.info.get("icc_profile"))
     shrink = shrink_for((width, height), orientation)
-    smaller = {"min_width": -(-width // shrink), "min_height": -(-height // shrink)} if shrink > 1 else {}
-    try:
-        # Also what Pillow will decode goes through here, because Pillow overlooks damage.
-        pixels = simplejpeg.decode_jpeg(
-            data, {"Gray": "GRAY", "CMYK": "CMYK", "YCCK": "CMYK"}.get(space, "RGB"), **smaller
-        )
-    except ValueError as error:
-        if any(sign in str(error).lower() for sign in (*_JPEG_DAMAGE, "memory")):
-            raise _failure(error) from None
+    least_size = {"min_width": -(-width // shrink), "min_height": -(-height // shrink)} if shrink > 1 else {}
+    checked = jpeg.decode_checked(data, _JPEG_COLOUR_SPACES.get(space, "RGB"), least_size)
+    if checked is None or needs_pillow:
         return None
-    return None if needs_pillow else Decoded(pixels, (width, height), orientation, True, "jpeg", shrink)
+    notes = ("JPEGs with padding before a marker, which is harmless",) if checked.has_padding else ()
+    keeps_as = "jpeg" if checked.is_regular else ""
+    return Decoded(checked.pixels, (width, height), orientation, True, keeps_as, shrink, notes)
 
 
-def _has_exif(data: bytes) -> bool:
-    """A quick look at a JPEG's segments that spares most files Pillow's slow one. True when unsure."""
-    at = 2
-    while data[at : at + 1] == b"\xff" and data[at + 1 : at + 2] not in (b"\xe1", b"\xff"):
-        if data[at + 1 : at + 2] == b"\xda":  # the picture starts
-            return False
-        at += 2 + int.from_bytes(data[at + 2 : at + 4], "big")
-    return True
+def check_png(data: bytes) -> None:
+    """Raises BadRow for the damage that Pillow would fill with black."""
+    if data.startswith(png.MAGIC):
+        _plain_png(data, srgb=False)
 
 
 def _plain_png(data: bytes, srgb: bool) -> Decoded | None:
@@ -196,8 +197,18 @@ def load_as_stored(image: ImageFile.ImageFile, read: Callable[[], Pixels]) -> tu
 
 
 def _any_image(image: ImageFile.ImageFile, data: bytes, srgb: bool) -> Decoded:
+    bits, bands_left_out = samples.bits_per_sample(image, data), samples.bands_left_out(image)
+    if bits > 8 and samples.is_planar(image):
+        raise BadRow(
+            f"the TIFF stores bands of {bits} bits one after another, which is not read", remedy=samples.AS_ARRAYS
+        )
+    notes: tuple[str, ...] = ()
     pixels, orientation = load_as_stored(image, lambda: _pixels(image, data, srgb))
-    return Decoded(pixels, (pixels.shape[1], pixels.shape[0]), orientation, _is_lossy(image, data))
+    if image.mode == "F":
+        notes = colour.float_notes(np.asarray(image))
+    size = (pixels.shape[1], pixels.shape[0])
+    lossy = _is_lossy(image, data)
+    return Decoded(pixels, size, orientation, lossy, "", 1, notes + frame_notes(image), bits, bands_left_out)
 
 
 def _pixels(image: ImageFile.ImageFile, data: bytes, srgb: bool) -> Pixels:
@@ -209,7 +220,7 @@ def _pixels(image: ImageFile.ImageFile, data: bytes, srgb: bool) -> Pixels:
     elif pixels is None and image.mode.startswith("I"):
         values = np.asarray(image)
         if values.min() < 0 or values.max() > 65535:
-            raise BadRow("the image holds integers outside 0 to 65535; scale it, or save it as an array")
+            raise BadRow("the image holds integers outside 0 to 65535", remedy=samples.AS_ARRAYS)
         pixels = values.astype(np.uint16)
     elif pixels is None and image.mode == "L" and not profile:
         pixels = np.asarray(image)

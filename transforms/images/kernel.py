@@ -15,6 +15,7 @@ from ...records import png
 from . import colour, resample
 from .decode import Decoded, check_size, decode
 from .geometry import Geometry, Pixels, Resize, Size, pad, plan_geometry, to_upright, turned
+from .samples import AS_ARRAYS
 
 _LONGEST_JPEG_SIDE = 65500
 _LONGEST_PNG_SIDE = 1_000_000  # libpng's own limit, and so TensorFlow's
@@ -37,6 +38,7 @@ class EncodedImage(NamedTuple):
     format: str
     shape: tuple[int, ...]
     geometry: Geometry
+    notes: tuple[str, ...] = ()  # The topics of notes that it counts towards.
 
 
 @cache
@@ -61,12 +63,30 @@ def store_image(source: bytes | Pixels, settings: PictureSettings) -> EncodedIma
         decoded = _from_array(source)
     geometry = geometry_of(decoded.size, decoded.orientation)
     if isinstance(source, bytes) and geometry.changes_nothing and _may_keep(decoded, settings):
-        return EncodedImage(source, decoded.keeps_as, decoded.pixels.shape, geometry)
+        return EncodedImage(source, decoded.keeps_as, decoded.pixels.shape, geometry, decoded.notes)
+    notes = decoded.notes + _check_what_is_lost(decoded, settings)
     pixels = _transform(decoded, geometry, settings)
     encoding = settings.encoding
     if encoding == "auto":
         encoding = "jpeg" if decoded.lossy and settings.channels != 4 and settings.dtype == "uint8" else "png"
-    return EncodedImage(encode(pixels, encoding, settings.quality), encoding, pixels.shape, geometry)
+    return EncodedImage(encode(pixels, encoding, settings.quality), encoding, pixels.shape, geometry, notes)
+
+
+def _check_what_is_lost(decoded: Decoded, settings: PictureSettings) -> tuple[str, ...]:
+    """Refuses an image that cannot give the bits or channels that were asked for, and notes any that go unasked."""
+    notes = []
+    if settings.dtype == "uint16" and decoded.bits > 8 and decoded.pixels.dtype == np.uint8 and not settings.srgb:
+        raise BadRow(
+            f"it has {decoded.bits} bits a channel, of which only 8 can be read in its format",
+            remedy="Convert such files to PNG, or leave out --bit-depth 16.",
+        )
+    if settings.dtype == "uint8" and (decoded.bits > 8 or decoded.pixels.dtype == np.uint16):
+        notes.append("images with more than 8 bits a channel, scaled down to 8; --bit-depth 16 keeps more")
+    if decoded.bands_left_out:
+        if settings.channels == 4:
+            raise BadRow("its fourth band is not alpha, which is what a fourth channel holds", remedy=AS_ARRAYS)
+        notes.append("images with a band that is neither a colour nor alpha, and is left out")
+    return tuple(notes)
 
 
 def _from_array(array: Pixels) -> Decoded:
@@ -75,11 +95,13 @@ def _from_array(array: Pixels) -> Decoded:
         raise BadRow(
             f"an array of shape {list(array.shape)} is not an image, which is [H,W] or [H,W,C]; put channels last"
         )
+    notes: tuple[str, ...] = ()
     if pixels.dtype.kind == "f":
+        notes = colour.float_notes(pixels)
         pixels = colour.from_floats(pixels)
     if pixels.dtype.name not in ("uint8", "uint16"):
         raise BadRow(f"an array of {array.dtype} is not an image, which is uint8, uint16 or float")
-    return Decoded(pixels.astype(pixels.dtype.name, copy=False), (pixels.shape[1], pixels.shape[0]))
+    return Decoded(pixels.astype(pixels.dtype.name, copy=False), (pixels.shape[1], pixels.shape[0]), notes=notes)
 
 
 def _may_keep(decoded: Decoded, settings: PictureSettings) -> bool:

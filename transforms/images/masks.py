@@ -4,21 +4,21 @@ import numpy as np
 from PIL import ImageFile
 
 from ...common.errors import BadRow
-from . import resample
-from .decode import check_size, grey_step, load_as_stored, opened
+from . import resample, samples
+from .decode import check_png, check_size, frame_notes, grey_step, load_as_stored, opened
 from .geometry import Geometry, Pixels, pad, plan_geometry, to_upright, turned
 from .kernel import EncodedImage, PictureSettings, encode
 
 
 def store_mask(source: bytes | Pixels, image: Geometry | None, settings: PictureSettings, padding: int) -> EncodedImage:
-    ids = _read(source, settings)
+    ids, notes = _read(source, settings)
     if ids.min() < 0 or ids.max() > np.iinfo(settings.dtype).max:
-        remedy = (
-            "; declare the column as mask:uint16"
-            if ids.min() >= 0 and ids.max() <= 65535
-            else "; ids run from 0, and 255 is for ignored pixels"
+        remedy = "Make the ids run from 0, with 255 for the pixels to ignore."
+        if ids.min() >= 0 and ids.max() <= 65535:
+            remedy = "Declare the column with --column NAME=mask:uint16."
+        raise BadRow(
+            f"the mask holds ids from {ids.min()} to {ids.max()}, which {settings.dtype} cannot", remedy=remedy
         )
-        raise BadRow(f"the mask holds ids from {ids.min()} to {ids.max()}, which {settings.dtype} cannot{remedy}")
     size = (ids.shape[1], ids.shape[0])
     if image and size != image.upright:
         if size != turned(image.upright, image.orientation):
@@ -26,8 +26,14 @@ def store_mask(source: bytes | Pixels, image: Geometry | None, settings: Picture
         ids, size = to_upright(ids, image.orientation), image.upright
     geometry = plan_geometry(size, 1, settings.resize)
     check_size(geometry.canvas, "resized, the mask would have")
+    is_padded = geometry.scaled != geometry.canvas
+    if is_padded and ids.max() == padding and np.isin(ids, (0, padding)).all():
+        notes += (
+            f"masks that hold only 0 and {padding}, so that --fit pad's padding merges with the object; "
+            "to make the object 1, give --mask-colors a file with the lines 0,0,0 and 255,255,255",
+        )
     ids = pad(resample.nearest(ids.astype(settings.dtype), geometry.box, geometry.scaled), geometry.canvas, padding)
-    return EncodedImage(encode(ids, "png"), "png", ids.shape, geometry)
+    return EncodedImage(encode(ids, "png"), "png", ids.shape, geometry, notes)
 
 
 def unlabelled_mask(image: Geometry, settings: PictureSettings, padding: int) -> EncodedImage:
@@ -36,13 +42,35 @@ def unlabelled_mask(image: Geometry, settings: PictureSettings, padding: int) ->
     return EncodedImage(encode(ids, "png"), "png", ids.shape, image)
 
 
-def _read(source: bytes | Pixels, settings: PictureSettings) -> Pixels:
+def _read(source: bytes | Pixels, settings: PictureSettings) -> tuple[Pixels, tuple[str, ...]]:
+    """The ids, and the topics of any notes."""
+    notes: tuple[str, ...] = ()
     if isinstance(source, bytes):
+        check_png(source)
         with opened(source) as image:
+            _check_ids_are_read_exactly(image, source)
             values, orientation = load_as_stored(image, lambda: _samples(image, bool(settings.mask_colours)))
+            notes = frame_notes(image)
         values = to_upright(values, 1 if settings.ignore_exif else orientation)
     else:
         values = source[:, :, None] if source.ndim == 2 else source
+    return _plain_ids(values, settings), notes
+
+
+def _check_ids_are_read_exactly(image: ImageFile.ImageFile, data: bytes) -> None:
+    bits = samples.bits_per_sample(image, data)
+    loses_bits = bits > 8 and image.mode[0] not in "IF"
+    # Pillow stretches the values of these two formats over the whole range.
+    is_stretched = (image.format == "JPEG2000" and bits not in (8, 16)) or (
+        image.format == "PPM" and samples.largest_pnm_value(data) not in (None, 255, 65535)
+    )
+    if loses_bits or is_stretched:
+        raise BadRow(
+            f"the ids of this {image.format} file cannot be read exactly", remedy="Save the masks as grey PNG."
+        )
+
+
+def _plain_ids(values: Pixels, settings: PictureSettings) -> Pixels:
     if values.ndim != 3 or values.shape[2] not in (1, 3) or not values.size:
         raise BadRow(f"an array of shape {list(values.shape)} is not a mask")
     if values.dtype.kind not in "biu" and (
@@ -54,9 +82,8 @@ def _read(source: bytes | Pixels, settings: PictureSettings) -> Pixels:
     if settings.mask_colours:
         return _ids_of_colours(values, settings.mask_colours)
     if (values != values[:, :, :1]).any():
-        raise BadRow(
-            "the mask is in colour; give each colour's id with --mask-colors FILE or, if it is one-hot, save its argmax"
-        )
+        remedy = "Give each colour's id with --mask-colors FILE or, if the mask is one-hot, save its argmax."
+        raise BadRow("the mask is in colour", remedy=remedy)
     return values[:, :, :1]
 
 
@@ -79,5 +106,8 @@ def _ids_of_colours(rgb: Pixels, table: tuple[tuple[int, int], ...]) -> Pixels:
     indexes = np.minimum(np.searchsorted(known, colours), len(known) - 1)
     if (unknown := colours[known[indexes] != colours]).size:
         red, green, blue = int(unknown[0]).to_bytes(3, "big")
-        raise BadRow(f"the mask holds the colour {red},{green},{blue}, which --mask-colors does not list")
+        raise BadRow(
+            f"the mask holds the colour {red},{green},{blue}, which --mask-colors does not list",
+            remedy="Add that colour to --mask-colors.",
+        )
     return np.asarray(ids[indexes][:, :, None])

@@ -6,14 +6,16 @@ from dataclasses import replace
 
 from ...common.errors import ShardwrightError, UsageError
 from ...common.text import printable, quoted, some_of, tidy
+from ...records import tfds
 from ...records.columns import Column
 from ...records.schema import Kind, with_keys
 from ..core import names, parsing
 from ..core.encoder import ColumnSample, Encoder, SampledValue
 from ..core.options import Options
 from ..encoders import ENCODERS
-from ..inputs.lookups import read_labels
-from .sampling import Sample
+from ..inputs.class_lists import read_class_list
+from .overview import class_folders
+from .sampling import Sample, values_of
 
 _ENCODER_BY_COLUMN_TYPE = {encoder.column_type: encoder for encoder in ENCODERS}
 
@@ -49,8 +51,19 @@ def make_encoders(
     encoders = [replace(encoder, column=column) for encoder, column in zip(encoders, columns, strict=True)]
     if options.labels:
         index = next(index for index, column in enumerate(columns) if column.has_classes)
-        encoders[index] = encoders[index].with_classes(read_labels(options, notes))
+        listed = read_class_list(options, labels_seen(samples, encoders[index]), notes)
+        encoders[index] = encoders[index].with_class_list(listed.names, listed.first_number)
     return tuple(encoders)
+
+
+def labels_seen(samples: Sequence[Sample], encoder: Encoder) -> set[str]:
+    """The labels in a column's first rows, and all that are the names of folders."""
+    name = encoder.column.name
+    seen = set(encoder.labels_in([value for sample in samples for value in values_of(sample.rows, name)]))
+    for sample in samples:
+        if sample.input.has_folder_names_in(name):
+            seen.update(class_folders(sample.input))
+    return seen
 
 
 def _sampled_values(samples: Sequence[Sample], name: str, split_column: str) -> list[SampledValue]:
@@ -58,7 +71,7 @@ def _sampled_values(samples: Sequence[Sample], name: str, split_column: str) -> 
     for source, rows, _ in samples:
         for row in rows:
             if not row.problem and not parsing.is_blank(row.cells.get(name)):
-                split = source.stated_split or tidy(row.cells.get(split_column) or source.info.split)
+                split = source.stated_split or tidy(row.cells.get(split_column) or row.split or source.info.split)
                 values.append(SampledValue(source, split, row.cells[name]))
     return values
 
@@ -75,10 +88,12 @@ def _refuse_coordinates(sample: ColumnSample) -> None:
 
 def _check_keys(columns: Sequence[Column]) -> None:
     uses = Counter(field.key for column in columns for field in column.fields().values())
+    # Some file systems ignore case.
+    uses.update(tfds.label_file_name(column).lower() for column in columns if column.has_classes)
     for key, count in uses.items():
         if count > 1:
             raise ShardwrightError(
-                f"two columns would be stored under the key {quoted(key)}. Rename one, or use --select."
+                f"two columns would be stored under the name {quoted(key)}. Change one with --rename, or use --select."
             )
 
 

@@ -28,10 +28,15 @@ def is_split_column(name: str, values: Sequence[object]) -> bool:
         return True
     if any(names.like(pattern, name) for pattern in (names.CLASS, names.MULTILABEL, names.TEXT)):
         return False
-    return most(values, lambda value: isinstance(value, str) and tidy(value) in splits.WELL_KNOWN, 0.9)
+    if most(values, lambda value: isinstance(value, str) and tidy(value) in splits.WELL_KNOWN, 0.9):
+        return True
+    # Some names only mention a split, as PublicTest does. Ids such as train_17 mention one too.
+    distinct = set(texts_among(values))
+    has_a_plain_one = any(tidy(text) in splits.WELL_KNOWN for text in distinct)
+    return has_a_plain_one and all(splits.named_in(text) and re.fullmatch(r"[A-Za-z_-]+", text) for text in distinct)
 
 
-def kind_of(name: str, values: Sequence[object], is_only_other: bool) -> Kind:
+def kind_of(name: str, values: Sequence[object], is_only_other: bool, has_blanks: bool) -> Kind:
     """`values` has no blanks. `is_only_other` says that every other column holds pictures or arrays."""
     if names.like(names.TEXT, name) and not most(values[:50], is_plainly_an_array):
         return TEXT
@@ -42,12 +47,26 @@ def kind_of(name: str, values: Sequence[object], is_only_other: bool) -> Kind:
     if most(values[:50], is_array):
         return ARRAY
     is_id = names.like(names.ID, name) and name != "name"
-    if most(values, is_numeric, 0.9):
+    present = [value for value in values if not parsing.is_missing_number(value)]
+    if present and most(present, is_numeric, 0.9):
         may_be_class = is_only_other and not is_id and not names.like(names.QUANTITY, name)
-        return _number_kind(list(filter(is_numeric, values)), is_id, may_be_class)
+        kind = _number_kind(list(filter(is_numeric, present)), is_id, may_be_class)
+        return (
+            _with_room_for_gaps(present, is_id) if kind == INT and (has_blanks or len(present) < len(values)) else kind
+        )
+    if not present and most(values, is_numeric):
+        return FLOAT
     if all(map(_is_flat_list, values)):
         return MULTILABEL if is_only_other else TEXT
     return CLASS if is_only_other and not is_id and most(values, _could_be_a_class_name, 0.9) else TEXT
+
+
+def _with_room_for_gaps(values: Sequence[object], is_id: bool) -> Kind:
+    """The kind for whole numbers with gaps, which only a float can mark. It must hold each of them exactly."""
+    largest = max(abs(whole_number(value) or 0) for value in values)
+    if largest <= parsing.LARGEST_EXACT_FLOAT32:
+        return FLOAT
+    return TEXT if is_id or largest > 2**53 else Kind(ArrayColumn, "float64")
 
 
 def _is_flat_list(value: object) -> bool:
@@ -83,7 +102,8 @@ def _label_kind(name: str, values: Sequence[object]) -> Kind:
         return ARRAY if _are_vectors(values) else MULTILABEL
     texts = texts_among(values)
     numbers = [value for value in values if is_numeric(value) and str(value).strip().lower() not in parsing.NO_LABEL]
-    has_fractions = most(values, is_numeric, 0.9) and any(whole_number(number) is None for number in numbers)
+    present = [value for value in values if not parsing.is_missing_number(value)]
+    has_fractions = most(present, is_numeric, 0.9) and any(whole_number(number) is None for number in numbers)
     if has_fractions and not (is_plural and any("," in text for text in texts)):
         return FLOAT
     if is_plural:

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...common import storage
 from ...common.errors import BadRow, UsageError
+from ...common.storage import patterns
 from ...common.text import printable
 from ...records import splits
 from ...records.schema import Kind
@@ -18,7 +19,7 @@ from ..core.cells import Embedded
 from ..core.files import Locator
 from ..core.inputs import Input, name_in
 from ..core.options import Options
-from ..core.source import Join, Source, SourceRow
+from ..core.source import Source, SourceRow, all_rows
 from ..inputs.discover import OpenedSource
 from . import pictures
 
@@ -39,13 +40,13 @@ def values_of(rows: Sequence[SourceRow], name: str) -> list[object]:
     return [row.cells[name] for row in rows if not row.problem and not parsing.is_blank(row.cells.get(name))]
 
 
-def sample_all(sources: Sequence[OpenedSource], joins: Sequence[Join], options: Options) -> Iterator[Sample]:
+def sample_all(sources: Sequence[OpenedSource], options: Options) -> Iterator[Sample]:
     sampled: dict[object, list[Sample]] = {}
     for stated_split, source in sources:
         info = source.info
         alike = sampled.setdefault((stated_split, info.split, info.root, info.fields, info.delimiter), [])
         if len(alike) < _SAMPLED_ALIKE:
-            alike.append(_sample(stated_split, source, joins, options))
+            alike.append(_sample(stated_split, source, options))
             yield alike[-1]
         else:
             yield Sample(replace(alike[-1].input, source=source), [], {})
@@ -66,8 +67,7 @@ def _bytes_held(row: SourceRow) -> int:
 
 def _first_rows(source: Source) -> list[SourceRow]:
     rows, size = [], 0
-    every_row = (item for piece in source.pieces() for item in source.read(piece) if isinstance(item, SourceRow))
-    for row in islice(every_row, _SMALL_ROWS + 1 if source.info.is_listing else SAMPLE_ROWS):
+    for row in islice(all_rows(source), _SMALL_ROWS + 1 if source.info.is_listing else SAMPLE_ROWS):
         rows.append(row)
         size += _bytes_held(row)
         if size > _SAMPLE_BYTES:
@@ -75,7 +75,7 @@ def _first_rows(source: Source) -> list[SourceRow]:
     return rows
 
 
-def _sample(stated_split: str, source: Source, joins: Sequence[Join], options: Options) -> Sample:
+def _sample(stated_split: str, source: Source, options: Options) -> Sample:
     info = source.info
     rows = _first_rows(source)
     values = {name: values_of(rows, name) for name in info.fields if name not in options.declared_split_columns}
@@ -86,24 +86,29 @@ def _sample(stated_split: str, source: Source, joins: Sequence[Join], options: O
     picture_values = [value for name in picture_kinds for value in values[name]]
     locator = _locator(stated_split or info.split or "train", source, picture_values, options)
     opened = Input(source, locator, stated_split, renames, renames.get(main_image, main_image))
-    own_joins = [join for join in joins if opened.takes(join)]
-    for join in own_joins:
-        if join.needs_image and not main_image:
-            raise UsageError(
-                f"--join {printable(join.name)} matches files by name, and {printable(info.name)} has no images."
-            )
-    matchers = [join.start() for join in own_joins]
     kinds = {renames.get(name, name): kind for name, kind in (stated | picture_kinds).items()}
-    return Sample(opened, [opened.prepare(row, matchers) for row in rows], kinds)
+    return Sample(opened, [opened.rename(row) for row in rows], kinds)
 
 
 def _locator(split: str, source: Source, picture_values: Sequence[object], options: Options) -> Locator:
-    stated_root = options.image_root.get(splits.find(split, options.image_root) or "")
-    root = storage.absolute(stated_root) if stated_root and not source.info.is_listing else source.info.root
-    locator = Locator(root, options.strip_prefix.replace("\\", "/"))
+    stated_roots = options.image_root.get(splits.find(split, options.image_root) or "", ())
+    roots = [source.info.root] if source.info.is_listing or not stated_roots else _expand(stated_roots)
+    locator = Locator(roots[0], options.strip_prefix.replace("\\", "/"), other_roots=tuple(roots[1:]))
     written = (name_in(value) for value in picture_values if isinstance(value, str | int))
     if without_extension := next((name for name in written if not names.is_image(name)), None):
         with suppress(BadRow):
-            folder = locator.path(locator.name(without_extension)).rpartition("/")[0]
-            return replace(locator, extensions=files.extensions_in(folder))
+            paths = (replace(locator, root=root).path(locator.name(without_extension)) for root in roots)
+            extensions = {each for path in paths for each in files.extensions_in(path.rpartition("/")[0])}
+            return replace(locator, extensions=tuple(sorted(extensions)))
     return locator
+
+
+def _expand(stated_roots: Sequence[str]) -> list[str]:
+    roots = []
+    for written in stated_roots:
+        path = storage.absolute(written)
+        found = patterns.expand(path, of_folders=True) if patterns.is_pattern(path) else [path]
+        if not found:
+            raise UsageError(f"--image-root {printable(written)} matches no folder. Check the pattern.")
+        roots += found
+    return list(dict.fromkeys(roots))

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from ...common.errors import ShardwrightError, UsageError, ambiguous_column
 from ...common.text import printable, quoted, some_of
@@ -12,25 +11,31 @@ from ...records.schema import Kind
 from ..core import names
 from ..core.encoder import Encoder
 from ..core.inputs import Input
+from ..core.job import Job, Overview
+from ..core.notes import CountedNotes
 from ..core.options import Options
 from ..core.source import Join, SourceRow
+from ..inputs.columns import innermost
 from ..inputs.discover import OpenedSource
+from ..inputs.table_join import TableJoin
 from . import decimals, kinds, pictures
-from .encoders import make_encoders
+from .encoders import labels_seen, make_encoders
+from .hints import check_guessed_names, hint_at_combine
 from .image_roots import check_roots
+from .joining import join_samples
+from .memory import most_sampled_pixels
+from .overview import check_splits_share_classes, first_splits
 from .sampling import Sample, is_small, sample_all, values_of
 
-
-class Inferred(NamedTuple):
-    inputs: tuple[Input, ...]
-    encoders: tuple[Encoder, ...]
-    split_column: str
-    is_small: bool
-    sampled_files: tuple[str, ...]
+_CLASSES_SHOWN = 7
 
 
-def infer(sources: Sequence[OpenedSource], joins: Sequence[Join], options: Options, notes: list[str]) -> Inferred:
-    samples = list(sample_all(sources, joins, options))
+def infer_job(sources: Sequence[OpenedSource], output: str, options: Options) -> Job:
+    samples, joins = join_samples(list(sample_all(sources, options)), output, options)
+    check_splits_share_classes([sample.input for sample in samples], options)
+    guesses = [note for _, source in sources for note in source.info.notes]
+    guesses += [note for join in joins for note in join.notes]
+    notes = CountedNotes.of(guesses).sentences()
     rows = [row for sample in samples for row in sample.rows]
     first_source = printable(sources[0].source.info.name)
     _check_has_good_rows(first_source, rows)
@@ -44,42 +49,63 @@ def infer(sources: Sequence[OpenedSource], joins: Sequence[Join], options: Optio
     selected = {aliases.get(name, name) for name in options.select}
     fields = [name for name in fields if name != split_column and (not selected or name in selected)]
     kind_by_column = _kinds(fields, known, rows, options)
+    check_guessed_names(samples, kind_by_column, options)
+    hint_at_combine(kind_by_column, rows, options, notes)
     if all(kind.column_type.input_rank is None for kind in kind_by_column.values()):
         raise ShardwrightError(
             f"{first_source}: no column holds images or arrays. The columns are {some_of(fields, 30)}. "
             "Name one with --column NAME=image or, if the file has no header, use --header."
         )
     picture_columns = [name for name, kind in kind_by_column.items() if kind.column_type.is_picture]
-    sampled_files = check_roots(samples, picture_columns, options.skip_missing)
+    sampled_files = check_roots(samples, picture_columns, options)
     samples = [_with_decimal_marks(sample, kind_by_column, options) for sample in samples]
     encoders = make_encoders(samples, kind_by_column, split_column, aliases, options, notes)
     for sample in samples:
         if sample.rows:
-            _check_has_columns(sample.input, encoders, joins)
+            _check_has_columns(sample.input, encoders)
         if sample.input.stated_split and split_column in sample.input.fields:
             notes.append(
                 f"every row of {names.base_name(sample.input.info.name)} goes to {sample.input.stated_split}, "
                 f"whatever its column {quoted(split_column)} says"
             )
-    inputs = tuple(sample.input for sample in samples)
-    return Inferred(inputs, encoders, split_column, is_small(samples), tuple(sampled_files))
+    first_classes = {
+        encoder.column.name: (encoder.column.classes or tuple(sorted(labels_seen(samples, encoder))))[:_CLASSES_SHOWN]
+        for encoder in encoders
+        if encoder.column.has_classes
+    }
+    return Job(
+        inputs=tuple(sample.input for sample in samples),
+        joins=joins,
+        encoders=encoders,
+        split_column=split_column,
+        output=output,
+        options=options,
+        notes=tuple(notes),
+        overview=Overview(
+            splits=first_splits(samples, split_column, options),
+            classes=first_classes,
+            is_small=is_small(samples),
+            most_pixels=most_sampled_pixels(samples),
+            files=tuple(sampled_files),
+        ),
+    )
 
 
 def _check_has_good_rows(source_name: str, rows: Sequence[SourceRow]) -> None:
     if not rows:
         raise ShardwrightError(f"{source_name} has no rows. Check the input.")
     problems = [row.problem for row in rows if row.problem]
-    if len(problems) == len(rows):
+    if len(problems) == len(rows) and not any(problem.missing for problem in problems):
         raise ShardwrightError(
             f"{source_name}:{rows[0].position or 1}: {printable(problems[0].reason)}, "
-            "and none of the first rows is better."
+            f"and none of the first rows is better. {problems[0].remedy}".rstrip()
         )
 
 
 def _all_fields(
     inputs: Sequence[Input], joins: Sequence[Join], aliases: Mapping[str, str], options: Options
 ) -> list[str]:
-    fields = list(dict.fromkeys([*(name for each in inputs for name in each.fields), *(join.name for join in joins)]))
+    fields = list(dict.fromkeys(name for each in inputs for name in each.fields))
     for name in fields:
         if re.search("[\ud800-\udfff]", name):
             raise ShardwrightError(
@@ -95,23 +121,29 @@ def _all_fields(
             raise UsageError(
                 f"{flag} names {quoted(name)}, which is not a column. The columns are {some_of(fields, 30)}."
             )
-    for join in joins:
-        if not any(each.takes(join) for each in inputs):
+    sources = [each.source for each in inputs] + [join.table for join in joins if isinstance(join, TableJoin)]
+    original_fields = list(dict.fromkeys(name for source in sources for name in innermost(source).info.fields))
+    for name in options.rename:
+        if name not in original_fields:
             raise UsageError(
-                f"--join {printable(join.name)}: the input has such a column already. Choose another name."
+                f"--rename names {quoted(name)}, which is not a column. The columns are {some_of(original_fields, 30)}."
+            )
+    for name in options.combine:
+        if name not in fields:
+            raise UsageError(
+                f"--combine {printable(name)} names no columns of the input, which are {some_of(original_fields, 30)}."
             )
     return fields
 
 
 def _kinds_of_joins(joins: Sequence[Join], rows: Sequence[SourceRow]) -> dict[str, Kind]:
-    known = {}
+    known: dict[str, Kind] = {}
     for join in joins:
-        if join.kind:
-            known[join.name] = join.kind
-        elif join.gives_paths:
-            are_arrays = any(names.is_array_file(str(path)) for path in values_of(rows, join.name))
-            if names.like(names.MASK, join.name) or not are_arrays:
-                known[join.name] = pictures.kind_by_name(join.name)
+        known |= join.kinds
+        for name in join.path_fields:
+            are_arrays = any(names.is_array_file(str(path)) for path in values_of(rows, name))
+            if names.like(names.MASK, name) or not are_arrays:
+                known[name] = pictures.kind_by_name(name)
     return known
 
 
@@ -130,9 +162,15 @@ def _kinds(
     """Each column's kind, with the images first and `image` first of those."""
     others = [name for name in fields if name not in known or not known[name].column_type.holds_files]
     has_one_other = len(others) == 1 and len(fields) > 1 and others[0] != options.keep_together
-    found = {name: known.get(name) or kinds.kind_of(name, values_of(rows, name), has_one_other) for name in fields}
+    found = {name: known.get(name) or _kind_of(name, rows, has_one_other) for name in fields}
     in_order = sorted(found, key=lambda name: (found[name] != pictures.IMAGE, name != "image"))
     return {name: found[name] for name in in_order}
+
+
+def _kind_of(name: str, rows: Sequence[SourceRow], is_only_other: bool) -> Kind:
+    values = values_of(rows, name)
+    rows_with_column = sum(name in row.cells for row in rows if not row.problem)
+    return kinds.kind_of(name, values, is_only_other, has_blanks=len(values) < rows_with_column)
 
 
 def _with_decimal_marks(sample: Sample, kind_by_column: Mapping[str, Kind], options: Options) -> Sample:
@@ -147,8 +185,8 @@ def _with_decimal_marks(sample: Sample, kind_by_column: Mapping[str, Kind], opti
     return sample._replace(input=replace(sample.input, decimal_commas=frozenset(with_commas)))
 
 
-def _check_has_columns(source: Input, encoders: Sequence[Encoder], joins: Sequence[Join]) -> None:
-    present = {*source.fields, *(join.name for join in joins)}
+def _check_has_columns(source: Input, encoders: Sequence[Encoder]) -> None:
+    present = set(source.fields)
     for encoder in encoders:
         column = encoder.column
         if column.name in present or (encoder.may_be_absent_from_test and splits.may_be_unlabelled(source.split)):
@@ -156,5 +194,6 @@ def _check_has_columns(source: Input, encoders: Sequence[Encoder], joins: Sequen
         hint = " Only a test split may be unlabelled." if column.has_classes else ""
         raise ShardwrightError(
             f"{printable(source.info.name)} ({source.split}) has no column {quoted(column.name)}, which another "
-            f"input has.{hint} Add it, as with --join, or choose the common columns with --select."
+            f"input has.{hint} Its columns are {some_of(source.fields, 10)}. If one of them is meant, use --rename. "
+            "Otherwise add it with --join, or choose the common columns with --select."
         )

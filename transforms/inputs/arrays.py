@@ -19,7 +19,7 @@ from ...records import splits
 from ...records.columns.array import ArrayColumn
 from ...records.columns.pictures import ImageColumn, MaskColumn
 from ...records.schema import Kind
-from ..core import names, npy
+from ..core import files, names, npy
 from ..core.cells import Array, FileRef
 from ..core.source import Piece, Source, SourceInfo, SourceRow
 from .candidate import Candidate, InputFormat
@@ -43,7 +43,8 @@ class ArrayFile:
     """An array whose first dimension counts rows."""
 
     path: str
-    member: str  # inside a .npz
+    version: str  # Of the file, when the build was planned.
+    member: str  # Its name inside a .npz.
     shape: tuple[int, ...]
     dtype: str
     fortran: bool
@@ -80,12 +81,15 @@ class ArrayFile:
         if self.offset is not None and not self.fortran and not inline and self.row_bytes > 64:
             for row in range(start, stop):
                 at = self.offset + row * self.row_bytes
-                yield FileRef(f"{label}:{row + 1}", self.path, at, self.row_bytes, "", self.dtype, self.shape[1:])
+                yield FileRef(
+                    f"{label}:{row + 1}", self.path, at, self.row_bytes, self.version, self.dtype, self.shape[1:]
+                )
             return
         step = min(max(_BLOCK_BYTES // max(self.row_bytes, 1), 1), _PIECE_ROWS)
         with _opened(self.path, self.member) as file:
             for first in range(start, stop, step):
                 block = self._block(file, first, min(step, stop - first))
+                files.check_unchanged(self.path, self.version)
                 if block.dtype.kind == "S":
                     block = np.char.decode(block, "utf-8", "surrogateescape")
                 block = block.reshape(-1) if inline and self.shape[1:] == (1,) else block
@@ -104,14 +108,21 @@ class ArrayFile:
         return values.reshape((rows, *self.shape[1:]), order="F" if self.fortran else "C")
 
 
-def _describe(path: str, member: str, start: int | None, size: int) -> ArrayFile:
+def _describe(path: str, version: str, member: str, start: int | None, size: int) -> ArrayFile:
     with _opened(path, member) as file:
         shape, fortran, dtype = npy.read_header(file)
         header_bytes = file.tell()
         if header_bytes + math.prod(shape) * dtype.itemsize > size:
             raise ValueError(f"it is truncated: {size:,} bytes cannot hold {list(shape)} of {dtype}")
         array = ArrayFile(
-            path, member, shape, dtype.str, fortran, header_bytes, None if start is None else start + header_bytes
+            path,
+            version,
+            member,
+            shape,
+            dtype.str,
+            fortran,
+            header_bytes,
+            None if start is None else start + header_bytes,
         )
         if array.row_bytes > limits.FILE_BYTES or (shape and not array.row_bytes):
             raise ValueError(f"one row has {array.row_bytes:,} bytes; it may have 1 to {limits.FILE_BYTES:,}")
@@ -119,15 +130,17 @@ def _describe(path: str, member: str, start: int | None, size: int) -> ArrayFile
 
 
 def find_arrays(path: str) -> list[ArrayFile]:
+    info = storage.stat(path)
+    version = info.version if info else ""
     with _opened(path) as file:
         if file.read(2) != b"PK":
-            return [_describe(path, "", 0, file.seek(0, io.SEEK_END))]
+            return [_describe(path, version, "", 0, file.seek(0, io.SEEK_END))]
         found = []
         for member in zipfile.ZipFile(file).infolist():
             file.seek(member.header_offset + 26)  # the lengths of the local header's name and extra field
             start = member.header_offset + 30 + sum(struct.unpack("<HH", file.read(4).ljust(4)))
             stored = member.compress_type == zipfile.ZIP_STORED
-            found.append(_describe(path, member.filename, start if stored else None, member.file_size))
+            found.append(_describe(path, version, member.filename, start if stored else None, member.file_size))
     return found
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ...common import storage
+from ...common.errors import Suggestion
 from ...records import splits
 from ..core import names
 from ..core.options import Options
@@ -23,6 +24,22 @@ class Candidate:
     stated_split: str = ""
     found_in: str = ""  # The folder that was searched for it, if the user did not name it.
     folder_split: str | None = None  # Set where its folder decides its split, whatever its own name says.
+    member: str = ""  # What follows a # in its name, such as a workbook's sheet.
+
+    @property
+    def insists_on_classes(self) -> bool:
+        """The user has said that the folders are classes, so their names raise no doubt."""
+        return "label" in self.options.column
+
+    @property
+    def insists_on_images(self) -> bool:
+        return "image" in self.options.column
+
+    def insist_on_classes(self) -> Suggestion:
+        return Suggestion("If they really are classes", options={"column": {"label": "class"}})
+
+    def insist_on_images(self, purpose: str) -> Suggestion:
+        return Suggestion(purpose, options={"column": {"image": "image"}})
 
     @property
     def folder(self) -> str:

@@ -10,10 +10,9 @@ from typing import NamedTuple, Self
 from ...common import limits
 from ...common.overrides import Override
 from ..core import names
+from .space_rows import SpacedColumns, is_comment
 
-SPACE = " "  # Caffe's `path label`, where the path may hold spaces.
-_EXTENSION = "|".join(re.escape(extension) for extension in names.IMAGE_EXTENSIONS)
-_PATH_END = re.compile(rf"(?:{_EXTENSION})(?=\s)", re.IGNORECASE)
+SPACE = " "
 _UNCLOSED_QUOTE = 'a quote is not closed, or not doubled ("") inside a quoted cell'
 _long_cells = Override(csv.field_size_limit, csv.field_size_limit, limits.CELL_BYTES)
 
@@ -21,6 +20,7 @@ _long_cells = Override(csv.field_size_limit, csv.field_size_limit, limits.CELL_B
 class Dialect(NamedTuple):
     delimiter: str  # It is empty for a file of one column.
     padded: bool = False  # A space follows each delimiter.
+    spaced: SpacedColumns = SpacedColumns()  # It counts only where the delimiter is a space.
 
 
 class CsvRow(NamedTuple):
@@ -53,7 +53,10 @@ class _Lines:
 
 def read_rows(lines: Iterable[str], dialect: Dialect) -> Iterator[CsvRow]:
     """Every row that is not blank."""
-    rows = _space_separated_rows(lines) if dialect.delimiter == SPACE else _delimited_rows(lines, dialect)
+    if dialect.delimiter == SPACE:
+        rows = _space_separated_rows(lines, dialect.spaced)
+    else:
+        rows = _delimited_rows(lines, dialect)
     return (row for row in rows if any(map(str.strip, row.cells)))
 
 
@@ -124,13 +127,7 @@ def _with_plain_line_breaks(cells: list[str], lines: list[str]) -> list[str]:
     return [cell.replace(ending, "\n") for cell in cells]
 
 
-def _space_separated_rows(lines: Iterable[str]) -> Iterator[CsvRow]:
+def _space_separated_rows(lines: Iterable[str], columns: SpacedColumns) -> Iterator[CsvRow]:
     for number, line in enumerate(lines, 1):
-        yield CsvRow(number, _split_at_space(line))
-
-
-def _split_at_space(line: str) -> list[str]:
-    cells = line.strip().rsplit(None, 1)
-    if len(cells) == 2 and not names.is_image(cells[0]) and (end := _PATH_END.search(line)):
-        return [line[: end.end()].strip(), line[end.end() :].strip()]
-    return [line.strip()] if names.is_image(line) and not _PATH_END.search(line.strip()) else cells
+        if not is_comment(line):
+            yield CsvRow(number, columns.split(line))

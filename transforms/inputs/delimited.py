@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
+from ...common import storage
 from ..core import names
 from ..core.notes import Note
 from ..core.source import Piece, Source, SourceInfo, SourceRow
 from .candidate import Candidate, InputFormat
-from .csv_rows import Dialect, read_rows
+from .csv_rows import SPACE, Dialect, read_rows
 from .headers import Layout, Unclear, find_layout, named_rows
 from .sniff import first_lines, sniff_dialect
+from .space_rows import is_comment
 from .text_files import TextFile
 
 
@@ -24,10 +27,19 @@ class DelimitedSource:
         yield Piece()  # There is one reader, so that line numbers hold.
 
     def read(self, piece: Piece) -> Iterator[SourceRow | Note]:
+        if self.dialect.delimiter == SPACE:
+            for number, line in enumerate(self.file.lines(), 1):
+                if is_comment(line):
+                    yield Note("lines skipped as comments", f"{names.base_name(self.file.path)}:{number}")
         for csv_row, row in named_rows(read_rows(self.file.lines(), self.dialect), self.layout):
             if csv_row.note:
                 yield Note(csv_row.note, f"{names.base_name(self.file.path)}:{csv_row.line}")
             yield row
+
+
+def _exists(manifest: Candidate, name: str) -> bool:
+    roots = [manifest.folder, *(root for roots in manifest.options.image_root.values() for root in roots)]
+    return any(storage.stat(storage.join(storage.absolute(root), name)) for root in roots)
 
 
 def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
@@ -35,10 +47,10 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
     file, short_name = candidate.text, names.base_name(candidate.path)
     head = first_lines(file.lines())
     try:
-        dialect, rows = sniff_dialect(head)
+        dialect, rows = sniff_dialect(head, candidate.options.header, partial(_exists, candidate))
         layout = find_layout(rows, candidate.options.header)
     except Unclear as error:
-        raise file.error(str(error)) from None
+        raise error.about(file.path) from None
     notes = [*file.notes, *layout.title_notes(short_name)]
     info = SourceInfo(
         candidate.name,
@@ -46,6 +58,7 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
         layout.fields,
         candidate.split,
         delimiter=dialect.delimiter,
+        has_guessed_names=layout.has_guessed_names,
         notes=tuple(notes),
     )
     yield DelimitedSource(info, file, dialect, layout)

@@ -1,24 +1,38 @@
 """Telling what each INPUT is, and opening it as one or more sources."""
 
+import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from ...common import storage
 from ...common.errors import ShardwrightError
 from ...common.storage import patterns
 from ...common.text import printable
+from ...records import splits
 from ..core import names
 from ..core.options import Options
 from ..core.source import Source
-from . import image_files, tables
+from . import image_files, tables, workbooks
 from .candidate import Candidate, InputFormat
+from .columns import with_changed_columns
 from .formats import FORMATS
 
 
 class NamedInput(NamedTuple):
     stated_split: str  # It is empty where the user gave none.
     path_or_table: object
+
+    @classmethod
+    def parse(cls, item: object) -> Self:
+        """Takes `SPLIT=` off a path, unless that path exists: a folder may well be called date=2024."""
+        if isinstance(item, os.PathLike):
+            return cls("", os.fspath(item))
+        match = re.fullmatch(r"([\w-]+)=(.+)", item, re.DOTALL) if isinstance(item, str) else None
+        if match and not os.path.exists(match[0]):
+            return cls(match[1].lower(), match[2])
+        return cls("", item)
 
 
 class OpenedSource(NamedTuple):
@@ -32,7 +46,7 @@ def open_inputs(inputs: Sequence[NamedInput], output: str, options: Options) -> 
 
     def add(split: str, item: Source | Candidate) -> None:
         if not isinstance(item, Candidate):
-            opened.append(OpenedSource(split, item))
+            opened.append(OpenedSource(split, with_changed_columns(item, options)))
             return
         input_format = next(each for each in FORMATS if each.recognises(item))
         if input_format.opens_together:
@@ -41,11 +55,19 @@ def open_inputs(inputs: Sequence[NamedInput], output: str, options: Options) -> 
             for inner in input_format.open([item]):
                 add(split, inner)
 
+    split_by_path = _splits_in_paths(inputs)
     for split, path_or_table in inputs:
         if isinstance(path_or_table, str):
-            for found in _look_up(
-                Candidate(path_or_table, storage.absolute(path_or_table), False, options, output, split)
-            ):
+            named = Candidate(
+                name=path_or_table,
+                path=storage.absolute(path_or_table),
+                is_folder=False,
+                options=options,
+                output=output,
+                stated_split=split,
+                folder_split=split_by_path.get(path_or_table) or None,
+            )
+            for found in _look_up(named):
                 add(split, found)
         else:
             add(split, tables.open_table(path_or_table, options.select))
@@ -53,6 +75,22 @@ def open_inputs(inputs: Sequence[NamedInput], output: str, options: Options) -> 
         for source in input_format.open(candidates):
             add(split, source)
     return opened
+
+
+def _splits_in_paths(inputs: Sequence[NamedInput]) -> dict[str, str]:
+    """Folders and globs such as data/train/images and data/val/images differ in their split, and are not merged."""
+    paths = [path for split, path in inputs if not split and isinstance(path, str)]
+    listings = [path for path in paths if "*" in path or not names.is_image(path)]
+    if len(listings) < 2:
+        return {}
+    steps = {path: storage.absolute(path).split("/") for path in listings}
+    shared = len(names.shared_steps([storage.absolute(path) for path in listings]))
+    # A file's own name is for its format to interpret, so only folders count here.
+    return {
+        path: splits.named_in_folders("/".join([*own_steps[shared:], *([] if "*" in path else [""])]))
+        for path, own_steps in steps.items()
+        if "*" in path or storage.is_folder(storage.absolute(path))
+    }
 
 
 def _look_up(named: Candidate) -> Iterator[Source | Candidate]:
@@ -66,6 +104,9 @@ def _look_up(named: Candidate) -> Iterator[Source | Candidate]:
         raise ShardwrightError(
             f"{printable(named.name)} is neither a regular file nor a folder. Save its content as a file."
         )
+    elif book_and_sheet := workbooks.sheet_named_in(named.path):
+        path, sheet = book_and_sheet
+        yield replace(named, path=path, member=sheet)
     elif patterns.is_pattern(named.path):
         yield from _matches(named)
     else:

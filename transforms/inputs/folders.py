@@ -5,15 +5,18 @@ from dataclasses import dataclass, replace
 
 from ...common import storage
 from ...common.errors import ShardwrightError, UsageError
-from ...common.text import printable, some_of
-from ...records import splits
+from ...common.text import printable
+from ...records import manifest, splits
 from ...records.columns.labels import ClassColumn
 from ...records.columns.pictures import ImageColumn
 from ...records.schema import Kind
-from ..core import names
 from ..core.notes import Note
 from ..core.source import Piece, Source, SourceInfo, SourceRow
+from .annotations import check_annotations
 from .candidate import Candidate, InputFormat
+from .folder_checks import check_layout
+from .folder_layout import ImageSet, find_image_sets
+from .folder_tree import FolderTree
 from .listing import PASSED_OVER, holds, is_visible_image, list_folder, walk
 from .metadata_folders import metadata_file
 
@@ -27,13 +30,12 @@ class FolderSource:
     info: SourceInfo
     inside: str  # The folder, relative to the root. It is empty, or ends in a slash.
     output: str
-    deep: bool = True
+    finds_splits: bool  # A folder such as CLASS/test gives its images their split.
 
     def pieces(self) -> Iterator[Piece]:
         yield Piece()  # The files that lie directly in the folder.
-        if self.deep:
-            for name in list_folder(storage.join(self.info.root, self.inside), self.output).folders:
-                yield Piece(folder=name)
+        for name in list_folder(storage.join(self.info.root, self.inside), self.output).folders:
+            yield Piece(folder=name)
 
     def read(self, piece: Piece) -> Iterator[SourceRow | Note]:
         label = {"label": piece.folder or None} if "label" in self.info.fields else {}
@@ -44,40 +46,48 @@ class FolderSource:
                 yield found
             elif is_visible_image(found):
                 is_empty = False
-                yield SourceRow(None, {"image": found, **label})
+                split = self._split_of(found[len(inside) :]) if self.finds_splits else ""
+                yield SourceRow(None, {"image": found, **label}, split=split)
             else:
                 yield Note(PASSED_OVER, found)
         if piece.folder and is_empty:
             yield Note("folders passed over, holding no images", inside)
 
+    @staticmethod
+    def _split_of(path_in_class: str) -> str:
+        for folder in path_in_class.lower().split("/")[:-1]:
+            if folder in splits.WELL_KNOWN:
+                return folder
+        return ""
 
-def _folder_source(root: Candidate, inside: str, split: str, deep: bool = True) -> FolderSource:
+
+@dataclass(frozen=True)
+class SurroundingsSource:
+    """What lies around the image sets. It has no rows, and is counted as passed over."""
+
+    info: SourceInfo
+    set_folders: tuple[str, ...]
+    output: str
+
+    def pieces(self) -> Iterator[Piece]:
+        yield Piece()
+
+    def read(self, piece: Piece) -> Iterator[Note]:
+        for found in walk(self.info.root, "", self.output, skipped=self.set_folders):
+            yield found if isinstance(found, Note) else Note(PASSED_OVER, found)
+
+
+def _folder_source(tree: FolderTree, image_set: ImageSet) -> FolderSource:
+    root = tree.root
     kinds = {"image": Kind(ImageColumn)}
-    if deep:
-        subfolders = list_folder(storage.join(root.path, inside), root.output).folders
-        if any(holds(root.path, f"{inside}{name}/", root.output) for name in subfolders):
-            kinds["label"] = Kind(ClassColumn)
-    info = SourceInfo(root.name, root.path, tuple(kinds), split, is_listing=True, kinds=kinds)
-    return FolderSource(info, inside, root.output, deep)
-
-
-def _split_folders(root: Candidate) -> dict[str, str]:
-    """The split of each subfolder, if that is what they are. A class may be called `train` too."""
-    folders = list_folder(root.path, root.output).folders
-    mentioned = {name: split for name in folders if (split := splits.named_in(name))}
-    if not mentioned:
-        return {}
-    others = [name for name in folders if name not in mentioned and holds(root.path, f"{name}/", root.output)]
-    if not others and len(set(mentioned.values())) == len(mentioned):
-        return mentioned
-    exact = [name for name in mentioned if name.lower() in splits.WELL_KNOWN]
-    if len(exact) > 1 or (exact and list_folder(storage.join(root.path, exact[0]), root.output).folders):
-        example = " ".join(f"{name.lower()}={printable(storage.join(root.path, name))}" for name in exact)
-        raise ShardwrightError(
-            f"{printable(root.path)} has split folders ({some_of(exact)}) beside other folders of images "
-            f"({some_of(name for name in folders if name not in exact)}). Name each input with its split: {example}"
-        )
-    return {}
+    if tree.image_folders(image_set.inside):
+        kinds["label"] = Kind(ClassColumn)
+    notes: tuple[Note, ...] = ()
+    if image_set.inside != image_set.outer:
+        notes = (Note("folders that only wrap others, and are not classes", image_set.inside.rstrip("/")),)
+    info = SourceInfo(root.name, root.path, tuple(kinds), image_set.split, is_listing=True, kinds=kinds, notes=notes)
+    finds_splits = not (image_set.split or root.stated_split or root.insists_on_classes)
+    return FolderSource(info, image_set.inside, root.output, finds_splits)
 
 
 def _data_files(root: Candidate) -> list[Candidate]:
@@ -91,31 +101,51 @@ def _data_files(root: Candidate) -> list[Candidate]:
     return [replace(root.child(name), found_in=root.path) for name in data_files]
 
 
+def _check_output_hides_no_images(root: Candidate) -> None:
+    """The output is never read as input, so it must not be one of the input's own folders."""
+    output = root.output
+    if not output.startswith(f"{root.path.rstrip('/')}/") or not storage.is_folder(output):
+        return
+    is_ours = storage.stat(storage.join(output, manifest.MANIFEST)) or storage.is_folder(
+        storage.join(output, manifest.WORK_FOLDER)
+    )
+    if not is_ours and holds(output, "", ""):
+        raise UsageError(
+            f"the output {printable(output)} is a folder of the input's images, which would be left out. "
+            "Choose another output folder."
+        )
+
+
 def _open(candidates: Sequence[Candidate]) -> Iterator[Source | Candidate]:
     (root,) = candidates
+    _check_output_hides_no_images(root)
     if not holds(root.path, "", root.output):
         yield from _data_files(root)
         return
-    split_by_folder = _split_folders(root)
-    if not split_by_folder:
-        yield _folder_source(root, "", root.split)
-        return
-    if root.stated_split and len(split_by_folder) > 1:
-        raise UsageError(
-            f"{printable(root.name)} has split folders of its own. Leave out {root.stated_split}=, or name one."
-        )
-    if any(map(names.is_image, list_folder(root.path, root.output).files)):
-        raise ShardwrightError(
-            f"{printable(root.name)} has images beside its split folders. Move them into a split, or name the inputs "
-            f"one by one, as in train={printable(storage.join(root.name, next(iter(split_by_folder))))}."
-        )
-    for folder, split in split_by_folder.items():
-        if metadata_file(storage.join(root.path, folder)):
-            yield replace(root.child(folder, is_folder=True), folder_split=split)
+    tree = FolderTree(root)
+    all_sets = find_image_sets(tree)
+    plain_sets = []
+    for image_set in all_sets:
+        with_metadata = next((each for each in _chain(image_set) if metadata_file(tree.path_of(each))), None)
+        if with_metadata:
+            yield replace(root.child(with_metadata.rstrip("/"), is_folder=True), folder_split=image_set.split)
         else:
-            yield _folder_source(root, f"{folder}/", split)
-    # What lies beside the splits is still counted as passed over.
-    yield _folder_source(root, "", "", deep=False)
+            plain_sets.append(image_set)
+    if plain_sets:
+        is_labelled = any(tree.has_class_folders(each.inside) for each in plain_sets)
+        check_annotations(tree, plain_sets, is_labelled)
+        check_layout(tree, plain_sets)
+        yield from (_folder_source(tree, each) for each in plain_sets)
+    if all_sets[0].inside:
+        info = SourceInfo(root.name, root.path, (), is_listing=True, has_rows=False)
+        described = [each.inside if each in plain_sets else each.outer for each in all_sets]
+        yield SurroundingsSource(info, tuple(described), root.output)
+
+
+def _chain(image_set: ImageSet) -> list[str]:
+    """The folders below the root that lead to a set, and its own."""
+    steps = image_set.inside.split("/")[:-1]
+    return ["/".join(steps[:depth]) + "/" for depth in range(max(image_set.outer.count("/"), 1), len(steps) + 1)]
 
 
 FORMAT = InputFormat(lambda candidate: candidate.is_folder, _open)

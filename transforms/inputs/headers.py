@@ -1,11 +1,13 @@
 """Finding where a table starts and what its columns are called, and then naming the cells of each row."""
 
 import re
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from ...common.text import quoted, tidy
+from ...common.errors import ShardwrightError
+from ...common.text import printable, quoted, tidy
 from ...records import splits
 from ..core import names
 from ..core.notes import Note
@@ -22,12 +24,25 @@ _NUMBER = re.compile(r"[-+]?\d[\d.,_]*")
 class Unclear(Exception):
     """The layout cannot be told. The message says why, and what settles it."""
 
+    def about(self, path: str) -> ShardwrightError:
+        return ShardwrightError(f"{printable(path)}: {self}")
+
+
+class WrongHeaderWidth(ShardwrightError):
+    """--header names too few columns, or too many."""
+
+
+class _UnclearWidth(Unclear):
+    def about(self, path: str) -> ShardwrightError:
+        return WrongHeaderWidth(f"{printable(path)}: {self}")
+
 
 @dataclass(frozen=True)
 class Layout:
     first_line: int  # Of the data.
     header: tuple[str, ...]
     title_lines: tuple[int, ...] = ()
+    has_guessed_names: bool = False
 
     @property
     def fields(self) -> tuple[str, ...]:
@@ -52,6 +67,8 @@ def usual_width(rows: Sequence[CsvRow]) -> int:
 
 
 def find_layout(rows: Sequence[CsvRow], stated_header: Sequence[str] = ()) -> Layout:
+    if not rows:
+        raise Unclear("it has no rows.")
     start = first_table_row(rows)
     first, below = rows[start], rows[start + 1 :]
     width = usual_width(rows[start:])
@@ -59,12 +76,19 @@ def find_layout(rows: Sequence[CsvRow], stated_header: Sequence[str] = ()) -> La
         header = list(stated_header)
         has_header = [tidy(cell) for cell in first.cells] == header
         if len(header) != width:
-            raise Unclear(f"it has {width} columns, and --header names {len(header)}.")
+            raise _UnclearWidth(f"it has {width} columns, and --header names {len(header)}.")
+        if not has_header:
+            _check_is_not_a_header(first, below, header)
+    elif _is_data(first, below):
+        header, has_header = _names_from_values(rows[start:], width), False
     else:
-        has_header = not _is_data(first, below)
-        header = _names_from_header(first.cells, below) if has_header else _names_from_values(rows[start:], width)
-    first_line = first.line + 1 if has_header else first.line
-    layout = Layout(first_line, tuple(header), tuple(row.line for row in rows[:start]))
+        header, has_header = _names_from_header(_with_file_column(first, below), below), True
+    layout = Layout(
+        first_line=first.line + 1 if has_header else first.line,
+        header=tuple(header),
+        title_lines=tuple(row.line for row in rows[:start]),
+        has_guessed_names=not has_header and not stated_header,
+    )
     if not layout.fields:
         raise Unclear("it has no named column. Add a header, or use --header.")
     return layout
@@ -81,7 +105,8 @@ def first_table_row(rows: Sequence[CsvRow]) -> int:
         # A title fills one cell. A header fills at least two, though its index column may be nameless.
         cells_needed = min(2, width if row.cells[0].strip() else width - 1)
         is_filled = sum(bool(cell.strip()) for cell in row.cells) >= cells_needed
-        if is_filled and (len(row.cells) == width or familiar_names[index]):
+        names_all_but_the_file = first_with_path == index + 1 and _lacks_file_column(row, rows[index + 1 :])
+        if is_filled and (len(row.cells) == width or familiar_names[index] or names_all_but_the_file):
             possible_headers.append(index)
     if possible_headers:
         return max(possible_headers, key=familiar_names.__getitem__)
@@ -91,12 +116,38 @@ def first_table_row(rows: Sequence[CsvRow]) -> int:
     return first_with_path or 0
 
 
+def _lacks_file_column(header: CsvRow, below: Sequence[CsvRow]) -> bool:
+    """R and CelebA write a header that has no name for the first column."""
+    if not below or len(header.cells) < 2:
+        return False
+    is_one_short = len(header.cells) + 1 == usual_width(below) and all(map(str.strip, below[0].cells))
+    return is_one_short and is_path(below[0].cells[0]) and not names.like(names.PATH, tidy(header.cells[0]))
+
+
+def _with_file_column(header: CsvRow, below: Sequence[CsvRow]) -> list[str]:
+    return ["image", *header.cells] if _lacks_file_column(header, below) else header.cells
+
+
+def _check_is_not_a_header(first: CsvRow, below: Sequence[CsvRow], stated_header: Sequence[str]) -> None:
+    own_names = [tidy(cell) for cell in first.cells]
+    recurs = any(cell.strip() in _values(below, index) for index, cell in enumerate(first.cells))
+    names_images = any(names.like(names.PATH, name) or names.like(names.ID, name) for name in own_names)
+    if len(own_names) == len(stated_header) and names_images and not has_path(first) and not recurs:
+        renames = [f"{old}={new}" for old, new in zip(own_names, stated_header, strict=True) if old != new]
+        flags = " ".join(f"--rename {shlex.quote(printable(rename))}" for rename in renames)
+        raise Unclear(
+            f"line {first.line} is a header, which --header would turn into a row. Replace --header with {flags}"
+        )
+
+
 def _is_data(row: CsvRow, below: Sequence[CsvRow]) -> bool:
     cells = [cell.strip() for cell in row.cells]
     if has_path(row):
         return True
     if any(map(names.is_familiar, cells)):
         return False
+    if below and all("/" in cell for cell in [cells[0], *_values(below, 0)]):
+        return True  # It is a path with no extension.
     recurs_below = any(cell and cell in _values(below, index) for index, cell in enumerate(cells))
     return recurs_below or any(_NUMBER.fullmatch(cell) for cell in cells)
 

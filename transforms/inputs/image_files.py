@@ -1,9 +1,10 @@
 """Unlabelled images: those that match a glob, or those that were named one by one."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...common.storage import patterns
+from ...records import splits
 from ...records.columns.pictures import ImageColumn
 from ...records.schema import Kind
 from ..core import names
@@ -23,7 +24,7 @@ class GlobSource:
     def read(self, piece: Piece) -> Iterator[SourceRow | Note]:
         for path in patterns.matches(self.info.root, self.info.pattern):
             if is_visible_image(path):
-                yield SourceRow(None, {"image": path})
+                yield SourceRow(None, {"image": path}, split=splits.named_in_folders(path))
             elif not names.is_clutter(names.base_name(path), is_folder=False):
                 yield Note(PASSED_OVER, path)
 
@@ -38,7 +39,7 @@ class NamedFilesSource:
 
     def read(self, piece: Piece) -> Iterator[SourceRow]:
         for path in self.files:
-            yield SourceRow(None, {"image": path})
+            yield SourceRow(None, {"image": path}, split=splits.named_in_folders(path))
 
 
 def _info(name: str, root: str, pattern: str = "") -> SourceInfo:
@@ -46,15 +47,12 @@ def _info(name: str, root: str, pattern: str = "") -> SourceInfo:
 
 
 def open_glob(glob: Candidate, root: str, pattern: str) -> Iterator[Source]:
-    yield GlobSource(_info(glob.name, root, pattern))
+    yield GlobSource(replace(_info(glob.name, root, pattern), split=glob.folder_split or ""))
 
 
 def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
     paths = sorted(candidate.path for candidate in candidates)
-    # A folder that holds the first and the last of the sorted paths holds them all.
-    root = paths[0].rpartition("/")[0]
-    while root and not paths[-1].startswith(f"{root}/"):
-        root = root.rpartition("/")[0]
+    root = "/".join(names.shared_steps([path.rpartition("/")[0] for path in paths]))
     yield NamedFilesSource(_info(root, root or "/"), tuple(path[len(root) :].lstrip("/") for path in paths))
 
 

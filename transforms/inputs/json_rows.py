@@ -34,7 +34,10 @@ class JsonSource:
         for row in _rows(self.file, self.is_array):
             if not self.allows_new_keys and not known.issuperset(row.cells):
                 new_key = quoted(min(row.cells.keys() - known))
-                problem = Problem(f"the key {new_key} is not in the first rows; choose columns with --select")
+                problem = Problem(
+                    f"the key {new_key} is not in the first rows",
+                    remedy="Choose the columns with --select, or give the first row every key.",
+                )
                 row = row._replace(problem=problem)
             yield row
 
@@ -86,7 +89,10 @@ def _fields(file: TextFile, is_array: bool) -> tuple[str, ...]:
         remedy = "Turn nested annotations, such as COCO's, into one object for each image."
         raise file.error(f"{reason}. {_EXPECTED_FORM} {remedy}", line)
     if len(rows) == 1 and not is_array and rows[0].cells:
-        holds_columns = all(isinstance(value, dict | list) for value in rows[0].cells.values())
+        values = rows[0].cells.values()
+        holds_columns = all(isinstance(value, dict | list) for value in values) or isinstance(
+            rows[0].cells.get("images"), list
+        )
         if holds_columns or any(map(names.is_image, rows[0].cells)):
             raise file.error(
                 f"it is one object for all rows. {_EXPECTED_FORM} In pandas, use to_json(orient='records')."
@@ -94,20 +100,14 @@ def _fields(file: TextFile, is_array: bool) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name for row in rows for name in row.cells))
 
 
-def _start_of(file: TextFile) -> str:
-    """The first few characters that are not blank."""
-    segments = ("".join(segment.split()) for segment in file.segments(100) if not segment.isspace())
-    return "".join(islice(segments, 2))
-
-
 def _is_array(file: TextFile) -> bool:
-    return re.match(r"\[([\[{\]]|$)", _start_of(file)) is not None
+    return re.match(r"\[([\[{\]]|$)", file.start()) is not None
 
 
 def _recognises(candidate: Candidate) -> bool:
     if re.search(r"\.(nd)?jsonl?(\.gz)?$", candidate.path.lower()):
         return True
-    return _is_array(candidate.text) or _start_of(candidate.text).startswith(('{"', "{}"))
+    return _is_array(candidate.text) or candidate.text.start().startswith(('{"', "{}"))
 
 
 def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:

@@ -1,6 +1,6 @@
 """Listing folders, without clutter and without what the build itself writes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
 from ...common import storage
@@ -34,11 +34,16 @@ def list_folder(folder: str, output: str) -> Listing:
     return listing
 
 
-def walk(root: str, inside: str, output: str, *, deep: bool = True) -> Iterator[str | Note]:
+def walk(
+    root: str, inside: str, output: str, *, deep: bool = True, skipped: Collection[str] = ()
+) -> Iterator[str | Note]:
     """The files under `root`/`inside`, relative to `root`. `inside` is empty, or ends in a slash."""
     waiting = [inside]
     while waiting:
         relative = waiting.pop()
+        if relative in skipped:
+            continue
+        patterns.check_depth(root, relative)
         folder = storage.join(root, relative).rstrip("/") or "/"
         if relative and patterns.is_loop(folder):
             yield Note("links passed over, being loops", relative)

@@ -1,52 +1,26 @@
-"""The small files that options name: --labels and --mask-colors."""
+"""The file of --mask-colors."""
 
 import re
 from collections import Counter
 
-from ...common import limits, storage
+from ...common import storage
 from ...common.errors import ShardwrightError
-from ...common.text import printable, quoted
-from ..core.options import Options
+from ...common.text import printable
 from .text_files import open_text
 
 _HEX = re.compile(r"#([0-9a-fA-F]{6})\b")
 
 
-def _existing(written_path: str, flag: str) -> str:
+def existing_path(written_path: str, flag: str) -> str:
     path = storage.absolute(written_path)
     if storage.stat(path) is None:
         raise ShardwrightError(f"{flag}: {printable(written_path)} does not exist. Check the path.")
     return path
 
 
-def read_labels(options: Options, notes: list[str]) -> tuple[str, ...]:
-    file = open_text(_existing(options.labels, "--labels"), options.text_encoding)
-    lines: dict[str, int] = {}
-    for number, line in enumerate(file.list_lines(), 1):
-        name = line.strip()
-        if not name:
-            raise file.error(
-                "the line is blank, which would shift every later id. Remove it, or name the class.", number
-            )
-        if name in lines:
-            raise file.error(f"{quoted(name)} is on line {lines[name]} too. Give each class a name of its own.", number)
-        if re.search("[\ud800-\udfff]", name):
-            raise file.error("the line is not valid UTF-8. Save the file as UTF-8.", number)
-        if number > limits.CLASSES:
-            raise file.error(f"it lists more than the limit of {limits.CLASSES:,} classes.")
-        lines[name] = number
-    if not lines:
-        raise file.error("it lists no classes. Write one name a line.")
-    if any(name.isdecimal() and int(name) != class_id for class_id, name in enumerate(lines)):
-        notes.append(
-            "--labels has names that are numbers, and a number that is not among them still means that line, from 0"
-        )
-    return tuple(lines)
-
-
 def read_mask_colours(written_path: str, encoding: str | None) -> tuple[tuple[int, int], ...]:
     """(0xRRGGBB, id) for each line that has a colour, as R,G,B or #rrggbb. Its id is its place, or a fourth number."""
-    file = open_text(_existing(written_path, "--mask-colors"), encoding)
+    file = open_text(existing_path(written_path, "--mask-colors"), encoding)
     rows: dict[int, list[int]] = {}
     for number, line in enumerate(file.lines(), 1):
         spelt = _HEX.sub(lambda match: " {} {} {} ".format(*bytes.fromhex(match[1])), line).partition("#")[0]

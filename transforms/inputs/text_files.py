@@ -71,6 +71,11 @@ class TextFile:
                 raise self.error(f"the line is longer than the limit of {limits.CELL_BYTES:,} characters.", number)
             yield line
 
+    def start(self) -> str:
+        """The first few characters that are not blank."""
+        segments = ("".join(segment.split()) for segment in self.segments(100) if not segment.isspace())
+        return "".join(islice(segments, 2))
+
     def list_lines(self) -> Iterator[str]:
         """The values of a file that has one on each line. Blank lines count, except for those at the end."""
         blank_lines = 0

@@ -8,13 +8,16 @@ from ...records import rejected
 from ...records.manifest import REJECTED, Rows
 from ..core.job import Job
 from ..core.work_items import RejectedRow, Survey
-from . import ownership, tolerance
+from . import advice, ownership, tolerance
+from .draft import RecordTotals
 from .elements import EncodedPart, PartId
 
 _MOST_SORTED = 200_000  # Rejects beyond this are listed in the order of the shuffle, so that memory stays bounded.
 
 
-def account_for_rows(job: Job, survey: Survey, parts: Sequence[EncodedPart]) -> Rows:
+def account_for_rows(
+    job: Job, survey: Survey, parts: Sequence[EncodedPart], totals: RecordTotals, notes: list[str]
+) -> Rows:
     """Stops the build, with the rejects listed, unless every row is accounted for and few enough are bad."""
     rows = Rows(
         read=survey.rows,
@@ -28,15 +31,24 @@ def account_for_rows(job: Job, survey: Survey, parts: Sequence[EncodedPart]) -> 
             "The runner lost or repeated work, so no shard was written. Run the command again."
         )
     empty_splits = sorted(set(survey.splits) - {part.id.split for part in parts if part.records})
+    parts_with_rejects = [part.id for part in parts if part.rejected]
+    rejects = (reject for part in parts_with_rejects for reject in job.work.load_rejects(part.name))
+    records = totals.records_by_class(survey) if rows.rejected else {}
     if rows.written and not empty_splits and tolerance.is_tolerated(job, rows):
+        notes += advice.notes_on_losses(job, survey, advice.RejectSummary(rejects), records)
         return rows
+    is_too_many = rows.written and not tolerance.is_tolerated(job, rows)
+    if is_too_many and job.options.skip_missing:
+        rejects = (reject for reject in rejects if not reject.problem.missing)
+    summary = advice.RejectSummary(rejects)
+    real_causes = advice.real_causes(job, survey, summary, records)
     # A dataset that is already here stays whole, and that includes its own list of rejects.
     listing = job.work.pending_rejects_path if ownership.existing_dataset(job) else storage.join(job.output, REJECTED)
     ownership.check_way_is_clear(job)
-    job.work.publish_bytes(listing, reject_lines(job, [part.id for part in parts if part.rejected]))
-    if rows.written and not tolerance.is_tolerated(job, rows):
-        raise tolerance.too_many_bad(job, rows, listing)
-    raise tolerance.nothing_left(rows, empty_splits[0] if rows.written else None, listing)
+    job.work.publish_bytes(listing, reject_lines(job, parts_with_rejects))
+    if is_too_many and not empty_splits:
+        raise tolerance.too_many_bad(job, rows, listing, summary, real_causes)
+    raise tolerance.nothing_left(empty_splits[0] if rows.written else None, listing, summary, real_causes)
 
 
 def reject_lines(job: Job, parts_with_rejects: Sequence[PartId]) -> Iterator[bytes]:
@@ -57,6 +69,8 @@ def _sorted_lines(job: Job, rows: list[RejectedRow]) -> bytes:
         return is_forgiven, row.input, row.position or 0, row.problem.file
 
     return rejected.lines(
-        rejected.Reject(job.inputs[row.input].info.name, row.position, row.split, row.problem.file, row.problem.reason)
+        rejected.Reject(
+            job.inputs[row.input].info.name, row.position, row.split, row.problem.file, row.problem.with_remedy
+        )
         for row in sorted(rows, key=order)
     )

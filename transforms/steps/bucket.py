@@ -31,7 +31,7 @@ def open_buckets(job: Job, _: object) -> Iterator[tuple[int, bytes]]:
 
 def bucket_row(job: Job, element: object) -> Iterator[tuple[int, bytes]]:
     packer = Packer(job)
-    row = packer.add(0, job.inputs[0].prepare(SourceRow(None, cells_of(element))))
+    row = packer.add(0, job.inputs[0].rename(SourceRow(None, cells_of(element))))
     packer.save_spill()
     yield zlib.crc32(ascii(_sort_text(row.cells[0])).encode()) % BUCKETS, pack([row])
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 import msgspec
 
@@ -14,7 +15,8 @@ from ..core.assign_splits import split_by_hash
 from ..core.cells import WHOLE_FILE, Cell, FileRef, InlineArray, RawList, to_plain
 from ..core.encoder import CellContext
 from ..core.job import Job
-from ..core.rows import Problem, Row, unpack
+from ..core.notes import CountedNotes, Note
+from ..core.rows import Problem, Row, digest_of, unpack
 from . import progress
 from .elements import Batch, BatchSummary
 
@@ -24,7 +26,7 @@ _ROW_COST = 16_000  # A row's fixed cost, as the bytes of input that take as lon
 class RowChecker:
     def __init__(self, job: Job) -> None:
         self._job = job
-        self._splits_in_column = [job.takes_splits_from_column(each) for each in job.inputs]
+        self._has_split_column = cache(lambda number: job.takes_splits_from_column(job.inputs[number]))
         self._contexts: dict[tuple[int, str], list[CellContext]] = {}
 
     def check(self, rows: Sequence[Row]) -> None:
@@ -42,8 +44,9 @@ class RowChecker:
                 row.problem = row.problem or problem
 
     def _settle_own_split(self, row: Row) -> None:
-        if not self._splits_in_column[row.input]:
-            row.split = self._job.inputs[row.input].split
+        if not self._has_split_column(row.input):
+            source = self._job.inputs[row.input]
+            row.split = source.stated_split or row.split or source.split
         elif row.problem or not splits.is_valid(row.split):
             row.problem = row.problem or Problem(f"its split is {quoted(row.split)}, but {splits.NAME_RULE}")
             row.split = ""
@@ -52,12 +55,12 @@ class RowChecker:
         """One for each column."""
         if (row.input, row.split) not in self._contexts:
             source = self._job.inputs[row.input]
-            joined_paths = {join.name for join in self._job.joins if join.gives_paths and source.takes(join)}
             self._contexts[row.input, row.split] = [
                 CellContext(
                     input=source,
                     may_be_unlabelled=splits.may_be_unlabelled(row.split),
-                    is_joined_path=column.name in joined_paths,
+                    is_joined_path=column.name in source.joined_paths,
+                    is_folder_name=source.has_folder_names_in(column.name),
                     decimal_comma=column.name in source.decimal_commas,
                 )
                 for column in self._job.columns
@@ -119,6 +122,34 @@ def _complete(ref: FileRef, found: dict[str, files.FoundFile | BadRow]) -> Probl
     return None
 
 
+def add_remarks(job: Job, rows: Sequence[Row], notes: CountedNotes) -> set[str]:
+    """Counts what the columns have to say of the good rows, and returns the columns that need widening."""
+    widened = set()
+    for column_index, encoder in enumerate(job.encoders):
+        if not encoder.column.is_number and not encoder.column.has_fractions:
+            continue
+        for row in rows:
+            if row.problem:
+                continue
+            cell = row.cells[column_index]
+            if encoder.needs_widening(cell):
+                widened.add(encoder.column.name)
+            if topic := encoder.remark(cell):
+                source = names.base_name(job.inputs[row.input].info.name)
+                notes.add(Note(topic, f"{source}:{row.position}" if row.position else row.key))
+    return widened
+
+
+def cost_of(row: Row) -> int:
+    return _ROW_COST + sum(ref.length for ref in row.files)
+
+
+def _rows_fingerprint(rows: Sequence[Row]) -> str:
+    """It leaves out the paths and times of files, which a copy changes."""
+    cells = [(cell.name, cell.length) if isinstance(cell, FileRef) else cell for row in rows for cell in row.cells]
+    return digest_of([cells, [row.split for row in rows]])
+
+
 def _labels_seen(job: Job, rows: Sequence[Row]) -> dict[tuple[str, int], set[str]]:
     seen: dict[tuple[str, int], set[str]] = {}
     for column_index, encoder in enumerate(job.encoders):
@@ -134,15 +165,21 @@ def check_batch(job: Job, batch: Batch) -> Iterator[BatchSummary]:
     RowChecker(job).check(rows)
     cost: Counter[str] = Counter()
     for row in rows:
-        cost[row.split] += _ROW_COST + sum(ref.length for ref in row.files)
+        cost[row.split] += cost_of(row)
+    notes = CountedNotes()
+    notes.merge(batch.notes)
+    widened_columns = add_remarks(job, rows, notes)
     progress.count(rows_found=len(rows))
     yield BatchSummary(
         id=batch.id,
         next_id=batch.next_id,
         name=job.work.save_rows(rows) if rows else "",
         rows=Counter(row.split for row in rows),
+        rows_by_input=Counter(row.input for row in rows),
+        rows_fingerprint=_rows_fingerprint(rows),
+        widened_columns=widened_columns,
         cost=cost,
         undivided_splits={row.split for row in rows if not row.divided},
         labels=_labels_seen(job, rows),
-        notes=batch.notes,
+        notes=notes,
     )

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ...common.errors import ShardwrightError
 from ...records import tfds
-from ...records.manifest import MANIFEST, Manifest, Split
+from ...records.manifest import MANIFEST, Manifest
 from ..core.job import Job
-from ..images.kernel import library_versions
 from . import ownership
+from .draft import complete_manifest
 from .elements import WrittenShard
 
 
@@ -35,17 +35,4 @@ def _manifest(job: Job, fingerprint: str, shards: Sequence[WrittenShard]) -> Man
             f"{draft.rows.written:,} records were encoded, but the shards hold {records:,}. "
             "The runner lost or repeated work, so there is no manifest. Run the command again."
         )
-    return Manifest(
-        schema=tuple(entry.to_column() for entry in draft.schema),
-        splits={
-            split: Split(tuple(written.shard for written in shards if written.split == split), class_counts)
-            for split, class_counts in draft.class_counts.items()
-        },
-        compression=job.options.compression,
-        rows=draft.rows,
-        options=job.options.for_manifest(),
-        libraries=library_versions(),
-        fingerprint=fingerprint,
-        notes=tuple(draft.notes),
-        tfds_files=tuple(draft.tfds_files),
-    )
+    return complete_manifest(job, fingerprint, draft, shards)

@@ -10,8 +10,9 @@ from ...records import splits
 from ...records.manifest import shard_name
 from ..core import arithmetic
 from ..core.job import Job
+from ..core.notes import CountedNotes
 from .accounting import account_for_rows
-from .draft import RecordTotals, draft_manifest
+from .draft import RecordTotals, check_manifest_fits, draft_manifest
 from .elements import DatasetPlan, EncodedPart, RecordRange, ShardPlan
 from .ownership import survey_unless_finished
 
@@ -27,12 +28,16 @@ def cut_shards(job: Job, encoded_parts: Iterable[EncodedPart]) -> Iterator[Datas
     survey = survey_unless_finished(job, parts[0].id.fingerprint)
     if survey is None:
         return
-    rows = account_for_rows(job, survey, parts)
-    notes = list(survey.notes)
+    image_notes = CountedNotes()
+    for part in parts:
+        image_notes.merge(part.notes)
+    notes = [*survey.notes, *image_notes.sentences()]
+    rows = account_for_rows(job, survey, parts, totals, notes)
     shards = []
     for split in survey.splits:
         shards += _cut_split(job, split, [part for part in parts if part.id.split == split], notes)
     draft = draft_manifest(job, survey, rows, totals, notes)
+    check_manifest_fits(job, draft, shards)
     job.work.save_draft(survey.fingerprint, draft)
     yield DatasetPlan(survey.fingerprint, shards, draft.tfds_files, [part.id for part in parts if part.rejected])
 

@@ -1,17 +1,21 @@
 """All of the manifest that is known before the shards are written."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
+from ...common import limits
+from ...common.errors import ShardwrightError
 from ...records import tfds
 from ...records.columns import Column
-from ...records.manifest import Rows
+from ...records.manifest import Manifest, Rows, Shard, Split
 from ...records.schema import ColumnEntry
 from ..core import labels
 from ..core.encoder import ObservedShapes, merge_shapes
 from ..core.job import Job
 from ..core.work_items import Draft, Survey
-from .elements import EncodedPart
+from ..images.kernel import library_versions
+from .elements import EncodedPart, ShardPlan, WrittenShard
 
 
 class RecordTotals:
@@ -26,13 +30,21 @@ class RecordTotals:
         for column, counts in part.class_counts.items():
             self.class_counts[part.id.split, column].update(counts)
 
+    def records_by_class(self, survey: Survey) -> dict[tuple[str, str, str], int]:
+        """By split, column and the name of the class."""
+        return {
+            (split, column, survey.classes[column][class_id]): count
+            for (split, column), counts in self.class_counts.items()
+            for class_id, count in counts.items()
+        }
+
     def counts_by_id(self, split: str, column: Column) -> list[int]:
         counts = self.class_counts[split, column.name]
         return [counts[class_id] for class_id in range(len(column.classes))]
 
 
 def draft_manifest(job: Job, survey: Survey, rows: Rows, totals: RecordTotals, notes: list[str]) -> Draft:
-    columns = [_as_written(column, survey, totals) for column in job.columns]
+    columns = [_as_written(encoder.column, totals) for encoder in job.settled_encoders(survey)]
     class_counts = {
         split: {column.name: totals.counts_by_id(split, column) for column in columns if column.classes}
         for split in survey.splits
@@ -41,6 +53,7 @@ def draft_manifest(job: Job, survey: Survey, rows: Rows, totals: RecordTotals, n
     if obstacle:
         notes.append(f"no TFDS metadata was written: {obstacle}")
     return Draft(
+        rows_fingerprint=survey.rows_fingerprint,
         rows=rows,
         schema=[ColumnEntry.of(column) for column in columns],
         class_counts=class_counts,
@@ -49,8 +62,40 @@ def draft_manifest(job: Job, survey: Survey, rows: Rows, totals: RecordTotals, n
     )
 
 
-def _as_written(column: Column, survey: Survey, totals: RecordTotals) -> Column:
-    column = replace(column, classes=tuple(survey.classes.get(column.name, ())))
+def _as_written(column: Column, totals: RecordTotals) -> Column:
     if observed := totals.shapes.get(column.name):
         return replace(column, shape=observed.shape, formats=observed.formats)
     return column
+
+
+def complete_manifest(job: Job, fingerprint: str, draft: Draft, shards: Sequence[WrittenShard]) -> Manifest:
+    return Manifest(
+        schema=tuple(entry.to_column() for entry in draft.schema),
+        splits={
+            split: Split(tuple(written.shard for written in shards if written.split == split), class_counts)
+            for split, class_counts in draft.class_counts.items()
+        },
+        compression=job.options.compression,
+        rows=draft.rows,
+        options=job.options.for_manifest(),
+        libraries=library_versions(),
+        fingerprint=fingerprint,
+        rows_fingerprint=draft.rows_fingerprint,
+        notes=tuple(draft.notes),
+        tfds_files=tuple(draft.tfds_files),
+    )
+
+
+def check_manifest_fits(job: Job, draft: Draft, plans: Sequence[ShardPlan]) -> None:
+    """No reader would open a larger manifest, so this is checked before the old dataset is removed."""
+    large = 10**12
+    shards = [
+        WrittenShard(plan.fingerprint, plan.split, Shard(plan.path, large, large, large, "0" * 64, "0" * 16))
+        for plan in plans
+    ]
+    size = len(complete_manifest(job, plans[0].fingerprint, draft, shards).to_bytes())
+    if size > limits.MANIFEST_BYTES:
+        raise ShardwrightError(
+            f"manifest.json would have {size:,} bytes, and the limit is {limits.MANIFEST_BYTES:,}. It lists every "
+            "class and every shard. If a column is not a label, use --column NAME=text; or raise --shard-size."
+        )

@@ -50,6 +50,9 @@ class BatchSummary:
     next_id: BatchId
     name: str  # Of its rows in the work folder. It is empty if there are none.
     rows: Counter[str]  # By split.
+    rows_by_input: Counter[int]
+    rows_fingerprint: str
+    widened_columns: set[str]
     cost: Counter[str]  # By split, in bytes of input.
     undivided_splits: set[str]  # The splits that rows came with, as opposed to those that --split makes.
     labels: dict[tuple[str, int], set[str]]  # By column and input.
@@ -96,6 +99,7 @@ class EncodedPart:
     missing: int
     class_counts: dict[str, dict[int, int]]  # By column, then by class id.
     shapes: ObservedShapes
+    notes: CountedNotes
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,11 @@ import google_crc32c
 
 from ...common import storage
 from ...common.errors import BadRow
+from ..core import files
 from ..core.cells import Cell, FileRef
 from ..core.encoder import Encoder, RecordDraft, merge_shapes
 from ..core.job import Job
+from ..core.notes import CountedNotes
 from ..core.rows import Problem, Row, digest_of
 from ..core.work_items import Receipt, RejectedRow
 from . import progress
@@ -29,10 +31,10 @@ def encode_part(job: Job, part: Part) -> Iterator[EncodedPart]:
     survey = survey_unless_finished(job, part.id.fingerprint)
     if survey is None:
         return
-    encoders = [encoder.with_classes(survey.classes.get(encoder.column.name, ())) for encoder in job.encoders]
+    encoders = job.settled_encoders(survey)
     rows = rows_in_order(part)
     good_rows = [row for row in rows if not row.problem]
-    receipt_name = _receipt_name(job, encoders, good_rows)
+    receipt_name = _receipt_name(encoders, good_rows)
     receipt = job.work.find_receipt(receipt_name)
     if receipt and _is_intact(job, receipt):
         progress.count(
@@ -49,7 +51,7 @@ def encode_part(job: Job, part: Part) -> Iterator[EncodedPart]:
         progress.count(rows=already_bad, rejects=already_bad)
     for row_index, problem in receipt.problems.items():
         good_rows[row_index].problem = problem
-    rejects = [RejectedRow(row.input, row.position, row.split, row.problem) for row in rows if row.problem]
+    rejects = [_rejected(encoders, row, row.problem) for row in rows if row.problem]
     if rejects:
         job.work.save_rejects(part.id.name, rejects)
     yield EncodedPart(
@@ -61,18 +63,28 @@ def encode_part(job: Job, part: Part) -> Iterator[EncodedPart]:
         missing=sum(reject.problem.missing for reject in rejects),
         class_counts=receipt.class_counts,
         shapes=receipt.shapes,
+        notes=receipt.notes,
     )
 
 
-def _receipt_name(job: Job, encoders: Sequence[Encoder], rows: Sequence[Row]) -> str:
+def _rejected(encoders: Sequence[Encoder], row: Row, problem: Problem) -> RejectedRow:
+    classes = [
+        (encoder.column.name, encoder.column.classes[encoder.class_id(name)])
+        for encoder, cell in zip(encoders, row.cells, strict=True)
+        for name in encoder.class_names(cell)
+    ]
+    return RejectedRow(row.input, row.position, row.split, problem, classes)
+
+
+def _receipt_name(encoders: Sequence[Encoder], rows: Sequence[Row]) -> str:
     """A hash of all that decides the part's bytes. Line numbers are left out, so mending one line redoes one part."""
     cells = [[_without_spill_location(cell) for cell in row.cells] for row in rows]
     class_ids = [
-        [encoder.class_ids[name] for row in rows for name in encoder.class_names(row.cells[column_index])]
+        [encoder.class_id(name) for row in rows for name in encoder.class_names(row.cells[column_index])]
         for column_index, encoder in enumerate(encoders)
         if encoder.column.has_classes
     ]
-    return digest_of([record_settings(job), cells, class_ids])
+    return digest_of([record_settings(encoders), cells, class_ids])
 
 
 def _without_spill_location(cell: Cell) -> Cell:
@@ -90,7 +102,7 @@ def _is_intact(job: Job, receipt: Receipt) -> bool:
 
 
 def _encode(job: Job, encoders: Sequence[Encoder], rows: Sequence[Row]) -> Receipt:
-    crashes, settings = job.work.load_crashes(), record_settings(job)
+    crashes, settings = job.work.load_crashes(), record_settings(encoders)
 
     def before_decoding(ref: FileRef) -> None:
         image = progress.ImageInHand(f"{settings}+{ref.version}+{ref.offset}", ref.name[:_LONGEST_NAME_REPORTED])
@@ -98,7 +110,15 @@ def _encode(job: Job, encoders: Sequence[Encoder], rows: Sequence[Row]) -> Recei
             raise BadRow(f"decoding it crashed a worker ({crashes[image.key]})")
         progress.working_on(image)
 
-    receipt = Receipt(job.work.new_frames_file(), crc=0, frame_lengths=[], problems={}, shapes={}, class_counts={})
+    receipt = Receipt(
+        job.work.new_frames_file(),
+        crc=0,
+        frame_lengths=[],
+        problems={},
+        shapes={},
+        class_counts={},
+        notes=CountedNotes(),
+    )
     reporter = _Reporter(receipt)
     with storage.create(job.work.frames_path(receipt.frames_file)) as file:
         for row_index, file_contents in enumerate(load_all([row.files for row in rows])):
@@ -111,6 +131,8 @@ def _encode(job: Job, encoders: Sequence[Encoder], rows: Sequence[Row]) -> Recei
                 file.write(frame)
                 _add_to_receipt(receipt, frame, record)
             reporter.report_if_due()
+    for path, version in {(ref.path, ref.version) for row in rows for ref in row.files if ref.dtype}:
+        files.check_unchanged(path, version)
     reporter.report()
     progress.working_on(None)
     return receipt
@@ -119,6 +141,8 @@ def _encode(job: Job, encoders: Sequence[Encoder], rows: Sequence[Row]) -> Recei
 def _add_to_receipt(receipt: Receipt, frame: bytes, record: RecordDraft) -> None:
     receipt.crc = google_crc32c.extend(receipt.crc, frame)
     receipt.frame_lengths.append(len(frame))
+    for note in record.notes:
+        receipt.notes.add(note)
     merge_shapes(receipt.shapes, record.shapes)
     for column, class_ids in record.class_ids.items():
         counts = receipt.class_counts.setdefault(column, {})

@@ -28,7 +28,7 @@ def deal_rows(job: Job, group: BatchGroup) -> Iterator[Part]:
     shares: dict[tuple[str, int], list[RankedRow]] = {}
     for number, row in enumerate(rows, group.first_row):
         if options.stratify and row.divided:
-            row.split = stratified_split(job, row, survey.stratified_cuts)
+            row.split = stratified_split(job, row, survey.stratification)
         if options.no_shuffle:
             rank, part_number = 0, number // survey.part_rows
         else:

@@ -1,6 +1,7 @@
 """From a source's rows to typed rows, in batches of bounded size."""
 
 import json
+import mmap
 import zlib
 
 import numpy as np
@@ -35,7 +36,8 @@ class RepeatCounter:
         if not isinstance(name, str | int) or name == "":
             return 0
         if self._counts is None:
-            self._counts = np.zeros(_REPEAT_SLOTS, np.uint32).data
+            # Mapped memory is cleared only where it is used, which matters when there are many small files.
+            self._counts = memoryview(mmap.mmap(-1, 4 * _REPEAT_SLOTS)).cast("I")
         slot = zlib.crc32(str(name).strip().replace("\\", "/").encode(errors="replace")) % _REPEAT_SLOTS
         self._counts[slot] += 1
         return self._counts[slot] - 1
@@ -61,7 +63,7 @@ class Packer:
         )
 
     def add(self, input_number: int, source_row: SourceRow) -> Row:
-        row = Row(input_number, source_row.position, [], source_row.problem)
+        row = Row(input_number, source_row.position, [], source_row.problem, split=source_row.split)
         for column in self._columns:
             value = source_row.cells.get(column.name)
             try:
@@ -69,7 +71,7 @@ class Packer:
             except (TypeError, ValueError):
                 row.cells.append(None)
                 row.problem = row.problem or Problem(f"{column.name}: the value cannot be stored as its column's kind")
-        if self._job.split_column:
+        if self._job.split_column in source_row.cells:
             split = source_row.cells.get(self._job.split_column)
             row.split = "" if parsing.is_blank(split) else tidy(split)
         if self._job.options.keep_together:

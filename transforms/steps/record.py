@@ -9,15 +9,14 @@ from ...records.manifest import FORMAT_VERSION
 from ..core import files
 from ..core.cells import FileRef
 from ..core.encoder import Encoder, RecordDraft
-from ..core.job import Job
 from ..core.rows import Row, digest
 from ..images.kernel import library_versions
 
 
-def record_settings(job: Job) -> str:
+def record_settings(encoders: Sequence[Encoder]) -> str:
     """A hash of all that decides a record's bytes, or its rejection, except for its row and its class ids."""
-    encoders = [encoder.with_classes(()) for encoder in job.encoders]
-    return digest(repr([FORMAT_VERSION, library_versions(), encoders]).encode())
+    without_classes = [encoder.with_classes(()) for encoder in encoders]
+    return digest(repr([FORMAT_VERSION, library_versions(), without_classes]).encode())
 
 
 def make_record(
@@ -39,7 +38,7 @@ def make_record(
             encoder.encode(cell, content, record)
         except BadRow as error:
             reason = str(error) if encoder is encoders[0] else f"{encoder.column.name}: {error}"
-            raise BadRow(reason, cell.name if isinstance(cell, FileRef) else "") from None
+            raise BadRow(reason, cell.name if isinstance(cell, FileRef) else "", error.remedy) from None
     size = sum(map(len, record.features))
     if size > limits.RECORD_BYTES - framing.OVERHEAD:
         raise BadRow(f"the record would have {size:,} bytes; the limit is {limits.RECORD_BYTES:,}")

@@ -7,18 +7,14 @@ from ...records import shard_check
 from ...records.index import LINE_BYTES
 from ...records.manifest import REJECTED, Manifest, index_name
 from ..core.job import Job
-from . import ownership, tolerance
+from . import tolerance
 
 _CHECKING_THREADS = 4
 
 
-def is_up_to_date(job: Job, fingerprint: str) -> bool:
-    """Raises if the output holds another dataset that may not be replaced. It never changes the output."""
-    dataset = ownership.existing_dataset(job)
-    if dataset is None:
-        return False
+def is_up_to_date(job: Job, dataset: Manifest, fingerprint: str) -> bool:
+    """It never changes the output."""
     if dataset.fingerprint != fingerprint:
-        ownership.refuse_to_replace(job, "its input, options or libraries were not these")
         return False
     if not tolerance.is_tolerated(job, dataset.rows):
         raise tolerance.too_many_bad(job, dataset.rows, storage.join(job.output, REJECTED))

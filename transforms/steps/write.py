@@ -8,7 +8,7 @@ from ...common import compression, storage
 from ...common.errors import ShardwrightError
 from ...common.text import printable
 from ...records import index, shard_check
-from ...records.manifest import Shard, index_name
+from ...records.manifest import ENDING_BYTES, Shard, index_name
 from ..core.job import Job
 from . import ownership, progress
 from .elements import ShardPlan, WrittenShard
@@ -31,7 +31,7 @@ def write_shard(job: Job, plan: ShardPlan) -> Iterator[WrittenShard]:
                 index_file.write(index.line(plain_bytes, length))
                 plain_bytes += length
 
-    file_hash, file_bytes = hashlib.sha256(), 0
+    file_hash, file_bytes, ending = hashlib.sha256(), 0, b""
     with job.work.publish(plan.path) as file, job.work.publish(index_name(plan.path)) as index_file:
         blocks = frames(index_file)
         if job.options.compression == "gzip":
@@ -40,8 +40,9 @@ def write_shard(job: Job, plan: ShardPlan) -> Iterator[WrittenShard]:
             file.write(block)
             file_hash.update(block)
             file_bytes += len(block)
+            ending = (ending + block[-ENDING_BYTES:])[-ENDING_BYTES:]
     records = sum(run.stop - run.start for run in plan.ranges)
-    shard = Shard(plan.path, records, plain_bytes, file_bytes, file_hash.hexdigest())
+    shard = Shard(plan.path, records, plain_bytes, file_bytes, file_hash.hexdigest(), ending.hex())
     yield WrittenShard(plan.fingerprint, plan.split, shard)
 
 

@@ -1,0 +1,67 @@
+"""Turning an error's suggestions into commands that work when they are pasted."""
+
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from ..common.errors import ShardwrightError, Suggestion, UnclearInput
+from ..transforms.core.options import SPECS, Options
+from ..transforms.inputs.discover import NamedInput
+
+_MOST_FOLLOW_UPS = 3
+Planner = Callable[[Sequence[NamedInput], Options], object]
+
+
+def with_commands(
+    error: UnclearInput,
+    inputs: Sequence[NamedInput],
+    options: Options,
+    more_arguments: Sequence[str],
+    try_plan: Planner,
+) -> ShardwrightError:
+    """Each command has been planned, so none leads to another error of this kind."""
+    lines = [str(error)]
+    for suggestion in error.suggestions:
+        for new_inputs, new_options in _working(suggestion, inputs, options, try_plan, _MOST_FOLLOW_UPS):
+            words = [_written(each) for each in new_inputs] + list(more_arguments) + new_options.as_arguments()
+            lines += [f"{suggestion.purpose}:", f"  shardwright build {shlex.join(words)}"]
+            break
+    return ShardwrightError("\n".join(lines))
+
+
+def _working(
+    suggestion: Suggestion, inputs: Sequence[NamedInput], options: Options, try_plan: Planner, follow_ups: int
+) -> Iterator[tuple[list[NamedInput], Options]]:
+    """The suggestion if it plans, or else whatever its own error suggests in turn, such as an --image-root."""
+    new_inputs, new_options = _apply(suggestion, inputs, options)
+    try:
+        try_plan(new_inputs, replace(new_options, dry_run=True))
+    except UnclearInput as error:
+        if follow_ups:
+            for follow_up in error.suggestions:
+                yield from _working(follow_up, new_inputs, new_options, try_plan, follow_ups - 1)
+    except (ShardwrightError, OSError):
+        return
+    else:
+        yield new_inputs, new_options
+
+
+def _apply(suggestion: Suggestion, inputs: Sequence[NamedInput], options: Options) -> tuple[list[NamedInput], Options]:
+    new_inputs = []
+    for each in inputs:
+        if suggestion.inputs and isinstance(each.path_or_table, str) and each.path_or_table == suggestion.replaces:
+            replacements = map(NamedInput.parse, suggestion.inputs)
+            new_inputs += [NamedInput(split or each.stated_split, path) for split, path in replacements]
+        else:
+            new_inputs.append(each)
+    changes = {name: SPECS[name].read(value) for name, value in suggestion.options.items()}
+    if "column" in changes:
+        changes["column"] = options.column | changes["column"]
+    return new_inputs, replace(options, **changes)
+
+
+def _written(named: NamedInput) -> str:
+    path = named.path_or_table if isinstance(named.path_or_table, str) else "TABLE"
+    if named.stated_split:
+        return f"{named.stated_split}={path}"
+    return f"./{path}" if path.startswith("-") else path

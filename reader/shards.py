@@ -1,0 +1,51 @@
+"""Reading the payloads of one shard, with every check that keeps a row from being wrong or missing."""
+
+import hashlib
+from collections.abc import Iterator
+
+from ..common import storage
+from ..records import framing, index, manifest, shard_check
+from ..records.manifest import Shard
+from .freshness import Freshness
+
+
+def read_one(freshness: Freshness, shard: Shard, record: int) -> bytes:
+    """For an uncompressed shard, through its index."""
+    folder = freshness.folder
+    try:
+        offset, length = index.locate(storage.join(folder, manifest.index_name(shard.path)), record)
+        payload = framing.unframe(storage.read(storage.join(folder, shard.path), offset, length))
+        if payload is None:
+            raise freshness.fault(shard, "the record is cut short or fails its CRC", record, offset)
+        # These come after the read, so that nothing can be replaced between them and it.
+        freshness.check_manifest()
+        freshness.check_ending(shard)
+    except FileNotFoundError as error:
+        raise freshness.fault(shard, f"{error.filename} is missing") from None
+    return payload
+
+
+def read_all(freshness: Freshness, shard: Shard) -> Iterator[bytes]:
+    freshness.check_manifest()
+    freshness.check_size(shard)
+    freshness.check_ending(shard)
+    file_hash = hashlib.sha256()
+
+    def hashed_blocks() -> Iterator[bytes]:
+        for block in storage.blocks(storage.join(freshness.folder, shard.path)):
+            file_hash.update(block)
+            yield block
+
+    _, blocks = shard_check.uncompressed(hashed_blocks())
+    records = 0
+    for item in framing.scan(blocks):
+        if isinstance(item, framing.Damage):
+            raise freshness.fault(shard, item.cause, records, item.offset)
+        if records == shard.records:
+            raise freshness.fault(shard, "it has more records than the manifest says", records, item.offset)
+        yield item.payload
+        records += 1
+    if records < shard.records:
+        raise freshness.fault(shard, f"it has {records:,} records, not {shard.records:,}")
+    if file_hash.hexdigest() != shard.sha256:
+        raise freshness.fault(shard, "its SHA-256 is not the one in the manifest, so its rows were the wrong ones")

@@ -1,0 +1,51 @@
+"""Stops and notes for columns that were probably meant in another way than they would be read."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+
+from ...common.errors import Suggestion, UnclearInput
+from ...common.text import printable, quoted, some_of
+from ...records.schema import Kind
+from ..core.options import Options
+from ..core.source import SourceRow
+from . import kinds
+from .sampling import Sample, values_of
+from .values import texts_among, whole_number
+
+
+def check_guessed_names(samples: Sequence[Sample], kind_by_column: Mapping[str, Kind], options: Options) -> None:
+    """In a list with no header, several numbers after a path may be a set of classes, or a sequence."""
+    if kind_by_column.get("label") != kinds.MULTILABEL or "label" in options.column:
+        return
+    for source, rows, _ in samples:
+        if not source.info.has_guessed_names:
+            continue
+        for text in texts_among(values_of(rows, "label")):
+            numbers = [int(word) for word in text.split() if word.isdecimal() and len(word) < 20]
+            if numbers != sorted(numbers):
+                raise UnclearInput(
+                    f"{printable(source.info.name)} has several numbers for an image, as in {quoted(text)}. As a set "
+                    "of classes they would lose their order.",
+                    [
+                        Suggestion("To keep them as a sequence", options={"column": {"label": "ragged"}}),
+                        Suggestion("If they are a set of classes", options={"column": {"label": "multilabel"}}),
+                    ],
+                )
+
+
+def hint_at_combine(
+    kind_by_column: Mapping[str, Kind], rows: Sequence[SourceRow], options: Options, notes: list[str]
+) -> None:
+    numbers = [
+        name for name, kind in kind_by_column.items() if kind.column_type.is_number and name not in options.column
+    ]
+    flags = [name for name in numbers if set(map(whole_number, values_of(rows, name))) <= {0, 1}]
+    if len(flags) < 2 or any(kind.column_type.has_classes for kind in kind_by_column.values()):
+        return
+    is_range = len(flags) > 3 and f",{','.join(flags)}," in f",{','.join(kind_by_column)},"
+    members = f"{flags[0]}:{flags[-1]}" if is_range else ",".join(flags)
+    has_several = any(sum(whole_number(row.cells.get(name)) or 0 for name in flags) != 1 for row in rows)
+    arguments = shlex.join(
+        ["--combine", f"label={members}", *(["--column", "label=multilabel"] if has_several else [])]
+    )
+    notes.append(f"the columns {some_of(flags, 3)} hold only 0 and 1; {arguments} makes one label column of them")

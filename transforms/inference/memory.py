@@ -1,0 +1,27 @@
+"""How large the images are, which decides how many workers fit in memory."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from ...common.errors import BadRow
+from ..core import files
+from ..core.inputs import name_in
+from ..images.decode import opened
+from .sampling import Sample, values_of
+
+_INPUTS_SAMPLED = 4
+_FILES_SAMPLED = 64
+
+
+def most_sampled_pixels(samples: Sequence[Sample]) -> int:
+    """The pixels of the largest file among the first images of the first inputs."""
+    most = 0
+    for source, rows, _ in samples[:_INPUTS_SAMPLED]:
+        values = values_of(rows[:_FILES_SAMPLED], source.main_image)
+        written = [name_in(value) for value in values if isinstance(value, str | int)]
+        if refs := files.first_existing(written, source.locator, _FILES_SAMPLED):
+            largest = max(refs, key=lambda ref: ref.length)
+            # Whatever is wrong with the file is for the build to report.
+            with suppress(BadRow, OSError, MemoryError), opened(files.read(largest)) as image:
+                most = max(most, image.width * image.height)
+    return most

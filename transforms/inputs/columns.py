@@ -1,0 +1,130 @@
+"""--rename and --combine: sources that change the columns of another."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from ...common.errors import BadRow, UsageError
+from ...common.text import quoted, some_of, tidy
+from ...records.columns.labels import ClassColumn
+from ...records.schema import Kind
+from ..core import parsing
+from ..core.notes import Note
+from ..core.options import Options
+from ..core.rows import Problem
+from ..core.source import Piece, Source, SourceInfo, SourceRow
+
+
+@dataclass(frozen=True)
+class RenamedSource:
+    info: SourceInfo
+    inner: Source
+    renames: Mapping[str, str]
+
+    def pieces(self) -> Iterator[Piece]:
+        return self.inner.pieces()
+
+    def read(self, piece: Piece) -> Iterator[SourceRow | Note]:
+        for item in self.inner.read(piece):
+            if isinstance(item, SourceRow):
+                item = item._replace(cells={self.renames.get(name, name): cell for name, cell in item.cells.items()})
+            yield item
+
+
+@dataclass(frozen=True)
+class CombinedSource:
+    """Its columns of 0 and 1 become one column that names those with a 1."""
+
+    info: SourceInfo
+    inner: Source
+    name: str
+    members: tuple[str, ...]
+    allows_several: bool
+
+    def pieces(self) -> Iterator[Piece]:
+        return self.inner.pieces()
+
+    def read(self, piece: Piece) -> Iterator[SourceRow | Note]:
+        for item in self.inner.read(piece):
+            if isinstance(item, SourceRow):
+                flags = {member: item.cells.pop(member, None) for member in self.members}
+                try:
+                    item.cells[self.name] = self._labels(flags)
+                except BadRow as error:
+                    item = item._replace(problem=item.problem or Problem.of(error, column=self.name))
+            yield item
+
+    def _labels(self, flags: Mapping[str, object]) -> object:
+        chosen = [member for member, flag in flags.items() if parsing.flag(flag, member)]
+        if self.allows_several:
+            return chosen
+        if len(chosen) > 1:
+            raise BadRow(
+                f"both {quoted(chosen[0])} and {quoted(chosen[1])} are 1",
+                remedy=f"If a row may have several classes, add --column {self.name}=multilabel.",
+            )
+        return chosen[0] if chosen else None
+
+
+def with_changed_columns(source: Source, options: Options) -> Source:
+    """Applies --rename and --combine, as far as the source has the columns that they name."""
+    info = source.info
+    if renames := {old: new for old, new in options.rename.items() if old in info.fields}:
+        info = replace(
+            info,
+            fields=tuple(renames.get(name, name) for name in info.fields),
+            kinds={renames.get(name, name): kind for name, kind in info.kinds.items()},
+            classes={renames.get(name, name): classes for name, classes in info.classes.items()},
+        )
+        _check_distinct(info, "--rename")
+        source = RenamedSource(info, source, renames)
+    for name, written_members in options.combine.items():
+        if members := _members(written_members, info):
+            kind = options.declared_kinds.get(name, Kind(ClassColumn))
+            if not kind.column_type.has_classes:
+                raise UsageError(f"--combine makes labels, so {quoted(name)} is a class or a multilabel column.")
+            info = replace(
+                info,
+                fields=(*(field for field in info.fields if field not in members), name),
+                kinds={**info.kinds, name: kind},
+                classes={**info.classes, name: members},
+            )
+            _check_distinct(info, "--combine")
+            source = CombinedSource(info, source, name, members, not kind.column_type.has_one_class)
+    return source
+
+
+def innermost(source: Source) -> Source:
+    while isinstance(source, RenamedSource | CombinedSource):
+        source = source.inner
+    return source
+
+
+def with_innermost(source: Source, new: Source) -> Source:
+    if isinstance(source, RenamedSource | CombinedSource):
+        return replace(source, inner=with_innermost(source.inner, new))
+    return new
+
+
+def _members(written: str, info: SourceInfo) -> tuple[str, ...]:
+    """The columns that `A,B,C` or `A:C` names. It is empty if the source has none of them."""
+    named = [tidy(name) for name in written.split(",")]
+    is_range = len(named) == 1 and named[0] not in info.fields and ":" in named[0]
+    if is_range:
+        named = [tidy(name) for name in written.split(":", 1)]
+    absent = [name for name in named if name not in info.fields]
+    if len(absent) == len(named):
+        return ()
+    if absent:
+        raise UsageError(
+            f"--combine names {quoted(absent[0])}, which {quoted(info.name)} lacks. "
+            f"Its columns are {some_of(info.fields, 30)}."
+        )
+    if is_range:
+        first, last = sorted(map(info.fields.index, named))
+        return info.fields[first : last + 1]
+    return tuple(dict.fromkeys(named))
+
+
+def _check_distinct(info: SourceInfo, flag: str) -> None:
+    if len(set(info.fields)) < len(info.fields):
+        raise UsageError(f"{flag} would give {quoted(info.name)} two columns of one name. Choose another name.")

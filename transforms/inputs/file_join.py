@@ -1,0 +1,107 @@
+"""--join with a folder or a glob: each file is matched to the image that has its stem."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from ...common import limits, storage
+from ...common.errors import BadRow, ShardwrightError
+from ...common.storage import patterns
+from ...common.text import printable
+from ..core import names
+from ..core.notes import Note
+from ..core.rows import Problem
+from ..core.source import ImageName, Join, Matcher, SourceRow
+from .listing import PASSED_OVER, walk
+from .name_index import Entry, NameIndex
+from .text_files import open_text
+
+
+def is_data_file(name: str) -> bool:
+    return names.is_image(name) or names.is_array_file(name)
+
+
+def is_text_file(name: str) -> bool:
+    return name.lower().endswith((".txt", ".caption"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileJoin(Join):
+    root: str
+    pattern: str  # It is empty for a folder.
+    output: str
+    encoding: str | None
+    of_texts: bool  # The files are text, and their content is the cell.
+
+    def files(self) -> Iterator[str | Note]:
+        return patterns.matches(self.root, self.pattern) if self.pattern else walk(self.root, "", self.output)
+
+    def start(self) -> Matcher:
+        return _FileMatcher(self)
+
+
+class _FileMatcher(Matcher):
+    def __init__(self, join: FileJoin) -> None:
+        self._join = join
+        (self._column,) = join.fields
+        self._index = NameIndex[str](self._column, compares_extensions=False)
+        self._notes: list[Note] = []
+        self._paths: set[str] = set()
+        is_wanted = is_text_file if join.of_texts else is_data_file
+        for name in join.files():
+            if isinstance(name, str) and is_wanted(name):
+                path = storage.join(join.root, name)
+                self._index.add(_stem(name, join.pattern), Entry(name, name, path))
+                self._paths.add(path)
+            elif not join.of_texts:
+                self._notes.append(name if isinstance(name, Note) else Note(PASSED_OVER, name))
+        if not self._index:
+            where = printable(storage.join(join.root, join.pattern).rstrip("/"))
+            raise ShardwrightError(
+                f"--join {printable(self._column)}: {where} holds no files to match. Check the path."
+            )
+
+    def _stem_of(self, image: ImageName) -> str:
+        return _stem(image.name, image.pattern if self._join.pattern else "")
+
+    def is_own_file(self, image: ImageName) -> bool:
+        if image.path not in self._paths or not self._join.pattern:
+            return False
+        # An image may also be joined to itself, as when it is stored at two sizes.
+        return _stem(image.path[len(self._join.root) :].lstrip("/"), self._join.pattern) != self._stem_of(image)
+
+    def look_ahead(self, image: ImageName) -> None:
+        self._index.claim(self._stem_of(image), image)
+
+    def attach(self, row: SourceRow, image: ImageName) -> SourceRow:
+        row.cells[self._column] = None
+        try:
+            entry = self._index.match(self._stem_of(image), image)
+        except BadRow as error:
+            return row._replace(problem=Problem.of(error))
+        if entry:
+            row.cells[self._column] = self._text_in(entry.value) if self._join.of_texts else entry.value
+        elif self._join.of_texts and not row.problem:
+            return row._replace(problem=Problem(f"{self._column}: no file of --join matches the image", missing=True))
+        return row
+
+    def _text_in(self, path: str) -> str:
+        file = open_text(path, self._join.encoding)
+        self._notes += file.notes
+        return "\n".join(islice(file.list_lines(), limits.CELL_BYTES))
+
+    def finish(self, listed: bool) -> Iterator[SourceRow | Note]:
+        yield from self._notes
+        for entry in sorted(self._index.unmatched(), key=lambda entry: entry.name):
+            if listed:
+                cells: dict[str, object] = {self._column: None if self._join.of_texts else entry.value}
+                yield SourceRow(None, cells, Problem(f"no image matches the {self._column} {entry.name}", missing=True))
+            else:  # A manifest may well choose only some of a folder's images.
+                yield Note(f"files of --join {self._column} that no row matches", entry.name)
+
+
+def _stem(name: str, pattern: str) -> str:
+    """A file's name without its extension or, under a glob, what the last * stands for."""
+    if pattern and (wildcards := patterns.wildcard_text(pattern, name)):
+        name = wildcards[-1]
+    return names.stem(name)

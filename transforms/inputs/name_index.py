@@ -1,0 +1,71 @@
+"""Matching images to the files or table rows that are named after them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+from ...common.errors import BadRow
+from ..core import names
+from ..core.source import ImageName
+
+T = TypeVar("T")
+
+
+@dataclass(slots=True)
+class Entry(Generic[T]):
+    name: str  # A relative path, with or without an extension.
+    shown_as: str
+    value: T
+    images: dict[str, str] = field(default_factory=dict)  # The names of the images that it fits, by their full paths.
+
+
+class NameIndex(Generic[T]):
+    """An entry fits an image that has its stem, if the folders above them agree as far up as both have any."""
+
+    def __init__(self, what: str, compares_extensions: bool) -> None:
+        self._what, self._compares_extensions = what, compares_extensions
+        self._by_stem: dict[str, list[Entry[T]]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._by_stem)
+
+    def add(self, stem: str, entry: Entry[T]) -> None:
+        self._by_stem.setdefault(names.composed(stem), []).append(entry)
+
+    def claim(self, stem: str, image: ImageName) -> list[Entry[T]]:
+        """The entries that fit an image. Each remembers it, so that none can serve two images unnoticed."""
+        entries = [entry for entry in self._by_stem.get(names.composed(stem), ()) if self._fits(entry.name, image.name)]
+        for entry in entries:
+            if len(entry.images) < 2:
+                entry.images[image.path] = image.name
+        return entries
+
+    def match(self, stem: str, image: ImageName) -> Entry[T] | None:
+        entries = self.claim(stem, image)
+        if not entries:
+            return None
+        entry = entries[0]
+        for other in entries[1:]:
+            if other.value != entry.value:
+                raise BadRow(
+                    f"both {entry.shown_as} and {other.shown_as} could be its {self._what}",
+                    remedy="--join takes one match for each image. Remove the others, or choose with a glob. "
+                    "A table with several rows for an image can be the input itself, with --image-root.",
+                )
+        for path, name in entry.images.items():
+            if path != image.path:
+                raise BadRow(
+                    f"{entry.shown_as} could be its {self._what}, or that of {path if name == image.name else name}",
+                    remedy="Give each split its own, as in --join train=NAME=PATH, or give the images distinct names.",
+                )
+        return entry
+
+    def unmatched(self) -> Iterator[Entry[T]]:
+        return (entry for entries in self._by_stem.values() for entry in entries if not entry.images)
+
+    def _fits(self, name: str, image: str) -> bool:
+        both_have_extensions = self._compares_extensions and names.is_image(name) and names.is_image(image)
+        if both_have_extensions and name.rpartition(".")[2].lower() != image.rpartition(".")[2].lower():
+            return False
+        upwards = (reversed(names.composed(path).removeprefix("./").split("/")[:-1]) for path in (name, image))
+        return all(folder == other_folder for folder, other_folder in zip(*upwards, strict=False))

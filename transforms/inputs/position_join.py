@@ -1,0 +1,64 @@
+"""--join with an array, or a text file of one value a line, in the order of the input's rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ...common.errors import ShardwrightError
+from ...common.text import count_of, printable
+from ..core import names
+from ..core.notes import Note
+from ..core.source import ImageName, Join, Matcher, SourceRow
+from .arrays import ArrayFile
+from .text_files import TextFile
+
+_NO_MORE_VALUES = object()
+
+
+@dataclass(frozen=True, kw_only=True)
+class PositionJoin(Join):
+    file: TextFile | ArrayFile
+
+    by_name = False
+
+    def start(self) -> Matcher:
+        return _PositionMatcher(self)
+
+
+class _PositionMatcher(Matcher):
+    def __init__(self, join: PositionJoin) -> None:
+        self._path = join.file.path
+        (self._column,) = join.fields
+        self._rows = self._values_used = 0
+        self._previous_image = ""
+        self._values: Iterator[object]
+        if isinstance(join.file, TextFile):
+            self._values, self._unit = join.file.list_lines(), "line"
+        else:
+            self._values, self._unit = join.file.cells(self._column, 0, join.file.shape[0]), "row"
+
+    def attach(self, row: SourceRow, image: ImageName) -> SourceRow:
+        previous, name = self._previous_image, image.name
+        if row.position is None and previous < name and names.natural_order(name) < names.natural_order(previous):
+            raise ShardwrightError(
+                f"--join {printable(self._column)} matches by position, but it is unclear whether "
+                f"{printable(previous)} or {printable(name)} comes first. List the files in their order in a text "
+                "file, and give that as the input."
+            )
+        self._previous_image = name
+        self._rows += 1
+        value = next(self._values, _NO_MORE_VALUES)
+        if value is _NO_MORE_VALUES:
+            value = None
+        else:
+            self._values_used += 1
+        row.cells[self._column] = value
+        return row
+
+    def finish(self, listed: bool) -> Iterator[Note]:
+        values = self._values_used + sum(1 for _ in self._values)
+        if values != self._rows:
+            raise ShardwrightError(
+                f"{printable(self._path)} has {count_of(values, self._unit)}, and the input has "
+                f"{count_of(self._rows, 'row')}. --join matches them by position, so make them equal."
+            )
+        return iter(())

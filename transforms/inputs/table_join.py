@@ -1,0 +1,181 @@
+"""--join with a table, or a list of `name value` lines: each row is matched to the image that it names."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from ...common import storage
+from ...common.errors import BadRow, ShardwrightError
+from ...common.text import printable, quoted, some_of
+from ...records import splits
+from ..core import names, parsing
+from ..core.inputs import name_in
+from ..core.notes import Note
+from ..core.options import Options
+from ..core.rows import Problem
+from ..core.source import ImageName, Join, Matcher, Source, SourceRow, all_rows
+from .discover import NamedInput, open_inputs
+from .headers import WrongHeaderWidth
+from .name_index import Entry, NameIndex
+from .text_files import TextFile
+
+_ROWS_SAMPLED = 1000
+_FIRST_CELL = re.compile(r'\s*"?(?P<name>[^\t,;|"]*?\.\w{3,4}|[^\s,;|"]+)"?[\s,;|]+\S')
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableJoin(Join):
+    table: Source
+    key: str  # The table's column that names the images.
+    columns: Mapping[str, str]  # The name that each other column gets.
+
+    def start(self) -> Matcher:
+        return _TableMatcher(self)
+
+
+class _TableMatcher(Matcher):
+    def __init__(self, join: TableJoin) -> None:
+        self._join = join
+        self._table_name = names.base_name(join.table.info.name)
+        self._index = NameIndex[dict[str, object]]("row", compares_extensions=True)
+        self._leftovers: list[SourceRow | Note] = []
+        for piece in join.table.pieces():
+            for item in join.table.read(piece):
+                if isinstance(item, Note):
+                    self._leftovers.append(item)
+                else:
+                    self._add(item)
+
+    def _add(self, row: SourceRow) -> None:
+        where = f"{self._table_name}:{row.position}"
+        key = row.cells.get(self._join.key)
+        if row.problem or parsing.is_blank(key):
+            reason = row.problem.reason if row.problem else "the row names no image"
+            self._leftovers.append(SourceRow(None, {}, Problem(reason, where)))
+            return
+        cells = {new: row.cells.get(old) for old, new in self._join.columns.items()}
+        for column in self._join.path_fields:
+            if not parsing.is_blank(cells[column]):
+                cells[column] = storage.join(self._join.table.info.root, name_in(cells[column]))
+        name = _name_of(key)
+        self._index.add(names.stem(name), Entry(name, where, cells))
+
+    def look_ahead(self, image: ImageName) -> None:
+        self._index.claim(names.stem(image.name), image)
+
+    def attach(self, row: SourceRow, image: ImageName) -> SourceRow:
+        try:
+            entry = self._index.match(names.stem(image.name), image)
+        except BadRow as error:
+            return row._replace(problem=Problem.of(error))
+        if entry:
+            row.cells.update(entry.value)
+        elif not row.problem and not splits.may_be_unlabelled(row.split or image.split):
+            return row._replace(problem=Problem(f"no row of {self._table_name} matches the image", missing=True))
+        return row
+
+    def finish(self, listed: bool) -> Iterator[SourceRow | Note]:
+        yield from self._leftovers
+        for entry in self._index.unmatched():
+            if listed:
+                yield SourceRow(None, {}, Problem(f"no image matches {entry.shown_as}", entry.name, missing=True))
+            else:  # A manifest may well choose only some of a table's rows.
+                yield Note(f"rows of {self._table_name} that no row of the input matches", entry.name)
+
+
+def _name_of(key: object) -> str:
+    return parsing.label(key) if isinstance(key, float) else name_in(key)
+
+
+def _names_an_image(key: object, image_stems: Set[str]) -> bool:
+    name = _name_of(key)
+    return names.is_image(name) or names.composed(names.stem(name)) in image_stems
+
+
+def is_keyed_list(file: TextFile, image_stems: Set[str]) -> bool:
+    """Whether most lines start with the name of a different image, and go on after it."""
+    lines = [line for line in islice(file.list_lines(), _ROWS_SAMPLED) if line and not line.startswith("#")]
+    keys = [match["name"] for match in map(_FIRST_CELL.match, lines) if match]
+    if sum(map(names.is_image, keys)) * 2 > len(lines):
+        return True
+    # A bare number or word may be a value that happens to be an image's stem too. But values repeat, and names do not.
+    matches = sum(_names_an_image(key, image_stems) for key in set(keys))
+    are_distinct = len(set(keys)) * 10 > len(keys) * 9
+    return are_distinct and len(keys) * 2 > len(lines) and matches * 2 > min(len(lines), len(image_stems))
+
+
+def open_table_join(
+    name: str, written_path: str, text: TextFile | None, image_stems: Set[str], output: str, options: Options
+) -> TableJoin:
+    """`name` is the one column to take, or is empty for all. `text` is the file, if it is text."""
+    table = _open_table(name, written_path, text, image_stems, output, options)
+    rows = [row for row in islice(all_rows(table), _ROWS_SAMPLED) if not row.problem]
+    key = _key_column(table, rows, image_stems)
+    others = [field for field in table.info.fields if field != key]
+    if not name:
+        columns = {field: field for field in others}
+    elif name in others or len(others) == 1:
+        columns = {name if name in others else others[0]: name}
+    else:
+        columns = {}
+    if not columns:
+        raise ShardwrightError(
+            f"--join {printable(written_path)}: it has no column {quoted(name) if name else 'to add'}. Its columns are "
+            f"{some_of(table.info.fields, 30)}. Without NAME=, all of them are joined."
+        )
+    path_fields = [new for old, new in columns.items() if _holds_paths([row.cells.get(old) for row in rows])]
+    return TableJoin(
+        fields=tuple(columns.values()),
+        path_fields=tuple(path_fields),
+        kinds={new: table.info.kinds[old] for old, new in columns.items() if old in table.info.kinds},
+        classes={new: table.info.classes[old] for old, new in columns.items() if old in table.info.classes},
+        notes=table.info.notes,
+        table=table,
+        key=key,
+        columns=columns,
+    )
+
+
+def _open_table(
+    name: str, written_path: str, text: TextFile | None, image_stems: Set[str], output: str, options: Options
+) -> Source:
+    header = options.header
+    # With ids such as `c` and labels such as `dog`, only the images can tell that the first line is not a header.
+    first_cell = _FIRST_CELL.match(next(text.list_lines(), "")) if text else None
+    if not header and first_cell and _names_an_image(first_cell["name"], image_stems):
+        header = ("image", name or "label")
+    try:
+        sources = open_inputs([NamedInput("", written_path)], output, replace(options, header=header, select=()))
+    except WrongHeaderWidth:
+        if options.header:
+            raise
+        raise ShardwrightError(
+            f"--join {printable(written_path)}: it has no header, and more than two columns. "
+            "Add a header line, or name them, as in --header image,label,caption."
+        ) from None
+    if len(sources) != 1:
+        raise ShardwrightError(f"--join {printable(written_path)} is not one table. Join each file by itself.")
+    return sources[0].source
+
+
+def _key_column(table: Source, rows: Sequence[SourceRow], image_stems: Set[str]) -> str:
+    def likeness(field: str) -> tuple[int, bool, int]:
+        keys = {_name_of(value) for row in rows if isinstance(value := row.cells.get(field), str | int | float)}
+        matches = sum(names.composed(names.stem(key)) in image_stems for key in keys)
+        is_named_so = names.like(names.PATH, field) or names.like(names.ID, field)
+        return matches, is_named_so, sum(map(names.is_image, keys))
+
+    key = max(table.info.fields, key=likeness)
+    matches, _, image_names = likeness(key)
+    if not matches and not image_names:
+        raise ShardwrightError(
+            f"--join {printable(table.info.name)}: none of its columns ({some_of(table.info.fields, 30)}) holds the "
+            f"names of the images, which are like {some_of(sorted(image_stems), 2)}. Check the file."
+        )
+    return key
+
+
+def _holds_paths(values: Sequence[object]) -> bool:
+    texts = [value for value in values if isinstance(value, str) and value.strip()]
+    return sum(names.is_image(text) or names.is_array_file(text) for text in texts) * 2 > len(texts)
