@@ -46,7 +46,7 @@ def test_what_a_table_does_not_match_is_named():
     pictures("in/a.png", "in/b.png", "in/c.png", "in/d.png", "test/e.png")
     write("t.csv", "id,label,age\na,x,1\nb,x,2\nb,y,2\nd,x,4\nz,x,5\n")
     ok("build train=in test=test -o out --join t.csv --max-bad 1 --skip-missing")
-    assert {reject["file"]: reject["reason"] for reject in rejects()} == {
+    assert {reject["file"]: reject["reason"].partition(". ")[0] for reject in rejects()} == {
         "b.png": "both t.csv:3 and t.csv:4 could be its row",
         "c.png": "no row of t.csv matches the image",
         "z": "no image matches t.csv:6",

@@ -23,6 +23,7 @@ MULTILABEL = re.compile(r"(.*_)?(tags|labels|classes|categories|genres|attribute
 TEXT = re.compile(r"(.*_)?(caption|text|description|prompt|sentence|title|question|answer|comment|alt)s?(_.*|\d+)?")
 QUANTITY = re.compile(r"(.*_)?(age|count|score|price|width|height|weight|size|year|rating|value)")
 SPLIT = re.compile(r"(data_?)?split|ml_use")
+PERHAPS_SPLIT = re.compile(r"(.*_)?(partition|subset|fold|split|usage|phase)|is_(train|training|val|valid|test)")
 COORDINATES = re.compile(
     r"(.*_)?(bbox|box|roi|(key)?point|landmark|polygon)(s|es)?(_.*)?|.*_[xy]|c[xy]|(roi|bbox|box)[xywh]"
     r"|(.*_|roi|bbox|box|rect|face)?([xy]_?(min|max|center|centre|[0-9]{1,2})|(min|max|center|centre)_?[xy])"
@@ -34,6 +35,7 @@ MASK_FOLDER = re.compile(
     r"|gt|gtfine|gtcoarse|ground_?truths?)(_(train|val|test|images?|png))?|(pedmasks|seg_?maps?|label_?maps?)"
 )
 CONTAINER_FOLDER = re.compile(rf"{IMAGE_FOLDER.pattern}|data|dataset|files|photos|pictures|unknown|unlabell?ed")
+_MASK_WORD = re.compile(r"mask|annot|ground.?truth|manual|trimap|(^|[^a-z])(gt|seg|segmentations?|labels?)$")
 _LONGEST_NAME = 200
 _ANY = (PATH, ID, MASK, CLASS, MULTILABEL, TEXT, QUANTITY, SPLIT, COORDINATES)
 
@@ -44,6 +46,10 @@ def like(pattern: re.Pattern[str], name: str) -> bool:
 
 def is_familiar(name: str) -> bool:
     return any(like(pattern, tidy(name)) for pattern in _ANY)
+
+
+def mentions_masks(folder: str) -> bool:
+    return like(MASK_FOLDER, folder.lower()) or _MASK_WORD.search(folder.lower()) is not None
 
 
 def is_image(name: str) -> bool:

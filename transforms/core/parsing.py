@@ -57,6 +57,11 @@ def is_number(label: str) -> bool:
     return label.isascii() and label.isdigit() and len(label) < 20
 
 
+def count_rows(texts: Sequence[str]) -> bool:
+    """Whether these are 1, 2, 3 and so on, or the same from 0, for long enough to be no accident."""
+    return len(texts) > 3 and any(list(texts) == list(map(str, range(first, first + len(texts)))) for first in (0, 1))
+
+
 def is_list(value: object) -> bool:
     """Whether a value is a list, or text that is written like one."""
     if isinstance(value, str):

@@ -30,6 +30,12 @@ class TextEncoder(Encoder):
             notes.append(
                 f"{quoted(sample.name)} holds lists, and is stored as text; --column {declaration} makes labels"
             )
+        texts = [item.value.strip() for item in sample.values if isinstance(item.value, str)]
+        words = [text for text in texts if not parsing.DECIMAL.fullmatch(text)]
+        if not sample.is_declared and words and len(words) * 2 < len(texts):
+            notes.append(
+                f"{quoted(sample.name)} is stored as text, because it has {quoted(words[0])} among its numbers"
+            )
         return cls(TextColumn(sample.name))
 
     def parse(self, value: object, context: CellContext) -> Cell:

@@ -1,5 +1,6 @@
 """From each column's kind and first values to its encoder, and checking the options that are about columns."""
 
+import shlex
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -32,6 +33,7 @@ def make_encoders(
     sizes = {aliases.get(name, name): size for name, size in options.resize.items()}
     first_picture = next((name for name, kind in kind_by_column.items() if kind.column_type.is_picture), "")
     encoders: list[Encoder] = []
+    coordinates: list[ColumnSample] = []
     for name, kind in kind_by_column.items():
         sample = ColumnSample(
             name=name,
@@ -42,9 +44,12 @@ def make_encoders(
             own_size=sizes.get(name),
             main_size=sizes.get(first_picture),
         )
-        if options.resize and not sample.is_first and not sample.is_declared and not kind.column_type.is_picture:
-            _refuse_coordinates(sample)
+        is_guessed = not sample.is_first and not sample.is_declared and not kind.column_type.is_picture
+        if options.resize and is_guessed and _looks_like_coordinates(sample):
+            coordinates.append(sample)
         encoders.append(_ENCODER_BY_COLUMN_TYPE[kind.column_type].from_sample(sample, options, notes))
+    if coordinates:
+        _refuse_coordinates(coordinates)
     columns = with_keys(encoder.column for encoder in encoders)
     _check_keys(columns)
     _check_options(columns, list(sizes), options)
@@ -76,14 +81,17 @@ def _sampled_values(samples: Sequence[Sample], name: str, split_column: str) -> 
     return values
 
 
-def _refuse_coordinates(sample: ColumnSample) -> None:
+def _looks_like_coordinates(sample: ColumnSample) -> bool:
     inner_keys = [str(key) for item in sample.values[:20] if isinstance(item.value, dict) for key in item.value]
-    if sample.name == "x" or any(names.like(names.COORDINATES, name) for name in [sample.name, *inner_keys]):
-        raise ShardwrightError(
-            f"the column {quoted(sample.name)} looks like coordinates, which --resize does not transform. To store "
-            f"them as they are, use --column {printable(sample.name)}={sample.kind}; otherwise leave out the column "
-            "or --resize."
-        )
+    return sample.name == "x" or any(names.like(names.COORDINATES, name) for name in [sample.name, *inner_keys])
+
+
+def _refuse_coordinates(samples: Sequence[ColumnSample]) -> None:
+    flags = " ".join(f"--column {shlex.quote(f'{printable(each.name)}={each.kind}')}" for each in samples)
+    raise ShardwrightError(
+        f"the column {quoted(samples[0].name)} looks like coordinates, which --resize does not transform. To store "
+        f"them as they are, use {flags}; otherwise leave out the column or --resize."
+    )
 
 
 def _check_keys(columns: Sequence[Column]) -> None:

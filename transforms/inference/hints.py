@@ -1,11 +1,12 @@
 """Stops and notes for columns that were probably meant in another way than they would be read."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from ...common.errors import Suggestion, UnclearInput
 from ...common.text import printable, quoted, some_of
 from ...records.schema import Kind
+from ..core import names, parsing
 from ..core.options import Options
 from ..core.source import SourceRow
 from . import kinds
@@ -31,6 +32,28 @@ def check_guessed_names(samples: Sequence[Sample], kind_by_column: Mapping[str, 
                         Suggestion("If they are a set of classes", options={"column": {"label": "multilabel"}}),
                     ],
                 )
+
+
+def check_for_row_numbers(samples: Sequence[Sample], options: Options) -> None:
+    """In a list of `1 path`, `2 path` and so on, the numbers are hardly classes."""
+    for source, rows, _ in samples:
+        info = source.info
+        is_guess = info.has_guessed_names and info.delimiter == " " and "label" not in options.column
+        if is_guess and info.fields == ("label", "image") and parsing.count_rows(texts_among(values_of(rows, "label"))):
+            raise UnclearInput(
+                f"the numbers in {printable(info.name)} count its lines, and each would become a class.",
+                [
+                    Suggestion("To store them as ids", options={"header": "id,image"}),
+                    Suggestion("If they really are classes", options={"column": {"label": "class"}}),
+                ],
+            )
+
+
+def hint_at_splits(columns: Iterable[str], split_column: str, options: Options, notes: list[str]) -> None:
+    for name in columns:
+        if not split_column and name not in options.column and names.like(names.PERHAPS_SPLIT, name):
+            declaration = shlex.quote(f"{printable(name)}=split")
+            notes.append(f"{quoted(name)} is stored as a column; if it holds the splits, add --column {declaration}")
 
 
 def hint_at_combine(

@@ -20,7 +20,7 @@ from ..inputs.discover import OpenedSource
 from ..inputs.table_join import TableJoin
 from . import decimals, kinds, pictures
 from .encoders import labels_seen, make_encoders
-from .hints import check_guessed_names, hint_at_combine
+from .hints import check_for_row_numbers, check_guessed_names, hint_at_combine, hint_at_splits
 from .image_roots import check_roots
 from .joining import join_samples
 from .memory import most_sampled_pixels
@@ -50,6 +50,8 @@ def infer_job(sources: Sequence[OpenedSource], output: str, options: Options) ->
     fields = [name for name in fields if name != split_column and (not selected or name in selected)]
     kind_by_column = _kinds(fields, known, rows, options)
     check_guessed_names(samples, kind_by_column, options)
+    check_for_row_numbers(samples, options)
+    hint_at_splits(kind_by_column, split_column, options, notes)
     hint_at_combine(kind_by_column, rows, options, notes)
     if all(kind.column_type.input_rank is None for kind in kind_by_column.values()):
         raise ShardwrightError(

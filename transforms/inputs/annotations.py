@@ -51,6 +51,12 @@ def check_annotations(tree: FolderTree, sets: Sequence[ImageSet], is_labelled: b
     raise UnclearInput(problem, [*suggestions, root.insist_on_images("To leave them out")])
 
 
+def split_table_suggestions(tree: FolderTree, inside: str) -> Iterator[Suggestion]:
+    """For tables such as Train.csv and Test.csv that lie beside folders of unclear meaning."""
+    files = [name for name in tree.listing(inside).files if name.lower().endswith(_TEXT_TABLES + _BINARY_TABLES)]
+    return _table_suggestions(tree, [inside + name for name in files if _split_of(name)])
+
+
 def _other_files(tree: FolderTree, sets: Sequence[ImageSet]) -> Iterator[str]:
     """The possible annotation files in the sets' folders, in those above them, and in their imageless subfolders."""
     folders = {"/".join([*each.inside.split("/")[:depth], ""]) for each in sets for depth in range(9)}

@@ -1,12 +1,14 @@
 """The file of --labels: one class a line, perhaps with its id or a description."""
 
+import json
 import re
 from collections.abc import Collection
+from itertools import islice
 from typing import NamedTuple
 
 from ...common import limits
-from ...common.errors import Suggestion, UnclearInput, UsageError
-from ...common.text import quoted
+from ...common.errors import ShardwrightError, Suggestion, UnclearInput, UsageError
+from ...common.text import quoted, some_of
 from ..core import names, parsing
 from ..core.notes import CountedNotes
 from ..core.options import Options
@@ -26,7 +28,7 @@ def read_class_list(options: Options, labels_seen: Collection[str], notes: list[
     """`labels_seen` has some of the input's labels. They tell whether a line such as `1 dollar` is all name."""
     file = open_text(existing_path(options.labels, "--labels"), options.text_encoding)
     notes += CountedNotes.of(file.notes).sentences()
-    lines = _lines(file)
+    lines = _json_lines(file) or _without_heading(_lines(file), labels_seen, notes)
     whole_lines = ClassList(tuple(lines), options.labels_from)
     readings = [reading for pattern in (_ID_FIRST, _ID_LAST) if (reading := _with_ids(lines, pattern))]
     names_seen = {names.composed(label) for label in labels_seen if not parsing.is_number(label)}
@@ -35,14 +37,18 @@ def read_class_list(options: Options, labels_seen: Collection[str], notes: list[
         readings += [each._replace(names=tuple(_first_word(name) for name in each.names)) for each in readings]
         chosen = max(readings, key=lambda each: len(names_seen.intersection(map(names.composed, each.names))))
     else:
-        # A name may well end in a number, as in "class 1", so only ids in front are believed without evidence.
-        chosen = _with_ids(lines, _ID_FIRST) or whole_lines
+        # A name may well end in a number, as in "class 1", so ids at the end need more evidence than ids in front.
+        ids_last = _with_ids(lines, _ID_LAST)
+        if ids_last and (ids_last.first_number or len(set(ids_last.names)) < max(len(lines), 2)):
+            ids_last = None
+        chosen = _with_ids(lines, _ID_FIRST) or ids_last or whole_lines
     _check_distinct(file, chosen.names)
     if chosen.first_number != options.labels_from and options.labels_from:
         raise UsageError(f"--labels-from is {options.labels_from}, but the ids in --labels start at 0. Leave it out.")
     if chosen != whole_lines:
         counting = ", and its ids count from 1, so each is stored one lower" if chosen.first_number else ""
         notes.append(f"the first class of --labels is read as {quoted(chosen.names[0])}{counting}")
+    _check_no_labels_merge(chosen, labels_seen)
     _check_numbers_start_right(chosen, labels_seen, notes)
     if any(name.isdecimal() and int(name) != number for number, name in enumerate(chosen.names, chosen.first_number)):
         notes.append(
@@ -50,6 +56,53 @@ def read_class_list(options: Options, labels_seen: Collection[str], notes: list[
             f"from {chosen.first_number}"
         )
     return chosen
+
+
+def _json_lines(file: TextFile) -> list[str]:
+    """A JSON list of names, or an object of ids and names either way round, as the lines that it amounts to."""
+    if not file.start().startswith(('["', '{"')):
+        return []
+    try:
+        content = json.loads("".join(islice(file.lines(), 10 * limits.CLASSES)))
+    except (ValueError, RecursionError):
+        content = None
+    if isinstance(content, list) and all(isinstance(name, str) for name in content):
+        return [f"{class_id} {name}" for class_id, name in enumerate(content)]
+    if isinstance(content, dict):
+        if all(isinstance(value, int) for value in content.values()):
+            content = {class_id: name for name, class_id in content.items()}
+        lines = [f"{class_id} {name}" for class_id, name in content.items() if isinstance(name, str)]
+        if len(lines) == len(content) and _with_ids(lines, _ID_FIRST):
+            return lines
+    raise file.error("it is JSON, but neither a list of names nor an object of ids and names. Write one name a line.")
+
+
+def _without_heading(lines: list[str], labels_seen: Collection[str], notes: list[str]) -> list[str]:
+    """A count of the classes, or a header above lines that have ids, would shift every class if it were one."""
+    first, *rest = lines
+    skipped = 0
+    if first.isdecimal() and len(first) < 10 and not any(map(str.isdecimal, rest)) and len(rest) - int(first) in (0, 1):
+        skipped = len(lines) - int(first) if int(first) else 0
+    elif first not in labels_seen and not any(pattern.fullmatch(first) for pattern in (_ID_FIRST, _ID_LAST)):
+        is_header = len(rest) > 1 and any(map(names.is_familiar, re.split(r"[\s,;]+", first)))
+        if is_header and any(_with_ids(rest, pattern) for pattern in (_ID_FIRST, _ID_LAST)):
+            skipped = 1
+        elif is_header and names.is_familiar(first):
+            notes.append(f"the first line of --labels, {quoted(first)}, is a class; if it is a header, remove it")
+    if skipped:
+        notes.append(f"--labels starts with a heading, which is skipped: {some_of(lines[:skipped])}")
+    return lines[skipped:]
+
+
+def _check_no_labels_merge(listed: ClassList, labels_seen: Collection[str]) -> None:
+    known = set(listed.names)
+    for label in sorted(labels_seen):
+        index = int(label) - listed.first_number if parsing.is_number(label) and label not in known else -1
+        if 0 <= index < len(listed.names) and listed.names[index].isdecimal() and listed.names[index] in labels_seen:
+            raise ShardwrightError(
+                f"the label {listed.names[index]} is a name in --labels, and the label {label} is the number of that "
+                "same line, so they would become one class. List every label in --labels, or none that is a number."
+            )
 
 
 def _check_numbers_start_right(listed: ClassList, labels_seen: Collection[str], notes: list[str]) -> None:

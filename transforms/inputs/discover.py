@@ -122,7 +122,9 @@ def _matches(glob: Candidate) -> Iterator[Source | Candidate]:
             yield from image_files.open_glob(glob, root, pattern)
             return
         paths.append(storage.join(root, name))
-    if not paths:
+    if not paths and (folders := patterns.expand(glob.path, of_folders=True)):
+        yield from (replace(glob, name=storage.near(folder), path=folder, is_folder=True) for folder in folders)
+    elif not paths:
         raise ShardwrightError(f"nothing matches {printable(glob.name)}. Check the pattern.")
     for path in paths:
         yield replace(glob, name=path, path=path, found_in=root)

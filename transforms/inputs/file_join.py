@@ -67,6 +67,8 @@ class _FileMatcher(Matcher):
     def is_own_file(self, image: ImageName) -> bool:
         if image.path not in self._paths or not self._join.pattern:
             return False
+        if any(names.like(names.MASK_FOLDER, step.lower()) for step in self._join.pattern.split("/")[:-1]):
+            return True
         # An image may also be joined to itself, as when it is stored at two sizes.
         return _stem(image.path[len(self._join.root) :].lstrip("/"), self._join.pattern) != self._stem_of(image)
 

@@ -21,7 +21,7 @@ def find_image_sets(tree: FolderTree) -> list[ImageSet]:
     root = tree.root
     if root.stated_split and root.insists_on_classes:
         return [ImageSet("", root.split, "")]
-    top = _unwrap(tree, "", above_splits=True, classes=set())
+    top = top_folder(tree)
     split_by_folder = _split_folders(tree, top)
     if not split_by_folder:
         return [ImageSet(top, root.split, "")]
@@ -40,6 +40,11 @@ def find_image_sets(tree: FolderTree) -> list[ImageSet]:
         ImageSet(_unwrap(tree, f"{top}{folder}/", above_splits=False, classes=classes), split, f"{top}{folder}/")
         for folder, split in split_by_folder.items()
     ]
+
+
+def top_folder(tree: FolderTree) -> str:
+    """The folder that holds the splits, the classes or the images."""
+    return _unwrap(tree, "", above_splits=True, classes=set())
 
 
 def _unwrap(tree: FolderTree, start: str, above_splits: bool, classes: set[str]) -> str:
@@ -84,8 +89,16 @@ def _split_folders(tree: FolderTree, top: str) -> dict[str, str]:
             )
         return {}
     could_be_classes = len(exact) < 2 and not have_subfolders
-    if not exact or could_be_classes or root.stated_split or root.insists_on_classes:
+    # Among many ordinary names, `bullet_train` and `test_tube` are classes.
+    mostly_splits = len(set(mentioned.values())) > 1 and len(mentioned) > len(others)
+    if root.stated_split or root.insists_on_classes or ((not exact or could_be_classes) and not mostly_splits):
         return {}
+    if len(exact) < 2 and mostly_splits:
+        raise UnclearInput(
+            f"the folders in {printable(tree.name_of(top))} ({some_of(with_images)}) would become classes, and are "
+            "named like splits.",
+            [_one_by_one(tree, top, mentioned), tree.root.insist_on_classes()],
+        )
     raise UnclearInput(
         f"{printable(tree.name_of(top))} has split folders ({some_of(exact)}) beside other folders of images "
         f"({some_of(name for name in with_images if name not in exact)}).",

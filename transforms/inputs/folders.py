@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from ...common import storage
-from ...common.errors import ShardwrightError, UsageError
+from ...common.errors import ShardwrightError, UnclearInput, UsageError
 from ...common.text import printable
 from ...records import manifest, splits
 from ...records.columns.labels import ClassColumn
@@ -12,12 +12,13 @@ from ...records.columns.pictures import ImageColumn
 from ...records.schema import Kind
 from ..core.notes import Note
 from ..core.source import Piece, Source, SourceInfo, SourceRow
-from .annotations import check_annotations
+from .annotations import check_annotations, split_table_suggestions
 from .candidate import Candidate, InputFormat
-from .folder_checks import check_layout
-from .folder_layout import ImageSet, find_image_sets
+from .folder_checks import check_layout, layout_notes
+from .folder_layout import ImageSet, find_image_sets, top_folder
 from .folder_tree import FolderTree
 from .listing import PASSED_OVER, holds, is_visible_image, list_folder, walk
+from .mask_folders import pairing_suggestions
 from .metadata_folders import metadata_file
 
 _DATA_EXTENSIONS = (".parquet", ".npy", ".npz")
@@ -82,9 +83,9 @@ def _folder_source(tree: FolderTree, image_set: ImageSet) -> FolderSource:
     kinds = {"image": Kind(ImageColumn)}
     if tree.image_folders(image_set.inside):
         kinds["label"] = Kind(ClassColumn)
-    notes: tuple[Note, ...] = ()
+    notes = tuple(layout_notes(tree, image_set))
     if image_set.inside != image_set.outer:
-        notes = (Note("folders that only wrap others, and are not classes", image_set.inside.rstrip("/")),)
+        notes += (Note("folders that only wrap others, and are not classes", image_set.inside.rstrip("/")),)
     info = SourceInfo(root.name, root.path, tuple(kinds), image_set.split, is_listing=True, kinds=kinds, notes=notes)
     finds_splits = not (image_set.split or root.stated_split or root.insists_on_classes)
     return FolderSource(info, image_set.inside, root.output, finds_splits)
@@ -123,7 +124,12 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source | Candidate]:
         yield from _data_files(root)
         return
     tree = FolderTree(root)
-    all_sets = find_image_sets(tree)
+    try:
+        all_sets = find_image_sets(tree)
+    except UnclearInput as error:
+        top = top_folder(tree)
+        better_ways = [*split_table_suggestions(tree, top), *pairing_suggestions(tree, top)]
+        raise UnclearInput(str(error), [*better_ways, *error.suggestions]) from None
     plain_sets = []
     for image_set in all_sets:
         with_metadata = next((each for each in _chain(image_set) if metadata_file(tree.path_of(each))), None)

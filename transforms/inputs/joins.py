@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Collection, Set
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 from ...common import storage
@@ -11,7 +12,7 @@ from ...common.errors import ShardwrightError, UsageError
 from ...common.storage import patterns
 from ...common.text import printable, tidy
 from ...records import splits
-from ..core import names
+from ..core import names, parsing
 from ..core.options import Options
 from ..core.source import Join
 from . import arrays, workbooks
@@ -19,8 +20,9 @@ from .file_join import FileJoin, is_data_file, is_text_file
 from .listing import holds
 from .position_join import PositionJoin
 from .table_join import is_keyed_list, open_table_join
-from .text_files import open_text
+from .text_files import TextFile, open_text
 
+_LINES_SAMPLED = 1000
 _BINARY_TABLES = (".parquet", *workbooks.EXTENSIONS)
 
 
@@ -85,7 +87,18 @@ def _open(name: str, written_path: str, image_stems: Set[str], output: str, opti
     is_json_table = path.lower().endswith((".json", ".jsonl")) and "{" in text.start()
     if not name or is_json_table or is_keyed_list(text, image_stems):
         return open_table_join(name, written_path, None if is_json_table else text, image_stems, output, options)
+    if name not in options.column:
+        _check_is_not_numbered(name, text)
     return PositionJoin(fields=(name,), notes=text.notes, file=text)
+
+
+def _check_is_not_numbered(name: str, file: TextFile) -> None:
+    lines = [re.split(r"[\s,;]+", line.strip()) for line in islice(file.list_lines(), _LINES_SAMPLED)]
+    if all(len(words) == 2 for words in lines) and parsing.count_rows([words[0] for words in lines]):
+        raise file.error(
+            "each line starts with its own number, which is no image's name. Put the images' names in place of those "
+            f"numbers or, if both numbers on a line are data, add --column {printable(name)}=array."
+        )
 
 
 def _array_join(name: str, written_path: str) -> Join:

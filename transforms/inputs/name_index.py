@@ -68,4 +68,11 @@ class NameIndex(Generic[T]):
         if both_have_extensions and name.rpartition(".")[2].lower() != image.rpartition(".")[2].lower():
             return False
         upwards = (reversed(names.composed(path).removeprefix("./").split("/")[:-1]) for path in (name, image))
-        return all(folder == other_folder for folder, other_folder in zip(*upwards, strict=False))
+        return all(_agree(folder, images_folder) for folder, images_folder in zip(*upwards, strict=False))
+
+
+def _agree(folder: str, images_folder: str) -> bool:
+    """CLASS/masks is the counterpart of CLASS/images."""
+    if folder == images_folder:
+        return True
+    return names.mentions_masks(folder) and names.like(names.IMAGE_FOLDER, images_folder.lower())

@@ -41,7 +41,7 @@ def pairing_globs(image_path: str, mask_paths: Sequence[str]) -> Globs | None:
     if len(words) > 1:
         shared_texts += [stem[: -len(words[-1]) - 1], stem[len(words[0]) + 1 :]]
     for shared in filter(None, shared_texts):
-        around = re.compile(rf"([^\W\d_]+[_\- ])?{re.escape(shared)}([_.\- ][^\d]*)")
+        around = re.compile(rf"([^\W\d_]+[_\- ])?{re.escape(shared)}([_.\- ](?:\D|(?<=[a-z])\d(?=\.))*)")
         patterns = {f"{match[1] or ''}*{match[2]}" for match in map(around.fullmatch, masks) if match}
         if patterns:
             best = min(patterns, key=lambda glob: (not re.search("label|mask", glob.lower()), len(glob), glob))

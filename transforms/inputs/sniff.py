@@ -73,7 +73,8 @@ def _spaced_columns(
     if len(stated_header) > 1:
         named = (index for index, name in enumerate(stated_header) if names.like(names.PATH, name))
         ends_in_text = len(stated_header) == 2 or names.like(names.TEXT, stated_header[-1])
-        return SpacedColumns(len(stated_header), next(named, min(path_index, len(stated_header) - 1)), ends_in_text)
+        path_index = next(named, min(path_index, len(stated_header) - 1))
+        return SpacedColumns(len(stated_header), path_index, ends_in_text, _start_with_ids(rows))
     if not with_paths:
         return _spaced_ids(rows)
     first = with_paths[0].cells
@@ -95,7 +96,16 @@ def _spaced_ids(rows: list[CsvRow]) -> SpacedColumns | None:
         return None
     width = usual_width(rows)
     is_even = sum(count == width - 1 for count in numbers_at_end) * 2 > len(rows)
-    return SpacedColumns(width, 0, ends_in_text=False) if is_even else SpacedColumns()
+    return (
+        SpacedColumns(width, 0, ends_in_text=False)
+        if is_even
+        else SpacedColumns(path_is_one_word=_start_with_ids(rows))
+    )
+
+
+def _start_with_ids(rows: list[CsvRow]) -> bool:
+    first_words = {row.cells[0] for row in rows}
+    return len(first_words) == len(rows) and all(re.search(r"\d", word) for word in first_words)
 
 
 def _is_whole(cell: str) -> bool:

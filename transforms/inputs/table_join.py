@@ -110,7 +110,11 @@ def open_table_join(
 ) -> TableJoin:
     """`name` is the one column to take, or is empty for all. `text` is the file, if it is text."""
     table = _open_table(name, written_path, text, image_stems, output, options)
-    rows = [row for row in islice(all_rows(table), _ROWS_SAMPLED) if not row.problem]
+    first_rows = list(islice(all_rows(table), _ROWS_SAMPLED))
+    rows = [row for row in first_rows if not row.problem]
+    if not rows:
+        cause = first_rows[0].problem.with_remedy if first_rows and first_rows[0].problem else "it has no rows"
+        raise ShardwrightError(f"--join {printable(written_path)}: {printable(cause).rstrip('.')}.")
     key = _key_column(table, rows, image_stems)
     others = [field for field in table.info.fields if field != key]
     if not name:

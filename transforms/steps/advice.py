@@ -65,7 +65,8 @@ def real_causes(job: Job, survey: Survey, summary: RejectSummary, records: Mappi
         others = f", and {count_of(len(lost_classes) - 1, 'other')}" if len(lost_classes) > 1 else ""
         return [f"Leaving them out would lose all of the class {quoted(name)} in {split}{others}. {remedy}"]
     for number, count in summary.by_input.most_common():
-        if count >= _FEWEST_FOR_A_PATTERN and count * 4 > survey.rows_by_input[number]:
+        share = count / survey.rows_by_input[number]
+        if (count >= _FEWEST_FOR_A_PATTERN and share > 1 / 4) or (count * 2 >= _FEWEST_FOR_A_PATTERN and share > 1 / 2):
             name = printable(job.inputs[number].info.name)
             advice = (
                 f"They are {100 * count // survey.rows_by_input[number]}% of {name}, too many to be accidents. {remedy}"
