@@ -46,6 +46,10 @@ class MissingFile(BadRow):
     """A file that the row names is absent: the one kind of bad row that --skip-missing forgives."""
 
 
+class DroppedRow(BadRow):
+    """The user's own function has left the row out. It is listed, but does not count towards --max-bad."""
+
+
 def explain(error: OSError) -> str:
     """An operating system's error as a path and a cause, without its number."""
     cause = error.strerror or str(error)

@@ -83,6 +83,8 @@ class BuildDisplay(Watcher):
             f"{count_of(preview.rows.total(), 'row')}: "
             + ", ".join(f"{name or 'no split'} {count:,}" for name, count in sorted(preview.rows.items()))
         )
+        if preview.dropped:
+            say(f"Your function drops at least {preview.dropped:,} of them.")
         if preview.bad:
             say(f"At least {preview.bad:,} of them {'is' if preview.bad == 1 else 'are'} bad:")
             table(["", "", ""], ([reject.where, reject.file, reject.reason] for reject in preview.first_bad))
@@ -116,12 +118,12 @@ class BuildDisplay(Watcher):
                 say(f"{column.name}: {count_of(len(column.classes), 'class', 'classes')} ({some_of(column.classes)})")
         if result.reused:
             say(f"Reused {result.reused:,} of {count_of(rows.read, 'row')} from an earlier run.")
-        if rows.rejected:
+        listing = storage.join(self._output, manifest.REJECTED)
+        if rows.dropped:
+            say(f"Your function dropped {rows.dropped:,} of {count_of(rows.read, 'row')}: see {listing}")
+        if bad := rows.rejected - rows.dropped:
             absent = f" ({rows.missing:,} with a missing file)" if rows.missing else ""
-            say(
-                f"Rejected {rows.rejected:,} of {count_of(rows.read, 'row')}{absent}: see "
-                f"{storage.join(self._output, manifest.REJECTED)}"
-            )
+            say(f"Rejected {bad:,} of {count_of(rows.read, 'row')}{absent}: see {listing}")
         for note in result.notes:
             if note not in self._notes_shown and note not in self.notes:
                 say(f"note: {note}")

@@ -1,5 +1,6 @@
-"""Building a dataset from Python."""
+"""Building a dataset from Python, and the transforms for a Beam pipeline of your own."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ..common.errors import ShardwrightError, UsageError
@@ -7,14 +8,36 @@ from .api import build, plan
 from .result import BuildResult
 
 if TYPE_CHECKING:
-    from .graph import WriteDataset
+    from ..transforms.core.references import ImageRef
+    from .read_dataset import ReadDataset
+    from .read_inputs import ReadInputs
+    from .runners.staging import staging_args
+    from .write_dataset import WriteDataset
 
-__all__ = ["BuildResult", "ShardwrightError", "UsageError", "WriteDataset", "build", "plan"]
+__all__ = [
+    "BuildResult",
+    "ImageRef",
+    "ReadDataset",
+    "ReadInputs",
+    "ShardwrightError",
+    "UsageError",
+    "WriteDataset",
+    "build",
+    "plan",
+    "staging_args",
+]
+
+_MODULES = {
+    "ImageRef": "..transforms.core.references",
+    "ReadDataset": ".read_dataset",
+    "ReadInputs": ".read_inputs",
+    "WriteDataset": ".write_dataset",
+    "staging_args": ".runners.staging",
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name == "WriteDataset":  # it needs Beam, which takes a second to import
-        from .graph import WriteDataset
-
-        return WriteDataset
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    """Imports these names when they are first used, because Beam and NumPy are slow to import."""
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_MODULES[name], __name__), name)

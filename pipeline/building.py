@@ -86,6 +86,7 @@ def _run_job(job: Job, runner: Runner, watcher: Watcher) -> BuildResult:
         output=job.output,
         splits={name: split.records for name, split in dataset.splits.items()},
         rejected=dataset.rows.rejected,
+        dropped=dataset.rows.dropped,
         reused=watcher.totals["reused"],
         up_to_date=old_version == manifest_version(job),
         job_id=submission.job_id,

@@ -8,14 +8,16 @@ from ..common.errors import UnclearInput, UsageError
 from ..common.text import printable, quoted
 from ..records import splits
 from ..transforms.core.job import Job
-from ..transforms.core.options import Options, flag
+from ..transforms.core.options import INPUT, SPECS, Options, flag, read_options
 from ..transforms.inference.schema import infer_job
 from ..transforms.inputs.columns import innermost, with_innermost
 from ..transforms.inputs.discover import NamedInput, OpenedSource, open_inputs
-from ..transforms.inputs.python_rows import open_sample
+from ..transforms.inputs.sample_rows import open_sample
 from ..transforms.inputs.tables import TableSource
 from ..transforms.steps import ownership
 from .suggestions import with_commands
+
+_ONLY_FOR_WRITING = ("max_bad", "map_image")
 
 
 def name_inputs(inputs: object) -> list[NamedInput]:
@@ -48,7 +50,9 @@ def plan_job(inputs: Sequence[NamedInput], output: str, options: Options, beam_a
     try:
         return try_plan(inputs, options)
     except UnclearInput as error:
-        raise with_commands(error, inputs, options, ["-o", storage.near(output), *beam_args], try_plan) from None
+        raise with_commands(
+            error, inputs, options, ["-o", storage.near(output) or "OUT", *beam_args], try_plan
+        ) from None
 
 
 def _plan(inputs: Sequence[NamedInput], output: str, options: Options) -> Job:
@@ -65,12 +69,30 @@ def _plan(inputs: Sequence[NamedInput], output: str, options: Options) -> Job:
     return _job(sources, output, options)
 
 
-def plan_for_rows(sample: Sequence[object], output: str, options: Options) -> Job:
-    if options.rename or options.combine:
-        raise UsageError("rename and combine are for inputs. Change a PCollection's rows with beam.Map.")
+def plan_for_rows(sample: Sequence[object], schema: Mapping[str, str] | None, output: str, options: Options) -> Job:
+    if not sample and not schema:
+        raise UsageError('WriteDataset needs schema=, as in {"image": "image", "label": "class"}, or sample= rows.')
+    if options.rename or options.combine or (options.map and not sample):
+        raise UsageError("rename, combine and map are for inputs. Change a PCollection's rows with beam.Map.")
     if options.join or options.no_shuffle:
         raise UsageError("a PCollection has no order, so it takes neither join nor no_shuffle.")
-    return _job([OpenedSource("", open_sample(sample))], output, options)
+    kinds = read_options({"column": schema or None}).column
+    source = open_sample(sample, kinds)
+    job = _job([OpenedSource("", source)], output, replace(options, column=options.column | kinds))
+    # The sample has done its work, and may be too large for the graph.
+    return replace(job, inputs=(replace(job.inputs[0], source=replace(source, rows=())),))
+
+
+def plan_for_reading(inputs: object, keywords: Mapping[str, object]) -> Job:
+    """A job that has no output."""
+    options = read_options(keywords)
+    for name, value in keywords.items():
+        if value is not None and (SPECS[name].group != INPUT or name in _ONLY_FOR_WRITING):
+            raise UsageError(f"{name} is not about reading. Give it to WriteDataset.")
+    if options.map:
+        raise UsageError("ReadInputs takes no map. Change its rows with beam.Map and beam.Filter.")
+    # Nothing is written, so there is no output to check. Missing files are for WriteDataset to count.
+    return plan_job(name_inputs(inputs), "", replace(options, dry_run=True))
 
 
 def _job(sources: Sequence[OpenedSource], output: str, options: Options) -> Job:

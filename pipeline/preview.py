@@ -25,6 +25,7 @@ _ROWS_ENCODED = 64
 class Preview:
     rows: Counter[str] = field(default_factory=Counter)  # By split.
     first_rows: list[list[str]] = field(default_factory=list)
+    dropped: int = 0
     bad: int = 0  # As far as can be told without decoding every image.
     first_bad: list[Reject] = field(default_factory=list)
     notes: CountedNotes = field(default_factory=CountedNotes)
@@ -48,7 +49,9 @@ def preview(job: Job) -> Preview:
             if len(sizes) > _ROWS_ENCODED:
                 stride *= 2
                 sizes = {number: size for number, size in sizes.items() if number % stride == 0}
-        if row.problem:
+        if row.problem and row.problem.dropped:
+            found.dropped += 1
+        elif row.problem:
             found.bad += 1
             if found.bad <= _ROWS_SHOWN:
                 source = job.inputs[row.input].info.name
@@ -89,7 +92,7 @@ def _record_size(job: Job, row: Row, spilled: bytearray) -> int:
         encoder.widened() if encoder.needs_widening(cell) else encoder.with_classes(encoder.class_names(cell))
         for encoder, cell in zip(job.encoders, row.cells, strict=True)
     ]
-    frame, _ = make_record(encoders, row, map(content_of, row.files))
+    frame, _ = make_record(job, encoders, row, map(content_of, row.files))
     return len(frame)
 
 

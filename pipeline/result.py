@@ -15,6 +15,7 @@ class BuildResult:
     finished: bool = True  # It is False after a dry run, or when Dataflow was left to run the job.
     job_id: str | None = None
     notes: tuple[str, ...] = ()  # What the build guessed, skipped or noticed.
+    dropped: int = 0  # Those of the rejected that `map` or `map_image` left out.
 
     @property
     def records(self) -> int:

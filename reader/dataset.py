@@ -3,15 +3,17 @@
 import operator
 import os
 from bisect import bisect_right
-from collections.abc import Iterator
-from itertools import accumulate, islice
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate, islice, pairwise
 from typing import Any, overload
 
 from ..common import storage
 from ..common.errors import ShardwrightError, UsageError
 from ..common.text import printable, quoted, some_of
 from ..records import manifest, splits
+from ..records.columns import Column
 from ..records.columns.base import WrongRecord
+from ..records.columns.scalars import TextColumn
 from ..records.manifest import WORK_FOLDER, Manifest, Shard
 from . import shards
 from .freshness import Freshness
@@ -31,27 +33,65 @@ def load_manifest(folder: str) -> Manifest:
     )
 
 
-def open_dataset(path: str | os.PathLike[str], split: str | None = None) -> "Dataset":
-    """Opens a split, which may be left out when there is only one. `val`, `valid` and `validation` find each other."""
+def open_dataset(
+    path: str | os.PathLike[str],
+    split: str | Sequence[str] | None = None,
+    *,
+    filenames: bool = False,
+    transform: Callable[[Row], Any] | None = None,
+) -> "Dataset":
+    """Opens a split, or a list of splits as one. `val`, `valid` and `validation` find each other.
+
+    `split` may be left out when there is only one. `filenames=True` adds the key `filename`, with the name of the row's
+    first image. `transform` is applied to each row as it is read.
+
+    Example:
+        dataset = open_dataset("out", ["fold0", "fold1"], transform=lambda row: (row["image"] / 255, row["label"]))
+    """
     folder = storage.absolute(path)
     found = load_manifest(folder)
-    name = None
-    if split:
-        name = splits.find(split, found.splits)
-    elif len(found.splits) == 1:
-        (name,) = found.splits
-    if name is None:
-        problem = f"has no split {quoted(split)}" if split else "has several splits"
-        raise UsageError(f"{printable(folder)} {problem}. Pass split= one of: {some_of(found.splits, 20)}.")
-    return Dataset(folder, found, name)
+    wanted = [split] if isinstance(split, str) else list(split or ())
+    if not any(wanted) and len(found.splits) == 1:
+        wanted = list(found.splits)
+    names = []
+    for each in wanted or [""]:
+        name = splits.find(each, found.splits)
+        if name is None:
+            problem = f"has no split {quoted(each)}" if each else "has several splits"
+            raise UsageError(f"{printable(folder)} {problem}. Pass split= one of: {some_of(found.splits, 20)}.")
+        if name in names:
+            raise UsageError(f"split= names {quoted(name)} twice, which would repeat its rows. Name it once.")
+        names.append(name)
+    return Dataset(folder, found, "+".join(names), filenames=filenames, transform=transform)
+
+
+def _filename_column(columns: Sequence[Column]) -> Column:
+    """The first picture's name, as a column of text."""
+    picture = next((column for column in columns if column.is_picture), None)
+    if picture is None:
+        raise UsageError("filenames=True needs a column of images, and this dataset has none.")
+    if any(column.name == "filename" for column in columns):
+        raise UsageError("the dataset has a column called 'filename' already. Leave out filenames=True.")
+    return TextColumn("filename", key=picture.fields()["filename"].key)
 
 
 class Dataset:
     """Rows as dicts of NumPy values. It holds no open file, so it pickles, and is safe across fork and threads."""
 
-    def __init__(self, folder: str, found: Manifest, split: str) -> None:
+    def __init__(
+        self,
+        folder: str,
+        found: Manifest,
+        split: str,
+        *,
+        filenames: bool = False,
+        transform: Callable[[Row], Any] | None = None,
+    ) -> None:
         self._folder, self._columns, self._compression = folder, found.schema, found.compression
-        self._shards = found.splits[split].shards
+        self._added_columns = (_filename_column(found.schema),) if filenames else ()
+        self._transform = transform
+        self._splits = [found.splits[name] for name in split.split("+")]
+        self._shards = [shard for each in self._splits for shard in each.shards]
         self._firsts = [0, *accumulate(shard.records for shard in self._shards)]
         self._freshness = Freshness.of(folder, found.fingerprint)
         self.split = split
@@ -71,6 +111,14 @@ class Dataset:
     def class_names(self) -> list[str]:
         """The classes of the first label column, in order of id."""
         return next((list(column.classes) for column in self._columns if column.has_classes), [])
+
+    @property
+    def class_counts(self) -> list[int]:
+        """How many records have each of `class_names`."""
+        column = next((column.name for column in self._columns if column.has_classes), "")
+        return [
+            sum(counts) for counts in zip(*(split.class_counts.get(column, []) for split in self._splits), strict=True)
+        ]
 
     def classes_of(self, column: str) -> list[str]:
         """The classes of any label column."""
@@ -94,10 +142,11 @@ class Dataset:
         number = operator.index(key)
         if not -len(self) <= number < len(self):
             raise IndexError(f"there is no record {number:,}: {self.split} has records 0 to {len(self) - 1:,}")
-        return self._decode(*self._payload(number % len(self)))
+        row: Row = self._decode(*self._payload(number % len(self)))
+        return row
 
     def __iter__(self) -> Iterator[Row]:
-        return (self._decode(*found) for found in self._payloads(0, len(self)))
+        return rows_in(self, 0, len(self))
 
     def to_tf(
         self,
@@ -117,6 +166,8 @@ class Dataset:
         share a batch. `as_supervised` gives (inputs, target): True where the columns leave no doubt, or else their
         names. `shard=(index, count)` gives one of `count` hosts its own run of the records.
         """
+        if self._transform:
+            raise UsageError("to_tf cannot run the Python function of transform=. Leave that out, and use to_tf().map.")
         from . import tf_data
 
         self._freshness.check_manifest()
@@ -125,13 +176,16 @@ class Dataset:
             self._freshness.check_ending(listed)
         buffer = shuffle_buffer if shuffle else 0
         records = tf_data.read_records(self._freshness, self._shards, self._compression, shard, buffer, seed)
-        return tf_data.to_rows(records, self._columns, batch_size, pad, drop_remainder, as_supervised)
+        return tf_data.to_rows(
+            records, self._columns, self._added_columns, batch_size, pad, drop_remainder, as_supervised
+        )
 
-    def _decode(self, shard: Shard, record: int, payload: bytes) -> Row:
+    def _decode(self, shard: Shard, record: int, payload: bytes) -> Any:
         try:
-            return decode_row(self._columns, features_of(payload))
+            row = decode_row((*self._columns, *self._added_columns), features_of(payload))
         except WrongRecord as error:
             raise self._freshness.fault(shard, str(error), record) from None
+        return self._transform(row) if self._transform else row
 
     def _payload(self, number: int) -> tuple[Shard, int, bytes]:
         if self._compression != "none":
@@ -144,8 +198,25 @@ class Dataset:
         for shard, first in zip(self._shards, self._firsts, strict=False):
             if first >= stop or first + shard.records <= start:
                 continue
+            own_start, own_stop = max(start - first, 0), min(stop - first, shard.records)
+            if self._compression == "none" and own_stop - own_start < shard.records:
+                payloads = shards.read_run(self._freshness, shard, own_start, own_stop)
+                yield from ((shard, record, payload) for record, payload in enumerate(payloads, own_start))
+                continue
             for record, payload in enumerate(shards.read_all(self._freshness, shard)):
                 if first + record >= stop:
                     return
                 if first + record >= start:
                     yield shard, record, payload
+
+
+def rows_in(dataset: Dataset, start: int, stop: int) -> Iterator[Row]:
+    """The same rows as a slice, one at a time."""
+    return (dataset._decode(*found) for found in dataset._payloads(start, stop))
+
+
+def runs_of(dataset: Dataset, bytes_per_run: int) -> Iterator[tuple[int, int]]:
+    """The start and stop of runs of records that can be read side by side. A gzip stream cannot be split."""
+    for shard, first in zip(dataset._shards, dataset._firsts, strict=False):
+        runs = min(-(-shard.bytes // bytes_per_run), shard.records) if dataset._compression == "none" else 1
+        yield from pairwise(first + shard.records * number // runs for number in range(runs + 1))

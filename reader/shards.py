@@ -49,3 +49,23 @@ def read_all(freshness: Freshness, shard: Shard) -> Iterator[bytes]:
         raise freshness.fault(shard, f"it has {records:,} records, not {shard.records:,}")
     if file_hash.hexdigest() != shard.sha256:
         raise freshness.fault(shard, "its SHA-256 is not the one in the manifest, so its rows were the wrong ones")
+
+
+def read_run(freshness: Freshness, shard: Shard, start: int, stop: int) -> Iterator[bytes]:
+    """Some of an uncompressed shard's records, through its index."""
+    freshness.check_manifest()
+    freshness.check_size(shard)
+    freshness.check_ending(shard)
+    index_path = storage.join(freshness.folder, manifest.index_name(shard.path))
+    offset, _ = index.locate(index_path, start)
+    end = sum(index.locate(index_path, stop - 1))
+    record = start
+    for item in framing.scan(storage.blocks(storage.join(freshness.folder, shard.path), offset, end - offset)):
+        if isinstance(item, framing.Damage):
+            raise freshness.fault(shard, item.cause, record, offset + item.offset)
+        if record < stop:
+            yield item.payload
+        record += 1
+    if record != stop:
+        raise freshness.fault(shard, f"its index puts {stop - start:,} records where it has {record - start:,}", start)
+    freshness.check_manifest()

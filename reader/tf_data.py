@@ -113,9 +113,9 @@ def read_records(
     return records.apply(tf.data.experimental.assert_cardinality(stop - start)).with_options(options)
 
 
-def _structure(columns: Sequence[Column], as_supervised: Any) -> Any:
+def _structure(columns: Sequence[Column], added_columns: Sequence[Column], as_supervised: Any) -> Any:
     """The shape of a row, with a column's name wherever its value goes."""
-    names = [column.name for column in columns]
+    names = [column.name for column in (*columns, *added_columns)]
     if not as_supervised:
         return {name: name for name in names}
     if as_supervised is True:
@@ -133,10 +133,16 @@ def _structure(columns: Sequence[Column], as_supervised: Any) -> Any:
 
 
 def to_rows(
-    records: Any, columns: Sequence[Column], batch_size: int | None, pad: bool, drop_remainder: bool, as_supervised: Any
+    records: Any,
+    columns: Sequence[Column],
+    added_columns: Sequence[Column],
+    batch_size: int | None,
+    pad: bool,
+    drop_remainder: bool,
+    as_supervised: Any,
 ) -> Any:
-    structure = _structure(columns, as_supervised)
-    used = {column.name: column for column in columns if column.name in tf.nest.flatten(structure)}
+    structure = _structure(columns, added_columns, as_supervised)
+    used = {column.name: column for column in (*columns, *added_columns) if column.name in tf.nest.flatten(structure)}
     varying = [column for column in used.values() if None in column.shape]
     if batch_size is not None and batch_size < 1:
         raise UsageError(f"batch_size is {batch_size}, but it is at least 1, or None for single rows.")

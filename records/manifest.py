@@ -66,6 +66,7 @@ class Rows:
     written: Count
     rejected: Count
     missing: Count  # Those of the rejected whose file is absent.
+    dropped: Count = 0  # Those of the rejected that the user's own function left out.
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,8 @@ class Manifest:
     def to_bytes(self) -> bytes:
         content = {"format": FORMAT, "format_version": FORMAT_VERSION, **asdict(self)}
         content["schema"] = [column.to_json() for column in self.schema]
+        if not self.rows.dropped:
+            del content["rows"]["dropped"]
         for name, split in self.splits.items():
             content["splits"][name]["records"] = split.records
         return json.dumps(content, indent=1, sort_keys=True).encode() + b"\n"

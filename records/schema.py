@@ -1,5 +1,6 @@
 """A dataset's columns taken together, and the names of their kinds."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Annotated, NamedTuple, Self
@@ -19,6 +20,7 @@ class Kind(NamedTuple):
     column_type: type[Column]
     dtype: str = ""  # It is empty unless the user or the input's format chose one.
     ragged: bool = False
+    shape: Shape | None = None  # It is set only where the user stated it.
 
     def __str__(self) -> str:
         name = self.column_type.ragged_kind if self.ragged else self.column_type.kind
@@ -30,12 +32,15 @@ KINDS |= {each.ragged_kind: Kind(each, ragged=True) for each in COLUMN_TYPES if 
 
 
 def parse_kind(text: str) -> Kind | None:
-    """Reads `image` or `array:float64`. Returns None for anything that is not a kind."""
-    name, _, dtype = text.partition(":")
-    kind = KINDS.get(name)
-    if kind is None or (dtype and dtype not in kind.column_type.declarable_dtypes):
+    """Reads `image`, `array:float64` or `array:uint8[3,?]`. Returns None for anything that is not a kind."""
+    match = re.fullmatch(r"(?P<name>\w+)(:(?P<dtype>\w+))?(\[(?P<sides>((\d{1,9}|\?)(, ?|(?=\])))*)\])?", text)
+    kind = KINDS.get(match["name"]) if match else None
+    if match is None or kind is None or (match["dtype"] and match["dtype"] not in kind.column_type.declarable_dtypes):
         return None
-    return kind._replace(dtype=dtype)
+    if match["sides"] is None:
+        return kind._replace(dtype=match["dtype"] or "")
+    shape = tuple(None if side == "?" else int(side) for side in re.findall(r"\d+|\?", match["sides"]))
+    return kind._replace(dtype=match["dtype"] or "", shape=shape) if kind.column_type.ragged_kind else None
 
 
 class ColumnEntry(msgspec.Struct):

@@ -16,6 +16,7 @@ from helpers import COMMAND, ROOT, class_folders, fails, ok, shard_bytes, shell,
 from servers import Dataflow, bucket_on, serving
 from shardwright.common import storage
 from shardwright.launch import flex_template
+from shardwright.reader import open_dataset
 
 pytestmark = pytest.mark.slow
 WHERE = "--project my-project --region europe-west4 --temp_location gs://bucket/tmp"
@@ -111,6 +112,33 @@ def test_what_is_staged_runs_in_a_fresh_environment_and_gives_the_same_bytes(ser
     assert launcher.returncode == 0 and "20/20 rows" in shown and "Wrote and verified 20 records" in shown
     ok("build in/labels.csv -o out --resize 8 --shards 2")
     assert {name: content for name, content in bucket.download("out").items() if ".tfrecord" in name} == shard_bytes()
+
+
+OWN_PIPELINE = """
+import sys
+import apache_beam as beam
+from apache_beam.options.pipeline_options import PipelineOptions
+from shardwright.pipeline import ReadDataset, ReadInputs, WriteDataset, staging_args
+
+schema = {"image": "image", "label": "class"}
+pipeline = beam.Pipeline(options=PipelineOptions([*sys.argv[1:], *staging_args()]))
+cats = pipeline | ReadInputs("gs://bucket/in/labels.csv") | beam.Filter(lambda row: row["label"] == "cat")
+cats | "Cats" >> WriteDataset("gs://bucket/cats", schema=schema, map_image=lambda pixels, row: pixels[:4])
+pipeline | ReadDataset("gs://bucket/built") | "Copy" >> WriteDataset("gs://bucket/copy", schema=schema)
+pipeline.run()
+"""
+
+
+def test_a_pipeline_of_ones_own_is_staged_and_runs(service, bucket):
+    ok("build gs://bucket/in/labels.csv -o gs://bucket/built")
+    subprocess.run([sys.executable, "-c", OWN_PIPELINE, *service.flags.split()], check=True, timeout=120)
+    assert len(service.jobs) == 1
+    for name, content in staged(bucket).items():
+        write(f"worker/{name}", content)
+    assert len(list(Path("worker").glob("shardwright-*.whl"))) == 1
+    subprocess.run([sys.executable, "-c", RUN_STAGED.partition("assert")[0]], cwd="worker", check=True)
+    assert [row["image"].shape[0] for row in open_dataset("gs://bucket/cats")] == [4] * 10
+    assert len(open_dataset("gs://bucket/copy")) == 20
 
 
 def test_no_wait_returns_and_a_second_live_job_is_refused(service, bucket):

@@ -40,6 +40,11 @@ def files(tmp_path_factory):
         write("findings.csv", "path,finding,patient\n" + "".join(f"{n}.jpg,a|b,{n // 2}\n" for n in range(20)))
         write("captions.csv", "image,caption\n" + "".join(f"{n // 2}.jpg,a picture\n" for n in range(40)))
         write("diagnoses.csv", "id,benign,malignant\n" + "".join(f"{n},{n % 2},{1 - n % 2}\n" for n in range(20)))
+        write("steps.py", "def keep_cats(row):\n    return row if row['label'] == 'cat' else None\n")
+        write("faces.csv", "image,label,left,top,right,bottom\n1.jpg,a,2,2,8,9\n2.jpg,b,0,1,5,5\n")
+        pd.DataFrame(np.ones((2, 784), int)).add_prefix("pixel").assign(label=[0, 1]).to_csv("digits.csv", index=False)
+        for name in ("cat.1", "dog.2"):
+            save(f"mixed/{name}.jpg", noise(0))
         write("captions.txt", "one\ntwo\n")
         Path("hub").mkdir()
         pd.DataFrame({"image": [{"bytes": Path("images/0.jpg").read_bytes(), "path": None}]}).to_parquet(
@@ -55,7 +60,7 @@ def files(tmp_path_factory):
 @pytest.mark.parametrize(("language", "snippet"), list(snippets()))
 def test_snippet(language, snippet, files):
     shutil.copytree(files, ".", dirs_exist_ok=True)
-    if not re.search(r"^build |build\(|beam", snippet):
+    if not re.search(r"^build |build\(|beam\.Pipeline", snippet):
         ok("build photos -o out --resize 224")
     exec(snippet, {}) if language == "python" else ok(snippet)
     ok("verify out --deep")

@@ -56,7 +56,10 @@ def test_heavy_libraries_are_not_imported(code, absent):
 
 def test_the_public_names():
     public = {
-        "pipeline": "BuildResult ShardwrightError UsageError WriteDataset build plan",
+        "pipeline": (
+            "BuildResult ImageRef ReadDataset ReadInputs ShardwrightError UsageError WriteDataset "
+            "build plan staging_args"
+        ),
         "transforms": (
             "CommitManifest CutShards EncodeParts OrderRows PackRows ReadRows SurveyRows VerifyShards WriteShards"
         ),

@@ -3,7 +3,7 @@
 import apache_beam as beam
 
 from .stage import Stage
-from .steps.commit import commit_manifest
+from .steps.commit import commit_manifest, report_output
 from .steps.elements import WrittenShard
 
 
@@ -16,3 +16,11 @@ class CommitManifest(Stage):
 
     def expand(self, shards: beam.PCollection[WrittenShard]) -> beam.PCollection[str]:
         return shards | "Commit" >> self.once(commit_manifest)
+
+
+class ReportOutput(Stage):
+    """Gives the output's path once, also when the dataset was up to date and `CommitManifest` had nothing to do."""
+
+    def expand(self, committed: beam.PCollection[str]) -> beam.PCollection[str]:
+        marker = committed.pipeline | "Marker" >> beam.Create([""], reshuffle=False)
+        return (committed, marker) | "Merge" >> beam.Flatten() | "Report" >> self.once(report_output)

@@ -4,9 +4,12 @@ from typing import Any
 
 import apache_beam as beam
 
+from .core.python_values import approximate_bytes
 from .stage import Stage
-from .steps.bucket import batch_bucket, bucket_row, open_buckets
+from .steps.bucket import batch_bucket, bucket_rows, open_buckets
 from .steps.elements import Batch
+
+_BYTES_PER_SPILL = 24_000_000
 
 
 class PackRows(Stage):
@@ -17,11 +20,15 @@ class PackRows(Stage):
     """
 
     def expand(self, rows: beam.PCollection[Any]) -> beam.PCollection[Batch]:
-        empty_buckets = (
-            rows.pipeline | "Seed" >> beam.Create([0], reshuffle=False) | "OpenBuckets" >> self.each(open_buckets)
+        empty_buckets = self.seed(rows.pipeline) | "OpenBuckets" >> self.each(open_buckets)
+        filled_buckets = (
+            rows
+            | "OneWindow" >> beam.WindowInto(beam.window.GlobalWindows())
+            | "Collect" >> beam.BatchElements(_BYTES_PER_SPILL, _BYTES_PER_SPILL, element_size_fn=approximate_bytes)
+            | "Bucket" >> self.each(bucket_rows)
         )
         return (
-            (rows | "Bucket" >> self.each(bucket_row), empty_buckets)
+            (filled_buckets, empty_buckets)
             | "Merge" >> beam.Flatten()
             | "Group" >> beam.GroupByKey()
             | "Batch" >> self.each(batch_bucket)

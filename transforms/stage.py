@@ -16,11 +16,21 @@ from .core.job import Job
 from .steps import progress, running
 from .steps.running import Step
 
+SEEDS = 256  # Dask never has more partitions than the graph's first collection has elements.
+
 
 class Stage(beam.PTransform):  # type: ignore[misc]
     def __init__(self, job: Job) -> None:
         super().__init__()
         self.job = job
+
+    def seed(self, begin: beam.pvalue.PBegin | beam.Pipeline) -> beam.PCollection:
+        """One element, from which a step can start."""
+        return (
+            begin
+            | "Seed" >> beam.Create(range(SEEDS), reshuffle=False)
+            | "KeepOneSeed" >> beam.Filter(lambda seed: seed == 0)
+        )
 
     def each(self, step: Step) -> beam.PTransform:
         """Runs a step on every element, side by side."""

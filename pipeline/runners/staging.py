@@ -1,10 +1,14 @@
 """A wheel of the running package, for Dataflow's workers. It needs no source tree, build tool or network."""
 
+import atexit
 import base64
 import hashlib
 import re
+import shutil
+import tempfile
 import zipfile
 from importlib import import_module, metadata
+from importlib.util import find_spec
 from pathlib import Path
 
 from ...transforms.images.kernel import library_versions
@@ -53,3 +57,15 @@ def write_wheel(folder: Path, extras: set[str]) -> Path:
         for name, data in files.items():
             wheel.writestr(name, data)
     return path
+
+
+def staging_args() -> list[str]:
+    """Beam's flags that put Shardwright on Dataflow's workers, for a pipeline of your own.
+
+    Example:
+        options = PipelineOptions([*sys.argv[1:], *staging_args()])
+    """
+    folder = tempfile.mkdtemp(prefix="shardwright-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    extras = {"gcp", "aws"} if find_spec("boto3") else {"gcp"}
+    return [f"--extra_package={write_wheel(Path(folder), extras)}"]

@@ -41,6 +41,8 @@ class RecordFigure:
         self.pictures: list[Picture] = []
         self.captions: list[tuple[str, str]] = []
         self._first_image: Image.Image | None = None
+        if "filename" in row and all(column.name != "filename" for column in columns):
+            self.add_text("file", row["filename"])
         for column in columns:
             column.show(row[column.name], self)
 

@@ -51,7 +51,8 @@ def _figures(folder: str, dataset: Manifest, split: str, splits_shown: int) -> l
     columns = dataset.schema[:_COLUMNS_SHOWN]
     pictures_per_record = max(sum(column.is_picture for column in columns), 1)
     count = max(min(_PICTURES // splits_shown, _RECORDS_PER_SPLIT) // pictures_per_record, 1)
-    rows = Dataset(folder, dataset, split)
+    has_names = any(column.is_picture for column in columns) and all(each.name != "filename" for each in dataset.schema)
+    rows = Dataset(folder, dataset, split, filenames=has_names)
     # The samples are spread out, in case the rows were not shuffled. But reaching far into gzip is slow.
     step = max(len(rows) // count, 1) if dataset.compression == "none" else 1
     # Only one record is decoded at a time, because photos can be very large.

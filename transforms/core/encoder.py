@@ -1,7 +1,7 @@
 """What every kind of column does on the way in. The stored half of a kind is its `Column` in `records/columns`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar, NamedTuple, Self
@@ -32,6 +32,7 @@ class ColumnSample:
     name: str
     kind: Kind
     values: list[SampledValue]  # From the first rows of each input, without blanks.
+    has_rows: bool  # It is False where there is only a schema.
     is_declared: bool  # The user stated its kind.
     is_first: bool
     own_size: Size | None  # What --resize asks for this column by name.
@@ -90,6 +91,8 @@ class RecordDraft:
     geometry: Geometry | None = None  # How the first picture was turned, cropped and scaled.
     shapes: ObservedShapes = field(default_factory=dict)
     class_ids: dict[str, Sequence[int]] = field(default_factory=dict)  # By column, the ids that were really written.
+    row_for_function: Callable[[], tuple[str, dict[str, object]]] | None = None  # Where the row is, and its values.
+    was_reshaped: bool = False  # --map-image changed the size of the first picture.
     notes: list[Note] = field(default_factory=list)
 
 

@@ -5,9 +5,13 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ...common import storage
+from ...common.text import quoted
 from .cells import Embedded, FileRef
 from .files import Locator
+from .functions import UserFunction, describe_row
 from .notes import Note
+from .python_values import cells_of
+from .rows import Problem
 from .source import ImageName, Join, Matcher, Piece, Source, SourceInfo, SourceRow, all_rows
 
 
@@ -17,12 +21,15 @@ class Input:
     locator: Locator
     stated_split: str = ""  # The split that the user gave it, which overrules all else.
     renames: Mapping[str, str] = field(default_factory=dict)
-    main_image: str = ""  # The column by which joins match its rows.
+    main_image: str = ""  # The column by which joins match its rows, as the source names it.
     decimal_commas: frozenset[str] = frozenset()  # The columns whose numbers are written as 0,5.
     joins: tuple[int, ...] = ()  # The numbers of the joins that it takes.
     joined_fields: tuple[str, ...] = ()
     joined_paths: tuple[str, ...] = ()  # The joined columns whose cells are full paths.
     joined_classes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    function: UserFunction | None = None  # That of --map.
+    mapped_fields: tuple[str, ...] | None = None  # The keys that it returns, if they are known yet.
+    allows_new_keys: bool = False
 
     @property
     def info(self) -> SourceInfo:
@@ -30,8 +37,9 @@ class Input:
 
     @property
     def fields(self) -> list[str]:
-        """The names of its columns, after renaming and joining."""
-        return [*(self.renames.get(name, name) for name in self.info.fields), *self.joined_fields]
+        """The names of its columns, after joining, mapping and renaming."""
+        fields = (*self.info.fields, *self.joined_fields) if self.mapped_fields is None else self.mapped_fields
+        return [self.renames.get(name, name) for name in fields]
 
     @property
     def split(self) -> str:
@@ -39,16 +47,40 @@ class Input:
         return self.stated_split or self.info.split or "train"
 
     def has_folder_names_in(self, column: str) -> bool:
-        return self.info.is_listing and column in self.info.fields
+        return self.info.is_listing and not self.function and column in self.info.fields
 
     def listed_classes(self, column: str) -> tuple[str, ...]:
         """The classes that its format states for a column, if it does."""
+        if self.function:
+            return ()  # It may have merged or renamed them.
         return self.info.classes.get(column) or self.joined_classes.get(column, ())
 
-    def rename(self, row: SourceRow) -> SourceRow:
+    def finish(self, row: SourceRow) -> SourceRow:
+        """Applies --map, and then gives the lone image column its name."""
+        if self.function and not row.problem:
+            row = self._mapped(row, self.function)
         for old, new in self.renames.items():
             row.cells[new] = row.cells.pop(old, None)
         return row
+
+    def _mapped(self, row: SourceRow, function: UserFunction) -> SourceRow:
+        def describe() -> str:
+            return describe_row(f"{self.info.name}:{row.position}" if row.position else self.info.name, row.cells)
+
+        result = function.call("--map", describe, dict(row.cells))
+        if result is None:
+            image = row.cells.get(self.main_image)
+            name = name_in(image) if isinstance(image, str | FileRef | Embedded) else ""
+            return row._replace(cells={}, problem=Problem("your --map function dropped it", name, dropped=True))
+        if not isinstance(result, Mapping):
+            raise function.wrong_result("--map", describe(), f"a {type(result).__name__}", "a dict")
+        cells, problem = cells_of(result), None
+        if self.mapped_fields is not None and not self.allows_new_keys and (new := cells.keys() - self.mapped_fields):
+            remedy = "Return the same keys for every row, or choose the columns with --select."
+            problem = Problem(
+                f"your --map function returned the key {quoted(min(new))}, which the first rows lack", remedy=remedy
+            )
+        return SourceRow(row.position, cells, problem, row.split)
 
     def image_of(self, row: SourceRow, matchers: Sequence[Matcher]) -> ImageName | None:
         """Returns None for a listed file that belongs to a join."""
@@ -72,9 +104,9 @@ class Input:
             if isinstance(item, Note):
                 yield item
             elif not matchers:
-                yield self.rename(item)
-            elif row := self.join(self.rename(item), matchers):
-                yield row
+                yield self.finish(item)
+            elif row := self.join(item, matchers):
+                yield self.finish(row)
 
 
 class ReadTask(NamedTuple):
@@ -112,7 +144,7 @@ def read_task(inputs: Sequence[Input], joins: Sequence[Join], task: ReadTask) ->
 
 def _look_ahead(source: Input, matchers: Sequence[Matcher]) -> None:
     for row in all_rows(source.source):
-        if image := source.image_of(source.rename(row), matchers):
+        if image := source.image_of(row, matchers):
             for matcher in matchers:
                 matcher.look_ahead(image)
 

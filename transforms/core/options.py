@@ -10,6 +10,7 @@ from ...common.errors import UsageError
 from ...common.text import quoted, tidy
 from ...records.schema import Kind, parse_kind
 from . import option_types
+from .functions import UserFunction, read_function
 from .option_types import MaxBad
 
 INPUT, IMAGES, SPLITS, SHARDS, RUN = "input", "images", "order and splits", "shards", "running"
@@ -66,6 +67,20 @@ class Options:
         "NAME=A,B,C|NAME=A:C",
         option_types.column_values(option_types.column_choice),
         "make one label column out of columns of 0 and 1; add --column NAME=multilabel if a row may have several",
+    )
+    map: UserFunction | None = _option(
+        None,
+        INPUT,
+        "FILE.py:NAME",
+        read_function,
+        "your function(row) -> row or None, on the cells as they are read; None drops the row",
+    )
+    map_image: UserFunction | None = _option(
+        None,
+        INPUT,
+        "FILE.py:NAME",
+        read_function,
+        "your function(pixels, row) -> pixels or None, on the upright first image before it is resized",
     )
     select: tuple[str, ...] = _option((), INPUT, "A,B", option_types.column_names, "keep only these columns")
     header: tuple[str, ...] = _option(

@@ -7,7 +7,7 @@ from typing import Self, TypeVar
 
 import msgspec
 
-from ...common.errors import BadRow, MissingFile
+from ...common.errors import BadRow, DroppedRow, MissingFile
 from .cells import Cell, FileRef
 
 T = TypeVar("T")
@@ -21,6 +21,7 @@ class Problem(msgspec.Struct, array_like=True, frozen=True):
     file: str = ""  # The file at fault.
     missing: bool = False  # The file is absent, which --skip-missing forgives.
     remedy: str = ""  # What to change, where the cause lies in the command.
+    dropped: bool = False  # The user's own function left the row out.
 
     @property
     def with_remedy(self) -> str:
@@ -29,7 +30,9 @@ class Problem(msgspec.Struct, array_like=True, frozen=True):
     @classmethod
     def of(cls, error: BadRow, file: str = "", column: str = "") -> Self:
         reason = f"{column}: {error}" if column else str(error)
-        return cls(reason, error.file or file, isinstance(error, MissingFile), error.remedy)
+        return cls(
+            reason, error.file or file, isinstance(error, MissingFile), error.remedy, isinstance(error, DroppedRow)
+        )
 
 
 class Row(msgspec.Struct, array_like=True):
@@ -42,10 +45,19 @@ class Row(msgspec.Struct, array_like=True):
     group: str = ""  # Its cell in the column of --keep-together.
     key: str = ""  # What the row is known by, wherever its folder moves. Checking sets it.
     divided: bool = False  # --split chooses its split.
+    origin: str = ""  # For a row of a PCollection, the input that `ReadInputs` read it from.
+    extra: dict[str, object] | None = None  # The cells that are not stored, for --map-image to see.
 
     @property
     def files(self) -> list[FileRef]:
         return [cell for cell in self.cells if isinstance(cell, FileRef)]
+
+
+def without_spill_location(cell: Cell) -> Cell:
+    """Where embedded bytes lie in the work folder depends on the runner, and makes no difference to a record."""
+    if isinstance(cell, FileRef) and cell.spilled:
+        return FileRef(cell.name, "", version=cell.version)
+    return cell
 
 
 def _serialise(value: object) -> bytes:

@@ -34,6 +34,7 @@ class SourceInfo:
     fields: tuple[str, ...]
     split: str = ""  # The split that its own name suggests.
     is_listing: bool = False  # Its rows are files that were found, and not files that someone named.
+    is_schema: bool = False  # It stands for rows that are yet to come, and has only their columns.
     has_rows: bool = True  # It is False for a source that only counts the files that are passed over.
     pattern: str = ""  # The glob that found those files, relative to `root`.
     kinds: Mapping[str, Kind] = field(default_factory=dict)  # The kinds that the format itself states.

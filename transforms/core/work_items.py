@@ -49,6 +49,7 @@ class RejectedRow(msgspec.Struct, array_like=True):
     split: str
     problem: Problem
     classes: list[tuple[str, str]]  # The column and the name of each of its classes.
+    origin: str
 
 
 class Draft(msgspec.Struct):

@@ -30,6 +30,8 @@ class ArrayEncoder(Encoder):
 
     @classmethod
     def from_sample(cls, sample: ColumnSample, options: Options, notes: list[str]) -> Self:
+        if sample.kind.shape is not None or not (sample.values or sample.has_rows):
+            return cls._from_declaration(sample, notes)
         arrays, have_own_dtype = _sampled_arrays(sample)
         filled = [array for array in arrays if array.size] or arrays
         if sample.kind.dtype:
@@ -52,6 +54,16 @@ class ArrayEncoder(Encoder):
             )
         shape = (None,) * len(usual_shape) if sample.kind.ragged else usual_shape
         return cls(ArrayColumn(sample.name, dtype=dtype, shape=shape), usual_shape, may_round=bool(sample.kind.dtype))
+
+    @classmethod
+    def _from_declaration(cls, sample: ColumnSample, notes: list[str]) -> Self:
+        shape = (None,) if sample.kind.shape is None else sample.kind.shape
+        if not sample.kind.dtype:
+            notes.append(
+                f"{quoted(sample.name)} is stored as float32; a kind such as array:int64 chooses another dtype"
+            )
+        column = ArrayColumn(sample.name, dtype=sample.kind.dtype or "float32", shape=shape)
+        return cls(column, usual_shape=tuple(side or 1 for side in shape), may_round=True)
 
     def parse(self, value: object, context: CellContext) -> Cell:
         if self.column.shape == () and self.column.dtype.startswith("float") and parsing.is_missing_number(value):
@@ -96,7 +108,7 @@ class ArrayEncoder(Encoder):
             array = array.reshape(1)
         wrong_shape = f"its shape is {list(array.shape)}, where the column has {list(self.usual_shape)}"
         if array.ndim != len(shape):
-            raise BadRow(wrong_shape)
+            raise BadRow(wrong_shape, remedy="To state a shape, declare a kind such as array:float32[3,?].")
         if any(wanted not in (None, found) for wanted, found in zip(shape, array.shape, strict=True)):
             raise BadRow(wrong_shape, remedy=f"If that may vary, use --column {name}=ragged.")
         if array.dtype.kind not in "biufc":

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
 
-from ...common.errors import BadRow, UsageError, ambiguous_column
+from ...common.errors import BadRow, DroppedRow, ShardwrightError, UsageError, ambiguous_column
 from ...common.text import quoted
 from ...records import example
 from ...records.columns.base import Shape
@@ -15,10 +16,11 @@ from ...records.columns.pictures import ImageColumn, MaskColumn
 from ..core import names, parsing
 from ..core.cells import Cell, FileRef
 from ..core.encoder import CellContext, ColumnSample, Content, Encoder, ObservedShape, RecordDraft
+from ..core.functions import UserFunction, describe_row
 from ..core.notes import Note
 from ..core.options import Options
 from ..images.decode import opened
-from ..images.geometry import Resize, Size
+from ..images.geometry import Pixels, Resize, Size
 from ..images.kernel import EncodedImage, PictureSettings, store_image
 from ..images.masks import store_mask, unlabelled_mask
 from ..inputs.lookups import read_mask_colours
@@ -52,6 +54,8 @@ class PictureEncoder(Encoder):
 
 @dataclass(frozen=True)
 class ImageEncoder(PictureEncoder):
+    function: UserFunction | None = None  # That of --map-image.
+
     column_type = ImageColumn
     may_be_absent_from_test = False
 
@@ -79,14 +83,16 @@ class ImageEncoder(PictureEncoder):
             raise UsageError(
                 f"{quoted(sample.name)} has 4 channels, which JPEG cannot hold. Add --channels 3, or use PNG."
             )
-        return cls(ImageColumn(sample.name, dtype=settings.dtype, shape=_planned_shape(settings)), settings)
+        column = ImageColumn(sample.name, dtype=settings.dtype, shape=_planned_shape(settings))
+        return cls(column, settings, options.map_image if sample.is_first else None)
 
     def parse(self, value: object, context: CellContext) -> Cell:
         return context.file_ref(value)
 
     def encode(self, cell: Cell, content: Content | None, record: RecordDraft) -> None:
         assert content is not None
-        self.add(store_image(content, self.settings), cell, record)
+        change = partial(_changed_pixels, self.function, record) if self.function else None
+        self.add(store_image(content, self.settings, change), cell, record)
 
 
 @dataclass(frozen=True)
@@ -117,6 +123,11 @@ class MaskEncoder(PictureEncoder):
         return context.file_ref(value)
 
     def encode(self, cell: Cell, content: Content | None, record: RecordDraft) -> None:
+        if content is not None and record.was_reshaped:
+            raise ShardwrightError(
+                f"--map-image changed the size of an image, so its {self.column.name} would no longer fit it. "
+                "Keep the size, and use --resize and --fit, which move masks too."
+            )
         if content is not None:
             mask = store_mask(content, record.geometry, self.settings, self.column.padding)
         elif record.geometry is not None:
@@ -124,6 +135,23 @@ class MaskEncoder(PictureEncoder):
         else:
             raise BadRow("it has no mask, and no image to give an empty one its size")
         self.add(mask, cell, record)
+
+
+def _changed_pixels(function: UserFunction, record: RecordDraft, pixels: Pixels) -> Pixels:
+    assert record.row_for_function is not None
+    where, row = record.row_for_function()
+    result = function.call("--map-image", lambda: describe_row(where, row), pixels, row)
+    if result is None:
+        raise DroppedRow("your --map-image function dropped it")
+    changed = np.asarray(result)
+    is_image = changed.ndim == 2 or (changed.ndim == 3 and changed.shape[2] <= 4)
+    if not is_image or changed.dtype != pixels.dtype:
+        found, wanted = f"{changed.dtype} {list(changed.shape)}", f"{pixels.dtype} pixels as [H,W] or [H,W,C]"
+        raise function.wrong_result("--map-image", describe_row(where, row), found, wanted)
+    if not changed.size:
+        raise BadRow(f"your --map-image function left no pixels of it, but an array of shape {list(changed.shape)}")
+    record.was_reshaped = changed.shape[:2] != pixels.shape[:2]
+    return changed
 
 
 def _resize(own_size: Size | None, options: Options) -> Resize | None:

@@ -23,7 +23,7 @@ def sampled_contents(sample: Sequence[SampledValue]) -> Iterator[Content]:
         named_files = files.first_existing(written, items[0].input.locator, _FILES_OPENED)
         values: Sequence[object] = named_files or [item.value for item in items[:_FILES_OPENED]]
         for value in values:
-            with suppress(BadRow):
+            with suppress(BadRow, FileNotFoundError):
                 if isinstance(value, FileRef):
                     yield files.content(value, files.read(value))
                 elif isinstance(value, Embedded):

@@ -1,6 +1,7 @@
 """One image, from its source to what its record stores."""
 
 import io
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from importlib import metadata
@@ -53,17 +54,34 @@ def library_versions() -> dict[str, str]:
     return versions
 
 
-def store_image(source: bytes | Pixels, settings: PictureSettings) -> EncodedImage:
+def store_image(
+    source: bytes | Pixels, settings: PictureSettings, change: Callable[[Pixels], Pixels] | None = None
+) -> EncodedImage:
+    """`change` gets the whole upright image, in the channels and dtype that will be stored."""
+
     def geometry_of(size: Size, orientation: int) -> Geometry:
         return plan_geometry(size, 1 if settings.ignore_exif else orientation, settings.resize)
 
-    if isinstance(source, bytes):
-        decoded = decode(source, lambda size, orientation: geometry_of(size, orientation).shrink(), settings.srgb)
-    else:
-        decoded = _from_array(source)
+    def shrink_for(size: Size, orientation: int) -> int:
+        return 1 if change else geometry_of(size, orientation).shrink()
+
+    decoded = decode(source, shrink_for, settings.srgb) if isinstance(source, bytes) else _from_array(source)
     geometry = geometry_of(decoded.size, decoded.orientation)
+    if change:
+        plain = colour.to_depth(colour.to_channels(decoded.pixels, settings.channels), settings.dtype)
+        upright = to_upright(plain, geometry.orientation)
+        changed = _from_array(change(upright.copy()))
+        if not np.array_equal(changed.pixels, upright):
+            notes = decoded.notes + _check_what_is_lost(decoded, settings)
+            stored = _store(changed._replace(lossy=decoded.lossy, notes=notes), geometry_of(changed.size, 1), settings)
+            # Masks still have to follow the file's own orientation.
+            return stored._replace(geometry=geometry) if changed.size == geometry.upright else stored
     if isinstance(source, bytes) and geometry.changes_nothing and _may_keep(decoded, settings):
         return EncodedImage(source, decoded.keeps_as, decoded.pixels.shape, geometry, decoded.notes)
+    return _store(decoded, geometry, settings)
+
+
+def _store(decoded: Decoded, geometry: Geometry, settings: PictureSettings) -> EncodedImage:
     notes = decoded.notes + _check_what_is_lost(decoded, settings)
     pixels = _transform(decoded, geometry, settings)
     encoding = settings.encoding

@@ -39,6 +39,7 @@ def make_encoders(
             name=name,
             kind=kind,
             values=_sampled_values(samples, name, split_column),
+            has_rows=any(each.rows for each in samples),
             is_declared=name in options.column,
             is_first=not encoders,
             own_size=sizes.get(name),
@@ -48,7 +49,11 @@ def make_encoders(
         if options.resize and is_guessed and _looks_like_coordinates(sample):
             coordinates.append(sample)
         encoders.append(_ENCODER_BY_COLUMN_TYPE[kind.column_type].from_sample(sample, options, notes))
-    if coordinates:
+    if coordinates and options.map_image:  # The function probably crops by them.
+        notes.append(
+            f"{some_of(each.name for each in coordinates)} look like coordinates, and are stored as they were read"
+        )
+    elif coordinates:
         _refuse_coordinates(coordinates)
     columns = with_keys(encoder.column for encoder in encoders)
     _check_keys(columns)
@@ -113,6 +118,8 @@ def _check_options(columns: Sequence[Column], resized_names: Sequence[str], opti
         if not any(name in ("", column.name) for column in pictures):
             wanted = f"an image column named {quoted(name)}" if name else "an image column"
             raise UsageError(f"--resize needs {wanted}, but {described}. --column NAME=image declares one.")
+    if options.map_image and columns[0].input_rank != 0:
+        raise UsageError(f"--map-image needs an image column, but {described}. --column NAME=image declares one.")
     if options.mask_colors and not any(column.is_target for column in pictures):
         raise UsageError("--mask-colors is for masks, and no column is one. Declare it with --column NAME=mask.")
     labels = [column for column in columns if column.has_classes]

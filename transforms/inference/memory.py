@@ -17,7 +17,7 @@ def most_sampled_pixels(samples: Sequence[Sample]) -> int:
     """The pixels of the largest file among the first images of the first inputs."""
     most = 0
     for source, rows, _ in samples[:_INPUTS_SAMPLED]:
-        values = values_of(rows[:_FILES_SAMPLED], source.main_image)
+        values = values_of(rows[:_FILES_SAMPLED], source.renames.get(source.main_image, source.main_image))
         written = [name_in(value) for value in values if isinstance(value, str | int)]
         if refs := files.first_existing(written, source.locator, _FILES_SAMPLED):
             largest = max(refs, key=lambda ref: ref.length)

@@ -14,7 +14,7 @@ from .sampling import Sample
 
 def class_folders(source: Input) -> list[str]:
     folder = innermost(source.source)
-    if not isinstance(folder, FolderSource) or "label" not in folder.info.fields:
+    if source.function or not isinstance(folder, FolderSource) or "label" not in folder.info.fields:
         return []
     return [names.composed(piece.folder.strip()) for piece in folder.pieces() if piece.folder]
 

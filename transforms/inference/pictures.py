@@ -8,7 +8,7 @@ import numpy as np
 from ...records.columns.pictures import ImageColumn, MaskColumn
 from ...records.schema import Kind
 from ..core import names, npy, parsing
-from ..core.cells import Embedded
+from ..core.cells import Embedded, FileRef
 from .values import is_plainly_an_array, most
 
 IMAGE, MASK = Kind(ImageColumn), Kind(MaskColumn)
@@ -78,6 +78,8 @@ def _is_array_in_a_file(value: object) -> bool:
 def _is_picture(value: object) -> bool:
     if isinstance(value, np.ndarray):
         return value.dtype == np.uint8 and (value.ndim == 2 or (value.ndim == 3 and value.shape[2] in (1, 3, 4)))
+    if isinstance(value, FileRef):
+        return np.dtype(value.dtype) == np.uint8 and len(value.shape) > 1 if value.dtype else names.is_image(value.path)
     if isinstance(value, Embedded):
         if not value.data.startswith(npy.MAGIC):
             return True

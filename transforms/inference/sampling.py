@@ -1,6 +1,6 @@
 """Reading each source's first rows, to find its pictures and where their files are."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -65,9 +65,9 @@ def _bytes_held(row: SourceRow) -> int:
     return embedded + sum(value.nbytes for value in values if isinstance(value, np.ndarray))
 
 
-def _first_rows(source: Source) -> list[SourceRow]:
+def first_rows(all_of_them: Iterable[SourceRow], is_listing: bool) -> list[SourceRow]:
     rows, size = [], 0
-    for row in islice(all_rows(source), _SMALL_ROWS + 1 if source.info.is_listing else SAMPLE_ROWS):
+    for row in islice(all_of_them, _SMALL_ROWS + 1 if is_listing else SAMPLE_ROWS):
         rows.append(row)
         size += _bytes_held(row)
         if size > _SAMPLE_BYTES:
@@ -76,18 +76,24 @@ def _first_rows(source: Source) -> list[SourceRow]:
 
 
 def _sample(stated_split: str, source: Source, options: Options) -> Sample:
-    info = source.info
-    rows = _first_rows(source)
-    values = {name: values_of(rows, name) for name in info.fields if name not in options.declared_split_columns}
-    stated = {name: kind for name, kind in {**info.kinds, **options.declared_kinds}.items() if name in values}
+    rows = first_rows(all_rows(source), source.info.is_listing)
+    return with_pictures(Input(source, Locator(source.info.root), stated_split), source.info.fields, rows, options)
+
+
+def with_pictures(source: Input, fields: Sequence[str], rows: list[SourceRow], options: Options) -> Sample:
+    """Finds the columns of pictures, and where their files are. The rows are not renamed yet."""
+    values = {name: values_of(rows, name) for name in fields if name not in options.declared_split_columns}
+    stated = {name: kind for name, kind in {**source.info.kinds, **options.declared_kinds}.items() if name in values}
     picture_kinds = pictures.find_pictures(values, stated, options.select)
-    renames = pictures.name_the_lone_image(picture_kinds, info.fields)
-    main_image = next(iter(picture_kinds), "")
+    renames = pictures.name_the_lone_image(picture_kinds, fields)
     picture_values = [value for name in picture_kinds for value in values[name]]
-    locator = _locator(stated_split or info.split or "train", source, picture_values, options)
-    opened = Input(source, locator, stated_split, renames, renames.get(main_image, main_image))
-    kinds = {renames.get(name, name): kind for name, kind in (stated | picture_kinds).items()}
-    return Sample(opened, [opened.rename(row) for row in rows], kinds)
+    source = replace(
+        source,
+        locator=_locator(source.split, source.source, picture_values, options),
+        renames=renames,
+        main_image=source.main_image or next(iter(picture_kinds), ""),
+    )
+    return Sample(source, rows, {renames.get(name, name): kind for name, kind in (stated | picture_kinds).items()})
 
 
 def _locator(split: str, source: Source, picture_values: Sequence[object], options: Options) -> Locator:

@@ -23,6 +23,7 @@ from .encoders import labels_seen, make_encoders
 from .hints import check_for_row_numbers, check_guessed_names, hint_at_combine, hint_at_splits
 from .image_roots import check_roots
 from .joining import join_samples
+from .mapping import finish_samples
 from .memory import most_sampled_pixels
 from .overview import check_splits_share_classes, first_splits
 from .sampling import Sample, is_small, sample_all, values_of
@@ -32,13 +33,15 @@ _CLASSES_SHOWN = 7
 
 def infer_job(sources: Sequence[OpenedSource], output: str, options: Options) -> Job:
     samples, joins = join_samples(list(sample_all(sources, options)), output, options)
+    samples = finish_samples(samples, joins, options)
     check_splits_share_classes([sample.input for sample in samples], options)
     guesses = [note for _, source in sources for note in source.info.notes]
     guesses += [note for join in joins for note in join.notes]
     notes = CountedNotes.of(guesses).sentences()
     rows = [row for sample in samples for row in sample.rows]
     first_source = printable(sources[0].source.info.name)
-    _check_has_good_rows(first_source, rows)
+    if not sources[0].source.info.is_schema:
+        _check_has_good_rows(first_source, rows, options)
     aliases = {old: new for sample in samples for old, new in sample.input.renames.items() if old != "image"}
     fields = _all_fields([sample.input for sample in samples], joins, aliases, options)
     known = _kinds_of_joins(joins, rows)
@@ -93,7 +96,11 @@ def infer_job(sources: Sequence[OpenedSource], output: str, options: Options) ->
     )
 
 
-def _check_has_good_rows(source_name: str, rows: Sequence[SourceRow]) -> None:
+def _check_has_good_rows(source_name: str, rows: Sequence[SourceRow], options: Options) -> None:
+    if not rows and options.map:
+        raise ShardwrightError(
+            f"--map {printable(str(options.map))} dropped every row. It must return the rows to keep."
+        )
     if not rows:
         raise ShardwrightError(f"{source_name} has no rows. Check the input.")
     problems = [row.problem for row in rows if row.problem]
@@ -131,7 +138,7 @@ def _all_fields(
                 f"--rename names {quoted(name)}, which is not a column. The columns are {some_of(original_fields, 30)}."
             )
     for name in options.combine:
-        if name not in fields:
+        if name not in fields and not options.map:
             raise UsageError(
                 f"--combine {printable(name)} names no columns of the input, which are {some_of(original_fields, 30)}."
             )

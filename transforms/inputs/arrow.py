@@ -12,8 +12,8 @@ from ...common.text import printable, tidy
 from ...records.columns.labels import ClassColumn
 from ...records.columns.scalars import FloatColumn
 from ...records.schema import Kind
+from ..core.python_values import plain_value
 from ..core.source import SourceInfo, SourceRow
-from .python_rows import plain_value
 
 BATCH_BYTES = 8_000_000
 BATCH_ROWS = 256

@@ -13,11 +13,11 @@ from ...common.errors import ShardwrightError, UsageError
 from ...common.text import quoted
 from ..core import npy
 from ..core.cells import Embedded
+from ..core.python_values import plain_value
 from ..core.source import Piece, SourceInfo, SourceRow
 from ..core.work_folder import WorkFolder
 from . import arrow
 from .parquet import ParquetSource
-from .python_rows import plain_value
 
 _ROW_GROUP_BYTES = 64_000_000
 _MOST_ROWS_IN_A_GROUP = 65536

@@ -24,13 +24,17 @@ def account_for_rows(
         written=sum(part.records for part in parts),
         rejected=sum(part.rejected for part in parts),
         missing=sum(part.missing for part in parts),
+        dropped=sum(part.dropped for part in parts),
     )
     if rows.read != rows.written + rows.rejected:
         raise ShardwrightError(
             f"{rows.read:,} rows were read, but {rows.written:,} were encoded and {rows.rejected:,} rejected. "
             "The runner lost or repeated work, so no shard was written. Run the command again."
         )
-    empty_splits = sorted(set(survey.splits) - {part.id.split for part in parts if part.records})
+    without_records = set(survey.splits) - {part.id.split for part in parts if part.records}
+    empty_splits = sorted(without_records & {part.id.split for part in parts if part.rejected > part.dropped})
+    if rows.dropped == rows.read:
+        raise ShardwrightError("the function of --map or --map-image dropped every row. It must return those to keep.")
     parts_with_rejects = [part.id for part in parts if part.rejected]
     rejects = (reject for part in parts_with_rejects for reject in job.work.load_rejects(part.name))
     records = totals.records_by_class(survey) if rows.rejected else {}
@@ -38,6 +42,7 @@ def account_for_rows(
         notes += advice.notes_on_losses(job, survey, advice.RejectSummary(rejects), records)
         return rows
     is_too_many = rows.written and not tolerance.is_tolerated(job, rows)
+    rejects = (reject for reject in rejects if not reject.problem.dropped)
     if is_too_many and job.options.skip_missing:
         rejects = (reject for reject in rejects if not reject.problem.missing)
     summary = advice.RejectSummary(rejects)
@@ -52,7 +57,7 @@ def account_for_rows(
 
 
 def reject_lines(job: Job, parts_with_rejects: Sequence[PartId]) -> Iterator[bytes]:
-    """The content of rejected.csv. It is in the input's order, but the rows that --skip-missing forgives come last."""
+    """The content of rejected.csv. It is in the input's order, but dropped and forgiven rows come last."""
     yield rejected.HEADER
     waiting: list[RejectedRow] = []
     for part in parts_with_rejects:
@@ -65,12 +70,16 @@ def reject_lines(job: Job, parts_with_rejects: Sequence[PartId]) -> Iterator[byt
 
 def _sorted_lines(job: Job, rows: list[RejectedRow]) -> bytes:
     def order(row: RejectedRow) -> tuple[bool, int, int, str]:
-        is_forgiven = row.problem.missing and job.options.skip_missing
+        is_forgiven = row.problem.dropped or (row.problem.missing and job.options.skip_missing)
         return is_forgiven, row.input, row.position or 0, row.problem.file
 
     return rejected.lines(
         rejected.Reject(
-            job.inputs[row.input].info.name, row.position, row.split, row.problem.file, row.problem.with_remedy
+            row.origin or job.inputs[row.input].info.name,
+            row.position,
+            row.split,
+            row.problem.file,
+            row.problem.with_remedy,
         )
         for row in sorted(rows, key=order)
     )

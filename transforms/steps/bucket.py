@@ -4,23 +4,23 @@ Rows with the same first cell meet in one bucket and are sorted there, so the da
 """
 
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
+from ...common.errors import UsageError
+from ...common.text import quoted, tidy
+from ...records import splits
 from ..core.cells import Cell, InlineArray, to_plain
 from ..core.job import Job
 from ..core.notes import CountedNotes
-from ..core.rows import Row, pack, unpack
+from ..core.python_values import cells_of, without_references
+from ..core.references import ImageRef
+from ..core.rows import Problem, Row, pack, unpack
 from ..core.source import SourceRow
-from ..inputs.python_rows import cells_of
 from .elements import Batch, BatchId, first_batch_after
 from .packing import BATCH_ROWS, Packer
 
 BUCKETS = 1024
-
-
-def _sort_text(cell: Cell) -> object:
-    return cell.to_numpy().tolist() if isinstance(cell, InlineArray) else to_plain(cell)
 
 
 def open_buckets(job: Job, _: object) -> Iterator[tuple[int, bytes]]:
@@ -29,19 +29,56 @@ def open_buckets(job: Job, _: object) -> Iterator[tuple[int, bytes]]:
         yield bucket, pack([])
 
 
-def bucket_row(job: Job, element: object) -> Iterator[tuple[int, bytes]]:
+def bucket_rows(job: Job, elements: Sequence[object]) -> Iterator[tuple[int, bytes]]:
+    """The embedded images of all these elements go to one spill file."""
     packer = Packer(job)
-    row = packer.add(0, job.inputs[0].rename(SourceRow(None, cells_of(element))))
+    for element in elements:
+        source_row, origin = _source_row(job, element)
+        packer.add(0, source_row).origin = origin
     packer.save_spill()
-    yield zlib.crc32(ascii(_sort_text(row.cells[0])).encode()) % BUCKETS, pack([row])
+    by_bucket: dict[int, list[Row]] = {}
+    for row in packer.rows:
+        by_bucket.setdefault(zlib.crc32(ascii(_comparable(row.cells[0])).encode()) % BUCKETS, []).append(row)
+    for bucket, rows in by_bucket.items():
+        yield bucket, pack(rows)
+
+
+def _source_row(job: Job, element: object) -> tuple[SourceRow, str]:
+    """Also gives the input that the row first came from, if `ReadInputs` read it."""
+    try:
+        cells = cells_of(element)
+    except UsageError:
+        what = "None" if element is None else f"of the type {type(element).__name__}"
+        remedy = "To leave rows out, use beam.Filter. A row is a dict, a named tuple or a beam.Row."
+        return SourceRow(None, {}, Problem(f"the element is {what}, and not a row", remedy=remedy)), ""
+    references = [value for value in cells.values() if isinstance(value, ImageRef)]
+    problem = next((each.rejection for each in references if each.rejection), None)
+    source = job.inputs[0]
+    split = tidy(cells.pop("split")) if "split" in cells and "split" not in source.info.fields else None
+    if split is not None and not splits.is_valid(split):
+        problem, split = problem or Problem(f"its split is {quoted(split)}, but {splits.NAME_RULE}"), None
+    unknown = sorted(cells.keys() - set(source.info.fields))
+    if unknown and not job.options.select and not job.options.map:
+        remedy = "Add it to the schema or the sample, or choose the columns with select=."
+        problem = problem or Problem(f"the key {quoted(unknown[0])} is not a column", remedy=remedy)
+    position, origin = (references[0].position, references[0].source) if references else (None, "")
+    return source.finish(SourceRow(position, without_references(cells), problem, split or "")), origin
+
+
+def _comparable(cell: Cell) -> object:
+    return cell.to_numpy().tolist() if isinstance(cell, InlineArray) else to_plain(cell)
+
+
+def _sort_key(row: Row) -> str:
+    hashes = [ref.digest for ref in row.files]
+    return repr([*map(_comparable, row.cells), row.split, row.group, hashes, row.position, row.extra, row.problem])
 
 
 def batch_bucket(job: Job, group: tuple[int, Iterable[bytes]]) -> Iterator[Batch]:
     bucket, packed_rows = group
-    rows = [row for packed in packed_rows for row in unpack(packed, list[Row])]
-    rows.sort(key=lambda row: repr([*map(_sort_text, row.cells), row.split, row.group]))
+    rows = sorted((row for packed in packed_rows for row in unpack(packed, list[Row])), key=_sort_key)
     for previous, row in pairwise(rows):
-        if _sort_text(row.cells[0]) == _sort_text(previous.cells[0]):
+        if _comparable(row.cells[0]) == _comparable(previous.cells[0]):
             row.repeat = previous.repeat + 1
     starts = range(0, max(len(rows), 1), BATCH_ROWS)
     for number, start in enumerate(starts):

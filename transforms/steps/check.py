@@ -16,7 +16,7 @@ from ..core.cells import WHOLE_FILE, Cell, FileRef, InlineArray, RawList, to_pla
 from ..core.encoder import CellContext
 from ..core.job import Job
 from ..core.notes import CountedNotes, Note
-from ..core.rows import Problem, Row, digest_of, unpack
+from ..core.rows import Problem, Row, digest_of, unpack, without_spill_location
 from . import progress
 from .elements import Batch, BatchSummary
 
@@ -51,27 +51,29 @@ class RowChecker:
             row.problem = row.problem or Problem(f"its split is {quoted(row.split)}, but {splits.NAME_RULE}")
             row.split = ""
 
-    def _contexts_for(self, row: Row) -> list[CellContext]:
+    def contexts(self, input_number: int, split: str) -> list[CellContext]:
         """One for each column."""
-        if (row.input, row.split) not in self._contexts:
-            source = self._job.inputs[row.input]
-            self._contexts[row.input, row.split] = [
+        if (input_number, split) not in self._contexts:
+            source = self._job.inputs[input_number]
+            self._contexts[input_number, split] = [
                 CellContext(
                     input=source,
-                    may_be_unlabelled=splits.may_be_unlabelled(row.split),
+                    may_be_unlabelled=splits.may_be_unlabelled(split),
                     is_joined_path=column.name in source.joined_paths,
                     is_folder_name=source.has_folder_names_in(column.name),
                     decimal_comma=column.name in source.decimal_commas,
                 )
                 for column in self._job.columns
             ]
-        return self._contexts[row.input, row.split]
+        return self._contexts[input_number, split]
 
     def _parse_cells(self, row: Row) -> None:
         # The cells of a row that could not be read may be out of place, and must not add a class.
         is_garbled = row.problem is not None and not row.problem.missing
         parsed: list[Cell] = []
-        for encoder, cell, context in zip(self._job.encoders, row.cells, self._contexts_for(row), strict=True):
+        for encoder, cell, context in zip(
+            self._job.encoders, row.cells, self.contexts(row.input, row.split), strict=True
+        ):
             column = encoder.column
             try:
                 is_skipped = is_garbled and not column.holds_files
@@ -88,6 +90,8 @@ class RowChecker:
         own_files = row.files
         if own_files:
             row.key = own_files[0].digest or own_files[0].name
+        elif row.problem and row.problem.file:
+            row.key = row.problem.file
         else:
             source_name = names.base_name(self._job.inputs[row.input].info.name)
             row.key = f"{source_name}:{row.position or [to_plain(cell) for cell in row.cells]}"
@@ -144,6 +148,13 @@ def cost_of(row: Row) -> int:
     return _ROW_COST + sum(ref.length for ref in row.files)
 
 
+def _fingerprint(rows: Sequence[Row], name: str) -> str:
+    """The batch's name is a hash of its rows, and serves unless they say where in the work folder they are."""
+    if not any(ref.spilled for row in rows for ref in row.files):
+        return name
+    return digest_of([msgspec.structs.replace(row, cells=list(map(without_spill_location, row.cells))) for row in rows])
+
+
 def _rows_fingerprint(rows: Sequence[Row]) -> str:
     """It leaves out the paths and times of files, which a copy changes."""
     cells = [(cell.name, cell.length) if isinstance(cell, FileRef) else cell for row in rows for cell in row.cells]
@@ -170,10 +181,12 @@ def check_batch(job: Job, batch: Batch) -> Iterator[BatchSummary]:
     notes.merge(batch.notes)
     widened_columns = add_remarks(job, rows, notes)
     progress.count(rows_found=len(rows))
+    name = job.work.save_rows(rows) if rows else ""
     yield BatchSummary(
         id=batch.id,
         next_id=batch.next_id,
-        name=job.work.save_rows(rows) if rows else "",
+        name=name,
+        fingerprint=_fingerprint(rows, name),
         rows=Counter(row.split for row in rows),
         rows_by_input=Counter(row.input for row in rows),
         rows_fingerprint=_rows_fingerprint(rows),

@@ -27,6 +27,12 @@ def commit_manifest(job: Job, written_shards: Iterable[WrittenShard]) -> Iterato
     yield job.output
 
 
+def report_output(job: Job, _: object) -> Iterator[str]:
+    if ownership.existing_dataset(job) is None:
+        raise job.work.vanished()
+    yield job.output
+
+
 def _manifest(job: Job, fingerprint: str, shards: Sequence[WrittenShard]) -> Manifest:
     draft = job.work.load_draft(fingerprint)
     records = sum(written.shard.records for written in shards)

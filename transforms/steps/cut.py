@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+import msgspec
+
 from ...common import limits
 from ...common.errors import UsageError
-from ...common.text import count_of
+from ...common.text import count_of, some_of
 from ...records import splits
 from ...records.manifest import shard_name
 from ..core import arithmetic
@@ -33,6 +35,10 @@ def cut_shards(job: Job, encoded_parts: Iterable[EncodedPart]) -> Iterator[Datas
         image_notes.merge(part.notes)
     notes = [*survey.notes, *image_notes.sentences()]
     rows = account_for_rows(job, survey, parts, totals, notes)
+    with_records = {part.id.split for part in parts if part.records}
+    if all_dropped := [split for split in survey.splits if split not in with_records]:
+        notes.append(f"every row of {some_of(all_dropped)} was dropped, so there is no such split")
+        survey = msgspec.structs.replace(survey, splits=[split for split in survey.splits if split in with_records])
     shards = []
     for split in survey.splits:
         shards += _cut_split(job, split, [part for part in parts if part.id.split == split], notes)

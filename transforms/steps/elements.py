@@ -51,7 +51,8 @@ class BatchSummary:
     name: str  # Of its rows in the work folder. It is empty if there are none.
     rows: Counter[str]  # By split.
     rows_by_input: Counter[int]
-    rows_fingerprint: str
+    fingerprint: str
+    rows_fingerprint: str  # It leaves out the paths and times of files.
     widened_columns: set[str]
     cost: Counter[str]  # By split, in bytes of input.
     undivided_splits: set[str]  # The splits that rows came with, as opposed to those that --split makes.
@@ -97,6 +98,7 @@ class EncodedPart:
     bytes: int
     rejected: int
     missing: int
+    dropped: int
     class_counts: dict[str, dict[int, int]]  # By column, then by class id.
     shapes: ObservedShapes
     notes: CountedNotes

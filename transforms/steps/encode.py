@@ -10,11 +10,11 @@ import google_crc32c
 from ...common import storage
 from ...common.errors import BadRow
 from ..core import files
-from ..core.cells import Cell, FileRef
+from ..core.cells import FileRef
 from ..core.encoder import Encoder, RecordDraft, merge_shapes
 from ..core.job import Job
 from ..core.notes import CountedNotes
-from ..core.rows import Problem, Row, digest_of
+from ..core.rows import Problem, Row, digest_of, without_spill_location
 from ..core.work_items import Receipt, RejectedRow
 from . import progress
 from .elements import EncodedPart, Part
@@ -34,7 +34,7 @@ def encode_part(job: Job, part: Part) -> Iterator[EncodedPart]:
     encoders = job.settled_encoders(survey)
     rows = rows_in_order(part)
     good_rows = [row for row in rows if not row.problem]
-    receipt_name = _receipt_name(encoders, good_rows)
+    receipt_name = _receipt_name(job, encoders, good_rows)
     receipt = job.work.find_receipt(receipt_name)
     if receipt and _is_intact(job, receipt):
         progress.count(
@@ -61,6 +61,7 @@ def encode_part(job: Job, part: Part) -> Iterator[EncodedPart]:
         bytes=sum(receipt.frame_lengths),
         rejected=len(rejects),
         missing=sum(reject.problem.missing for reject in rejects),
+        dropped=sum(reject.problem.dropped for reject in rejects),
         class_counts=receipt.class_counts,
         shapes=receipt.shapes,
         notes=receipt.notes,
@@ -73,24 +74,19 @@ def _rejected(encoders: Sequence[Encoder], row: Row, problem: Problem) -> Reject
         for encoder, cell in zip(encoders, row.cells, strict=True)
         for name in encoder.class_names(cell)
     ]
-    return RejectedRow(row.input, row.position, row.split, problem, classes)
+    return RejectedRow(row.input, row.position, row.split, problem, classes, row.origin)
 
 
-def _receipt_name(encoders: Sequence[Encoder], rows: Sequence[Row]) -> str:
+def _receipt_name(job: Job, encoders: Sequence[Encoder], rows: Sequence[Row]) -> str:
     """A hash of all that decides the part's bytes. Line numbers are left out, so mending one line redoes one part."""
-    cells = [[_without_spill_location(cell) for cell in row.cells] for row in rows]
+    cells = [[without_spill_location(cell) for cell in row.cells] for row in rows]
     class_ids = [
         [encoder.class_id(name) for row in rows for name in encoder.class_names(row.cells[column_index])]
         for column_index, encoder in enumerate(encoders)
         if encoder.column.has_classes
     ]
-    return digest_of([record_settings(encoders), cells, class_ids])
-
-
-def _without_spill_location(cell: Cell) -> Cell:
-    if isinstance(cell, FileRef) and cell.spilled:
-        return FileRef(cell.name, "", version=cell.version)
-    return cell
+    seen_by_function = [(row.split, row.extra) for row in rows] if job.options.map_image else []
+    return digest_of([record_settings(encoders), cells, class_ids, seen_by_function])
 
 
 def _is_intact(job: Job, receipt: Receipt) -> bool:
@@ -124,7 +120,7 @@ def _encode(job: Job, encoders: Sequence[Encoder], rows: Sequence[Row]) -> Recei
         for row_index, file_contents in enumerate(load_all([row.files for row in rows])):
             row = rows[row_index]
             try:
-                frame, record = make_record(encoders, row, file_contents, before_decoding)
+                frame, record = make_record(job, encoders, row, file_contents, before_decoding)
             except BadRow as error:
                 receipt.problems[row_index] = Problem.of(error, row.files[0].name if row.files else "")
             else:

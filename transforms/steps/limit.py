@@ -15,7 +15,7 @@ def choose_rows(job: Job, rows: Iterable[Row], limit: int, stratification: Strat
     options = job.options
     heaps: dict[str, list[tuple[int, int, Row]]] = {}
     for number, row in enumerate(rows):
-        if row.problem and row.problem.missing and options.skip_missing:
+        if row.problem and (row.problem.dropped or (row.problem.missing and options.skip_missing)):
             continue
         if options.stratify and row.divided:
             row.split, row.divided = stratified_split(job, row, stratification), False

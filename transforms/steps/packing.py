@@ -3,9 +3,11 @@
 import json
 import mmap
 import zlib
+from contextlib import suppress
 
 import numpy as np
 
+from ...common.errors import BadRow
 from ...common.text import tidy
 from ..core import names, npy, parsing
 from ..core.cells import Array, Cell, Embedded, FileRef, InlineArray, RawList
@@ -71,15 +73,31 @@ class Packer:
             except (TypeError, ValueError):
                 row.cells.append(None)
                 row.problem = row.problem or Problem(f"{column.name}: the value cannot be stored as its column's kind")
-        if self._job.split_column in source_row.cells:
+        if self._job.split_column and self._job.split_column in source_row.cells:
             split = source_row.cells.get(self._job.split_column)
             row.split = "" if parsing.is_blank(split) else tidy(split)
         if self._job.options.keep_together:
             group = source_row.cells.get(self._job.options.keep_together)
             # pandas writes 1 as 1.0 in a column that has a gap.
             row.group = "" if parsing.is_blank(group) else _group_name(group).removesuffix(".0")
+        if self._job.options.map_image:
+            row.extra = self._unstored_cells(source_row)
         self.rows.append(row)
         return row
+
+    def _unstored_cells(self, row: SourceRow) -> dict[str, object]:
+        """Numbers that were read as text become numbers, as they would in a stored column. Files are left out."""
+        stored = {column.name for column in self._columns}
+        cells: dict[str, object] = {}
+        for name, value in row.cells.items():
+            if name in stored or isinstance(value, FileRef | Embedded):
+                continue
+            if isinstance(value, str):
+                with suppress(BadRow):
+                    value = parsing.real(value, decimal_comma=False)
+            with suppress(TypeError, ValueError):
+                cells[name] = json.loads(json.dumps(value.tolist() if isinstance(value, np.ndarray) else value))
+        return cells
 
     def save_spill(self) -> None:
         """Writes the spill file, and points the rows at it."""

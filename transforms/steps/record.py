@@ -1,14 +1,16 @@
 """One row as one tf.train.Example."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 from ...common import limits
-from ...common.errors import BadRow
+from ...common.errors import BadRow, DroppedRow
 from ...records import example, framing
 from ...records.manifest import FORMAT_VERSION
 from ..core import files
-from ..core.cells import FileRef
+from ..core.cells import FileRef, InlineArray, to_plain
 from ..core.encoder import Encoder, RecordDraft
+from ..core.job import Job
 from ..core.rows import Row, digest
 from ..images.kernel import library_versions
 
@@ -20,6 +22,7 @@ def record_settings(encoders: Sequence[Encoder]) -> str:
 
 
 def make_record(
+    job: Job,
     encoders: Sequence[Encoder],
     row: Row,
     file_contents: Iterable[bytes],
@@ -27,6 +30,8 @@ def make_record(
 ) -> tuple[bytes, RecordDraft]:
     """The framed record, and what the columns said of it. `file_contents` has the bytes of each of `row.files`."""
     record = RecordDraft()
+    if job.options.map_image:
+        record.row_for_function = partial(_row_for_function, job, row)
     remaining_contents = iter(file_contents)
     for encoder, cell in zip(encoders, row.cells, strict=True):
         content = None
@@ -36,6 +41,8 @@ def make_record(
                     before_decoding(cell)
                 content = files.content(cell, next(remaining_contents))
             encoder.encode(cell, content, record)
+        except DroppedRow:
+            raise
         except BadRow as error:
             reason = str(error) if encoder is encoders[0] else f"{encoder.column.name}: {error}"
             raise BadRow(reason, cell.name if isinstance(cell, FileRef) else "", error.remedy) from None
@@ -43,3 +50,12 @@ def make_record(
     if size > limits.RECORD_BYTES - framing.OVERHEAD:
         raise BadRow(f"the record would have {size:,} bytes; the limit is {limits.RECORD_BYTES:,}")
     return framing.frame(example.join(record.features)), record
+
+
+def _row_for_function(job: Job, row: Row) -> tuple[str, dict[str, object]]:
+    source = row.origin or job.inputs[row.input].info.name
+    values = {
+        column.name: cell.to_numpy().copy() if isinstance(cell, InlineArray) else to_plain(cell)
+        for column, cell in zip(job.columns, row.cells, strict=True)
+    }
+    return f"{source}:{row.position}" if row.position else source, {**(row.extra or {}), **values, "split": row.split}

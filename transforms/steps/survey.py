@@ -127,7 +127,7 @@ def _fingerprint(job: Job, batches: Sequence[BatchSummary]) -> str:
     listed_classes = [column.classes for column in job.columns]
     content = [
         record_settings(job.encoders),
-        [batch.name for batch in batches],
+        [batch.fingerprint for batch in batches],
         listed_classes,
         job.options.for_manifest(),
     ]

@@ -13,7 +13,8 @@ _SHOWN = 5
 
 
 def _counted_as_bad(job: Job, rows: Rows) -> int:
-    return rows.rejected - rows.missing if job.options.skip_missing else rows.rejected
+    forgiven = rows.missing if job.options.skip_missing else 0
+    return rows.rejected - rows.dropped - forgiven
 
 
 def is_tolerated(job: Job, rows: Rows) -> bool:

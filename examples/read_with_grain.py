@@ -1,0 +1,21 @@
+"""Reads shuffled batches with Grain, as a JAX training loop would: python examples/read_with_grain.py demo/out"""
+
+import sys
+from typing import Any
+
+import grain
+from shardwright.reader import open_dataset
+
+
+def scaled(row: dict[str, Any]) -> dict[str, Any]:
+    return {"image": row["image"].astype("float32") / 255, "label": row["label"]}
+
+
+def batches(folder: str, batch_size: int = 16, epochs: int = 2) -> grain.IterDataset:
+    source = open_dataset(folder, "train", transform=scaled)
+    return grain.MapDataset.source(source).shuffle(seed=0).repeat(epochs).to_iter_dataset().batch(batch_size)
+
+
+if __name__ == "__main__":
+    labels = [label for batch in batches(sys.argv[1]) for label in batch["label"]]
+    print(f"Read {len(labels)} records.")

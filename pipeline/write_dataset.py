@@ -1,0 +1,42 @@
+"""`WriteDataset`: a PCollection of rows as a dataset."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import apache_beam as beam
+
+from ..common import storage
+from ..transforms.commit_manifest import ReportOutput
+from ..transforms.core.options import read_options
+from ..transforms.pack_rows import PackRows
+from .graph import write_dataset
+from .planning import plan_for_rows
+
+
+class WriteDataset(beam.PTransform):  # type: ignore[misc]
+    """Writes dicts, named tuples or `beam.Row`s as a dataset. It gives the output's path, once that is complete.
+
+    `schema` has the kind of each column. Without it, the columns are inferred from `sample`, a few rows like those to
+    come. A key `split` gives a row its split. An element that is no row, or has any other key, is a named reject.
+    `options` are those of `build`.
+
+    Example:
+        rows | WriteDataset("out", schema={"image": "image", "label": "class"}, resize=224)
+    """
+
+    def __init__(
+        self,
+        output: str | os.PathLike[str],
+        *,
+        sample: Sequence[Any] = (),
+        schema: Mapping[str, str] | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__()
+        self._job = plan_for_rows(sample, schema, storage.absolute(output), read_options(options))
+
+    def expand(self, rows: beam.PCollection[Any]) -> beam.PCollection[str]:
+        if self._job.options.dry_run:
+            return rows.pipeline | "DryRun" >> beam.Create([self._job.output])
+        return write_dataset(rows | PackRows(self._job), self._job) | ReportOutput(self._job)

@@ -1,0 +1,135 @@
+"""The user's own functions, of --map and --map-image, in a form that reaches the workers of every runner."""
+
+import hashlib
+import inspect
+import linecache
+import os
+import pickle
+import sys
+import sysconfig
+import traceback
+import types
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from ...common import storage
+from ...common.errors import ShardwrightError
+from ...common.text import printable, shorten
+
+
+@dataclass(frozen=True)
+class UserFunction:
+    """It holds the source of a file, or else a pickled function. Its `repr` changes whenever the function does."""
+
+    written: str = field(repr=False)  # FILE.py:NAME, or the function's own name.
+    version: str
+    content: bytes = field(repr=False)
+    path: str = field(default="", repr=False)  # It is empty for a pickled function.
+
+    def __str__(self) -> str:
+        return self.written
+
+    def __getstate__(self) -> dict[str, object]:
+        """Each process loads the function for itself."""
+        return {name: value for name, value in vars(self).items() if name != "_function"}
+
+    @cached_property
+    def _function(self) -> Callable[..., object]:
+        name = self.written.rpartition(":")[2]
+        function: Callable[..., object] = (
+            getattr(_run_file(self.path, self.content, self.version), name) if self.path else pickle.loads(self.content)
+        )
+        return function
+
+    def call(self, flag: str, describe_row: Callable[[], str], *arguments: object) -> object:
+        """Any exception stops the build. It says nothing about the row, so it must not make that a bad one."""
+        try:
+            return self._function(*arguments)
+        except MemoryError:
+            raise
+        except (Exception, SystemExit) as error:
+            frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not _is_ours(frame.filename)]
+            lines = [*traceback.format_list(frames), *traceback.format_exception_only(error)]
+            raise ShardwrightError(
+                f"{flag} {printable(self.written)} failed on {describe_row()}\n{''.join(lines)}"
+                "Mend the function, and run the same command again. To leave a row out, return None."
+            ) from None
+
+    def wrong_result(self, flag: str, row: str, result: str, expected: str) -> ShardwrightError:
+        return ShardwrightError(
+            f"{flag} {printable(self.written)} returned {result} for {row}. It must return {expected}, or None."
+        )
+
+
+def describe_row(where: str, cells: object) -> str:
+    return f"{printable(where)}, which is {printable(shorten(repr(cells), 500))}"
+
+
+def read_function(value: object) -> UserFunction:
+    """Reads the value of an option. Raises ValueError with the remedy."""
+    if callable(value):
+        content = _pickled(value)
+        return UserFunction(getattr(value, "__name__", type(value).__name__), _hash(content), content)
+    written_path, _, name = str(value).rpartition(":")
+    if not written_path.endswith(".py") or not name.isidentifier():
+        raise ValueError("it takes a file and the name of a function in it, as in steps.py:crop")
+    path = storage.absolute(written_path)
+    if storage.stat(path) is None:
+        raise ValueError("that file does not exist")
+    content = storage.read(path)
+    function = UserFunction(str(value), _hash(content + name.encode()), content, path)
+    try:
+        module = _run_file(path, content, function.version)
+    except (Exception, SystemExit) as error:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]
+        where = f" at line {lines[-1]}" if lines else ""
+        raise ValueError(f"the file fails{where} with {type(error).__name__}: {printable(str(error))}") from None
+    if not callable(getattr(module, name, None)):
+        raise ValueError(f"the file has no function {name}")
+    return function
+
+
+def _is_ours(filename: str) -> bool:
+    return filename == __file__ or filename == inspect.getsourcefile(cached_property)
+
+
+def _hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:32]
+
+
+def _run_file(path: str, source: bytes, version: str) -> types.ModuleType:
+    name = f"shardwright_function_{version}"
+    if name not in sys.modules:
+        module = sys.modules[name] = types.ModuleType(name)
+        module.__file__ = path
+        # A traceback can then show the lines, even on a worker that lacks the file.
+        linecache.cache[path] = (len(source), None, source.decode(errors="replace").splitlines(True), path)
+        sys.path.append(os.path.dirname(path))  # The file may import its neighbours.
+        try:
+            exec(compile(source, path, "exec"), vars(module))
+        except BaseException:
+            del sys.modules[name]
+            raise
+        finally:
+            sys.path.pop()
+    return sys.modules[name]
+
+
+def _pickled(function: object) -> bytes:
+    """A function from one of the user's own modules is pickled whole, because workers may lack that module."""
+    import cloudpickle
+
+    module = inspect.getmodule(getattr(function, "func", function))  # A functools.partial has a `func`.
+    library_folders = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+    is_users = module and not (getattr(module, "__file__", None) or library_folders[0]).startswith(library_folders)
+    registers = is_users and module and module.__name__ not in cloudpickle.list_registry_pickle_by_value()
+    if registers:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return bytes(cloudpickle.dumps(function))
+    except (pickle.PicklingError, TypeError) as error:
+        raise ValueError(f"it cannot be sent to the workers ({error}); open such things inside the function") from None
+    finally:
+        if registers:
+            cloudpickle.unregister_pickle_by_value(module)

@@ -1,0 +1,44 @@
+"""The reference that stands for an image or an array in the rows that `ReadInputs` gives."""
+
+from dataclasses import dataclass, field
+
+from ...common import storage
+from . import files
+from .cells import WHOLE_FILE, Embedded, FileRef
+from .rows import Problem
+
+
+@dataclass(frozen=True)
+class ImageRef:
+    """An image or an array that has not been read yet. `WriteDataset` stores it under its `name`.
+
+    Example:
+        rows | beam.Filter(lambda row: row["image"].name.startswith("cat/"))
+    """
+
+    name: str  # As the input gave it.
+    content: FileRef | Embedded | None = field(default=None, repr=False, hash=False)
+    source: str = field(default="", repr=False)  # The input and the line, for rejected.csv.
+    position: int | None = field(default=None, repr=False)
+    rejection: Problem | None = field(default=None, repr=False)
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def path(self) -> str | None:
+        """Where its file is. An image that is embedded in a table has none."""
+        return self.content.path if isinstance(self.content, FileRef) else None
+
+    @property
+    def problem(self) -> str | None:
+        """Why its row could not be read. `WriteDataset` then lists the row as a reject."""
+        return self.rejection.reason if self.rejection else None
+
+    def read(self) -> bytes:
+        """The bytes of its file or, for one row of an array file, of its values."""
+        if isinstance(self.content, Embedded):
+            return self.content.data
+        if self.content is None:
+            raise FileNotFoundError(f"{self.name}: {self.problem}")
+        return storage.read(self.content.path) if self.content.length == WHOLE_FILE else files.read(self.content)

@@ -1,0 +1,103 @@
+"""The rows of the inputs as plain dicts, for a user's own transforms."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import msgspec
+import numpy as np
+
+from ...common.errors import BadRow, MissingFile
+from ...common.text import tidy
+from ..core import files, names, parsing
+from ..core.cells import WHOLE_FILE, Embedded, FileRef, InlineArray, to_plain
+from ..core.encoder import CellContext, Encoder
+from ..core.inputs import read_task
+from ..core.job import Job
+from ..core.notes import CountedNotes, Note
+from ..core.references import ImageRef
+from ..core.rows import Problem
+from ..core.source import SourceRow
+from . import progress
+from .check import RowChecker
+from .elements import NumberedTask
+
+_ROWS_AT_ONCE = 256  # Their files are looked up together.
+_LOG = logging.getLogger("shardwright")
+
+
+def read_plain_rows(job: Job, numbered: NumberedTask) -> Iterator[dict[str, object]]:
+    notes, checker = CountedNotes(), RowChecker(job)
+    items = read_task(job.inputs, job.joins, numbered.task)
+    while some := list(islice(items, _ROWS_AT_ONCE)):
+        rows = []
+        for input_number, item in some:
+            if isinstance(item, Note):
+                notes.add(item)
+            else:
+                rows.append((input_number, item, _parsed(job, checker, input_number, item)))
+        found = files.find_all(
+            (cell.path, job.inputs[input_number].locator)
+            for input_number, _, cells in rows
+            for cell in cells.values()
+            if isinstance(cell, FileRef) and not cell.version
+        )
+        for input_number, row, cells in rows:
+            yield _with_references(job, input_number, row, cells, found)
+        progress.count(rows_read=len(rows), rows_unreadable=sum(row.problem is not None for _, row, _ in rows))
+    for note in notes.sentences():
+        _LOG.warning("%s", note)
+
+
+def _parsed(job: Job, checker: RowChecker, input_number: int, row: SourceRow) -> dict[str, object]:
+    source = job.inputs[input_number]
+    split = source.stated_split or row.split or source.info.split
+    if job.takes_splits_from_column(source):
+        written = row.cells.get(job.split_column)
+        split = "" if parsing.is_blank(written) else tidy(written)
+    contexts: Sequence[CellContext] = checker.contexts(input_number, split)
+    cells = {
+        encoder.column.name: _value(encoder, row.cells.get(encoder.column.name), context)
+        for encoder, context in zip(job.encoders, contexts, strict=True)
+    }
+    if job.overview.splits != ("train",) or job.split_column or split not in ("", "train"):
+        cells["split"] = split if job.takes_splits_from_column(source) else split or "train"
+    return cells
+
+
+def _value(encoder: Encoder, value: object, context: CellContext) -> object:
+    """A value that does not fit its column stays as it was read, for the user to mend or for WriteDataset to name."""
+    if encoder.column.holds_files and isinstance(value, Embedded | np.ndarray):
+        return value
+    try:
+        cell = encoder.parse(value.tolist() if isinstance(value, np.ndarray) else value, context)
+    except (BadRow, TypeError):
+        return value
+    if isinstance(cell, InlineArray):
+        return cell.to_numpy().copy()
+    return cell if isinstance(cell, FileRef) else to_plain(cell)
+
+
+def _with_references(
+    job: Job, input_number: int, row: SourceRow, cells: dict[str, object], found: dict[str, files.FoundFile | BadRow]
+) -> dict[str, object]:
+    source_name = job.inputs[input_number].info.name
+    row_name = f"{names.base_name(source_name)}:{row.position}"
+    for column in job.columns:
+        value, rejection = cells[column.name], None
+        if column is job.encoders[0].column:
+            rejection = row.problem
+        if isinstance(value, FileRef):
+            file = None if value.version else found[value.path]
+            if isinstance(file, files.FoundFile):
+                length = file.info.size if value.length == WHOLE_FILE else value.length
+                value = msgspec.structs.replace(value, path=file.path, length=length, version=file.info.version)
+            elif file and not isinstance(file, MissingFile):
+                rejection = rejection or Problem.of(file, value.name)
+            cells[column.name] = ImageRef(value.name, value, source_name, row.position, rejection)
+        elif isinstance(value, Embedded):
+            name = value.name or row_name
+            cells[column.name] = ImageRef(name, Embedded(value.data, name), source_name, row.position, rejection)
+        elif rejection:
+            cells[column.name] = ImageRef(rejection.file, None, source_name, row.position, rejection)
+    return cells
