@@ -10,7 +10,7 @@ from ..common.text import count_of, human_size, printable, some_of
 from ..pipeline.events import Progress, Watcher
 from ..pipeline.result import BuildResult
 from ..records import manifest
-from .terminal import say, show_splits, table
+from .terminal import say, show_boxes, show_splits, table
 
 if TYPE_CHECKING:
     from ..pipeline.preview import Preview
@@ -114,8 +114,10 @@ class BuildDisplay(Watcher):
             }
         )
         for column in dataset.schema:
-            if column.classes:
-                say(f"{column.name}: {count_of(len(column.classes), 'class', 'classes')} ({some_of(column.classes)})")
+            if classes := column.classes or column.id_names:
+                say(f"{column.name}: {count_of(len(classes), 'class', 'classes')} ({some_of(classes)})")
+        if dataset.boxes:
+            show_boxes(dataset.boxes, storage.join(self._output, manifest.DROPPED_BOXES))
         if result.reused:
             say(f"Reused {result.reused:,} of {count_of(rows.read, 'row')} from an earlier run.")
         listing = storage.join(self._output, manifest.REJECTED)

@@ -6,7 +6,8 @@ from typing import Any
 from ..common.storage import near
 from ..common.text import count_of, human_size, some_of, spread
 from ..reader import Verification
-from .terminal import say, show_splits, table
+from ..records.manifest import DROPPED_BOXES, Boxes
+from .terminal import say, show_boxes, show_splits, table
 
 _MOST_CLASSES = 30
 
@@ -57,6 +58,8 @@ def _show_ours(dataset: dict[str, Any]) -> None:
         f"{near(dataset['path'])}: {count_of(rows['written'], 'record')} from {count_of(rows['read'], 'row')}, "
         f"{rows['rejected']:,} rejected{packed}"
     )
+    if dataset["boxes"]:
+        show_boxes(Boxes(**dataset["boxes"]), DROPPED_BOXES)
     show_splits(
         {name: [(shard["records"], shard["file_bytes"]) for shard in split["shards"]] for name, split in splits.items()}
     )
@@ -71,6 +74,9 @@ def _show_ours(dataset: dict[str, Any]) -> None:
         )
         if len(column["classes"]) > _MOST_CLASSES:
             say(f"  ... {len(column['classes']):,} classes in all; --json lists them")
+    for column in dataset["schema"]:
+        if "id_names" in column:
+            say(f"Ids of {column['name']}, from 0: {some_of(column['id_names'], _MOST_CLASSES)}")
     for note in dataset["notes"]:
         say(f"note: {note}")
 

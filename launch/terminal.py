@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len
 
-from ..common.text import human_size, printable, spread
+from ..common.text import count_of, human_size, printable, spread
+from ..records.manifest import Boxes
 
 
 def say(line: str = "") -> None:
@@ -44,3 +45,14 @@ def show_splits(splits: dict[str, list[tuple[int, int]]]) -> None:
             ]
         )
     table(["split", "records", "shards", "records a shard", "size of a shard"], rows)
+
+
+def show_boxes(boxes: Boxes, listing: str) -> None:
+    changes = [
+        f"{count:,} {what}" for what, count in (("clipped", boxes.clipped), ("reordered", boxes.reordered)) if count
+    ]
+    written = f"{boxes.written:,} written" + (f" ({', '.join(changes)})" if changes else "")
+    dropped = f", {boxes.dropped:,} dropped: see {listing}" if boxes.dropped else "."
+    say(f"{count_of(boxes.read, 'box', 'boxes')} read: {written}{dropped}")
+    if boxes.empty_records:
+        say(f"Images with no boxes: {boxes.empty_records:,}")

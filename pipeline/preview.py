@@ -8,7 +8,7 @@ from ..common.errors import BadRow
 from ..common.text import shorten
 from ..records.rejected import Reject
 from ..transforms.core import files
-from ..transforms.core.cells import Cell, FileRef, InlineArray, to_plain
+from ..transforms.core.cells import Cell, FileRef, InlineArray, ObjectsCell, to_plain
 from ..transforms.core.inputs import list_read_tasks
 from ..transforms.core.job import Job
 from ..transforms.core.notes import CountedNotes
@@ -89,7 +89,9 @@ def _record_size(job: Job, row: Row, spilled: bytearray) -> int:
 
     # There is no label map yet, and the ids hardly change a record's size.
     encoders = [
-        encoder.widened() if encoder.needs_widening(cell) else encoder.with_classes(encoder.class_names(cell))
+        encoder.widened()
+        if encoder.needs_widening(cell)
+        else encoder.with_classes(list(dict.fromkeys(encoder.class_names(cell))))
         for encoder, cell in zip(job.encoders, row.cells, strict=True)
     ]
     frame, _ = make_record(job, encoders, row, map(content_of, row.files))
@@ -97,5 +99,7 @@ def _record_size(job: Job, row: Row, spilled: bytearray) -> int:
 
 
 def _shown(cell: Cell) -> str:
+    if isinstance(cell, ObjectsCell):
+        return shorten(", ".join(str(box.label) for box in cell.objects.boxes), 48)
     value = cell.to_numpy().ravel()[:20].tolist() if isinstance(cell, InlineArray) else to_plain(cell)
     return "" if value is None else shorten(str(value), 48)

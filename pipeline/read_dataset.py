@@ -23,10 +23,15 @@ class ReadDataset(beam.PTransform):  # type: ignore[misc]
     """
 
     def __init__(
-        self, path: str | os.PathLike[str], split: str | Sequence[str] | None = None, *, filenames: bool = False
+        self,
+        path: str | os.PathLike[str],
+        split: str | Sequence[str] | None = None,
+        *,
+        filenames: bool = False,
+        box_format: str = "xyxy",
     ) -> None:
         super().__init__()
-        self._dataset = open_dataset(path, split, filenames=filenames)
+        self._dataset = open_dataset(path, split, filenames=filenames, box_format=box_format)
 
     def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection[dict[str, Any]]:
         return (

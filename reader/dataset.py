@@ -11,10 +11,12 @@ from ..common import storage
 from ..common.errors import ShardwrightError, UsageError
 from ..common.text import printable, quoted, some_of
 from ..records import manifest, splits
+from ..records.box_formats import BOX_FORMATS
 from ..records.columns import Column
 from ..records.columns.base import WrongRecord
 from ..records.columns.scalars import TextColumn
 from ..records.manifest import WORK_FOLDER, Manifest, Shard
+from ..records.schema import reader_columns
 from . import shards
 from .freshness import Freshness
 from .rows import decode_row, features_of
@@ -39,15 +41,19 @@ def open_dataset(
     *,
     filenames: bool = False,
     transform: Callable[[Row], Any] | None = None,
+    box_format: str = "xyxy",
 ) -> "Dataset":
     """Opens a split, or a list of splits as one. `val`, `valid` and `validation` find each other.
 
     `split` may be left out when there is only one. `filenames=True` adds the key `filename`, with the name of the row's
-    first image. `transform` is applied to each row as it is read.
+    first image. `transform` is applied to each row as it is read. Boxes come in `box_format`: `xyxy`, `yxyx`,
+    `xywh` or `center_xywh` in pixels of the stored image, or with `rel_` before it in shares of its size.
 
     Example:
         dataset = open_dataset("out", ["fold0", "fold1"], transform=lambda row: (row["image"] / 255, row["label"]))
     """
+    if box_format not in BOX_FORMATS:
+        raise UsageError(f"box_format is {quoted(box_format)}, but it is one of {some_of(BOX_FORMATS, 8)}.")
     folder = storage.absolute(path)
     found = load_manifest(folder)
     wanted = [split] if isinstance(split, str) else list(split or ())
@@ -62,7 +68,7 @@ def open_dataset(
         if name in names:
             raise UsageError(f"split= names {quoted(name)} twice, which would repeat its rows. Name it once.")
         names.append(name)
-    return Dataset(folder, found, "+".join(names), filenames=filenames, transform=transform)
+    return Dataset(folder, found, "+".join(names), filenames=filenames, transform=transform, box_format=box_format)
 
 
 def _filename_column(columns: Sequence[Column]) -> Column:
@@ -86,9 +92,12 @@ class Dataset:
         *,
         filenames: bool = False,
         transform: Callable[[Row], Any] | None = None,
+        box_format: str = "xyxy",
     ) -> None:
         self._folder, self._columns, self._compression = folder, found.schema, found.compression
-        self._added_columns = (_filename_column(found.schema),) if filenames else ()
+        self._row_columns = reader_columns(found.schema, box_format)
+        if filenames:
+            self._row_columns.append(_filename_column(found.schema))
         self._transform = transform
         self._splits = [found.splits[name] for name in split.split("+")]
         self._shards = [shard for each in self._splits for shard in each.shards]
@@ -109,12 +118,13 @@ class Dataset:
 
     @property
     def class_names(self) -> list[str]:
-        """The classes of the first label column, in order of id."""
-        return next((list(column.classes) for column in self._columns if column.has_classes), [])
+        """The classes of the first label column in order of id or, without one, the names of a mask's ids."""
+        named = sorted(self._columns, key=lambda column: (not column.has_classes, not column.id_names))
+        return list(named[0].classes or named[0].id_names)
 
     @property
     def class_counts(self) -> list[int]:
-        """How many records have each of `class_names`."""
+        """How many records, or with boxes how many objects, have each of `class_names`."""
         column = next((column.name for column in self._columns if column.has_classes), "")
         return [
             sum(counts) for counts in zip(*(split.class_counts.get(column, []) for split in self._splits), strict=True)
@@ -122,7 +132,9 @@ class Dataset:
 
     def classes_of(self, column: str) -> list[str]:
         """The classes of any label column."""
-        labelled = {found.name: found.classes for found in self._columns if found.has_classes}
+        labelled = {
+            each.name: each.classes or each.id_names for each in self._columns if each.has_classes or each.id_names
+        }
         if column not in labelled:
             raise UsageError(f"{quoted(column)} is not a label column. Those are: {some_of(labelled) or 'none'}.")
         return list(labelled[column])
@@ -177,12 +189,12 @@ class Dataset:
         buffer = shuffle_buffer if shuffle else 0
         records = tf_data.read_records(self._freshness, self._shards, self._compression, shard, buffer, seed)
         return tf_data.to_rows(
-            records, self._columns, self._added_columns, batch_size, pad, drop_remainder, as_supervised
+            records, self._columns, self._row_columns, batch_size, pad, drop_remainder, as_supervised
         )
 
     def _decode(self, shard: Shard, record: int, payload: bytes) -> Any:
         try:
-            row = decode_row((*self._columns, *self._added_columns), features_of(payload))
+            row = decode_row(self._row_columns, features_of(payload))
         except WrongRecord as error:
             raise self._freshness.fault(shard, str(error), record) from None
         return self._transform(row) if self._transform else row

@@ -9,7 +9,7 @@ from ..records.manifest import MANIFEST, Shard
 from ..records.shard_check import Fault
 
 # A manifest's keys are sorted, so its fingerprint lies within these first bytes.
-_MANIFEST_HEAD_BYTES = 128
+_MANIFEST_HEAD_BYTES = 512
 
 
 def shard_fault(

@@ -113,9 +113,9 @@ def read_records(
     return records.apply(tf.data.experimental.assert_cardinality(stop - start)).with_options(options)
 
 
-def _structure(columns: Sequence[Column], added_columns: Sequence[Column], as_supervised: Any) -> Any:
+def _structure(columns: Sequence[Column], row_columns: Sequence[Column], as_supervised: Any) -> Any:
     """The shape of a row, with a column's name wherever its value goes."""
-    names = [column.name for column in (*columns, *added_columns)]
+    names = [column.name for column in row_columns]
     if not as_supervised:
         return {name: name for name in names}
     if as_supervised is True:
@@ -123,7 +123,7 @@ def _structure(columns: Sequence[Column], added_columns: Sequence[Column], as_su
             raise UsageError(
                 f"as_supervised=True cannot choose among {some_of(names, 20)}. Pass (inputs, target) by name."
             )
-        return pair[0].name, pair[1].name
+        return pair[0].name, pair[1].as_target
     if isinstance(as_supervised, str) or len(as_supervised) != 2:
         raise UsageError("as_supervised is True, or (inputs, target) by name.")
     structure = tuple(tuple(part) if isinstance(part, list) else part for part in as_supervised)
@@ -135,23 +135,26 @@ def _structure(columns: Sequence[Column], added_columns: Sequence[Column], as_su
 def to_rows(
     records: Any,
     columns: Sequence[Column],
-    added_columns: Sequence[Column],
+    row_columns: Sequence[Column],
     batch_size: int | None,
     pad: bool,
     drop_remainder: bool,
     as_supervised: Any,
 ) -> Any:
-    structure = _structure(columns, added_columns, as_supervised)
-    used = {column.name: column for column in (*columns, *added_columns) if column.name in tf.nest.flatten(structure)}
+    structure = _structure(columns, row_columns, as_supervised)
+    used = {column.name: column for column in row_columns if column.name in tf.nest.flatten(structure)}
     varying = [column for column in used.values() if None in column.shape]
     if batch_size is not None and batch_size < 1:
         raise UsageError(f"batch_size is {batch_size}, but it is at least 1, or None for single rows.")
-    if varying and not pad and (batch_size or 1) > 1:
+    needs_asking = [column for column in varying if not column.is_always_padded]
+    if needs_asking and not pad and (batch_size or 1) > 1:
         raise UsageError(
-            f"{quoted(varying[0].name)} varies in size, so its rows cannot share a batch. Pass pad=True, "
+            f"{quoted(needs_asking[0].name)} varies in size, so its rows cannot share a batch. Pass pad=True, "
             "resize in a map before you batch, or build the dataset with --resize."
         )
-    fields = {name: {role: column.fields()[role] for role in column.tf_roles()} for name, column in used.items()}
+    fields = {
+        name: {role: column.fields_to_read()[role] for role in column.tf_roles()} for name, column in used.items()
+    }
     spec = {field.key: _feature_spec(field) for by_role in fields.values() for field in by_role.values()}
 
     @tf.autograph.experimental.do_not_convert  # type: ignore[untyped-decorator]
@@ -168,7 +171,7 @@ def to_rows(
         return tf.zeros((), tensor_spec.dtype) if padding is None else tf.constant(padding, tensor_spec.dtype)
 
     rows = records.map(parse, num_parallel_calls=tf.data.AUTOTUNE)
-    if batch_size and varying and pad:
+    if batch_size and varying and (pad or not needs_asking):
         fills = tf.nest.map_structure(fill_of, structure, rows.element_spec)
         rows = rows.padded_batch(batch_size, padding_values=fills, drop_remainder=drop_remainder)
     elif batch_size:

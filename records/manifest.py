@@ -15,9 +15,12 @@ from .columns import Column
 from .schema import ColumnEntry, Count
 
 FORMAT = "shardwright"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # The newest. A dataset has the oldest that its columns allow.
 MANIFEST = "manifest.json"
 REJECTED = "rejected.csv"
+DROPPED_BOXES = "dropped_boxes.csv"
+LABEL_MAP = "label_map.pbtxt"
+BOX_FILES = (DROPPED_BOXES, LABEL_MAP)
 WORK_FOLDER = ".shardwright"  # It exists while a build is unfinished.
 ENDING_BYTES = 8
 SHARD_NAME = re.compile(r"[a-z0-9][a-z0-9_-]*-\d{5}-of-\d{5}\.tfrecord(\.gz)?")
@@ -36,7 +39,7 @@ def is_dataset_file(name: str) -> bool:
     """Whether a build could have written a file of this name. No other is ever deleted."""
     if name.startswith("index/") and name.endswith(".idx"):
         name = name.removeprefix("index/").removesuffix(".idx") + ".tfrecord"
-    return bool(name == REJECTED or SHARD_NAME.fullmatch(name) or _TFDS_NAME.fullmatch(name))
+    return bool(name in (REJECTED, *BOX_FILES) or SHARD_NAME.fullmatch(name) or _TFDS_NAME.fullmatch(name))
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,16 @@ class Rows:
 
 
 @dataclass(frozen=True)
+class Boxes:
+    read: Count
+    written: Count
+    dropped: Count  # Each is listed, also where its whole row was rejected.
+    clipped: Count  # This and the next count some of the written.
+    reordered: Count
+    empty_records: Count
+
+
+@dataclass(frozen=True)
 class Manifest:
     schema: tuple[Column, ...]
     splits: dict[str, Split]
@@ -81,6 +94,11 @@ class Manifest:
     notes: tuple[str, ...]
     tfds_files: tuple[str, ...]
     rows_fingerprint: str = ""  # Of the rows alone, without the paths and times of their files.
+    boxes: Boxes | None = None
+
+    @property
+    def format_version(self) -> int:
+        return max(column.format_version for column in self.schema)
 
     @property
     def shards(self) -> list[Shard]:
@@ -89,11 +107,13 @@ class Manifest:
     def files(self) -> list[str]:
         """Every file of the dataset but the manifest."""
         shards = [shard.path for shard in self.shards]
-        return [*shards, *map(index_name, shards), *self.tfds_files, REJECTED]
+        return [*shards, *map(index_name, shards), *self.tfds_files, REJECTED, *(BOX_FILES if self.boxes else ())]
 
     def to_bytes(self) -> bytes:
-        content = {"format": FORMAT, "format_version": FORMAT_VERSION, **asdict(self)}
+        content = {"format": FORMAT, "format_version": self.format_version, **asdict(self)}
         content["schema"] = [column.to_json() for column in self.schema]
+        if self.boxes is None:
+            del content["boxes"]
         if not self.rows.dropped:
             del content["rows"]["dropped"]
         for name, split in self.splits.items():
@@ -141,6 +161,7 @@ class _ManifestFile(msgspec.Struct):
     notes: tuple[str, ...]
     tfds_files: tuple[str, ...]
     rows_fingerprint: str = ""
+    boxes: Boxes | None = None
 
 
 def load(folder: str) -> Manifest | None:
@@ -203,6 +224,7 @@ def _checked_manifest(file: _ManifestFile) -> Manifest:
         libraries=file.libraries,
         fingerprint=file.fingerprint,
         rows_fingerprint=file.rows_fingerprint,
+        boxes=file.boxes,
         notes=file.notes,
         tfds_files=file.tfds_files,
     )
@@ -211,4 +233,10 @@ def _checked_manifest(file: _ManifestFile) -> Manifest:
     written = sum(shard.records for shard in manifest.shards)
     balanced = manifest.rows.written == written == manifest.rows.read - manifest.rows.rejected
     _require(balanced, "rows read, written and rejected do not add up")
+    if boxes := manifest.boxes:
+        of_objects = [column.name for column in schema if column.has_objects and column.classes]
+        counted = sum(sum(split.class_counts[name]) for split in manifest.splits.values() for name in of_objects)
+        _require(
+            boxes.written == counted == boxes.read - boxes.dropped, "boxes read, written and dropped do not add up"
+        )
     return manifest

@@ -7,12 +7,14 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
+import deflate
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageFile, PngImagePlugin
 
 MAGIC = b"\x89PNG\r\n\x1a\n"
 _COLOUR_TYPES = {1: 0, 3: 2, 4: 6}  # by number of channels
+_DIFFERENCE_FROM_ROW_ABOVE = 2  # One of PNG's filters.
 _SAMPLES = {2: 3, 4: 2, 6: 4}  # by colour type
 _INTERLACED_PASSES = [(0, 0, 8, 8), (4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4), (0, 2, 2, 4), (1, 0, 2, 2), (0, 1, 1, 2)]
 
@@ -37,16 +39,18 @@ def _chunk(kind: bytes, content: bytes) -> bytes:
     return struct.pack(">I", len(content)) + kind + content + struct.pack(">I", zlib.crc32(kind + content))
 
 
-def encode_16_bit(pixels: NDArray[Any]) -> bytes:
+def encode(pixels: NDArray[Any], is_filtered: bool = True) -> bytes:
+    """For uint8 or uint16. Filtering makes photos smaller, and only costs time where most pixels are alike."""
     height, width, channels = pixels.shape
-    rows = np.ascontiguousarray(pixels, ">u2").view(np.uint8).reshape(height, -1)
-    filtered = np.full((height, rows.shape[1] + 1), 2, np.uint8)  # filter 2: the difference from the row above
-    filtered[:, 1:] = rows
-    filtered[1:, 1:] -= rows[:-1]
-    header = struct.pack(">IIBBBBB", width, height, 16, _COLOUR_TYPES[channels], 0, 0, 0)
-    return (
-        MAGIC + _chunk(b"IHDR", header) + _chunk(b"IDAT", zlib.compress(filtered.tobytes(), 4)) + _chunk(b"IEND", b"")
-    )
+    rows = np.ascontiguousarray(pixels, pixels.dtype.newbyteorder(">")).view(np.uint8).reshape(height, -1)
+    lines = np.empty((height, rows.shape[1] + 1), np.uint8)
+    lines[:, 0] = _DIFFERENCE_FROM_ROW_ABOVE if is_filtered else 0
+    lines[:, 1:] = rows
+    if is_filtered:
+        lines[1:, 1:] -= rows[:-1]
+    header = struct.pack(">IIBBBBB", width, height, 8 * pixels.itemsize, _COLOUR_TYPES[channels], 0, 0, 0)
+    stream = bytes(deflate.zlib_compress(lines.data, 1))
+    return MAGIC + _chunk(b"IHDR", header) + _chunk(b"IDAT", stream) + _chunk(b"IEND", b"")
 
 
 def raw_mode(image: ImageFile.ImageFile) -> str:

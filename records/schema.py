@@ -53,6 +53,7 @@ class ColumnEntry(msgspec.Struct):
     shape: tuple[Count | None, ...]
     formats: tuple[str, ...]
     classes: tuple[str, ...]
+    id_names: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, column: Column) -> Self:
@@ -63,7 +64,9 @@ class ColumnEntry(msgspec.Struct):
         kind = KINDS.get(self.kind)
         if kind is None or kind.ragged:
             raise ValueError(f"{quoted(self.kind)} is not a kind of column")
-        column = kind.column_type(self.name, self.key, self.dtype, self.shape, self.formats, self.classes)
+        column = kind.column_type(
+            self.name, self.key, self.dtype, self.shape, self.formats, self.classes, self.id_names
+        )
         if problem := column.manifest_problem():
             raise ValueError(problem)
         return column
@@ -80,6 +83,11 @@ def with_keys(columns: Iterable[Column]) -> list[Column]:
 
 def common_shape(one: Shape, other: Shape) -> Shape:
     return tuple(side if side == other_side else None for side, other_side in zip(one, other, strict=True))
+
+
+def reader_columns(columns: Iterable[Column], box_format: str = "xyxy") -> list[Column]:
+    """One for each key of a reader's row."""
+    return [part for column in columns for part in column.read_as(box_format)]
 
 
 def main_input(columns: Sequence[Column]) -> Column:

@@ -45,14 +45,14 @@ def files(columns: Sequence[Column], shard_lengths: Mapping[str, Sequence[int]])
             for name, lengths in shard_lengths.items()
         ],
     }
-    if pair := supervised_pair(columns):
+    if (pair := supervised_pair(columns)) and not pair[1].has_objects:
         info["supervisedKeys"] = {"tuple": {"items": [{"featureKey": column.value_key} for column in pair]}}
     features: dict[str, dict[str, Any]] = {}
     contents = {}
     for column in columns:
         features |= column.tfds_features()
         if column.classes:
-            contents[label_file_name(column)] = "".join(f"{name}\n" for name in column.classes).encode()
+            contents[label_file_name(column)] = "".join(f"{name}\n" for name in column.tfds_classes).encode()
     contents[FEATURES] = json.dumps(tfds_json.features_dict(features), indent=1, sort_keys=True).encode()
     contents[DATASET_INFO] = json.dumps(info, indent=1, sort_keys=True).encode()
     return contents

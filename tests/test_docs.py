@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from detection import coco, photos
 from helpers import ROOT, class_folders, noise, ok, save, write
 from shardwright.common import limits
 
@@ -45,6 +46,10 @@ def files(tmp_path_factory):
         pd.DataFrame(np.ones((2, 784), int)).add_prefix("pixel").assign(label=[0, 1]).to_csv("digits.csv", index=False)
         for name in ("cat.1", "dog.2"):
             save(f"mixed/{name}.jpg", noise(0))
+        for split in ("train", "val"):
+            photos(f"coco/{split}/a.jpg")
+            square = {"segmentation": [[8, 8, 24, 8, 24, 24, 8, 24]]}
+            coco(f"coco/annotations/instances_{split}.json", [("a.jpg", 64, 32)], [(1, 1, [8, 8, 16, 16], square)])
         write("captions.txt", "one\ntwo\n")
         Path("hub").mkdir()
         pd.DataFrame({"image": [{"bytes": Path("images/0.jpg").read_bytes(), "path": None}]}).to_parquet(

@@ -165,8 +165,7 @@ def test_captions_and_boxes_beside_images_are_not_passed_over():
     assert by_name()["b.png"]["caption"] == [b"this is b"]
     for name in "ab":
         write(f"in/{name}.txt", "0 0.5 0.5 0.1 0.1")
-    error = fails("build in -o other")
-    assert "Boxes and polygons are not read" in error and "caption" not in error
+    assert "2 boxes read: 2 written" in ok("build in -o other")
 
 
 def test_an_accent_is_one_class_in_either_spelling():

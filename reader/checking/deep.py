@@ -14,6 +14,7 @@ from ...records import example, index, shard_check
 from ...records.columns.base import WrongRecord
 from ...records.framing import Frame
 from ...records.manifest import MANIFEST, Manifest, Shard, index_name
+from ...records.schema import reader_columns
 from ...records.shard_check import Fault, ShardScan
 from ..info.foreign_schema import image_format
 from ..rows import decode_row, features_of
@@ -23,6 +24,7 @@ Labels = Counter[tuple[str, int]]  # by column and class id
 
 def inspect_ours(folder: str, found: Manifest, shard: Shard, has_index: bool) -> tuple[ShardScan, Labels]:
     labels: Labels = Counter()
+    row_columns = reader_columns(found.schema)
     index_path, index_faults = storage.join(folder, index_name(shard.path)), list[Fault]()
 
     def inspect(number: int, record: Frame) -> str | None:
@@ -32,7 +34,7 @@ def inspect_ours(folder: str, found: Manifest, shard: Shard, has_index: bool) ->
                 index_faults.append(Fault(index_path, "the index does not point at the record", number, record.offset))
         try:
             features = features_of(record.payload)
-            decode_row(found.schema, features)
+            decode_row(row_columns, features)
         except WrongRecord as error:
             return str(error)
         for column in found.schema:

@@ -5,7 +5,7 @@ from typing import Any
 
 from ...common.errors import ShardwrightError
 from ...common.text import printable
-from ...records.manifest import FORMAT_VERSION, Manifest
+from ...records.manifest import Manifest
 from ..checking import locate
 from ..checking.shards import ShardReport, verify
 from .foreign_schema import Key, Sample, sample_files
@@ -43,9 +43,10 @@ def _sample(shards: list[ShardReport]) -> Sample:
 def _ours(folder: str, dataset: Manifest) -> dict[str, Any]:
     return {
         "path": folder,
-        "format_version": FORMAT_VERSION,
+        "format_version": dataset.format_version,
         "records": dataset.rows.written,
         "rows": asdict(dataset.rows),
+        "boxes": asdict(dataset.boxes) if dataset.boxes else None,
         "compression": dataset.compression,
         "splits": {name: {"records": split.records, **asdict(split)} for name, split in dataset.splits.items()},
         "schema": [

@@ -10,23 +10,10 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ...records.columns import Column
+from .objects import COLOURS, DrawnObjects
 
 _SIDE = 200
-_COLOURS = np.array(
-    [
-        (230, 25, 75),
-        (60, 180, 75),
-        (255, 225, 25),
-        (0, 130, 200),
-        (245, 130, 48),
-        (145, 30, 180),
-        (70, 240, 240),
-        (240, 50, 230),
-        (210, 245, 60),
-        (250, 190, 212),
-        (0, 128, 128),
-    ]
-)
+_SIDE_WITH_OBJECTS = 540
 
 
 class Picture(NamedTuple):
@@ -41,18 +28,36 @@ class RecordFigure:
         self.pictures: list[Picture] = []
         self.captions: list[tuple[str, str]] = []
         self._first_image: Image.Image | None = None
+        self._side = _SIDE_WITH_OBJECTS if any(column.has_objects for column in columns) else _SIDE
+        self._first_size = (1, 1)
+        self._objects: DrawnObjects | None = None
         if "filename" in row and all(column.name != "filename" for column in columns):
             self.add_text("file", row["filename"])
         for column in columns:
             column.show(row[column.name], self)
+        if self._objects and self._first_image:
+            self.pictures[0] = self.pictures[0]._replace(address=_address(self._objects.over(self._first_image)))
+            self.add_text("objects", self._objects.caption())
+            self._objects = None
+
+    def add_boxes(self, corners: NDArray[Any]) -> None:
+        self._objects = DrawnObjects(corners / (self._first_size * 2))
+
+    def add_box_labels(self, ids_and_names: Sequence[tuple[int, str]]) -> None:
+        if self._objects:
+            self._objects.labels = ids_and_names
+
+    def add_instance_masks(self, masks: NDArray[Any]) -> None:
+        if self._objects:
+            self._objects.masks = masks
 
     def add_text(self, name: str, text: str) -> None:
         self.captions.append((name, text))
 
     def add_image(self, name: str, pixels: NDArray[Any]) -> None:
-        image = _small(pixels)
+        image = _small(pixels, self._side)
         if self._first_image is None:
-            self._first_image = image
+            self._first_image, self._first_size = image, (pixels.shape[1], pixels.shape[0])
         self._add_picture(name, image, pixels)
 
     def add_mask(self, name: str, ids: NDArray[Any], ignored: int) -> None:
@@ -61,7 +66,7 @@ class RecordFigure:
             return
         whole = Image.fromarray(ids[:, :, 0])
         small_ids = np.asarray(whole.resize(self._first_image.size, Image.Resampling.NEAREST)).astype(np.int32)
-        tint = np.where((small_ids == ignored)[:, :, None], 0, _COLOURS[(small_ids - 1) % len(_COLOURS)])
+        tint = np.where((small_ids == ignored)[:, :, None], 0, COLOURS[(small_ids - 1) % len(COLOURS)])
         image = np.asarray(self._first_image)
         blended = np.where((small_ids == 0)[:, :, None], image, image * 0.4 + tint * 0.6)
         self._add_picture(name, Image.fromarray(blended.astype(np.uint8)), ids)
@@ -70,11 +75,11 @@ class RecordFigure:
         self.pictures.append(Picture(_address(image), f"{name}, {stored.shape[1]}x{stored.shape[0]}"))
 
 
-def _small(pixels: NDArray[Any]) -> Image.Image:
+def _small(pixels: NDArray[Any], side: int) -> Image.Image:
     if pixels.dtype == np.uint16:
         pixels = (pixels >> 8).astype(np.uint8)
     image = Image.fromarray(pixels[:, :, 0] if pixels.shape[2] == 1 else pixels)
-    image.thumbnail((_SIDE, _SIDE))
+    image.thumbnail((side, side))
     return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert("RGB")
 
 

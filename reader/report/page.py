@@ -8,7 +8,8 @@ from ...common.templates import template
 from ...common.text import human_size, spread
 from ...records import rejected
 from ...records.columns import Column
-from ...records.manifest import REJECTED, Manifest, Split
+from ...records.manifest import DROPPED_BOXES, REJECTED, Manifest, Split
+from ...records.schema import reader_columns
 from ..dataset import Dataset, load_manifest
 from .figures import RecordFigure
 
@@ -48,8 +49,10 @@ def _split_line(name: str, split: Split) -> _SplitLine:
 
 
 def _figures(folder: str, dataset: Manifest, split: str, splits_shown: int) -> list[RecordFigure]:
-    columns = dataset.schema[:_COLUMNS_SHOWN]
+    columns = reader_columns(dataset.schema[:_COLUMNS_SHOWN])
     pictures_per_record = max(sum(column.is_picture for column in columns), 1)
+    if dataset.boxes:
+        pictures_per_record *= 2  # Such pictures are drawn larger.
     count = max(min(_PICTURES // splits_shown, _RECORDS_PER_SPLIT) // pictures_per_record, 1)
     has_names = any(column.is_picture for column in columns) and all(each.name != "filename" for each in dataset.schema)
     rows = Dataset(folder, dataset, split, filenames=has_names)
@@ -89,5 +92,6 @@ def render_report(folder: str) -> str:
         splits=[_split_line(name, split) for name, split in dataset.splits.items()],
         samples={name: _figures(folder, dataset, name, len(splits_shown)) for name in splits_shown},
         classes=[(column, _class_lines(dataset, column, splits_shown)) for column in labelled],
+        dropped_boxes=rejected.read(storage.join(folder, DROPPED_BOXES), _REJECTS) if dataset.boxes else [],
         rejects=rejected.read(listing, _REJECTS) if dataset.rows.rejected and storage.stat(listing) else [],
     )

@@ -2,6 +2,7 @@
 
 from .array import ArrayColumn
 from .base import Column
+from .boxes import BoxesColumn, InstanceMasksColumn
 from .labels import ClassColumn, MultilabelColumn
 from .pictures import ImageColumn, MaskColumn
 from .scalars import FloatColumn, IntColumn, TextColumn
@@ -17,4 +18,6 @@ COLUMN_TYPES: tuple[type[Column], ...] = (
     IntColumn,
     FloatColumn,
     ArrayColumn,
+    BoxesColumn,
+    InstanceMasksColumn,
 )

@@ -36,6 +36,12 @@ class Figure(Protocol):
 
     def add_image(self, name: str, pixels: "NDArray[Any]") -> None: ...
     def add_mask(self, name: str, ids: "NDArray[Any]", ignored: int) -> None: ...
+    def add_boxes(self, corners: "NDArray[Any]") -> None: ...
+
+    def add_box_labels(self, ids_and_names: Sequence[tuple[int, str]]) -> None: ...
+
+    def add_instance_masks(self, masks: "NDArray[Any]") -> None: ...
+
     def add_text(self, name: str, text: str) -> None: ...
 
 
@@ -47,11 +53,13 @@ class Column(ABC):
     shape: Shape = ()  # A side is None where records differ.
     formats: tuple[str, ...] = ()  # How pictures are stored: jpeg, png or both, or raw.
     classes: tuple[str, ...] = ()
+    id_names: tuple[str, ...] = ()  # What the ids in a mask mean. Unlike classes, they are neither checked nor counted.
 
     kind: ClassVar[str]  # The name in the manifest and in --column.
     ragged_kind: ClassVar[str] = ""  # A second name for --column, which lets the shape vary from row to row.
     declarable_dtypes: ClassVar[tuple[str, ...]] = ()  # The dtypes that --column may add, as in array:float64.
     main_key: ClassVar[str] = ""  # Model Garden's key, which the first column that wants it gets.
+    format_version: ClassVar[int] = 1  # The first that has this kind.
 
     # Other code asks these, and never the kind's name.
     input_rank: ClassVar[int | None] = None  # Set for what a model takes in. The lowest rank is the main input.
@@ -60,6 +68,9 @@ class Column(ABC):
     holds_files: ClassVar[bool] = False  # Its cells may name files, or hold their content.
     has_classes: ClassVar[bool] = False
     has_one_class: ClassVar[bool] = False  # Each row has at most one class, so rows can be stratified by it.
+    has_objects: ClassVar[bool] = False  # It has a box and a class for each object in the first image.
+    follows_objects: ClassVar[bool] = False  # It has something more for each of those objects.
+    is_always_padded: ClassVar[bool] = False  # Its padding cannot pass for data, so batches get it unasked.
     is_number: ClassVar[bool] = False  # Each cell is one number.
     has_fractions: ClassVar[bool] = False  # Its cells may hold a decimal mark.
 
@@ -74,6 +85,24 @@ class Column(ABC):
     @abstractmethod
     def tfds_features(self) -> dict[str, dict[str, Any]]:
         """The column's entries in TFDS's features.json, by Example key."""
+
+    def fields_to_read(self) -> dict[str, Field]:
+        """Its own features, and any of another column's that it needs in order to be decoded."""
+        return self.fields()
+
+    def read_as(self, box_format: str) -> tuple["Column", ...]:
+        """The columns of a reader's row that this one gives."""
+        return (self,)
+
+    @property
+    def as_target(self) -> str | dict[str, str]:
+        """What `as_supervised=True` gives a model to learn, with the name of a reader's column for each value."""
+        return self.name
+
+    @property
+    def tfds_classes(self) -> tuple[str, ...]:
+        """The name of each stored id."""
+        return self.classes
 
     def describe(self) -> str:
         return self.kind
@@ -113,7 +142,7 @@ class Column(ABC):
     def stored_values(self, features: Mapping[str, Feature]) -> dict[str, Any]:
         """The column's features by role, after checking that each is there with its type."""
         values = {}
-        for role, field in self.fields().items():
+        for role, field in self.fields_to_read().items():
             found = features.get(field.key)
             if found is None or found.type != field.type or (field.single and len(found.values) != 1):
                 amount = "one" if field.single else "a list of"
@@ -122,4 +151,7 @@ class Column(ABC):
         return values
 
     def to_json(self) -> dict[str, Any]:
-        return {"name": self.name, "kind": self.kind, **asdict(self)}
+        content = {"name": self.name, "kind": self.kind, **asdict(self)}
+        if not self.id_names:
+            del content["id_names"]
+        return content

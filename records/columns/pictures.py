@@ -39,7 +39,7 @@ class PictureColumn(ShapedColumn):
         if stored["format"] == b"jpeg":
             pixels = _decode_jpeg(stored["value"], shape)
         elif stored["format"] == b"png":
-            pixels = _decode_png(stored["value"], shape)
+            pixels = decode_png(stored["value"], shape)
         else:
             raise ValueError(f"{quoted(stored['format'])} is not a format")
         if pixels.shape != shape or pixels.dtype != self.dtype:
@@ -99,6 +99,11 @@ class MaskColumn(PictureColumn):
 
     def show(self, value: Any, figure: Figure) -> None:
         figure.add_mask(self.name, value, self.padding)
+        if self.id_names:
+            import numpy as np
+
+            present = [self.id_names[each] for each in np.unique(value) if each < len(self.id_names)]
+            figure.add_text(self.name, ", ".join(present))
 
 
 def _check_size(height: int, width: int, shape: tuple[int, int, int]) -> None:
@@ -115,7 +120,7 @@ def _decode_jpeg(data: bytes, shape: tuple[int, int, int]) -> Any:
     return simplejpeg.decode_jpeg(data, "GRAY" if colour_space == "Gray" else "RGB")
 
 
-def _decode_png(data: bytes, shape: tuple[int, int, int]) -> Any:
+def decode_png(data: bytes, shape: tuple[int, int, int]) -> Any:
     import numpy as np
 
     from .. import png

@@ -6,6 +6,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from .objects import Objects
+
 Array = NDArray[Any]
 WHOLE_FILE = -1
 
@@ -57,7 +59,11 @@ class Labels(_Tagged):
     names: list[str]
 
 
-Cell = None | bool | int | float | str | FileRef | InlineArray | RawList | Label | Labels
+class ObjectsCell(_Tagged):
+    objects: Objects
+
+
+Cell = None | bool | int | float | str | FileRef | InlineArray | RawList | Label | Labels | ObjectsCell
 
 
 class Embedded(NamedTuple):
@@ -79,6 +85,8 @@ def to_plain(cell: Cell) -> object:
             return names
         case RawList(items):
             return items
+        case ObjectsCell(objects):
+            return objects.to_plain()
         case InlineArray():
             return {"values": cell.to_numpy().ravel().tolist(), "shape": cell.shape}
     return cell

@@ -9,6 +9,7 @@ from typing import ClassVar, NamedTuple, Self
 from ...common.errors import BadRow, MissingFile
 from ...records.columns.base import Column, Shape
 from ...records.schema import Kind, common_shape
+from ..images.boxes import Frame
 from ..images.geometry import Geometry, Size
 from . import names, parsing
 from .cells import Array, Cell, FileRef
@@ -89,6 +90,12 @@ class RecordDraft:
 
     features: list[bytes] = field(default_factory=list)
     geometry: Geometry | None = None  # How the first picture was turned, cropped and scaled.
+    exif_orientation: int = 1  # Of that picture's file.
+    filename: str = ""  # Of that picture.
+    frame: Frame | None = None  # The picture on which its boxes were drawn.
+    outline_indexes: Sequence[int | None] = ()  # One for each box that was written.
+    dropped_boxes: list[str] = field(default_factory=list)  # Each says which, and why.
+    box_counts: dict[str, int] = field(default_factory=dict)  # By a field of the manifest's `Boxes`.
     shapes: ObservedShapes = field(default_factory=dict)
     class_ids: dict[str, Sequence[int]] = field(default_factory=dict)  # By column, the ids that were really written.
     row_for_function: Callable[[], tuple[str, dict[str, object]]] | None = None  # Where the row is, and its values.
@@ -145,6 +152,9 @@ class Encoder(ABC):
     def with_class_list(self, classes: Sequence[str], first_number: int) -> Self:
         """For --labels. The label `first_number` means the first of the classes."""
         return self.with_classes(classes)
+
+    def with_id_names(self, id_names: Sequence[str]) -> Self:
+        return replace(self, column=replace(self.column, id_names=tuple(id_names)))
 
     def with_classes(self, classes: Sequence[str]) -> Self:
         return replace(self, column=replace(self.column, classes=tuple(classes)))

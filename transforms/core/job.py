@@ -40,6 +40,10 @@ class Job:
         return [encoder.column for encoder in self.encoders]
 
     @property
+    def has_boxes(self) -> bool:
+        return any(encoder.column.has_objects for encoder in self.encoders)
+
+    @property
     def work(self) -> WorkFolder:
         return WorkFolder(self.output)
 

@@ -10,7 +10,7 @@ from . import names
 from .parsing import is_number
 
 
-def class_names(column: str, seen: Mapping[str, set[str]], notes: list[str]) -> tuple[str, ...]:
+def class_names(column: str, seen: Mapping[str, set[str]], notes: list[str], one_is_usual: bool) -> tuple[str, ...]:
     """The classes in order of id, from the labels seen in each input."""
     all_spellings = set().union(*seen.values())
     spellings = Counter(map(names.composed, all_spellings))
@@ -41,7 +41,7 @@ def class_names(column: str, seen: Mapping[str, set[str]], notes: list[str]) -> 
             f"{quoted(column)} holds {quoted(min(labels - numbers or numbers))} among its numbers, so all its labels "
             "count as names, in sorted order; --labels FILE sets another"
         )
-    if len(labels) == 1:
+    if len(labels) == 1 and not one_is_usual:
         notes.append(f"{quoted(column)} has only one class, {quoted(*labels)}; check that it holds labels")
     by_folded: dict[str, str] = {}
     for label in sorted(labels):

@@ -38,7 +38,7 @@ class CountedNotes:
     def _add(self, topic: str, count: int, examples: list[str]) -> None:
         self.counts[topic] = self.counts.get(topic, 0) + count
         # One more is kept than is shown, so that the sentence can end in "...".
-        self.examples[topic] = (self.examples.get(topic, []) + examples)[: _EXAMPLES_SHOWN + 1]
+        self.examples[topic] = list(dict.fromkeys(self.examples.get(topic, []) + examples))[: _EXAMPLES_SHOWN + 1]
 
     def sentences(self) -> list[str]:
         return [

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from ...common import limits
 from ...common.errors import UsageError
 from ...common.text import quoted, tidy
+from ...records.box_formats import BOX_FORMATS
 from ...records.schema import Kind, parse_kind
 from . import option_types
 from .functions import UserFunction, read_function
@@ -94,6 +95,14 @@ class Options:
         "add columns: a table, a list of `name value` lines, a folder or a glob by the image's name; "
         "an array or a list of values by position",
     )
+    boxes: str | None = _option(
+        None,
+        INPUT,
+        "FORMAT",
+        option_types.one_of(*BOX_FORMATS),
+        "a table's coordinates are boxes: xyxy, yxyx, xywh or center_xywh in pixels, or with rel_ before it in shares",
+    )
+    instance_masks: bool = _switch(INPUT, "also store a mask for each object, from its polygons or run lengths")
     labels: str = _option("", INPUT, "FILE", option_types.path, "the classes in order of id, one name a line")
     labels_from: int = _choice(0, INPUT, (0, 1), "the number by which labels mean the first line of --labels")
     text_encoding: str | None = _option(
@@ -112,8 +121,11 @@ class Options:
         option_types.keyed(option_types.size),
         "224 or WIDTHxHEIGHT (default: the original size)",
     )
-    fit: str = _choice(
-        "crop", IMAGES, ("crop", "pad", "stretch", "short-side", "long-side"), "how an image meets the size"
+    fit: str | None = _choice(
+        None,
+        IMAGES,
+        ("crop", "pad", "stretch", "short-side", "long-side"),
+        "how an image meets the size (default: crop, or pad with boxes)",
     )
     no_upscale: bool = _switch(IMAGES, "never enlarge an image")
     encoding: str = _choice("auto", IMAGES, ("auto", "jpeg", "png", "raw"), "how pixels are stored")
@@ -230,11 +242,11 @@ def _clash(options: Options, stated: set[str]) -> str | None:
         return "--shards and --shard-size both set the number of shards. Use one."
     if options.encoding == "jpeg" and (options.channels == 4 or options.bit_depth == 16):
         return "JPEG holds neither 4 channels nor 16 bits. Use --encoding png or raw."
-    if options.fit.endswith("-side") and any(width != height for width, height in options.resize.values()):
+    if options.fit in ("short-side", "long-side") and any(width != height for width, height in options.resize.values()):
         return f"--fit {options.fit} sets one side. Give --resize one number."
     if any(width * height > limits.PIXELS_PER_IMAGE for width, height in options.resize.values()):
         return f"--resize asks for more than the limit of {limits.PIXELS_PER_IMAGE:,} pixels."
-    if not options.resize and (options.fit != "crop" or options.no_upscale):
+    if not options.resize and (options.fit not in (None, "crop") or options.no_upscale):
         return "--fit and --no-upscale say how to resize. Add --resize."
     if not options.split and (options.stratify or options.keep_together):
         return "--stratify and --keep-together say how to divide rows. Add --split, as in train=0.8,validation=0.2."

@@ -8,7 +8,8 @@ from typing import Self, TypeVar
 import msgspec
 
 from ...common.errors import BadRow, DroppedRow, MissingFile
-from .cells import Cell, FileRef
+from .cells import Cell, FileRef, ObjectsCell
+from .objects import Objects
 
 T = TypeVar("T")
 _MESSAGEPACK, _JSON = b"M", b"J"  # The first byte of what is serialised.
@@ -47,6 +48,11 @@ class Row(msgspec.Struct, array_like=True):
     divided: bool = False  # --split chooses its split.
     origin: str = ""  # For a row of a PCollection, the input that `ReadInputs` read it from.
     extra: dict[str, object] | None = None  # The cells that are not stored, for --map-image to see.
+    boxes: int = 0  # How many it had when it was read.
+
+    @property
+    def objects(self) -> Objects | None:
+        return next((cell.objects for cell in self.cells if isinstance(cell, ObjectsCell)), None)
 
     @property
     def files(self) -> list[FileRef]:

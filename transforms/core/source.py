@@ -39,6 +39,9 @@ class SourceInfo:
     pattern: str = ""  # The glob that found those files, relative to `root`.
     kinds: Mapping[str, Kind] = field(default_factory=dict)  # The kinds that the format itself states.
     classes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Likewise, the classes of a column.
+    inner_classes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # And those of a column's objects.
+    sample_piece: Piece | None = None  # Its rows will do for inferring columns, and are quicker to get than the first.
+    images_by_folder: Mapping[str, int] = field(default_factory=dict)  # The images that annotations should cover.
     delimiter: str = ""
     has_guessed_names: bool = False  # The file has no header, so its columns were named by their values.
     notes: tuple[Note, ...] = ()  # What was guessed in order to open it.

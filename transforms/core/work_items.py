@@ -2,7 +2,7 @@
 
 import msgspec
 
-from ...records.manifest import Rows
+from ...records.manifest import Boxes, Rows
 from ...records.schema import ColumnEntry
 from .encoder import ObservedShape
 from .notes import CountedNotes
@@ -29,6 +29,8 @@ class Survey(msgspec.Struct):
     widened_columns: list[str]  # Those in which a later row needed a wider kind.
     notes: list[str]
     old_manifest_version: str  # The version of the manifest.json that was in the output, if one was.
+    boxes: int
+    keeps_source_ids: bool  # The annotations' own ids for their images are all distinct, and small enough.
 
 
 class Receipt(msgspec.Struct):
@@ -41,6 +43,8 @@ class Receipt(msgspec.Struct):
     shapes: dict[str, ObservedShape]
     class_counts: dict[str, dict[int, int]]  # By column, then by class id.
     notes: CountedNotes
+    dropped_boxes: dict[int, list[str]] = msgspec.field(default_factory=dict)  # By the row's index, as `problems` is.
+    box_counts: dict[str, int] = msgspec.field(default_factory=dict)
 
 
 class RejectedRow(msgspec.Struct, array_like=True):
@@ -61,6 +65,7 @@ class Draft(msgspec.Struct):
     class_counts: dict[str, dict[str, list[int]]]  # By split, then by column, then by class id.
     notes: list[str]
     tfds_files: list[str]
+    boxes: Boxes | None
 
 
 class Failure(msgspec.Struct):

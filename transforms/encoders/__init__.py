@@ -2,6 +2,7 @@
 
 from ..core.encoder import Encoder
 from .array import ArrayEncoder
+from .boxes import BoxesEncoder, InstanceMasksEncoder
 from .labels import ClassEncoder, MultilabelEncoder
 from .pictures import ImageEncoder, MaskEncoder
 from .scalars import FloatEncoder, IntEncoder, TextEncoder
@@ -17,4 +18,6 @@ ENCODERS: tuple[type[Encoder], ...] = (
     IntEncoder,
     FloatEncoder,
     ArrayEncoder,
+    BoxesEncoder,
+    InstanceMasksEncoder,
 )

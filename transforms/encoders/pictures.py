@@ -49,7 +49,8 @@ class PictureEncoder(Encoder):
         if picture.notes:
             record.notes += (Note(topic, filename) for topic in picture.notes)
         if record.geometry is None:
-            record.geometry = picture.geometry
+            record.geometry, record.exif_orientation = picture.geometry, picture.exif_orientation
+            record.filename = filename
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,9 @@ class MaskEncoder(PictureEncoder):
 
     @classmethod
     def from_sample(cls, sample: ColumnSample, options: Options, notes: list[str]) -> Self:
-        colours = read_mask_colours(options.mask_colors, options.text_encoding) if options.mask_colors else ()
+        colours, id_names = (
+            read_mask_colours(options.mask_colors, options.text_encoding) if options.mask_colors else ((), ())
+        )
         dtype = sample.kind.dtype or ("uint16" if "I" in _sampled_modes(sample) else "uint8")
         if any(class_id > 255 for _, class_id in colours):
             dtype = "uint16"
@@ -115,7 +118,7 @@ class MaskEncoder(PictureEncoder):
             ignore_exif=options.ignore_exif,
             mask_colours=colours,
         )
-        return cls(MaskColumn(sample.name, dtype=dtype, shape=_planned_shape(settings)), settings)
+        return cls(MaskColumn(sample.name, dtype=dtype, shape=_planned_shape(settings), id_names=id_names), settings)
 
     def parse(self, value: object, context: CellContext) -> Cell:
         if context.may_be_unlabelled and parsing.is_blank(value):
@@ -156,7 +159,7 @@ def _changed_pixels(function: UserFunction, record: RecordDraft, pixels: Pixels)
 
 def _resize(own_size: Size | None, options: Options) -> Resize | None:
     size = own_size or options.resize.get("")
-    return Resize(size, options.fit, upscale=not options.no_upscale) if size else None
+    return Resize(size, options.fit or "crop", upscale=not options.no_upscale) if size else None
 
 
 def _planned_shape(settings: PictureSettings) -> Shape:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 Pixels = NDArray[Any]  # always [height, width, channels]
 Size = tuple[int, int]  # width, height
 Box = tuple[float, float, float, float]  # left, top, width, height
+Corners = tuple[float, float, float, float]  # left, top, right, bottom
 
 # An EXIF orientation turns stored pixels upright by these steps, in this order.
 _TRANSPOSED = (5, 6, 7, 8)
@@ -95,6 +96,29 @@ def to_upright(pixels: Pixels, orientation: int) -> Pixels:
 def to_stored(pixels: Pixels, orientation: int) -> Pixels:
     pixels = _mirror(pixels, orientation)
     return pixels.swapaxes(0, 1) if orientation in _TRANSPOSED else pixels
+
+
+def _mirror_corners(corners: Corners, orientation: int) -> Corners:
+    left, top, right, bottom = corners
+    if orientation in _MIRRORED:
+        left, right = 1 - right, 1 - left
+    if orientation in _FLIPPED:
+        top, bottom = 1 - bottom, 1 - top
+    return left, top, right, bottom
+
+
+def _transpose_corners(corners: Corners, orientation: int) -> Corners:
+    left, top, right, bottom = corners
+    return (top, left, bottom, right) if orientation in _TRANSPOSED else corners
+
+
+def corners_to_upright(corners: Corners, orientation: int) -> Corners:
+    """The same as `to_upright`, for a box in shares of the picture's width and height."""
+    return _mirror_corners(_transpose_corners(corners, orientation), orientation)
+
+
+def corners_to_stored(corners: Corners, orientation: int) -> Corners:
+    return _transpose_corners(_mirror_corners(corners, orientation), orientation)
 
 
 def pad(pixels: Pixels, canvas: Size, fill: int) -> Pixels:

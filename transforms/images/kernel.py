@@ -40,13 +40,14 @@ class EncodedImage(NamedTuple):
     shape: tuple[int, ...]
     geometry: Geometry
     notes: tuple[str, ...] = ()  # The topics of notes that it counts towards.
+    exif_orientation: int = 1  # That of the file, whether or not it was applied.
 
 
 @cache
 def library_versions() -> dict[str, str]:
     """The installed libraries that decide a record's bytes."""
     versions = {}
-    for name in ("shardwright", "pillow", "simplejpeg", "cykooz.resizer", "pillow-heif"):
+    for name in ("shardwright", "pillow", "simplejpeg", "cykooz.resizer", "pillow-heif", "deflate", "pycocotools"):
         try:
             versions[name] = metadata.version(name)
         except metadata.PackageNotFoundError:
@@ -74,10 +75,14 @@ def store_image(
         if not np.array_equal(changed.pixels, upright):
             notes = decoded.notes + _check_what_is_lost(decoded, settings)
             stored = _store(changed._replace(lossy=decoded.lossy, notes=notes), geometry_of(changed.size, 1), settings)
-            # Masks still have to follow the file's own orientation.
-            return stored._replace(geometry=geometry) if changed.size == geometry.upright else stored
+            if changed.size != geometry.upright:
+                return stored
+            # Masks and boxes still have to follow the file's own orientation.
+            return stored._replace(geometry=geometry, exif_orientation=decoded.orientation)
     if isinstance(source, bytes) and geometry.changes_nothing and _may_keep(decoded, settings):
-        return EncodedImage(source, decoded.keeps_as, decoded.pixels.shape, geometry, decoded.notes)
+        return EncodedImage(
+            source, decoded.keeps_as, decoded.pixels.shape, geometry, decoded.notes, decoded.orientation
+        )
     return _store(decoded, geometry, settings)
 
 
@@ -87,7 +92,8 @@ def _store(decoded: Decoded, geometry: Geometry, settings: PictureSettings) -> E
     encoding = settings.encoding
     if encoding == "auto":
         encoding = "jpeg" if decoded.lossy and settings.channels != 4 and settings.dtype == "uint8" else "png"
-    return EncodedImage(encode(pixels, encoding, settings.quality), encoding, pixels.shape, geometry, notes)
+    data = encode(pixels, encoding, settings.quality)
+    return EncodedImage(data, encoding, pixels.shape, geometry, notes, decoded.orientation)
 
 
 def _check_what_is_lost(decoded: Decoded, settings: PictureSettings) -> tuple[str, ...]:
@@ -154,7 +160,7 @@ def encode(pixels: Pixels, encoding: str, quality: int = 90) -> bytes:
         layout = ("GRAY", "Gray") if grey else ("RGB", "420")
         return bytes(simplejpeg.encode_jpeg(np.ascontiguousarray(pixels), quality, *layout))
     if pixels.dtype == np.uint16:
-        return png.encode_16_bit(pixels)
+        return png.encode(pixels)
     file = io.BytesIO()
     Image.fromarray(pixels[:, :, 0] if grey else pixels).save(file, "PNG", compress_level=4)
     return file.getvalue()

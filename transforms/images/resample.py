@@ -56,10 +56,16 @@ def _with_pillow(pixels: Pixels, box: Box, size: Size) -> Pixels:
     return np.dstack([scale(pixels[:, :, channel]) for channel in range(pixels.shape[2])])
 
 
-def nearest(pixels: Pixels, box: Box, size: Size) -> Pixels:
-    """Scaling that makes no new values."""
+def nearest_indexes(whole: Size, box: Box, size: Size) -> tuple[Pixels, Pixels]:
+    """For each column and each row of the result, the one of the whole picture that it repeats."""
     columns, rows = (
         np.minimum(start + (np.arange(count) + 0.5) * length / count, last - 1).astype(np.intp)
-        for start, length, count, last in zip(box[:2], box[2:], size, pixels.shape[1::-1], strict=True)
+        for start, length, count, last in zip(box[:2], box[2:], size, whole, strict=True)
     )
+    return columns, rows
+
+
+def nearest(pixels: Pixels, box: Box, size: Size) -> Pixels:
+    """Scaling that makes no new values."""
+    columns, rows = nearest_indexes((pixels.shape[1], pixels.shape[0]), box, size)
     return np.asarray(pixels[rows][:, columns])

@@ -9,7 +9,7 @@ from ...common.errors import ShardwrightError, UsageError
 from ...common.text import printable, quoted, some_of, tidy
 from ...records import tfds
 from ...records.columns import Column
-from ...records.schema import Kind, with_keys
+from ...records.schema import Kind, reader_columns, with_keys
 from ..core import names, parsing
 from ..core.encoder import ColumnSample, Encoder, SampledValue
 from ..core.options import Options
@@ -46,24 +46,34 @@ def make_encoders(
             main_size=sizes.get(first_picture),
         )
         is_guessed = not sample.is_first and not sample.is_declared and not kind.column_type.is_picture
-        if options.resize and is_guessed and _looks_like_coordinates(sample):
+        if is_guessed and not kind.column_type.has_objects and _looks_like_coordinates(sample):
             coordinates.append(sample)
         encoders.append(_ENCODER_BY_COLUMN_TYPE[kind.column_type].from_sample(sample, options, notes))
-    if coordinates and options.map_image:  # The function probably crops by them.
-        notes.append(
-            f"{some_of(each.name for each in coordinates)} look like coordinates, and are stored as they were read"
-        )
-    elif coordinates:
+    if coordinates and options.resize and not options.map_image:  # A function may well crop by them.
         _refuse_coordinates(coordinates)
+    elif coordinates:
+        shown = some_of(each.name for each in coordinates)
+        notes.append(
+            f"columns that look like coordinates are stored as they were read ({shown}); "
+            "if they are boxes, --boxes FORMAT gives one record for each image, with boxes that follow its pixels"
+        )
     columns = with_keys(encoder.column for encoder in encoders)
     _check_keys(columns)
     _check_options(columns, list(sizes), options)
     encoders = [replace(encoder, column=column) for encoder, column in zip(encoders, columns, strict=True)]
-    if options.labels:
+    if options.labels and any(column.has_classes for column in columns):
         index = next(index for index, column in enumerate(columns) if column.has_classes)
         listed = read_class_list(options, labels_seen(samples, encoders[index]), notes)
         encoders[index] = encoders[index].with_class_list(listed.names, listed.first_number)
+    elif options.labels:
+        listed = read_class_list(options, (), notes, renumbers=False)
+        id_names = ("0",) * listed.first_number + listed.names
+        encoders = [each.with_id_names(id_names) if _is_mask(each.column) else each for each in encoders]
     return tuple(encoders)
+
+
+def _is_mask(column: Column) -> bool:
+    return column.is_picture and column.is_target
 
 
 def labels_seen(samples: Sequence[Sample], encoder: Encoder) -> set[str]:
@@ -94,8 +104,9 @@ def _looks_like_coordinates(sample: ColumnSample) -> bool:
 def _refuse_coordinates(samples: Sequence[ColumnSample]) -> None:
     flags = " ".join(f"--column {shlex.quote(f'{printable(each.name)}={each.kind}')}" for each in samples)
     raise ShardwrightError(
-        f"the column {quoted(samples[0].name)} looks like coordinates, which --resize does not transform. To store "
-        f"them as they are, use {flags}; otherwise leave out the column or --resize."
+        f"the column {quoted(samples[0].name)} looks like coordinates, which --resize does not transform. If they "
+        f"are boxes, use --boxes FORMAT. To store them as they are, use {flags}; otherwise leave out the "
+        "column or --resize."
     )
 
 
@@ -125,6 +136,26 @@ def _check_options(columns: Sequence[Column], resized_names: Sequence[str], opti
     labels = [column for column in columns if column.has_classes]
     if options.stratify and not (labels and labels[0].has_one_class):
         cause = "a row with several labels has no one class" if labels else "the input has no class column"
+        if labels and labels[0].has_objects:
+            cause = "an image may hold objects of several classes, and cannot be divided"
         raise UsageError(f"--stratify gives each class its share, but {cause}. Leave out --stratify.")
-    if options.labels and not labels:
+    _check_objects(columns, options)
+    if options.labels and not labels and not any(map(_is_mask, columns)):
         raise UsageError(f"--labels orders classes, and no column holds any: {described}.")
+
+
+def _check_objects(columns: Sequence[Column], options: Options) -> None:
+    has_boxes = any(column.has_objects for column in columns)
+    if options.boxes and not has_boxes:
+        raise UsageError("--boxes is for a table with coordinates, and no input is one. Name the table as the input.")
+    if not has_boxes and (options.instance_masks or any(column.follows_objects for column in columns)):
+        raise UsageError(
+            "instance masks need the boxes of COCO, of YOLO, or of a table with --boxes, and there are none."
+        )
+    if has_boxes and columns[0].input_rank != 0:
+        raise UsageError("boxes need an image column. --column NAME=image declares one.")
+    for name, count in Counter(column.name for column in reader_columns(columns)).items():
+        if count > 1:
+            raise UsageError(
+                f"boxes are read back with a column {quoted(name)}. Give the input's another with --rename."
+            )

@@ -8,11 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...common import storage
-from ...common.errors import BadRow, UsageError
-from ...common.storage import patterns
-from ...common.text import printable
-from ...records import splits
+from ...common.errors import BadRow
 from ...records.schema import Kind
 from ..core import files, names, parsing
 from ..core.cells import Embedded
@@ -21,6 +17,7 @@ from ..core.inputs import Input, name_in
 from ..core.options import Options
 from ..core.source import Source, SourceRow, all_rows
 from ..inputs.discover import OpenedSource
+from ..inputs.image_roots import stated_roots
 from . import pictures
 
 SAMPLE_ROWS = 1000
@@ -76,7 +73,8 @@ def first_rows(all_of_them: Iterable[SourceRow], is_listing: bool) -> list[Sourc
 
 
 def _sample(stated_split: str, source: Source, options: Options) -> Sample:
-    rows = first_rows(all_rows(source), source.info.is_listing)
+    items = source.read(source.info.sample_piece) if source.info.sample_piece else all_rows(source)
+    rows = first_rows((item for item in items if isinstance(item, SourceRow)), source.info.is_listing)
     return with_pictures(Input(source, Locator(source.info.root), stated_split), source.info.fields, rows, options)
 
 
@@ -97,8 +95,8 @@ def with_pictures(source: Input, fields: Sequence[str], rows: list[SourceRow], o
 
 
 def _locator(split: str, source: Source, picture_values: Sequence[object], options: Options) -> Locator:
-    stated_roots = options.image_root.get(splits.find(split, options.image_root) or "", ())
-    roots = [source.info.root] if source.info.is_listing or not stated_roots else _expand(stated_roots)
+    roots = [] if source.info.is_listing else stated_roots(options, split)
+    roots = roots or [source.info.root]
     locator = Locator(roots[0], options.strip_prefix.replace("\\", "/"), other_roots=tuple(roots[1:]))
     written = (name_in(value) for value in picture_values if isinstance(value, str | int))
     if without_extension := next((name for name in written if not names.is_image(name)), None):
@@ -107,14 +105,3 @@ def _locator(split: str, source: Source, picture_values: Sequence[object], optio
             extensions = {each for path in paths for each in files.extensions_in(path.rpartition("/")[0])}
             return replace(locator, extensions=tuple(sorted(extensions)))
     return locator
-
-
-def _expand(stated_roots: Sequence[str]) -> list[str]:
-    roots = []
-    for written in stated_roots:
-        path = storage.absolute(written)
-        found = patterns.expand(path, of_folders=True) if patterns.is_pattern(path) else [path]
-        if not found:
-            raise UsageError(f"--image-root {printable(written)} matches no folder. Check the pattern.")
-        roots += found
-    return list(dict.fromkeys(roots))

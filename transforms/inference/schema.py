@@ -52,6 +52,9 @@ def infer_job(sources: Sequence[OpenedSource], output: str, options: Options) ->
     selected = {aliases.get(name, name) for name in options.select}
     fields = [name for name in fields if name != split_column and (not selected or name in selected)]
     kind_by_column = _kinds(fields, known, rows, options)
+    has_boxes = any(kind.column_type.has_objects for kind in kind_by_column.values())
+    # A crop would cut objects off.
+    options = replace(options, fit=options.fit or ("pad" if has_boxes and options.resize else "crop"))
     check_guessed_names(samples, kind_by_column, options)
     check_for_row_numbers(samples, options)
     hint_at_splits(kind_by_column, split_column, options, notes)
@@ -172,7 +175,10 @@ def _kinds(
     others = [name for name in fields if name not in known or not known[name].column_type.holds_files]
     has_one_other = len(others) == 1 and len(fields) > 1 and others[0] != options.keep_together
     found = {name: known.get(name) or _kind_of(name, rows, has_one_other) for name in fields}
-    in_order = sorted(found, key=lambda name: (found[name] != pictures.IMAGE, name != "image"))
+    in_order = sorted(
+        found,
+        key=lambda name: (found[name] != pictures.IMAGE, name != "image", found[name].column_type.follows_objects),
+    )
     return {name: found[name] for name in in_order}
 
 

@@ -47,7 +47,7 @@ def check_annotations(tree: FolderTree, sets: Sequence[ImageSet], is_labelled: b
     if sidecars and _is_caption(tree.path_of(sidecars[0])):
         suggestions.append(Suggestion("To store them as captions", options={"join": [f"caption={root.name}"]}))
     elif sidecars or all(path.lower().endswith((".json", ".xml")) for path in tables):
-        problem += " Boxes and polygons are not read."
+        problem += " They are neither COCO nor Pascal VOC. YOLO labels belong in `labels` beside `images`."
     raise UnclearInput(problem, [*suggestions, root.insist_on_images("To leave them out")])
 
 

@@ -25,7 +25,7 @@ def describe_table(schema: Any, name: str, root: str, split: str, select: tuple[
         raise ShardwrightError(
             f"{printable(name)}: two columns have the same name, but for case or spaces. Rename one."
         )
-    classes = _hugging_face_classes(schema)
+    classes, inner_classes = _hugging_face_classes(schema)
     kinds = dict.fromkeys(classes, Kind(ClassColumn))
     kinds |= {tidy(column.name): Kind(FloatColumn) for column in schema if column.type == pa.float32()}
     # Bulky columns that were not selected are not even read. A plain one may still hold splits or groups.
@@ -33,15 +33,25 @@ def describe_table(schema: Any, name: str, root: str, split: str, select: tuple[
     if select and not selects_image_by_alias:
         bulky = {tidy(column.name) for column in schema if column.type.num_fields or "binary" in str(column.type)}
         fields = [column for column in fields if column in select or column not in bulky] or fields
-    return SourceInfo(name, root, tuple(fields), split, kinds=kinds, classes=classes)
+    return SourceInfo(name, root, tuple(fields), split, kinds=kinds, classes=classes, inner_classes=inner_classes)
 
 
-def _hugging_face_classes(schema: Any) -> dict[str, tuple[str, ...]]:
+def _hugging_face_classes(schema: Any) -> tuple[dict[str, tuple[str, ...]], dict[str, tuple[str, ...]]]:
+    """The classes of label columns, and those that lie deeper inside a column, as they do in `objects`."""
     try:
         features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
-        return {tidy(key): tuple(map(str, feature["names"])) for key, feature in features.items() if "names" in feature}
-    except (TypeError, KeyError, ValueError, AttributeError):
-        return {}
+        found = {key: class_names for key, feature in features.items() if (class_names := _names_in(feature))}
+        own = {tidy(key): found.pop(key) for key in list(found) if "names" in features[key]}
+        return own, {tidy(key): class_names for key, class_names in found.items()}
+    except (TypeError, KeyError, ValueError, AttributeError, RecursionError):
+        return {}, {}
+
+
+def _names_in(feature: object) -> tuple[str, ...]:
+    if isinstance(feature, dict) and isinstance(feature.get("names"), list):
+        return tuple(map(str, feature["names"]))
+    parts = feature.values() if isinstance(feature, dict) else feature if isinstance(feature, list) else ()
+    return next(filter(None, map(_names_in, parts)), ())
 
 
 def batch_rows(batch: Any, info: SourceInfo, rows_before: int, constants: Mapping[str, object]) -> Iterator[SourceRow]:

@@ -22,6 +22,7 @@ class Candidate:
     options: Options
     output: str  # What the build writes is never part of its input.
     stated_split: str = ""
+    named_as: str = ""  # The input on the command line that led to it.
     found_in: str = ""  # The folder that was searched for it, if the user did not name it.
     folder_split: str | None = None  # Set where its folder decides its split, whatever its own name says.
     member: str = ""  # What follows a # in its name, such as a workbook's sheet.

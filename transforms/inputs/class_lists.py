@@ -24,7 +24,9 @@ class ClassList(NamedTuple):
     first_number: int  # The number by which the input means the first class.
 
 
-def read_class_list(options: Options, labels_seen: Collection[str], notes: list[str]) -> ClassList:
+def read_class_list(
+    options: Options, labels_seen: Collection[str], notes: list[str], renumbers: bool = True
+) -> ClassList:
     """`labels_seen` has some of the input's labels. They tell whether a line such as `1 dollar` is all name."""
     file = open_text(existing_path(options.labels, "--labels"), options.text_encoding)
     notes += CountedNotes.of(file.notes).sentences()
@@ -46,7 +48,9 @@ def read_class_list(options: Options, labels_seen: Collection[str], notes: list[
     if chosen.first_number != options.labels_from and options.labels_from:
         raise UsageError(f"--labels-from is {options.labels_from}, but the ids in --labels start at 0. Leave it out.")
     if chosen != whole_lines:
-        counting = ", and its ids count from 1, so each is stored one lower" if chosen.first_number else ""
+        counting = (
+            ", and its ids count from 1, so each is stored one lower" if chosen.first_number and renumbers else ""
+        )
         notes.append(f"the first class of --labels is read as {quoted(chosen.names[0])}{counting}")
     _check_no_labels_merge(chosen, labels_seen)
     _check_numbers_start_right(chosen, labels_seen, notes)

@@ -15,13 +15,20 @@ from ..core.source import Piece, Source, SourceInfo, SourceRow
 
 
 @dataclass(frozen=True)
-class RenamedSource:
+class WrappingSource:
     info: SourceInfo
     inner: Source
-    renames: Mapping[str, str]
 
     def pieces(self) -> Iterator[Piece]:
         return self.inner.pieces()
+
+    def read(self, piece: Piece) -> Iterator[SourceRow | Note]:
+        return self.inner.read(piece)
+
+
+@dataclass(frozen=True)
+class RenamedSource(WrappingSource):
+    renames: Mapping[str, str]
 
     def read(self, piece: Piece) -> Iterator[SourceRow | Note]:
         for item in self.inner.read(piece):
@@ -31,17 +38,12 @@ class RenamedSource:
 
 
 @dataclass(frozen=True)
-class CombinedSource:
+class CombinedSource(WrappingSource):
     """Its columns of 0 and 1 become one column that names those with a 1."""
 
-    info: SourceInfo
-    inner: Source
     name: str
     members: tuple[str, ...]
     allows_several: bool
-
-    def pieces(self) -> Iterator[Piece]:
-        return self.inner.pieces()
 
     def read(self, piece: Piece) -> Iterator[SourceRow | Note]:
         for item in self.inner.read(piece):
@@ -94,13 +96,13 @@ def with_changed_columns(source: Source, options: Options) -> Source:
 
 
 def innermost(source: Source) -> Source:
-    while isinstance(source, RenamedSource | CombinedSource):
+    while isinstance(source, WrappingSource):
         source = source.inner
     return source
 
 
 def with_innermost(source: Source, new: Source) -> Source:
-    if isinstance(source, RenamedSource | CombinedSource):
+    if isinstance(source, WrappingSource):
         return replace(source, inner=with_innermost(source.inner, new))
     return new
 

@@ -17,6 +17,7 @@ from ..core.source import Source
 from . import image_files, tables, workbooks
 from .candidate import Candidate, InputFormat
 from .columns import with_changed_columns
+from .detection.box_tables import with_boxes
 from .formats import FORMATS
 
 
@@ -44,16 +45,16 @@ def open_inputs(inputs: Sequence[NamedInput], output: str, options: Options) -> 
     opened: list[OpenedSource] = []
     waiting: dict[tuple[str, InputFormat], list[Candidate]] = {}
 
-    def add(split: str, item: Source | Candidate) -> None:
+    def add(split: str, item: Source | Candidate, options: Options = options) -> None:
         if not isinstance(item, Candidate):
-            opened.append(OpenedSource(split, with_changed_columns(item, options)))
+            opened.append(OpenedSource(split, with_boxes(with_changed_columns(item, options), options)))
             return
         input_format = next(each for each in FORMATS if each.recognises(item))
         if input_format.opens_together:
             waiting.setdefault((split, input_format), []).append(item)
         else:
             for inner in input_format.open([item]):
-                add(split, inner)
+                add(split, inner, item.options)
 
     split_by_path = _splits_in_paths(inputs)
     for split, path_or_table in inputs:
@@ -65,12 +66,13 @@ def open_inputs(inputs: Sequence[NamedInput], output: str, options: Options) -> 
                 options=options,
                 output=output,
                 stated_split=split,
+                named_as=path_or_table,
                 folder_split=split_by_path.get(path_or_table) or None,
             )
             for found in _look_up(named):
                 add(split, found)
         else:
-            add(split, tables.open_table(path_or_table, options.select))
+            add(split, tables.open_table(path_or_table, () if options.boxes else options.select))
     for (split, input_format), candidates in waiting.items():
         for source in input_format.open(candidates):
             add(split, source)

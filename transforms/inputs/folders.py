@@ -14,6 +14,7 @@ from ..core.notes import Note
 from ..core.source import Piece, Source, SourceInfo, SourceRow
 from .annotations import check_annotations, split_table_suggestions
 from .candidate import Candidate, InputFormat
+from .detection.search import find_annotated
 from .folder_checks import check_layout, layout_notes
 from .folder_layout import ImageSet, find_image_sets, top_folder
 from .folder_tree import FolderTree
@@ -120,10 +121,13 @@ def _check_output_hides_no_images(root: Candidate) -> None:
 def _open(candidates: Sequence[Candidate]) -> Iterator[Source | Candidate]:
     (root,) = candidates
     _check_output_hides_no_images(root)
+    tree = FolderTree(root)
+    if annotated := find_annotated(tree):
+        yield from annotated
+        return
     if not holds(root.path, "", root.output):
         yield from _data_files(root)
         return
-    tree = FolderTree(root)
     try:
         all_sets = find_image_sets(tree)
     except UnclearInput as error:

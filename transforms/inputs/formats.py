@@ -1,6 +1,7 @@
 """The input formats. A new one is a module in this folder, and a line here."""
 
 from . import arrays, delimited, folders, image_files, json_rows, metadata_folders, parquet, workbooks
+from .detection import coco, voc, yolo
 
 # The first that recognises a file or folder opens it.
 FORMATS = (
@@ -10,6 +11,9 @@ FORMATS = (
     arrays.FORMAT,
     workbooks.FORMAT,
     parquet.FORMAT,
+    voc.FORMAT,
+    yolo.FORMAT,
+    coco.FORMAT,
     json_rows.FORMAT,
     delimited.FORMAT,  # It takes any file.
 )

@@ -86,7 +86,7 @@ def _fields(file: TextFile, is_array: bool) -> tuple[str, ...]:
     problems = [(row.position, row.problem.reason) for row in rows if row.problem]
     if len(problems) * 2 > len(rows):
         line, reason = problems[0]
-        remedy = "Turn nested annotations, such as COCO's, into one object for each image."
+        remedy = "Turn nested annotations into one object for each image."
         raise file.error(f"{reason}. {_EXPECTED_FORM} {remedy}", line)
     if len(rows) == 1 and not is_array and rows[0].cells:
         values = rows[0].cells.values()

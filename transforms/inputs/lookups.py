@@ -2,12 +2,14 @@
 
 import re
 from collections import Counter
+from typing import NamedTuple
 
 from ...common import storage
 from ...common.errors import ShardwrightError
 from ...common.text import printable
 from .text_files import open_text
 
+_IGNORED_IDS = (255, 65535)
 _HEX = re.compile(r"#([0-9a-fA-F]{6})\b")
 
 
@@ -18,13 +20,21 @@ def existing_path(written_path: str, flag: str) -> str:
     return path
 
 
-def read_mask_colours(written_path: str, encoding: str | None) -> tuple[tuple[int, int], ...]:
-    """(0xRRGGBB, id) for each line that has a colour, as R,G,B or #rrggbb. Its id is its place, or a fourth number."""
+class MaskColours(NamedTuple):
+    ids: tuple[tuple[int, int], ...]  # (0xRRGGBB, id), in order of colour.
+    names: tuple[str, ...]  # By id. It is empty unless the lines have names.
+
+
+def read_mask_colours(written_path: str, encoding: str | None) -> MaskColours:
+    """Each line has a colour, as R,G,B or #rrggbb. Its id is its place, or a fourth number."""
     file = open_text(existing_path(written_path, "--mask-colors"), encoding)
     rows: dict[int, list[int]] = {}
+    name_by_line: dict[int, str] = {}
     for number, line in enumerate(file.lines(), 1):
         spelt = _HEX.sub(lambda match: " {} {} {} ".format(*bytes.fromhex(match[1])), line).partition("#")[0]
-        values = [int(word) for word in re.split(r"[\s,;:=()\[\]\"]+", spelt) if re.fullmatch("[0-9]{1,9}", word)]
+        words = re.split(r"[\s,;:=()\[\]\"]+", spelt)
+        values = [int(word) for word in words if re.fullmatch("[0-9]{1,9}", word)]
+        name_by_line[number] = " ".join(word for word in words if word and not word.isdecimal())
         if len(values) in (3, 4):
             rows[number] = values
         elif values or (rows and spelt.strip()):
@@ -42,7 +52,12 @@ def read_mask_colours(written_path: str, encoding: str | None) -> tuple[tuple[in
     colour_code, uses = Counter(code for code, _ in pairs).most_common(1)[0]
     if uses > 1:
         raise file.error(f"the colour #{colour_code:06x} has two ids. Keep one.")
-    return tuple(sorted(pairs))
+    name_by_id: dict[int, str] = {}
+    for number, (class_id, *_) in zip(rows, table, strict=True):
+        if name_by_line[number] and class_id not in _IGNORED_IDS:
+            name_by_id.setdefault(class_id, printable(name_by_line[number]))
+    id_names = (name_by_id.get(class_id, str(class_id)) for class_id in range(max(name_by_id, default=-1) + 1))
+    return MaskColours(tuple(sorted(pairs)), tuple(id_names))
 
 
 def _likeness_to_ids(numbers: list[int]) -> tuple[int, int]:

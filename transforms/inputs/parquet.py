@@ -72,8 +72,9 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
     (candidate,) = candidates
     partition = _partition(candidate)
     root = candidate.found_in if partition else candidate.folder
+    select = () if candidate.options.boxes else candidate.options.select  # Boxes come from columns of other names.
     with _opened(candidate.path) as file:
-        info = arrow.describe_table(file.schema_arrow, candidate.name, root, candidate.split, candidate.options.select)
+        info = arrow.describe_table(file.schema_arrow, candidate.name, root, candidate.split, select)
     fields = tuple(dict.fromkeys([*info.fields, *partition]))
     yield ParquetSource(replace(info, fields=fields), candidate.path, partition)
 

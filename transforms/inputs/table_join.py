@@ -150,7 +150,9 @@ def _open_table(
     if not header and first_cell and _names_an_image(first_cell["name"], image_stems):
         header = ("image", name or "label")
     try:
-        sources = open_inputs([NamedInput("", written_path)], output, replace(options, header=header, select=()))
+        sources = open_inputs(
+            [NamedInput("", written_path)], output, replace(options, header=header, select=(), boxes=None)
+        )
     except WrongHeaderWidth:
         if options.header:
             raise

@@ -48,22 +48,31 @@ class TextFile:
         except (EOFError, gzip.BadGzipFile, zlib.error):
             raise self.error("the gzip stream is truncated or damaged. Copy or download it again.") from None
 
-    def segments(self, longest: int) -> Iterator[str]:
-        """Each line with its ending, which is LF, CRLF or CR. A line over `longest` characters comes in pieces."""
+    @contextmanager
+    def _open_text(self) -> Iterator[io.TextIOWrapper]:
         is_utf8 = self.encoding in ("utf-8", "utf-8-sig")
-        blank_characters = 0
+        # A stray byte in UTF-8 stays in its row, which is then a bad one.
+        encoding, errors = ("utf-8-sig", "surrogateescape") if is_utf8 else (self.encoding, "strict")
         try:
             with self.open_bytes() as file:
-                # A stray byte in UTF-8 stays in its row, which is then a bad one.
-                encoding, errors = ("utf-8-sig", "surrogateescape") if is_utf8 else (self.encoding, "strict")
-                text = io.TextIOWrapper(file, encoding, errors, newline="")
-                while segment := text.readline(longest):
-                    blank_characters = blank_characters + len(segment) if segment.isspace() else 0
-                    if blank_characters > limits.BLANK_CHARACTERS:
-                        raise self.error(f"it holds more than {limits.BLANK_CHARACTERS:,} blank characters in a row.")
-                    yield segment
+                yield io.TextIOWrapper(file, encoding, errors, newline="")
         except UnicodeError as error:
             raise self.error(f"it cannot be read as text ({error}). Name its encoding with --text-encoding.") from None
+
+    def segments(self, longest: int) -> Iterator[str]:
+        """Each line with its ending, which is LF, CRLF or CR. A line over `longest` characters comes in pieces."""
+        blank_characters = 0
+        with self._open_text() as text:
+            while segment := text.readline(longest):
+                blank_characters = blank_characters + len(segment) if segment.isspace() else 0
+                if blank_characters > limits.BLANK_CHARACTERS:
+                    raise self.error(f"it holds more than {limits.BLANK_CHARACTERS:,} blank characters in a row.")
+                yield segment
+
+    def blocks(self, characters: int = 1 << 16) -> Iterator[str]:
+        """The text in pieces, for a format whose lines do not matter."""
+        with self._open_text() as text:
+            yield from iter(lambda: text.read(characters), "")
 
     def lines(self) -> Iterator[str]:
         for number, line in enumerate(self.segments(limits.CELL_BYTES + 1), 1):

@@ -10,7 +10,7 @@ from ..core.job import Job
 from ..core.work_items import RejectedRow, Survey
 from . import advice, ownership, tolerance
 from .draft import RecordTotals
-from .elements import EncodedPart, PartId
+from .elements import EncodedPart
 
 _MOST_SORTED = 200_000  # Rejects beyond this are listed in the order of the shuffle, so that memory stays bounded.
 
@@ -50,18 +50,18 @@ def account_for_rows(
     # A dataset that is already here stays whole, and that includes its own list of rejects.
     listing = job.work.pending_rejects_path if ownership.existing_dataset(job) else storage.join(job.output, REJECTED)
     ownership.check_way_is_clear(job)
-    job.work.publish_bytes(listing, reject_lines(job, parts_with_rejects))
+    job.work.publish_bytes(listing, reject_lines(job, [part.name for part in parts_with_rejects]))
     if is_too_many and not empty_splits:
         raise tolerance.too_many_bad(job, rows, listing, summary, real_causes)
     raise tolerance.nothing_left(empty_splits[0] if rows.written else None, listing, summary, real_causes)
 
 
-def reject_lines(job: Job, parts_with_rejects: Sequence[PartId]) -> Iterator[bytes]:
+def reject_lines(job: Job, saved_names: Sequence[str]) -> Iterator[bytes]:
     """The content of rejected.csv. It is in the input's order, but dropped and forgiven rows come last."""
     yield rejected.HEADER
     waiting: list[RejectedRow] = []
-    for part in parts_with_rejects:
-        waiting += job.work.load_rejects(part.name)
+    for name in saved_names:
+        waiting += job.work.load_rejects(name)
         if len(waiting) > _MOST_SORTED:
             yield _sorted_lines(job, waiting)
             waiting = []

@@ -18,6 +18,7 @@ from ..core.job import Job
 from ..core.notes import CountedNotes, Note
 from ..core.rows import Problem, Row, digest_of, unpack, without_spill_location
 from . import progress
+from .box_totals import own_ids
 from .elements import Batch, BatchSummary
 
 _ROW_COST = 16_000  # A row's fixed cost, as the bytes of input that take as long to encode.
@@ -192,6 +193,8 @@ def check_batch(job: Job, batch: Batch) -> Iterator[BatchSummary]:
         rows_fingerprint=_rows_fingerprint(rows),
         widened_columns=widened_columns,
         cost=cost,
+        boxes=sum(row.boxes for row in rows),
+        source_ids=own_ids(rows) if job.has_boxes else b"",
         undivided_splits={row.split for row in rows if not row.divided},
         labels=_labels_seen(job, rows),
         notes=notes,

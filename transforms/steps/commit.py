@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ...common.errors import ShardwrightError
 from ...records import tfds
-from ...records.manifest import MANIFEST, Manifest
+from ...records.label_map import label_map
+from ...records.manifest import LABEL_MAP, MANIFEST, Manifest
 from ..core.job import Job
 from . import ownership
 from .draft import complete_manifest
@@ -22,6 +23,9 @@ def commit_manifest(job: Job, written_shards: Iterable[WrittenShard]) -> Iterato
             lengths = {name: [shard.records for shard in split.shards] for name, split in manifest.splits.items()}
             for name, content in tfds.files(manifest.schema, lengths).items():
                 job.work.publish_bytes(name, [content])
+        for column in manifest.schema:
+            if column.has_objects:
+                job.work.publish_bytes(LABEL_MAP, [label_map(column.classes)])
         job.work.publish_bytes(MANIFEST, [manifest.to_bytes()])
     job.work.remove()
     yield job.output

@@ -14,6 +14,7 @@ from ..core import arithmetic
 from ..core.job import Job
 from ..core.notes import CountedNotes
 from .accounting import account_for_rows
+from .box_totals import account_for_boxes
 from .draft import RecordTotals, check_manifest_fits, draft_manifest
 from .elements import DatasetPlan, EncodedPart, RecordRange, ShardPlan
 from .ownership import survey_unless_finished
@@ -35,6 +36,7 @@ def cut_shards(job: Job, encoded_parts: Iterable[EncodedPart]) -> Iterator[Datas
         image_notes.merge(part.notes)
     notes = [*survey.notes, *image_notes.sentences()]
     rows = account_for_rows(job, survey, parts, totals, notes)
+    boxes = account_for_boxes(job, survey, parts)
     with_records = {part.id.split for part in parts if part.records}
     if all_dropped := [split for split in survey.splits if split not in with_records]:
         notes.append(f"every row of {some_of(all_dropped)} was dropped, so there is no such split")
@@ -42,10 +44,16 @@ def cut_shards(job: Job, encoded_parts: Iterable[EncodedPart]) -> Iterator[Datas
     shards = []
     for split in survey.splits:
         shards += _cut_split(job, split, [part for part in parts if part.id.split == split], notes)
-    draft = draft_manifest(job, survey, rows, totals, notes)
+    draft = draft_manifest(job, survey, rows, boxes, totals, notes)
     check_manifest_fits(job, draft, shards)
     job.work.save_draft(survey.fingerprint, draft)
-    yield DatasetPlan(survey.fingerprint, shards, draft.tfds_files, [part.id for part in parts if part.rejected])
+    yield DatasetPlan(
+        fingerprint=survey.fingerprint,
+        shards=shards,
+        tfds_files=draft.tfds_files,
+        parts_with_rejects=[part.id for part in parts if part.rejected],
+        parts_with_dropped_boxes=[part.id for part in parts if "dropped" in part.box_counts],
+    )
 
 
 def _shard_count(job: Job, split: str, records: int, size: int, notes: list[str]) -> int:

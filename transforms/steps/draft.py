@@ -8,7 +8,7 @@ from ...common import limits
 from ...common.errors import ShardwrightError
 from ...records import tfds
 from ...records.columns import Column
-from ...records.manifest import Manifest, Rows, Shard, Split
+from ...records.manifest import Boxes, Manifest, Rows, Shard, Split
 from ...records.schema import ColumnEntry
 from ..core import labels
 from ..core.encoder import ObservedShapes, merge_shapes
@@ -43,7 +43,9 @@ class RecordTotals:
         return [counts[class_id] for class_id in range(len(column.classes))]
 
 
-def draft_manifest(job: Job, survey: Survey, rows: Rows, totals: RecordTotals, notes: list[str]) -> Draft:
+def draft_manifest(
+    job: Job, survey: Survey, rows: Rows, boxes: Boxes | None, totals: RecordTotals, notes: list[str]
+) -> Draft:
     columns = [_as_written(encoder.column, totals) for encoder in job.settled_encoders(survey)]
     class_counts = {
         split: {column.name: totals.counts_by_id(split, column) for column in columns if column.classes}
@@ -55,6 +57,7 @@ def draft_manifest(job: Job, survey: Survey, rows: Rows, totals: RecordTotals, n
     return Draft(
         rows_fingerprint=survey.rows_fingerprint,
         rows=rows,
+        boxes=boxes,
         schema=[ColumnEntry.of(column) for column in columns],
         class_counts=class_counts,
         notes=notes + labels.unshared_classes(class_counts),
@@ -77,6 +80,7 @@ def complete_manifest(job: Job, fingerprint: str, draft: Draft, shards: Sequence
         },
         compression=job.options.compression,
         rows=draft.rows,
+        boxes=draft.boxes,
         options=job.options.for_manifest(),
         libraries=library_versions(),
         fingerprint=fingerprint,

@@ -54,6 +54,8 @@ class BatchSummary:
     fingerprint: str
     rows_fingerprint: str  # It leaves out the paths and times of files.
     widened_columns: set[str]
+    boxes: int
+    source_ids: bytes
     cost: Counter[str]  # By split, in bytes of input.
     undivided_splits: set[str]  # The splits that rows came with, as opposed to those that --split makes.
     labels: dict[tuple[str, int], set[str]]  # By column and input.
@@ -79,6 +81,11 @@ class PartId:
     def name(self) -> str:
         return f"{self.fingerprint}-{self.split}-{self.number}"
 
+    @property
+    def name_for_boxes(self) -> str:
+        """Under it, the part's dropped boxes are saved as rejects."""
+        return f"{self.name}.boxes"
+
 
 @dataclass(frozen=True)
 class Part:
@@ -101,6 +108,7 @@ class EncodedPart:
     dropped: int
     class_counts: dict[str, dict[int, int]]  # By column, then by class id.
     shapes: ObservedShapes
+    box_counts: dict[str, int]
     notes: CountedNotes
 
 
@@ -127,6 +135,7 @@ class DatasetPlan:
     shards: list[ShardPlan]
     tfds_files: list[str]
     parts_with_rejects: list[PartId]
+    parts_with_dropped_boxes: list[PartId]
 
 
 @dataclass(frozen=True)

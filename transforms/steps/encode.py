@@ -17,6 +17,7 @@ from ..core.notes import CountedNotes
 from ..core.rows import Problem, Row, digest_of, without_spill_location
 from ..core.work_items import Receipt, RejectedRow
 from . import progress
+from .box_totals import dropped_boxes
 from .elements import EncodedPart, Part
 from .loading import load_all
 from .order import rows_in_order
@@ -49,11 +50,16 @@ def encode_part(job: Job, part: Part) -> Iterator[EncodedPart]:
         job.work.save_receipt(receipt_name, receipt)
     if already_bad := len(rows) - len(good_rows):
         progress.count(rows=already_bad, rejects=already_bad)
+    bad_from_the_start = [row for row in rows if row.problem]
     for row_index, problem in receipt.problems.items():
         good_rows[row_index].problem = problem
     rejects = [_rejected(encoders, row, row.problem) for row in rows if row.problem]
     if rejects:
         job.work.save_rejects(part.id.name, rejects)
+    box_counts = receipt.box_counts
+    if job.has_boxes and (dropped := dropped_boxes(good_rows + bad_from_the_start, receipt.dropped_boxes)):
+        job.work.save_rejects(part.id.name_for_boxes, dropped)
+        box_counts = box_counts | {"dropped": len(dropped)}
     yield EncodedPart(
         id=part.id,
         receipt=receipt_name,
@@ -64,6 +70,7 @@ def encode_part(job: Job, part: Part) -> Iterator[EncodedPart]:
         dropped=sum(reject.problem.dropped for reject in rejects),
         class_counts=receipt.class_counts,
         shapes=receipt.shapes,
+        box_counts=box_counts,
         notes=receipt.notes,
     )
 
@@ -125,7 +132,7 @@ def _encode(job: Job, encoders: Sequence[Encoder], rows: Sequence[Row]) -> Recei
                 receipt.problems[row_index] = Problem.of(error, row.files[0].name if row.files else "")
             else:
                 file.write(frame)
-                _add_to_receipt(receipt, frame, record)
+                _add_to_receipt(receipt, row_index, frame, record)
             reporter.report_if_due()
     for path, version in {(ref.path, ref.version) for row in rows for ref in row.files if ref.dtype}:
         files.check_unchanged(path, version)
@@ -134,12 +141,16 @@ def _encode(job: Job, encoders: Sequence[Encoder], rows: Sequence[Row]) -> Recei
     return receipt
 
 
-def _add_to_receipt(receipt: Receipt, frame: bytes, record: RecordDraft) -> None:
+def _add_to_receipt(receipt: Receipt, row_index: int, frame: bytes, record: RecordDraft) -> None:
     receipt.crc = google_crc32c.extend(receipt.crc, frame)
     receipt.frame_lengths.append(len(frame))
     for note in record.notes:
         receipt.notes.add(note)
     merge_shapes(receipt.shapes, record.shapes)
+    if record.dropped_boxes:
+        receipt.dropped_boxes[row_index] = record.dropped_boxes
+    for name, count in record.box_counts.items():
+        receipt.box_counts[name] = receipt.box_counts.get(name, 0) + count
     for column, class_ids in record.class_ids.items():
         counts = receipt.class_counts.setdefault(column, {})
         for class_id in class_ids:

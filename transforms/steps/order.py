@@ -29,6 +29,8 @@ def deal_rows(job: Job, group: BatchGroup) -> Iterator[Part]:
     for number, row in enumerate(rows, group.first_row):
         if options.stratify and row.divided:
             row.split = stratified_split(job, row, survey.stratification)
+        if not survey.keeps_source_ids and row.objects:
+            row.objects.source_id = number + 1
         if options.no_shuffle:
             rank, part_number = 0, number // survey.part_rows
         else:

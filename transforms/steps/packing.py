@@ -12,6 +12,7 @@ from ...common.text import tidy
 from ..core import names, npy, parsing
 from ..core.cells import Array, Cell, Embedded, FileRef, InlineArray, RawList
 from ..core.job import Job
+from ..core.objects import count_boxes
 from ..core.rows import Problem, Row, digest
 from ..core.source import SourceRow
 
@@ -68,6 +69,8 @@ class Packer:
         row = Row(input_number, source_row.position, [], source_row.problem, split=source_row.split)
         for column in self._columns:
             value = source_row.cells.get(column.name)
+            if column.has_objects:
+                row.boxes = count_boxes(parsing.literal(value) if isinstance(value, str) else value)
             try:
                 row.cells.append(self._cell(value, column.holds_files, row))
             except (TypeError, ValueError):

@@ -6,7 +6,6 @@ from functools import partial
 from ...common import limits
 from ...common.errors import BadRow, DroppedRow
 from ...records import example, framing
-from ...records.manifest import FORMAT_VERSION
 from ..core import files
 from ..core.cells import FileRef, InlineArray, to_plain
 from ..core.encoder import Encoder, RecordDraft
@@ -18,7 +17,7 @@ from ..images.kernel import library_versions
 def record_settings(encoders: Sequence[Encoder]) -> str:
     """A hash of all that decides a record's bytes, or its rejection, except for its row and its class ids."""
     without_classes = [encoder.with_classes(()) for encoder in encoders]
-    return digest(repr([FORMAT_VERSION, library_versions(), without_classes]).encode())
+    return digest(repr([library_versions(), without_classes]).encode())
 
 
 def make_record(

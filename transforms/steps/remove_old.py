@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ...common import storage
-from ...records.manifest import MANIFEST, REJECTED, index_name
+from ...records.manifest import BOX_FILES, DROPPED_BOXES, MANIFEST, REJECTED, index_name
 from ..core.job import Job
 from . import ownership, progress
 from .accounting import reject_lines
@@ -16,7 +16,13 @@ def remove_old_dataset(job: Job, plan: DatasetPlan) -> Iterator[ShardPlan]:
     if survey is None:
         return
     shard_names = [shard.path for shard in plan.shards]
-    new_files = {*shard_names, *map(index_name, shard_names), *plan.tfds_files, REJECTED}
+    new_files = {
+        *shard_names,
+        *map(index_name, shard_names),
+        *plan.tfds_files,
+        REJECTED,
+        *(BOX_FILES if job.has_boxes else ()),
+    }
     ownership.check_way_is_clear(job, new_files)
     found = ownership.existing_dataset(job)
     is_new_manifest = ownership.manifest_version(job) != survey.old_manifest_version
@@ -31,6 +37,10 @@ def remove_old_dataset(job: Job, plan: DatasetPlan) -> Iterator[ShardPlan]:
     storage.delete(storage.join(job.output, MANIFEST))
     for name in sorted(old_files - new_files):
         storage.delete(storage.join(job.output, name))
-    job.work.publish_bytes(REJECTED, reject_lines(job, plan.parts_with_rejects))
+    job.work.publish_bytes(REJECTED, reject_lines(job, [part.name for part in plan.parts_with_rejects]))
+    if job.has_boxes:
+        job.work.publish_bytes(
+            DROPPED_BOXES, reject_lines(job, [part.name_for_boxes for part in plan.parts_with_dropped_boxes])
+        )
     progress.count(shards_to_write=len(plan.shards))
     yield from plan.shards

@@ -16,6 +16,7 @@ from ..core.notes import CountedNotes
 from ..core.rows import Row, digest, digest_of
 from ..core.work_items import Stratification, Survey
 from . import changes, ownership, progress
+from .box_totals import can_keep_ids, notes_on_unannotated_images
 from .check import cost_of
 from .elements import FIRST_BATCH, NO_MORE_BATCHES, BatchGroup, BatchSummary
 from .limit import choose_rows
@@ -45,6 +46,7 @@ class _Totals:
     cost: Counter[str] = field(default_factory=Counter)
     undivided_splits: set[str] = field(default_factory=set)
     labels: dict[tuple[str, int], set[str]] = field(default_factory=dict)
+    boxes: int = 0
     notes: CountedNotes = field(default_factory=CountedNotes)
 
 
@@ -60,7 +62,7 @@ def survey_rows(job: Job, summaries: Iterable[BatchSummary]) -> Iterator[BatchGr
     if old_dataset and is_up_to_date(job, old_dataset, fingerprint):
         job.work.remove()
         return
-    notes = [*job.notes, *totals.notes.sentences()]
+    notes = [*job.notes, *totals.notes.sentences(), *notes_on_unannotated_images(job, totals.rows.total())]
     for name in sorted(totals.widened_columns):
         notes.append(f"{quoted(name)} is stored as float, because it has gaps or fractions after its first rows")
     classes = _label_maps(job, totals, notes)
@@ -88,6 +90,8 @@ def survey_rows(job: Job, summaries: Iterable[BatchSummary]) -> Iterator[BatchGr
         widened_columns=sorted(totals.widened_columns),
         notes=notes,
         old_manifest_version=old_manifest_version,
+        boxes=totals.boxes,
+        keeps_source_ids=can_keep_ids(batch.source_ids for batch in batches),
     )
     job.work.save_survey(survey)
     progress.count(rows_to_encode=survey.rows)
@@ -111,6 +115,7 @@ def _add_up(summaries: Iterable[BatchSummary]) -> _Totals:
         totals.widened_columns.update(batch.widened_columns)
         totals.cost.update(batch.cost)
         totals.undivided_splits.update(batch.undivided_splits)
+        totals.boxes += batch.boxes
         totals.notes.merge(batch.notes)
     return totals
 
@@ -124,7 +129,7 @@ def _check_all_arrived(batches: Sequence[BatchSummary]) -> None:
 
 
 def _fingerprint(job: Job, batches: Sequence[BatchSummary]) -> str:
-    listed_classes = [column.classes for column in job.columns]
+    listed_classes = [column.classes or column.id_names for column in job.columns]
     content = [
         record_settings(job.encoders),
         [batch.fingerprint for batch in batches],
@@ -142,7 +147,9 @@ def _label_maps(job: Job, totals: _Totals, notes: list[str]) -> dict[str, list[s
             for number, each in enumerate(job.inputs):
                 if found := totals.labels.get((column.name, number)):
                     by_input.setdefault(each.info.name, set()).update(found)
-            classes[column.name] = list(column.classes or labels.class_names(column.name, by_input, notes))
+            classes[column.name] = list(
+                column.classes or labels.class_names(column.name, by_input, notes, column.has_objects)
+            )
     return classes
 
 
@@ -175,6 +182,7 @@ def _apply_limit(
     notes.append(f"this is a trial on {len(rows):,} of the input's {totals.rows.total():,} rows, because of --limit")
     totals.rows = Counter(row.split for row in rows)
     totals.rows_by_input = Counter(row.input for row in rows)
+    totals.boxes = sum(row.boxes for row in rows)
     totals.cost = Counter()
     for row in rows:
         totals.cost[row.split] += cost_of(row)

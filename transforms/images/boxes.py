@@ -1,0 +1,69 @@
+"""Where a box goes when its image is turned, cropped, scaled and padded."""
+
+from typing import NamedTuple
+
+from ...common.errors import BadRow
+from .geometry import Corners, Geometry, Size, corners_to_stored, corners_to_upright, turned
+
+
+class Frame(NamedTuple):
+    """The picture on which an annotator drew: the file's pixels, turned by `orientation`."""
+
+    size: Size
+    orientation: int
+    is_guess: bool = False
+
+
+def annotated_frame(geometry: Geometry, exif_orientation: int, declared: Size | None, is_upright: bool) -> Frame:
+    """Some tools show an image upright, and others as it is stored. The size that they declare may tell which."""
+    stored_size = turned(geometry.upright, geometry.orientation)
+    upright, stored = Frame(turned(stored_size, exif_orientation), exif_orientation), Frame(stored_size, 1)
+    fitting = [frame for frame in dict.fromkeys([upright, stored]) if declared in (None, frame.size)]
+    if declared and not fitting:
+        raise BadRow(
+            f"the annotation is for an image of {declared[0]}x{declared[1]}, "
+            f"and the image is {upright.size[0]}x{upright.size[1]}"
+        )
+    if len(fitting) == 1 or is_upright:
+        return fitting[0]
+    # There is no evidence, so the boxes are taken to belong to the image as it is going to be stored.
+    return (upright if geometry.orientation == exif_orientation else stored)._replace(is_guess=True)
+
+
+def as_stored_image_shows(corners: Corners, frame: Frame, geometry: Geometry) -> Corners:
+    """From shares of the frame to pixels of the whole image, turned as it will be stored."""
+    left, top, right, bottom = corners_to_upright(corners_to_stored(corners, frame.orientation), geometry.orientation)
+    width, height = geometry.upright
+    return left * width, top * height, right * width, bottom * height
+
+
+def scaled_and_padded(corners: Corners, geometry: Geometry) -> Corners:
+    """From pixels of the whole image to pixels of the stored one. The result may reach beyond `content_of`."""
+    left, top, width, height = geometry.box
+    across, down = geometry.scaled[0] / width, geometry.scaled[1] / height
+    margin_left, margin_top, _, _ = content_of(geometry)
+    return (
+        (corners[0] - left) * across + margin_left,
+        (corners[1] - top) * down + margin_top,
+        (corners[2] - left) * across + margin_left,
+        (corners[3] - top) * down + margin_top,
+    )
+
+
+def content_of(geometry: Geometry) -> tuple[int, int, int, int]:
+    """The part of the stored image that is not padding."""
+    left, top = (geometry.canvas[0] - geometry.scaled[0]) // 2, (geometry.canvas[1] - geometry.scaled[1]) // 2
+    return left, top, left + geometry.scaled[0], top + geometry.scaled[1]
+
+
+def clipped(corners: Corners, bounds: Corners) -> Corners:
+    return (
+        max(corners[0], bounds[0]),
+        max(corners[1], bounds[1]),
+        min(corners[2], bounds[2]),
+        min(corners[3], bounds[3]),
+    )
+
+
+def area_of(corners: Corners) -> float:
+    return max(corners[2] - corners[0], 0) * max(corners[3] - corners[1], 0)

@@ -1,0 +1,66 @@
+"""From an object's polygons or run lengths to its mask in the stored image."""
+
+import warnings
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from ...common.errors import BadRow
+from ...records import png
+from . import resample
+from .boxes import Frame, as_stored_image_shows, content_of
+from .geometry import Geometry, to_stored, to_upright
+
+# pycocotools walks along every edge, so a point that is far outside the image would exhaust the memory.
+_FARTHEST_POINT = 4
+
+
+class Outline(msgspec.Struct, array_like=True):
+    """It has either polygons or runs."""
+
+    polygons: Sequence[Sequence[float]] = ()  # Each is x, y, x, y and so on.
+    is_relative: bool = False
+    runs: Sequence[int] = ()  # Of 0 and 1 in turn, down the columns.
+    size: tuple[int, int] = (0, 0)  # The width and height that the runs fill.
+
+
+def mask_files(outlines: Sequence[Outline], frame: Frame, geometry: Geometry) -> list[bytes]:
+    from pycocotools import mask as coco
+
+    width, height = frame.size
+    columns, rows = resample.nearest_indexes(geometry.upright, geometry.box, geometry.scaled)
+    margin_left, margin_top, _, _ = content_of(geometry)
+    files = []
+    for outline in outlines:
+        if outline.polygons:
+            encoded = coco.merge(coco.frPyObjects(_polygons_in_pixels(outline, frame), height, width))
+        elif outline.size == frame.size:
+            encoded = coco.frPyObjects({"size": [height, width], "counts": outline.runs}, height, width)
+        else:
+            raise BadRow(f"a mask is {outline.size[0]}x{outline.size[1]}, and its image is {width}x{height}")
+        with warnings.catch_warnings(action="ignore"):  # It hands its arrays to NumPy in a deprecated way.
+            drawn = coco.decode(encoded)
+        whole = to_upright(to_stored(drawn, frame.orientation), geometry.orientation)
+        # Most of a mask is empty, so only the object's own extent is scaled.
+        x, y, across, down = coco.toBbox(encoded)
+        extent = (x / width, y / height, (x + across) / width, (y + down) / height)
+        left, top, right, bottom = map(round, as_stored_image_shows(extent, frame, geometry))
+        first_column, last_column = np.searchsorted(columns, (left, right))
+        first_row, last_row = np.searchsorted(rows, (top, bottom))
+        mask = np.zeros((geometry.canvas[1], geometry.canvas[0], 1), np.uint8)
+        mask[
+            margin_top + first_row : margin_top + last_row, margin_left + first_column : margin_left + last_column, 0
+        ] = whole[top:bottom, left:right][rows[first_row:last_row] - top][:, columns[first_column:last_column] - left]
+        files.append(png.encode(mask, is_filtered=False))
+    return files
+
+
+def _polygons_in_pixels(outline: Outline, frame: Frame) -> list[list[float]]:
+    polygons = []
+    for polygon in outline.polygons:
+        points = np.reshape(polygon, (-1, 2)) * (frame.size if outline.is_relative else 1.0)
+        if np.abs(points).max() > _FARTHEST_POINT * max(frame.size):
+            raise BadRow("a polygon has a point that is far outside the image")
+        polygons.append(points.ravel().tolist())
+    return polygons

@@ -1,0 +1,158 @@
+"""COCO's JSON."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
+
+import msgspec
+
+from ....common.text import quoted
+from ....records import splits
+from ...core import names, parsing
+from ...core.notes import Note
+from ...core.objects import Box
+from ...core.rows import Problem
+from ...core.source import Piece, Source, SourceInfo, SourceRow
+from ...images.outlines import Outline
+from ..candidate import Candidate, InputFormat
+from ..text_files import TextFile
+from . import rows
+from .coco_json import entries, is_coco
+from .grouping import grouped
+from .nearby import image_folder_for
+from .rows import ImageAnnotation
+from .segmentations import read_segmentation
+
+_ONLY_IMAGES = Piece(group=1)  # Finding an image's objects takes the whole file, and planning has no need of them.
+_NAMES_TRIED = 32
+
+
+class _Annotation(msgspec.Struct, array_like=True):
+    box: Box
+    outline: Outline | None
+    topics: list[str]
+
+
+@dataclass(frozen=True)
+class CocoSource:
+    info: SourceInfo
+    file: TextFile
+    class_by_id: Mapping[str, str]
+    with_masks: bool
+
+    def pieces(self) -> Iterator[Piece]:
+        yield Piece()
+
+    def read(self, piece: Piece) -> Iterator[SourceRow | Note]:
+        annotations = () if piece == _ONLY_IMAGES else entries(self.file, "annotations")
+        packed = ((_id_of(each.get("image_id")), msgspec.msgpack.encode(self._read(each))) for each in annotations)
+        seen: set[str] = set()
+        with grouped(packed) as groups:
+            for position, image in enumerate(entries(self.file, "images"), 1):
+                image_id, name = _id_of(image.get("id")), _file_name(image)
+                found = self._collect([] if image_id in seen else groups.values_of(image_id))
+                found.objects.declared_size = rows.declared_size(image.get("width"), image.get("height"))
+                found.objects.source_id = int(image_id) if parsing.is_number(image_id) else None
+                if image_id in seen:
+                    raise self.file.error(
+                        f"two images have the id {quoted(image_id)}, so their objects cannot be told apart. "
+                        "Give each image an id of its own."
+                    )
+                seen.add(image_id)
+                yield from found.items(position, {"image": name}, str(name))
+            for image_id in groups.all_keys():
+                if image_id not in seen:
+                    found = self._collect(groups.values_of(image_id))
+                    found.problem = Problem(f"annotations are for the image {quoted(image_id)}, which is not listed")
+                    yield from found.items(None, {}, image_id)
+
+    def _collect(self, packed: Sequence[bytes]) -> ImageAnnotation:
+        found = ImageAnnotation(self.with_masks)
+        for data in packed:
+            annotation = msgspec.msgpack.decode(data, type=_Annotation)
+            found.add(annotation.box, annotation.outline)
+            found.topics += annotation.topics
+        return found
+
+    def _read(self, annotation: Mapping[str, Any]) -> _Annotation:
+        category = _id_of(annotation.get("category_id"))
+        label, name = self.class_by_id.get(category, ""), f"annotation {_id_of(annotation.get('id'))}".strip()
+        bbox, segmentation = annotation.get("bbox"), annotation.get("segmentation")
+        box = rows.read_box(label, bbox, "xywh", name)
+        topics = [rows.KEYPOINTS_LEFT_OUT] if annotation.get("keypoints") else []
+        if not bbox and (drawn := read_segmentation(segmentation, box, [])) and drawn.polygons:
+            box = rows.read_box(label, rows.extent_of(drawn.polygons), "xyxy", name)
+        outline = read_segmentation(segmentation, box, topics) if self.with_masks else None
+        if segmentation and not self.with_masks:
+            topics.append(rows.OUTLINES_LEFT_OUT)
+        if not label:
+            box.fault = f"its category, {quoted(category)}, is not listed"
+        box.is_crowd = rows.is_set(annotation.get("iscrowd"))
+        box.area = max(rows.as_number(annotation.get("area")) or 0, 0) or None
+        return _Annotation(box, outline, topics)
+
+
+def _id_of(value: object) -> str:
+    """1, 1.0 and "1" are one id."""
+    return "" if value is None else str(value).removesuffix(".0")
+
+
+def _file_name(image: Mapping[str, Any]) -> object:
+    # LVIS gives only an address, which ends in the folder and the name.
+    return image.get("file_name") or "/".join(str(image.get("coco_url", "")).split("/")[-2:])
+
+
+def has_boxes(file: TextFile) -> bool | None:
+    """It is None for a file without annotations. COCO's form also serves for captions, and for whole-image classes."""
+    first = list(islice(entries(file, "annotations"), 100))
+    return any("bbox" in each or "segmentation" in each for each in first) if first else None
+
+
+def _classes(file: TextFile, notes: list[Note]) -> dict[str, str]:
+    """The name of each category by its id, in order of id."""
+    categories = list(entries(file, "categories"))
+    if all(isinstance(each.get("id"), int) for each in categories):
+        categories.sort(key=lambda each: each["id"])
+    class_by_id = {_id_of(each.get("id")): str(each.get("name", each.get("id"))).strip() for each in categories}
+    if len(class_by_id) < len(categories):
+        raise file.error("two categories have the same id. Give each an id of its own.")
+    if "0" in class_by_id and _is_unused_parent(file, categories):
+        notes.append(Note("categories that are only the parent of the others, and no class", class_by_id.pop("0")))
+    for name, count in Counter(class_by_id.values()).items():
+        if count > 1:
+            notes.append(Note("names that several categories have, which makes those one class", name))
+    return class_by_id
+
+
+def _is_unused_parent(file: TextFile, categories: Sequence[Mapping[str, Any]]) -> bool:
+    """Roboflow adds such a category."""
+    first, *others = categories
+    is_parent = _id_of(first.get("id")) == "0" and all(
+        each.get("supercategory") == first.get("name") for each in others
+    )
+    return (
+        is_parent
+        and bool(others)
+        and all(_id_of(each.get("category_id")) != "0" for each in entries(file, "annotations"))
+    )
+
+
+def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
+    (candidate,) = candidates
+    file, notes = candidate.text, list(candidate.text.notes)
+    if not candidate.found_in and has_boxes(file) is False:
+        raise file.error(
+            "its annotations have no boxes. For captions or whole-image classes, make a table with a row for each."
+        )
+    class_by_id = _classes(file, notes)
+    split = candidate.split or splits.named_in(names.base_name(candidate.folder)) or ""
+    first_names = [str(_file_name(image)) for image in islice(entries(file, "images"), _NAMES_TRIED)]
+    root = image_folder_for(candidate, candidate.folder, split, first_names) or candidate.folder
+    classes = list(dict.fromkeys(class_by_id.values()))
+    info = rows.detection_info(candidate.name, root, split, classes, candidate.options, notes)
+    yield CocoSource(replace(info, sample_piece=_ONLY_IMAGES), file, class_by_id, candidate.options.instance_masks)
+
+
+FORMAT = InputFormat(lambda candidate: is_coco(candidate.text), _open)

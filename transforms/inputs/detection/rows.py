@@ -1,0 +1,97 @@
+"""What all sources of boxes share: their columns, and reading a box or an outline from loosely typed values."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import msgspec
+
+from ....common.text import quoted
+from ....records import box_formats
+from ....records.columns.boxes import BoxesColumn, InstanceMasksColumn
+from ....records.columns.pictures import ImageColumn
+from ....records.schema import Kind
+from ...core.cells import Embedded
+from ...core.notes import Note
+from ...core.objects import Box, Objects
+from ...core.options import Options
+from ...core.rows import Problem
+from ...core.source import SourceInfo, SourceRow
+from ...images.outlines import Outline
+
+BOXES, MASKS = "boxes", "masks"
+KEYPOINTS_LEFT_OUT = "objects whose keypoints are left out"
+OUTLINES_LEFT_OUT = "objects whose outline is left out; --instance-masks stores it"
+
+
+def object_kinds(with_masks: bool) -> dict[str, Kind]:
+    return {BOXES: Kind(BoxesColumn)} | ({MASKS: Kind(InstanceMasksColumn)} if with_masks else {})
+
+
+def detection_info(
+    name: str, root: str, split: str, classes: Sequence[str], options: Options, notes: Sequence[Note] = ()
+) -> SourceInfo:
+    kinds = {"image": Kind(ImageColumn), **object_kinds(options.instance_masks)}
+    listed = {BOXES: tuple(classes)} if classes else {}
+    return SourceInfo(name, root, tuple(kinds), split, kinds=kinds, classes=listed, notes=tuple(notes))
+
+
+def as_number(value: object) -> float | None:
+    """Returns None for anything but a finite number, which may be written as text with a decimal comma."""
+    try:
+        number = float(value.replace(",", ".") if isinstance(value, str) else value)  # type: ignore[arg-type]
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return number if math.isfinite(number) else None
+
+
+def is_set(flag: object) -> bool:
+    return str(flag).strip().lower() in ("1", "1.0", "true")
+
+
+def declared_size(width: object, height: object) -> tuple[int, int] | None:
+    """Tools write 0 when they do not know the size."""
+    across, down = as_number(width), as_number(height)
+    return (
+        (round(across), round(down)) if across and down and 1 <= min(across, down) <= max(across, down) < 1e9 else None
+    )
+
+
+def read_box(label: str, values: object, box_format: str, name: str) -> Box:
+    numbers = [as_number(value) for value in values] if isinstance(values, list | tuple) else []
+    found = [number for number in numbers if number is not None and abs(number) < 1e15]
+    if len(numbers) != 4 or len(found) != 4:
+        return Box(label, name=name, fault=f"its coordinates, {quoted(values)}, are not four numbers")
+    return Box(label, box_formats.to_corners(found, box_format), name=name)
+
+
+def extent_of(polygons: Sequence[Sequence[float]]) -> list[float]:
+    xs, ys = ([value for polygon in polygons for value in polygon[start::2]] for start in (0, 1))
+    return [min(xs), min(ys), max(xs), max(ys)]
+
+
+@dataclass
+class ImageAnnotation:
+    """One image's objects, while a source collects them."""
+
+    with_masks: bool
+    objects: Objects = field(default_factory=lambda: Objects([]))
+    outlines: list[Outline] = field(default_factory=list)
+    topics: list[str] = field(default_factory=list)  # Of the notes that it counts towards.
+    problem: Problem | None = None
+
+    def add(self, box: Box, outline: Outline | None = None) -> None:
+        if self.with_masks and outline:
+            box.outline = len(self.outlines)
+            self.outlines.append(outline)
+        elif self.with_masks:
+            box.fault = box.fault or "it has no outline, which --instance-masks needs"
+        self.objects.boxes.append(box)
+
+    def items(self, position: int | None, cells: dict[str, object], shown_as: str) -> Iterator[SourceRow | Note]:
+        """The row, with these other cells, and its notes."""
+        yield from (Note(topic, shown_as) for topic in self.topics)
+        cells[BOXES] = self.objects.to_plain()
+        if self.with_masks:
+            cells[MASKS] = Embedded(msgspec.msgpack.encode(self.outlines)) if self.outlines else None
+        yield SourceRow(position, cells, self.problem)

@@ -1,0 +1,64 @@
+"""COCO's `segmentation`: polygons, or run lengths as a list or as a string."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from ....common.text import quoted
+from ...core.objects import Box
+from ...images.outlines import Outline
+
+
+class _RunLengths(msgspec.Struct):
+    size: tuple[int, int]  # Height and width.
+    counts: list[int] | str
+
+
+def read_segmentation(segmentation: object, box: Box, topics: list[str]) -> Outline | None:
+    """If it cannot be used, the box gets a fault. If only some polygons cannot, `topics` gets a note's."""
+    if not segmentation:
+        return None
+    try:
+        value = msgspec.convert(segmentation, list[list[float] | float] | _RunLengths)
+    except msgspec.ValidationError:
+        box.fault = box.fault or f"its segmentation, {quoted(segmentation)}, is neither polygons nor run lengths"
+        return None
+    if isinstance(value, _RunLengths):
+        return _from_runs(value, box)
+    # Some tools write a single polygon without the list around it.
+    polygons = [each for each in value if isinstance(each, list)] or [value]
+    usable = [polygon for polygon in polygons if len(polygon) >= 6 and len(polygon) % 2 == 0]
+    if not usable:
+        box.fault = box.fault or f"its polygon, {quoted(polygons[0])}, does not have three whole points"
+        return None
+    if len(usable) < len(polygons):
+        topics.append("objects with a polygon of fewer than three points, which is left out of their mask")
+    return Outline(polygons=usable)
+
+
+def _from_runs(encoded: _RunLengths, box: Box) -> Outline | None:
+    height, width = encoded.size
+    runs = _expand(encoded.counts) if isinstance(encoded.counts, str) else encoded.counts
+    # pycocotools does not check this, and would fill the rest of the mask with whatever its memory held.
+    if min(runs, default=-1) < 0 or sum(runs) != height * width or not 0 < height * width < 2**32:
+        box.fault = box.fault or f"its run lengths do not fill {width}x{height} pixels"
+        return None
+    return Outline(runs=runs, size=(width, height))
+
+
+def _expand(text: str) -> Sequence[int]:
+    """Each count is a signed number in groups of five bits, and from the fourth on is relative to the last but one."""
+    runs: list[int] = []
+    value = shift = 0
+    for character in text:
+        group = ord(character) - 48
+        value |= (group & 31) << shift
+        shift += 5
+        if not 0 <= group < 64 or shift > 40:
+            return ()
+        if not group & 32:
+            if group & 16:
+                value -= 1 << shift
+            runs.append(value + runs[-2] if len(runs) > 2 else value)
+            value = shift = 0
+    return runs

@@ -1,0 +1,74 @@
+"""Which of a table's columns describe its boxes. docs/detection.md lists the same names."""
+
+import re
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from ....records import box_formats
+
+_CORNERS = ["xmin ymin xmax ymax", "minx miny maxx maxy", "x0 y0 x1 y1", "x1 y1 x2 y2", "left top right bottom"]
+_STARTS = ["x y", "xmin ymin", "x1 y1", "x0 y0", "left top"]
+_CENTRES = ["cx cy", "xc yc", "xcenter ycenter", "centerx centery", "xcentre ycentre", "x y"]
+_SIZES = ["w h", "width height"]
+_NAMES_BY_LAYOUT = {
+    "xyxy": _CORNERS,
+    "xywh": [f"{start} {size}" for start in _STARTS for size in _SIZES],
+    "center_xywh": [f"{centre} {size}" for centre in _CENTRES for size in _SIZES],
+}
+_PREFIXES = ("bbox", "box", "roi", "")
+_WHOLE_BOX = ("bbox", "bboxes", "box", "boxes", "boundingbox", "boundingboxes")
+_LABELS = (
+    *("classname", "categoryname", "labelname", "class", "label", "category", "classes", "labels", "categories"),
+    *("name", "classid", "categoryid", "labelid", "species"),
+)
+
+
+class BoxColumns(NamedTuple):
+    """Each is a column's name, or empty."""
+
+    coordinates: tuple[str, ...]  # Four columns, or one that holds all four numbers.
+    box_format: str  # Of the numbers, when they are taken in that order.
+    label: str
+    is_crowd: str
+    is_difficult: str
+    area: str
+    segmentation: str
+
+    @property
+    def all(self) -> set[str]:
+        return {*self.coordinates, self.label, self.is_crowd, self.is_difficult, self.area, self.segmentation} - {""}
+
+
+def plain(name: str) -> str:
+    return re.sub(r"[^a-z0-9]", "", name.lower())
+
+
+def column_named(fields: Iterable[str], *plain_names: str) -> str:
+    by_plain = {plain(name): name for name in fields}
+    return next((by_plain[name] for name in plain_names if name in by_plain), "")
+
+
+def find_box_columns(fields: Collection[str], box_format: str) -> BoxColumns | None:
+    layout = box_formats.layout_of(box_format)
+    # Named columns say for themselves which is x and which is y.
+    named_layout = "xyxy" if layout == "yxyx" else layout
+    choices = (
+        tuple(column_named(fields, prefix + name) for name in four_names.split())
+        for prefix in _PREFIXES
+        for four_names in _NAMES_BY_LAYOUT[named_layout]
+    )
+    if coordinates := next(filter(all, choices), None):
+        box_format = box_format.replace(layout, named_layout)
+    elif whole := column_named(fields, *_WHOLE_BOX):
+        coordinates = (whole,)
+    else:
+        return None
+    return BoxColumns(
+        coordinates,
+        box_format,
+        label=column_named(fields, *_LABELS),
+        is_crowd=column_named(fields, "iscrowd", "isgroupof"),
+        is_difficult=column_named(fields, "difficult"),
+        area=column_named(fields, "area"),
+        segmentation=column_named(fields, "segmentation"),
+    )

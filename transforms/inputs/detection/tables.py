@@ -1,0 +1,160 @@
+"""--boxes: a table with a row for each box, or with lists of boxes in each row."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ....common.errors import BadRow
+from ....common.text import quoted
+from ....records import box_formats
+from ...core import names, parsing
+from ...core.inputs import name_in
+from ...core.notes import Note
+from ...core.rows import Problem
+from ...core.source import Piece, SourceRow
+from ..columns import WrappingSource
+from . import rows
+from .grouping import grouped
+from .rows import ImageAnnotation
+from .segmentations import read_segmentation
+from .table_columns import BoxColumns
+
+ONLY_CLASS = "object"
+Cells = Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class BoxTableSource(WrappingSource):
+    columns: BoxColumns
+    holder: str  # The column that holds all objects of a row, as Hugging Face's `objects` does.
+    key: str  # The column of images, where each box has a row of its own.
+    size_columns: tuple[str, str]
+    class_names: tuple[str, ...]  # What the table says that its class numbers mean.
+    with_masks: bool
+
+    def pieces(self) -> Iterator[Piece]:
+        return iter([Piece()]) if self.key else self.inner.pieces()
+
+    def read(self, piece: Piece) -> Iterator[SourceRow | Note]:
+        if self.key:
+            yield from self._grouped_rows()
+            return
+        for item in self.inner.read(piece):
+            if isinstance(item, Note) or item.problem:
+                yield item
+            else:
+                yield from self._row_with_lists(item)
+
+    def _row_with_lists(self, row: SourceRow) -> Iterator[SourceRow | Note]:
+        found = self._annotation(row.cells)
+        found.objects.is_upright = bool(self.holder)  # Hugging Face decodes images upright.
+        try:
+            for number, cells in enumerate(objects_in(row.cells, self.holder, self.columns), 1):
+                self.add_box(cells, f"box {number}", found)
+        except BadRow as error:
+            found.problem = Problem.of(error)
+        yield from found.items(row.position, self._own_cells(row.cells), f"row {row.position}")
+
+    def _grouped_rows(self) -> Iterator[SourceRow | Note]:
+        others: list[SourceRow | Note] = []
+
+        def good_rows() -> Iterator[tuple[str, bytes]]:
+            for item in (item for piece in self.inner.pieces() for item in self.inner.read(piece)):
+                if isinstance(item, Note) or item.problem:
+                    others.append(item)
+                else:
+                    key = image_key(item.cells, self.key)
+                    yield key, json.dumps([item.position, item.cells], default=_as_json).encode()
+
+        with grouped(good_rows()) as groups:
+            for key in groups.all_keys():
+                yield from self._row_of_image([json.loads(value) for value in groups.values_of(key)])
+        yield from others
+
+    def _row_of_image(self, table_rows: Sequence[tuple[int, Cells]]) -> Iterator[SourceRow | Note]:
+        first_position, first_cells = table_rows[0]
+        found, own_cells = self._annotation(first_cells), self._own_cells(first_cells)
+        for position, cells in table_rows:
+            self.add_box(cells, f"row {position}", found)
+            for name, value in own_cells.items():
+                if name != self.key and str(cells.get(name)) != str(value):
+                    remedy = "Leave that column out with --select."
+                    found.problem = Problem(f"the rows of this image differ in {quoted(name)}", remedy=remedy)
+        yield from found.items(first_position, own_cells, name_in(first_cells[self.key]))
+
+    def _own_cells(self, cells: Cells) -> dict[str, object]:
+        return {name: cells.get(name) for name in self.info.fields if name not in (rows.BOXES, rows.MASKS)}
+
+    def _annotation(self, cells: Cells) -> ImageAnnotation:
+        found = ImageAnnotation(self.with_masks)
+        found.objects.is_relative = box_formats.is_relative(self.columns.box_format)
+        found.objects.declared_size = rows.declared_size(*map(cells.get, self.size_columns))
+        return found
+
+    def add_box(self, cells: Cells, name: str, found: ImageAnnotation) -> None:
+        columns = self.columns
+        values = [as_list(cells.get(column)) for column in columns.coordinates]
+        if all(value == [] or parsing.is_missing_number(value) for value in values):
+            return  # The image has no objects.
+        box = rows.read_box("", values if len(values) > 1 else values[0], columns.box_format, name)
+        try:
+            box.label = self._class_of(cells.get(columns.label)) if columns.label else ONLY_CLASS
+        except BadRow as error:
+            box.fault = str(error)
+        box.is_crowd = rows.is_set(cells.get(columns.is_crowd))
+        box.is_difficult = rows.is_set(cells.get(columns.is_difficult))
+        box.area = None if found.objects.is_relative else max(rows.as_number(cells.get(columns.area)) or 0, 0) or None
+        segmentation = as_list(cells.get(columns.segmentation))
+        found.add(box, read_segmentation(segmentation, box, found.topics) if self.with_masks else None)
+        if segmentation and not self.with_masks:
+            found.topics.append(rows.OUTLINES_LEFT_OUT)
+
+    def _class_of(self, value: object) -> str:
+        label = "" if parsing.is_blank(value) else parsing.label(value)
+        return (
+            self.class_names[int(label)] if parsing.is_number(label) and int(label) < len(self.class_names) else label
+        )
+
+
+def _as_json(value: object) -> object:
+    return value.tolist() if isinstance(value, np.ndarray) else None
+
+
+def image_key(cells: Cells, key: str) -> str:
+    splits_of_row = [str(value) for name, value in cells.items() if names.like(names.SPLIT, name)]
+    return "\0".join([name_in(cells.get(key)).removeprefix("./"), *splits_of_row])
+
+
+def as_list(value: object) -> object:
+    """A cell that holds a list or a dict, as that. Anything else stays as it is."""
+    if isinstance(value, np.ndarray):
+        return value.tolist()
+    if not isinstance(value, str) or rows.as_number(value) is not None or parsing.is_missing_number(value):
+        return value
+    try:
+        return parsing.numbers(value).tolist()
+    except BadRow:
+        parsed = parsing.literal(value.strip())
+        return list(parsed) if isinstance(parsed, tuple) else value if parsed is None else parsed
+
+
+def objects_in(cells: Cells, holder: str, columns: BoxColumns) -> list[Cells]:
+    """The objects of a row, which has either a list of dicts or lists side by side."""
+    held = as_list(cells.get(holder)) if holder else cells
+    if parsing.is_blank(held):
+        return []
+    if isinstance(held, list) and all(isinstance(each, dict) for each in held):
+        return held
+    if not isinstance(held, Mapping):
+        raise BadRow(f"{quoted(held)} is not a list of objects")
+    lists = {name: [] if parsing.is_blank(held.get(name)) else as_list(held[name]) for name in columns.all}
+    count = len(first) if isinstance(first := lists[columns.coordinates[0]], list) else -1
+    for name, value in lists.items():
+        may_be_absent = value == [] and name != columns.label and name not in columns.coordinates
+        if not isinstance(value, list) or (len(value) != count and not may_be_absent):
+            raise BadRow(f"{quoted(name)} does not have one value for each box")
+    return [
+        {name: value[n] for name, value in lists.items() if isinstance(value, list) and value} for n in range(count)
+    ]

@@ -1,0 +1,216 @@
+"""YOLO datasets, from Ultralytics' YAML, from Darknet's obj.data, or from their folders alone."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+import yaml
+
+from ....common import limits, storage
+from ....common.errors import ShardwrightError, Suggestion, UnclearInput
+from ....common.text import printable, quoted, some_of
+from ....records import splits
+from ...core import names
+from ...core.notes import Note
+from ...core.source import Source
+from ..candidate import Candidate, InputFormat
+from ..image_roots import stated_roots
+from ..listing import list_folder
+from ..text_files import TextFile, open_text
+from . import rows
+from .nearby import shallow_folders, tree_at
+from .per_image import FolderPairing, Pairing, PerImageSource
+from .yolo_labels import ListPairing, YoloReader, label_folders
+
+EXTENSIONS = (".yaml", ".yml", ".data")
+_NULLS = ("", "null", "~")
+_LONGEST_DESCRIPTION = 2_000_000
+
+
+class Description(NamedTuple):
+    root: str  # Where its paths start, as it states that.
+    paths_by_split: dict[str, list[str]]
+    reader: YoloReader
+
+
+def read_description(file: TextFile) -> Description | None:
+    """Returns None for a file that describes no dataset."""
+    text = next(file.blocks(_LONGEST_DESCRIPTION), "")
+    if file.path.lower().endswith(".data"):
+        content: object = dict(re.findall(r"^\s*(\w+)\s*=\s*(.*?)\s*$", text, re.MULTILINE))
+    else:
+        try:
+            # This loader builds only text, lists and dicts, whatever tags the file has. It also keeps `no` a name.
+            content = yaml.load(text, yaml.BaseLoader)
+        except (yaml.YAMLError, RecursionError) as error:
+            raise file.error(f"it is not valid YAML ({printable(' '.join(str(error).split()))}).") from None
+    if not isinstance(content, dict) or not content.keys() & {"names", "nc"}:
+        return None
+    paths_by_split = {
+        split: paths for split in content if split in splits.WELL_KNOWN - {"eval"} and (paths := _texts(content[split]))
+    }
+    shape = [int(side) for side in _texts(content.get("kpt_shape")) if re.fullmatch("[0-9]{1,5}", side)]
+    reader = YoloReader(_classes(file, content), shape[0] * shape[1] if len(shape) == 2 else 0)
+    return Description("".join(_texts(content.get("path"))[:1]), paths_by_split, reader)
+
+
+def _texts(value: object) -> list[str]:
+    items = value if isinstance(value, list) else [value]
+    return [item.replace("\\", "/") for item in items if isinstance(item, str) and item.lower() not in _NULLS]
+
+
+def _classes(file: TextFile, content: dict[str, object]) -> tuple[str, ...]:
+    listed, count = content.get("names"), str(content.get("nc"))
+    if isinstance(listed, str) and listed.lower() not in _NULLS:
+        found = _resolve(listed, [file.path.rpartition("/")[0]])
+        if found is None:
+            raise file.error(f"its file of names, {quoted(listed)}, is not there. Put it beside this file.")
+        return _names_in(open_text(found, None))
+    if isinstance(listed, dict):
+        listed = [listed.get(str(number)) for number in range(len(listed))]
+    if not isinstance(listed, list):
+        is_count = re.fullmatch("[0-9]{1,7}", count) and int(count) <= limits.CLASSES
+        return tuple(map(str, range(int(count)))) if is_count else ()
+    if not all(isinstance(name, str) and name.strip() for name in listed):
+        raise file.error("its names are not a list, nor numbered from 0 without a gap.")
+    return _distinct(file, [name.strip() for name in listed])
+
+
+def _names_in(file: TextFile) -> tuple[str, ...]:
+    return _distinct(file, [line.strip() for line in islice(file.list_lines(), limits.CLASSES)])
+
+
+def _distinct(file: TextFile, classes: Sequence[str]) -> tuple[str, ...]:
+    if len(set(classes)) < len(classes) or not all(classes):
+        raise file.error("a class has no name, or the name of another. Give each class a name of its own.")
+    return tuple(classes)
+
+
+def _resolve(written: str, bases: Sequence[str]) -> str | None:
+    """A path may start above the dataset, as Roboflow's ../train/images and Darknet's data/obj.names do."""
+    steps = [step for step in written.split("/") if step not in ("", ".", "..")]
+    # The last folder alone would be too little, because `images` is in every split.
+    shortest = 1 if "." in names.base_name(written) else min(len(steps), 2)
+    tails = ["/".join(steps[start:]) for start in range(len(steps) - shortest + 1)]
+    paths = [storage.join(base, tail).rstrip("/") for tail in tails for base in bases]
+    paths += (storage.absolute(storage.join(base, written)) for base in bases)
+    return next((path for path in paths if storage.is_folder(path) or storage.stat(path)), None)
+
+
+def reader_near(folders: Sequence[str], candidate: Candidate) -> YoloReader:
+    """The classes of a dataset that was found by its folders, from a description or a list of names in one of these."""
+    for folder in filter(storage.is_folder, folders):
+        for name in list_folder(folder, candidate.output).files:
+            path = storage.join(folder, name)
+            if name.lower().endswith(".names") or name.lower() == "classes.txt":
+                return YoloReader(_names_in(open_text(path, candidate.options.text_encoding)))
+            if name.lower().endswith(EXTENSIONS) and (description := find_description(path, candidate)):
+                return description.reader
+    return YoloReader(())
+
+
+def find_description(path: str, candidate: Candidate) -> Description | None:
+    """For a file that the user did not name, and that may be anything."""
+    if re.search(rb"(^|\n|\xbf)\s*(names|nc)\s*[:=]", storage.read(path, 0, _LONGEST_DESCRIPTION).replace(b"\0", b"")):
+        return read_description(open_text(path, candidate.options.text_encoding))
+    return None
+
+
+def open_split(candidate: Candidate, path: str, split: str, reader: YoloReader, notes: Sequence[Note] = ()) -> Source:
+    """`path` is a folder of images, or a text file that lists them."""
+    options = candidate.options
+    roots = stated_roots(options, candidate.stated_split or split or "train")
+    pairings: list[Pairing]
+    if storage.stat(path) and not storage.is_folder(path):
+        listing = _list_pairing(
+            open_text(path, options.text_encoding), roots or [path.rpartition("/")[0], candidate.folder]
+        )
+        root, pairings = listing.root, [listing]
+        places = label_folders(storage.join(root, listing.images()[0]).rpartition("/")[0])
+    else:
+        root, places = path, label_folders(path)
+        pairings = [FolderPairing(tuple(roots or [path]), place, candidate.output) for place in places]
+    with_labels = (
+        each for each in pairings if any(pair.label_path and not pair.problem for pair in each.pairs(".txt"))
+    )
+    pairing = next(with_labels, None)
+    if pairing is None and not splits.may_be_unlabelled(split):
+        raise ShardwrightError(
+            f"no image of {printable(storage.near(path))} has a label file. For an image X.jpg, X.txt was looked for "
+            f"in {printable(' and in '.join(map(storage.near, places)))}. Move the labels there."
+        )
+    info = rows.detection_info(storage.near(path), root, split, reader.classes, options, notes)
+    return PerImageSource(info, pairing or pairings[0], reader, options.text_encoding, options.instance_masks)
+
+
+def _list_pairing(file: TextFile, bases: Sequence[str]) -> ListPairing:
+    first_images = ListPairing(file, "", "").images()[:20]
+    for first in first_images:
+        for prefix in ["", *(first[: slash.end()] for slash in re.finditer("/", first))]:
+            for base in bases:
+                if first.removeprefix(prefix)[:2] != "./" and storage.stat(
+                    storage.join(base, first.removeprefix(prefix))
+                ):
+                    return ListPairing(file, base, prefix)
+    raise file.error("none of the first images that it lists is there. Name their folder with --image-root.")
+
+
+def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
+    (candidate,) = candidates
+    description = read_description(candidate.text)
+    if description is None or not description.paths_by_split:
+        raise candidate.text.error("it does not describe a YOLO dataset, for which it needs `train` and `names`.")
+    stated_root = _resolve(description.root, [candidate.folder]) if description.root.strip("./") else None
+    bases = [*filter(None, [stated_root]), candidate.folder]
+    split_by_path: dict[str, str] = {}
+    notes, absent = list(candidate.text.notes), {}
+    for split, paths in sorted(
+        description.paths_by_split.items(), key=lambda item: (item[0] != "train", item[0] == "test")
+    ):
+        for written in paths:
+            path = _resolve(written, bases) or _without_images(candidate, written, bases)
+            if path is None:
+                absent[split] = written
+            elif split_by_path.setdefault(path, split) != split:
+                notes.append(Note("splits that are left out, having the images of another", split))
+    if absent:
+        _check_absent_splits(candidate, absent, split_by_path)
+        notes += (Note("splits that are left out, because their folder is absent", split) for split in absent)
+    for path, split in split_by_path.items():
+        yield open_split(candidate, path, split, description.reader, notes)
+        notes = []
+
+
+def _without_images(candidate: Candidate, written: str, bases: Sequence[str]) -> str | None:
+    """With --image-root, only the labels need be where the description says."""
+    if candidate.options.image_root:
+        labels = _resolve(label_folders(f"/{written}")[0].lstrip("/"), bases)
+        return labels and "/images/".join(f"{labels}/".rsplit("/labels/", 1)).rstrip("/")
+    return None
+
+
+def _check_absent_splits(candidate: Candidate, absent: dict[str, str], split_by_path: dict[str, str]) -> None:
+    """An export may name a split that it lacks. But if other images lie around, a folder was probably misnamed."""
+    tree = tree_at(candidate, candidate.folder)
+    unclaimed = [
+        inside
+        for inside in shallow_folders(tree)
+        if inside and tree.images(inside) and not tree.path_of(inside).startswith(tuple(split_by_path))
+    ]
+    are_lists = any(not storage.is_folder(path) for path in split_by_path)
+    if split_by_path and "train" not in absent and (are_lists or not unclaimed):
+        return
+    split, written = next(iter(absent.items()))
+    problem = f"{printable(candidate.name)} puts {split} in {quoted(written)}, which is not there."
+    suggestions = []
+    if unclaimed:
+        problem += f" No split has the images in {some_of(unclaimed)}."
+        folders = {**split_by_path, tree.path_of(unclaimed[0]): split}
+        if len(absent) == len(unclaimed) == 1 and all(path.endswith("/images") for path in folders):
+            inputs = tuple(f"{own}={storage.near(path.removesuffix('/images'))}" for path, own in folders.items())
+            suggestions.append(Suggestion(f"If those are {split}", candidate.named_as, inputs))
+    raise UnclearInput(f"{problem} Mend the path, or rename the folder.", suggestions)
+
+
+FORMAT = InputFormat(lambda candidate: candidate.has_extension(*EXTENSIONS), _open)
