@@ -10,7 +10,7 @@ from statistics import median
 from typing import NamedTuple
 
 import numpy as np
-from measure import SHARDWRIGHT, Cost, link_many, photos_in, run, small_pngs, verdict
+from measure import SHARDWRIGHT, Cost, copy_many, photos_in, run, small_pngs, verdict
 from PIL import Image, ImageOps
 from shardwright.common import storage
 from shardwright.records import example, framing
@@ -86,7 +86,7 @@ def warm_up(files: list[Path], entrants: list[str], folder: Path, size: int) -> 
     """So that whoever runs first does not pay for reading the files and the libraries from the disk."""
     for file in files:
         file.read_bytes()
-    source = link_many(files, 20, folder / "source")
+    source = copy_many(files, 20, folder / "source")
     for entrant in entrants:
         run(command(entrant, source, folder / entrant, size))
 
@@ -140,7 +140,7 @@ def main() -> None:
             continue
         with tempfile.TemporaryDirectory() as folder:
             files = small_pngs(files, Path(folder, "pngs")) if name == "pngs" else files
-            source = link_many(files, WORKLOADS[name].rows, Path(folder, "source"))
+            source = copy_many(files, WORKLOADS[name].rows, Path(folder, "source"))
             entrants = [
                 entrant for entrant in WORKLOADS[name].entrants if not given.only or entrant in ("ours", *given.only)
             ]

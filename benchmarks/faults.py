@@ -11,6 +11,7 @@ import time
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 from measure import SHARDWRIGHT, environment
@@ -44,22 +45,49 @@ def wait_for(build: subprocess.Popen[bytes], path: Path) -> float:
     return time.monotonic()
 
 
+class Scene(NamedTuple):
+    before: Path | None  # The dataset that the output holds at the start.
+    flags: tuple[str, ...]
+    seconds_left: dict[str, float]  # From each mark to the end of a build that nothing stops.
+    expected: dict[Path, bytes]
+
+
+def _restore(before: Path | None, out: Path) -> None:
+    shutil.rmtree(out, ignore_errors=True)
+    if before:
+        shutil.copytree(before, out)
+
+
+def _scene(root: Path, before: Path | None, flags: tuple[str, ...]) -> Scene:
+    out = root / "unbroken"
+    _restore(before, out)
+    build = start(root / "source", out, *flags)
+    reached = {mark: wait_for(build, out / mark) for mark in MARKS}
+    assert build.wait() == 0
+    return Scene(before, flags, {mark: time.monotonic() - when for mark, when in reached.items()}, content(out))
+
+
 def kills(root: Path, rounds: int, chance: random.Random) -> None:
+    """A third of the builds are new, a third overwrite a dataset, and a third update one."""
     source, out = root / "source", root / "out"
-    flags = ("--resize", "320", "--shards", "12", "--overwrite")
-    unbroken = start(source, root / "unbroken", *flags)
-    reached = {mark: wait_for(unbroken, root / "unbroken" / mark) for mark in MARKS}
-    assert unbroken.wait() == 0
-    ended, outcomes = time.monotonic(), Counter[str]()
-    assert start(source, root / "old", "--shards", "20").wait() == 0
-    expected, old = content(root / "unbroken"), content(root / "old")
+    shaping = ("--resize", "320", "--shards", "12", "--split", "train=0.7,val=0.3", "--stratify")
+    assert start(source, root / "to-overwrite", "--shards", "20").wait() == 0
+    shutil.copytree(source, root / "earlier", ignore=shutil.ignore_patterns("a", "1?.jpg"))
+    assert start(root / "earlier", root / "to-update", *shaping).wait() == 0
+    scenes = {
+        "build": _scene(root, None, (*shaping, "--overwrite")),
+        "overwrite": _scene(root, root / "to-overwrite", (*shaping, "--overwrite")),
+        "update": _scene(root, root / "to-update", (*shaping, "--update")),
+    }
+    outcomes = Counter[str]()
     while outcomes.total() < rounds:
-        shutil.rmtree(out, ignore_errors=True)
-        if chance.random() < 0.5:
-            shutil.copytree(root / "old", out)
+        name = list(scenes)[outcomes.total() % len(scenes)]
+        before, flags, seconds_left, expected = scenes[name]
+        _restore(before, out)
+        old = content(out)
         build = start(source, out, *flags)
         wait_for(build, out / (mark := chance.choice(MARKS)))
-        time.sleep(chance.uniform(0, ended - reached[mark]))
+        time.sleep(chance.uniform(0, seconds_left[mark]))
         workers = psutil.Process(build.pid).children() if build.poll() is None else []
         how = chance.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGINT, signal.SIGTERM, None])
         with suppress(psutil.NoSuchProcess):
@@ -69,12 +97,12 @@ def kills(root: Path, rounds: int, chance: random.Random) -> None:
         for worker in psutil.wait_procs(workers, timeout=2)[1]:
             assert worker.status() == psutil.STATUS_ZOMBIE, "a worker outlived its driver"
         left = {name: data for name, data in content(out).items() if name.parts[0] != ".shardwright"}
-        assert bool(verify(out)) == (left in (expected, old)), (
+        assert bool(verify(out)) == (bool(left) and left in (expected, old)), (
             "what was left passes for a dataset, or a whole one does not"
         )
         assert start(source, out, *flags).wait(60) == 0 and content(out) == expected, "resuming gave other bytes"
         stage = "after the manifest" if left == expected else "before shards" if left in ({}, old) else "among shards"
-        outcomes[f"{how.name if how else 'worker SIGKILL'} {stage}"] += 1
+        outcomes[f"{name}, {stage}"] += 1
     print(f"{rounds} kills, each resumed to identical bytes: {dict(sorted(outcomes.items()))}")
 
 

@@ -52,13 +52,14 @@ def photos_in(folder: Path) -> list[Path]:
     return sorted(path.resolve() for path in folder.rglob("*") if path.suffix.lower() in (".jpg", ".jpeg"))
 
 
-def link_many(files: Sequence[Path], count: int, root: Path) -> Path:
-    """Class folders of `count` links, each with a name of its own."""
+def copy_many(files: Sequence[Path], count: int, root: Path) -> Path:
+    """Class folders of `count` files. A number after each image's end changes no pixel, and makes it distinct."""
     for label in range(CLASSES):
         (root / f"class{label}").mkdir(parents=True)
+    contents = [file.read_bytes() for file in files]
     for number in range(count):
-        source = files[number % len(files)]
-        os.symlink(source, f"{root}/class{number % CLASSES}/{number:07d}{source.suffix}")
+        name = f"class{number % CLASSES}/{number:07d}{files[number % len(files)].suffix}"
+        (root / name).write_bytes(contents[number % len(files)] + b"%d" % number)
     return root
 
 

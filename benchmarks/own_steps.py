@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from measure import SHARDWRIGHT, link_many, photos_in, run, verdict
+from measure import SHARDWRIGHT, copy_many, photos_in, run, verdict
 
 ROWS = 20_000
 PIPELINE = """import sys
@@ -23,7 +23,7 @@ with beam.Pipeline("FnApiRunner", PipelineOptions([])) as pipeline:
 def main(photos: str, rounds: str = "3") -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        source, out = link_many(photos_in(Path(photos)), ROWS, folder / "source"), folder / "out"
+        source, out = copy_many(photos_in(Path(photos)), ROWS, folder / "source"), folder / "out"
         (folder / "steps.py").write_text("def identity(row):\n    return row\n")
         build = [*SHARDWRIGHT, "build", source, "-o", out, "--resize", 224, "--shards", 4]
         commands = {

@@ -9,7 +9,7 @@ from statistics import median
 from typing import Any
 
 import numpy as np
-from measure import SHARDWRIGHT, link_many, photos_in, run, verdict
+from measure import SHARDWRIGHT, copy_many, photos_in, run, verdict
 from shardwright.reader import open_dataset
 
 ROUNDS = 3
@@ -21,7 +21,7 @@ print(int(records.batch(256).reduce(0, lambda count, batch: count + tf.size(batc
 
 def verifying(photos: list[Path], root: Path) -> None:
     rows = int(2e9 * len(photos) / sum(photo.stat().st_size for photo in photos))
-    run([*SHARDWRIGHT, "build", link_many(photos, rows, root / "many"), "-o", root / "2gb"])
+    run([*SHARDWRIGHT, "build", copy_many(photos, rows, root / "many"), "-o", root / "2gb"])
     ways = [_COUNT.format(buffer=buffer, reads=reads) for buffer in (None, 1 << 22) for reads in (None, 2)]
     ratios, peak = [], 0.0
     for _ in range(ROUNDS):
@@ -44,7 +44,7 @@ def seconds(work: Callable[[], Any]) -> float:
 def loading(photos: list[Path], root: Path) -> None:
     import tensorflow as tf
 
-    source = link_many(photos, 4000, root / "some")
+    source = copy_many(photos, 4000, root / "some")
     run([*SHARDWRIGHT, "build", source, "-o", root / "224", "--resize", 224, "--shards", 8])
     spec = {
         "image/encoded": tf.io.FixedLenFeature((), tf.string),

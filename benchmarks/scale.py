@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from measure import SHARDWRIGHT, link_many, photos_in, run, small_pngs, verdict
+from measure import SHARDWRIGHT, copy_many, photos_in, run, small_pngs, verdict
 
 MILLION = 1_000_000
 
@@ -34,7 +34,7 @@ def serial_seconds(figures: dict[str, Any]) -> float:
 
 
 def growth(photos: list[Path], root: Path) -> None:
-    source = link_many(small_pngs(photos, root / "pngs"), MILLION, root / "images")
+    source = copy_many(small_pngs(photos, root / "pngs"), MILLION, root / "images")
     names = [
         f"images/{folder}/{name},{folder}\n"
         for folder in sorted(os.listdir(source))
@@ -48,7 +48,7 @@ def growth(photos: list[Path], root: Path) -> None:
     verdict("the driver's peak MB", large["driver_mb"], at_most=1000)
     print(f"  serial at 1,000,000 rows: {serial_seconds(large):.1f} s")
     few, more = (
-        run([*SHARDWRIGHT, "build", link_many(photos, n, root / f"photos{n}"), "-o", root / f"out{n}", "--resize", 224])
+        run([*SHARDWRIGHT, "build", copy_many(photos, n, root / f"photos{n}"), "-o", root / f"out{n}", "--resize", 224])
         for n in (500, 5500)
     )
     encoding = (more.seconds - few.seconds) / 5000 * MILLION

@@ -15,6 +15,7 @@ STAGE_OF_STEP = {
     "survey_rows": "survey",
     "deal_rows": "order",
     "encode_part": "encode",
+    "find_duplicates": "duplicates",
     "cut_shards": "cut",
     "remove_old_dataset": "remove",
     "write_shard": "write",

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 BLOCK_BYTES = 1 << 20
 GZIP_MAGIC = b"\x1f\x8b\x08"
-_WINDOW_BITS = {"gzip": 31, "zlib": 15}
+_WINDOW_BITS = {"gzip": 31, "zlib": 15, "deflate": -15}
 _LEVEL = 3  # higher levels cost far more time than they save space on images
 
 

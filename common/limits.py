@@ -10,5 +10,7 @@ JSON_DEPTH = 32
 CLASSES = 1_000_000
 SHARDS_PER_SPLIT = 99_999  # five digits in a shard's name
 SPLITS = 100
+INFLATION = 200  # How many times its own size a gzipped tar may grow, once it is past FILE_BYTES.
+ARCHIVE_MEMBERS = 2_000_000
 FOLDER_DEPTH = 64
 MANIFEST_BYTES = 256_000_000

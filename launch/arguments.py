@@ -1,11 +1,12 @@
 """The command line's grammar."""
 
 import argparse
+from collections.abc import Collection
 from typing import Any, NoReturn
 
 from ..common.errors import UsageError
 from ..common.text import printable
-from ..transforms.core.options import SPECS, flag
+from ..transforms.core.options import RESHARD_OPTIONS, SPECS, flag
 
 _BUILD = """Builds balanced, verified TFRecord shards. Options that show [NAME=] may be repeated.
 Beam's own options, such as --runner DataflowRunner, pass through."""
@@ -27,6 +28,17 @@ class _Version(argparse.Action):
         parser.exit()
 
 
+def _add_options(command: argparse.ArgumentParser, names: Collection[str]) -> None:
+    titles = dict.fromkeys(SPECS[name].group for name in names)
+    groups = {title: command.add_argument_group(title) for title in titles}
+    for name in names:
+        spec = SPECS[name]
+        settings: dict[str, Any] = {"action": "store_true"}
+        if spec.metavar:
+            settings = {"metavar": spec.metavar, "action": "append" if spec.repeats else "store"}
+        groups[spec.group].add_argument(flag(name), default=None, help=spec.help.replace("%", "%%"), **settings)
+
+
 def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
     """The main parser, and each command's."""
     main = _Parser(
@@ -45,14 +57,18 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     build.add_argument(
         "-o", "--output", required=True, metavar="OUT", help="the dataset's folder: local, gs:// or s3://"
     )
-    groups = {title: build.add_argument_group(title) for title in dict.fromkeys(spec.group for spec in SPECS.values())}
-    for name, spec in SPECS.items():
-        value: Any = (
-            {"metavar": spec.metavar, "action": "append" if spec.repeats else "store"}
-            if spec.metavar
-            else {"action": "store_true"}
-        )
-        groups[spec.group].add_argument(flag(name), default=None, help=spec.help.replace("%", "%%"), **value)
+    _add_options(build, SPECS)
+
+    reshard = commands.add_parser(
+        "reshard",
+        help="copy any TFRecords into balanced, shuffled, verified shards",
+        description="Copies records, unchanged, into balanced, shuffled, verified shards. Beam's options pass through.",
+    )
+    reshard.add_argument(
+        "inputs", nargs="+", metavar="PATH", help="a dataset, or TFRecord files, folders or globs, or SPLIT=PATH"
+    )
+    reshard.add_argument("-o", "--output", required=True, metavar="OUT", help="the folder for the new shards")
+    _add_options(reshard, RESHARD_OPTIONS)
 
     verify = commands.add_parser("verify", help="count and check every record of any TFRecords")
     info = commands.add_parser("info", help="describe a dataset, or infer the schema of any TFRecords")

@@ -37,6 +37,9 @@ class BuildDisplay(Watcher):
             self._bar.stop()
 
     def planned(self, job: "Job") -> None:
+        if job.copies_records:
+            say(f"Copying the records of {count_of(len(job.inputs), 'file')} into {some_of(job.overview.splits, 10)}.")
+            return
         self._names = [column.name for column in job.columns]
         say("Columns (--column NAME=KIND changes one):")
         lines = [[column.name, column.describe()] for column in job.columns]
@@ -88,6 +91,8 @@ class BuildDisplay(Watcher):
         if preview.bad:
             say(f"At least {preview.bad:,} of them {'is' if preview.bad == 1 else 'are'} bad:")
             table(["", "", ""], ([reject.where, reject.file, reject.reason] for reject in preview.first_bad))
+        if preview.changes:
+            say(f"Changes that --update would make: {preview.changes}.")
         for note in preview.notes.sentences():
             say(f"note: {note}")
         say(
@@ -118,17 +123,28 @@ class BuildDisplay(Watcher):
                 say(f"{column.name}: {count_of(len(classes), 'class', 'classes')} ({some_of(classes)})")
         if dataset.boxes:
             show_boxes(dataset.boxes, storage.join(self._output, manifest.DROPPED_BOXES))
+        if dataset.update and not result.up_to_date:
+            say(f"Changes: {dataset.update}.")
+        if dataset.duplicates:
+            say(f"Duplicates: {dataset.duplicates}: see {storage.join(self._output, manifest.DUPLICATES)}")
+        elif dataset.has_catalogue:
+            say("Duplicates: none.")
         if result.reused:
             say(f"Reused {result.reused:,} of {count_of(rows.read, 'row')} from an earlier run.")
         listing = storage.join(self._output, manifest.REJECTED)
-        if rows.dropped:
-            say(f"Your function dropped {rows.dropped:,} of {count_of(rows.read, 'row')}: see {listing}")
+        copies = dataset.duplicates.dropped if dataset.duplicates else 0
+        if copies:
+            say(f"Dropped {copies:,} of {count_of(rows.read, 'row')} as duplicates: see {listing}")
+        if rows.dropped > copies:
+            say(f"Your function dropped {rows.dropped - copies:,} of {count_of(rows.read, 'row')}: see {listing}")
         if bad := rows.rejected - rows.dropped:
             absent = f" ({rows.missing:,} with a missing file)" if rows.missing else ""
             say(f"Rejected {bad:,} of {count_of(rows.read, 'row')}{absent}: see {listing}")
         for note in result.notes:
             if note not in self._notes_shown and note not in self.notes:
-                say(f"note: {note}")
+                say(note if note.startswith("warning: ") else f"note: {note}")
+        if dataset.schema[0].is_whole_record:
+            return
         split = "train" if "train" in dataset.splits else next(iter(dataset.splits))
         say("Read it in Python:")
         path = json.dumps(self._output, ensure_ascii=False)

@@ -15,6 +15,8 @@ from ..common.errors import ShardwrightError, UsageError, explain
 from ..common.text import human_size, printable
 from . import arguments
 
+_WRITING_COMMANDS = ("build", "reshard")
+
 
 class Terminated(KeyboardInterrupt):
     pass
@@ -45,20 +47,20 @@ def run(argv: Sequence[str], owns_process: bool = False) -> int:
     try:
         if not argv or argv[0] not in commands:
             top.parse_args(argv)
-        if argv[0] == "build":
-            return _build(commands["build"], argv[1:], owns_process)
+        if argv[0] in _WRITING_COMMANDS:
+            return _build(commands[argv[0]], argv[1:], owns_process, reshard=argv[0] == "reshard")
         return {"verify": _verify, "info": _info, "report": _report}[argv[0]](
             commands[argv[0]].parse_intermixed_args(argv[1:])
         )
     except SystemExit as request:  # --help
         return int(request.code or 0)
     except BrokenPipeError:
-        if argv[0] == "build":
+        if argv[0] in _WRITING_COMMANDS:
             with suppress(OSError):
                 print("error: the standard output was closed. Run the same command again.", file=sys.stderr)
         return 1
     except KeyboardInterrupt as stop:
-        resume = " Run the same command again to pick up from here." if argv[0] == "build" else ""
+        resume = " Run the same command again to pick up from here." if argv[0] in _WRITING_COMMANDS else ""
         print(str(stop) or f"Stopped.{resume}", file=sys.stderr)
         return 128 + (signal.SIGTERM if isinstance(stop, Terminated) else signal.SIGINT)
     except Exception as error:
@@ -78,7 +80,7 @@ def _unexpected(error: Exception) -> str:
     return f"this is a bug in Shardwright ({type(error).__name__}: {last_line}). `build --verbose` shows where."
 
 
-def _build(parser: argparse.ArgumentParser, argv: Sequence[str], owns_process: bool) -> int:
+def _build(parser: argparse.ArgumentParser, argv: Sequence[str], owns_process: bool, reshard: bool) -> int:
     from ..pipeline.runners.beam_import import import_beam, set_up_logging
     from ..transforms.core.options import read_options
 
@@ -99,7 +101,7 @@ def _build(parser: argparse.ArgumentParser, argv: Sequence[str], owns_process: b
     from .build_output import BuildDisplay
 
     with BuildDisplay(output) as display:
-        result = run_build(inputs, output, options, beam_args, display, owns_process)
+        result = run_build(inputs, output, options, beam_args, display, owns_process, reshard)
     if result.finished:
         display.summarise(result)
     return 0

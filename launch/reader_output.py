@@ -6,7 +6,7 @@ from typing import Any
 from ..common.storage import near
 from ..common.text import count_of, human_size, some_of, spread
 from ..reader import Verification
-from ..records.manifest import DROPPED_BOXES, Boxes
+from ..records.manifest import DROPPED_BOXES, DUPLICATES, Boxes, Duplicates
 from .terminal import say, show_boxes, show_splits, table
 
 _MOST_CLASSES = 30
@@ -60,6 +60,8 @@ def _show_ours(dataset: dict[str, Any]) -> None:
     )
     if dataset["boxes"]:
         show_boxes(Boxes(**dataset["boxes"]), DROPPED_BOXES)
+    if dataset["duplicates"]:
+        say(f"Duplicates: {Duplicates(**dataset['duplicates'])}: see {DUPLICATES}")
     show_splits(
         {name: [(shard["records"], shard["file_bytes"]) for shard in split["shards"]] for name, split in splits.items()}
     )

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import asdict
 
 from ..common import storage
 from ..common.errors import ShardwrightError, UsageError, explain
@@ -16,6 +17,7 @@ from . import planning
 from .events import Watcher
 from .locking import alone_in
 from .preview import preview
+from .resharding import plan_reshard
 from .result import BuildResult
 from .runners.base import JobStillRunning, Runner
 from .runners.choose import choose_runner
@@ -28,6 +30,7 @@ def run_build(
     beam_args: Sequence[str],
     watcher: Watcher,
     owns_process: bool = False,
+    reshard: bool = False,
 ) -> BuildResult:
     """`owns_process` says that this is our own command, which may fork and may change process-wide settings."""
     if not os.fspath(output):
@@ -41,19 +44,26 @@ def run_build(
         roots = [root for some in options.image_root.values() for root in some]
         joined = [re.sub(r"^([^=/]+=){1,2}", "", written) for written in options.join]
         runner.check_paths([folder, *input_paths, *roots, *joined])
-        job = planning.plan_job(named, folder, options, beam_args)
+        job = plan_reshard(named, folder, options) if reshard else planning.plan_job(named, folder, options, beam_args)
         runner.check_paths(job.overview.files)
         watcher.planned(job)
         if options.dry_run:
             previewed = preview(job)
             watcher.previewed(previewed)
-            return BuildResult(folder, finished=False, notes=(*watcher.notes, *job.notes, *previewed.notes.sentences()))
+            return BuildResult(
+                folder,
+                finished=False,
+                notes=(*watcher.notes, *job.notes, *previewed.notes.sentences()),
+                changes=asdict(previewed.changes) if previewed.changes else {},
+            )
         with alone_in(folder):
             return _run_job(job, runner, watcher)
     except BrokenPipeError:
         raise
     except OSError as error:
         raise ShardwrightError(f"{printable(explain(error))}. Mend that and run the same command again.") from error
+    finally:
+        storage.close_archives()
 
 
 def _run_job(job: Job, runner: Runner, watcher: Watcher) -> BuildResult:
@@ -82,13 +92,16 @@ def _run_job(job: Job, runner: Runner, watcher: Watcher) -> BuildResult:
         raise ShardwrightError(
             f"the job ended without finishing {printable(job.output)}. Run it again: finished work is kept."
         )
+    up_to_date = old_version == manifest_version(job)
     return BuildResult(
         output=job.output,
         splits={name: split.records for name, split in dataset.splits.items()},
         rejected=dataset.rows.rejected,
         dropped=dataset.rows.dropped,
         reused=watcher.totals["reused"],
-        up_to_date=old_version == manifest_version(job),
+        up_to_date=up_to_date,
+        duplicates=asdict(dataset.duplicates) if dataset.duplicates else {},
+        changes=asdict(dataset.update) if dataset.update and not up_to_date else {},
         job_id=submission.job_id,
         notes=tuple(dict.fromkeys([*watcher.notes, *job.notes, *dataset.notes])),
     )

@@ -63,6 +63,9 @@ class Watcher:
         if totals["shards_to_write"]:
             done, total = totals["shards"], totals["shards_to_write"]
             return Progress("Writing", done, total, f"{done:,}/{total:,} shards verified")
+        if totals["rows_compared"] and not totals["rows_to_encode"]:
+            done, total = totals["rows_compared"], totals["rows_found"]
+            return Progress("Comparing", done, total, f"{done:,}/{total:,} rows")
         if not totals["rows_to_encode"]:
             return Progress("Reading", 0, None, count_of(totals["rows_found"], "row"))
         done, total = totals["rows"], totals["rows_to_encode"]

@@ -4,17 +4,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ..common import storage
-from ..common.errors import UnclearInput, UsageError
+from ..common.errors import ShardwrightError, UnclearInput, UsageError
 from ..common.text import printable, quoted
 from ..records import splits
 from ..transforms.core.job import Job
-from ..transforms.core.options import INPUT, SPECS, Options, flag, read_options
+from ..transforms.core.options import INPUT, RESHARD_OPTIONS, SPECS, Options, flag, read_options
 from ..transforms.inference.schema import infer_job
 from ..transforms.inputs.columns import innermost, with_innermost
 from ..transforms.inputs.discover import NamedInput, OpenedSource, open_inputs
 from ..transforms.inputs.sample_rows import open_sample
 from ..transforms.inputs.tables import TableSource
 from ..transforms.steps import ownership
+from ..transforms.steps.history import find_old_dataset
 from .suggestions import with_commands
 
 _ONLY_FOR_WRITING = ("max_bad", "map_image")
@@ -97,17 +98,28 @@ def plan_for_reading(inputs: object, keywords: Mapping[str, object]) -> Job:
 
 def _job(sources: Sequence[OpenedSource], output: str, options: Options) -> Job:
     job = infer_job(sources, output, options)
-    if not options.dry_run:
-        _check_output(job)
+    if not options.dry_run or options.update:
+        check_output(job)
     return job
 
 
-def _check_output(job: Job) -> None:
+def check_output(job: Job) -> None:
     if not storage.is_folder(job.output) and storage.stat(job.output):
         raise UsageError(f"{printable(job.output)} is a file, and the output is a folder. Choose another.")
-    if dataset := ownership.existing_dataset(job):
+    dataset = ownership.existing_dataset(job)
+    if updated := find_old_dataset(job):
+        dataset = updated.manifest
+        if dataset.schema[0].is_whole_record:
+            raise UsageError(f"{printable(job.output)} holds records that `reshard` copied, which cannot be updated.")
+    elif dataset is None and job.work.find_history() and not job.options.overwrite:
+        raise ShardwrightError(
+            f"an update of {printable(job.output)} was cut short. Add --update to finish it, with the old class ids "
+            "and splits, or --overwrite to build anew without them."
+        )
+    if dataset:
         wanted = job.options.for_manifest()
-        if changed := [flag(name) for name, value in wanted.items() if dataset.options.get(name) != value]:
+        compared = [name for name in wanted if name in RESHARD_OPTIONS or not job.copies_records]
+        if changed := [flag(name) for name in compared if dataset.options.get(name) != wanted[name]]:
             ownership.refuse_to_replace(job, f"it was built with other values of {', '.join(changed)}")
     ownership.check_way_is_clear(job)
 

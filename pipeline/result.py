@@ -15,7 +15,9 @@ class BuildResult:
     finished: bool = True  # It is False after a dry run, or when Dataflow was left to run the job.
     job_id: str | None = None
     notes: tuple[str, ...] = ()  # What the build guessed, skipped or noticed.
-    dropped: int = 0  # Those of the rejected that `map` or `map_image` left out.
+    dropped: int = 0  # Those of the rejected that `map`, `map_image` or `duplicates="drop"` left out.
+    duplicates: dict[str, int] = field(default_factory=dict)  # As in the manifest. It is empty if there are none.
+    changes: dict[str, int] = field(default_factory=dict)  # What `update` did or, in a dry run, would do.
 
     @property
     def records(self) -> int:

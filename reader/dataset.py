@@ -194,7 +194,7 @@ class Dataset:
 
     def _decode(self, shard: Shard, record: int, payload: bytes) -> Any:
         try:
-            row = decode_row(self._row_columns, features_of(payload))
+            row = decode_row(self._row_columns, features_of(payload, self._columns))
         except WrongRecord as error:
             raise self._freshness.fault(shard, str(error), record) from None
         return self._transform(row) if self._transform else row

@@ -8,7 +8,9 @@ from ..records import example
 from ..records.columns.base import Column, WrongRecord
 
 
-def features_of(payload: bytes) -> dict[str, example.Feature]:
+def features_of(payload: bytes, columns: Sequence[Column] = ()) -> dict[str, example.Feature]:
+    if columns and columns[0].is_whole_record:
+        return {columns[0].key: example.Feature("bytes", [payload])}
     parsed = example.parse(payload)
     if parsed is None:
         raise WrongRecord("the record is not a tf.train.Example")

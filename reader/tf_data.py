@@ -159,7 +159,7 @@ def to_rows(
 
     @tf.autograph.experimental.do_not_convert  # type: ignore[untyped-decorator]
     def parse(record: Any) -> Any:
-        parsed = tf.io.parse_single_example(record, spec)
+        parsed = {columns[0].key: record} if columns[0].is_whole_record else tf.io.parse_single_example(record, spec)
         row = {
             name: column.decode_tf({role: parsed[field.key] for role, field in fields[name].items()})
             for name, column in used.items()

@@ -12,6 +12,7 @@ from ..common.compression import DamagedStream
 
 _HEADER = struct.Struct("<QI")
 _CRC = struct.Struct("<I")
+HEADER_BYTES = _HEADER.size
 OVERHEAD = _HEADER.size + _CRC.size
 # The last byte of a length that is not zero, and the zeros after it: a frame might start up to three bytes before.
 _LENGTH_END = re.compile(rb"[^\0]\0\0\0\0")

@@ -9,7 +9,7 @@ import msgspec
 
 from ..common import limits, storage
 from ..common.errors import ShardwrightError
-from ..common.text import printable, quoted
+from ..common.text import count_of, printable, quoted
 from . import splits
 from .columns import Column
 from .schema import ColumnEntry, Count
@@ -18,6 +18,8 @@ FORMAT = "shardwright"
 FORMAT_VERSION = 2  # The newest. A dataset has the oldest that its columns allow.
 MANIFEST = "manifest.json"
 REJECTED = "rejected.csv"
+DUPLICATES = "duplicates.csv"
+CATALOGUE = "catalogue"
 DROPPED_BOXES = "dropped_boxes.csv"
 LABEL_MAP = "label_map.pbtxt"
 BOX_FILES = (DROPPED_BOXES, LABEL_MAP)
@@ -35,11 +37,15 @@ def index_name(shard: str) -> str:
     return f"index/{shard.partition('.')[0]}.idx"
 
 
+def catalogue_name(shard: str) -> str:
+    return f"{CATALOGUE}/{shard.partition('.')[0]}.parquet"
+
+
 def is_dataset_file(name: str) -> bool:
     """Whether a build could have written a file of this name. No other is ever deleted."""
-    if name.startswith("index/") and name.endswith(".idx"):
-        name = name.removeprefix("index/").removesuffix(".idx") + ".tfrecord"
-    return bool(name in (REJECTED, *BOX_FILES) or SHARD_NAME.fullmatch(name) or _TFDS_NAME.fullmatch(name))
+    if beside := re.fullmatch(rf"index/(.*)\.idx|{CATALOGUE}/(.*)\.parquet", name):
+        name = f"{beside[1] or beside[2]}.tfrecord"
+    return bool(name in (REJECTED, DUPLICATES, *BOX_FILES) or SHARD_NAME.fullmatch(name) or _TFDS_NAME.fullmatch(name))
 
 
 @dataclass(frozen=True)
@@ -69,7 +75,7 @@ class Rows:
     written: Count
     rejected: Count
     missing: Count  # Those of the rejected whose file is absent.
-    dropped: Count = 0  # Those of the rejected that the user's own function left out.
+    dropped: Count = 0  # Those of the rejected that the user's own function, or --duplicates drop, left out.
 
 
 @dataclass(frozen=True)
@@ -80,6 +86,35 @@ class Boxes:
     clipped: Count  # This and the next count some of the written.
     reordered: Count
     empty_records: Count
+
+
+@dataclass(frozen=True)
+class Duplicates:
+    groups: Count = 0  # Each is a set of files with the same content.
+    copies: Count = 0  # The files beyond the first of each group.
+    across_splits: Count = 0  # This and the next count groups.
+    conflicting: Count = 0
+    dropped: Count = 0  # The rows that --duplicates drop left out.
+
+    def __str__(self) -> str:
+        return (
+            f"{count_of(self.copies, 'extra copy', 'extra copies')} of {count_of(self.groups, 'file')}; "
+            f"{self.across_splits:,} across splits, {self.conflicting:,} with conflicting labels"
+        )
+
+
+@dataclass(frozen=True)
+class Changes:
+    """What --update did, in records."""
+
+    added: Count = 0
+    removed: Count = 0
+    relabelled: Count = 0  # A label, a mask or any other value differs.
+    renamed: Count = 0
+    reused: Count = 0  # The image was not decoded again.
+
+    def __str__(self) -> str:
+        return ", ".join(f"{count:,} {what}" for what, count in asdict(self).items())
 
 
 @dataclass(frozen=True)
@@ -95,6 +130,10 @@ class Manifest:
     tfds_files: tuple[str, ...]
     rows_fingerprint: str = ""  # Of the rows alone, without the paths and times of their files.
     boxes: Boxes | None = None
+    has_catalogue: bool = False
+    duplicates: Duplicates | None = None
+    update: Changes | None = None
+    input_fingerprint: str = ""  # After an update, the fingerprint that a build of the same input would have.
 
     @property
     def format_version(self) -> int:
@@ -107,13 +146,22 @@ class Manifest:
     def files(self) -> list[str]:
         """Every file of the dataset but the manifest."""
         shards = [shard.path for shard in self.shards]
-        return [*shards, *map(index_name, shards), *self.tfds_files, REJECTED, *(BOX_FILES if self.boxes else ())]
+        return [
+            *shards,
+            *map(index_name, shards),
+            *(map(catalogue_name, shards) if self.has_catalogue else ()),
+            *self.tfds_files,
+            REJECTED,
+            *(BOX_FILES if self.boxes else ()),
+            *([DUPLICATES] if self.duplicates else []),
+        ]
 
     def to_bytes(self) -> bytes:
         content = {"format": FORMAT, "format_version": self.format_version, **asdict(self)}
         content["schema"] = [column.to_json() for column in self.schema]
-        if self.boxes is None:
-            del content["boxes"]
+        for key in ("boxes", "has_catalogue", "duplicates", "update", "input_fingerprint"):
+            if not content[key]:
+                del content[key]
         if not self.rows.dropped:
             del content["rows"]["dropped"]
         for name, split in self.splits.items():
@@ -162,6 +210,10 @@ class _ManifestFile(msgspec.Struct):
     tfds_files: tuple[str, ...]
     rows_fingerprint: str = ""
     boxes: Boxes | None = None
+    has_catalogue: bool = False
+    duplicates: Duplicates | None = None
+    update: Changes | None = None
+    input_fingerprint: str = ""
 
 
 def load(folder: str) -> Manifest | None:
@@ -173,6 +225,14 @@ def load(folder: str) -> Manifest | None:
     if not info.regular or info.size > limits.MANIFEST_BYTES:
         raise UnusableManifest(path, f"is not a regular file of at most {limits.MANIFEST_BYTES:,} bytes")
     return parse(storage.read(path), path)
+
+
+def find_dataset(path: str) -> Manifest | None:
+    """The manifest of the dataset that a folder or its manifest.json names, or None if the path names none of ours."""
+    try:
+        return load(path.removesuffix(f"/{MANIFEST}"))
+    except NotOurManifest:
+        return None
 
 
 def parse(data: bytes, path: str) -> Manifest:
@@ -225,6 +285,10 @@ def _checked_manifest(file: _ManifestFile) -> Manifest:
         fingerprint=file.fingerprint,
         rows_fingerprint=file.rows_fingerprint,
         boxes=file.boxes,
+        has_catalogue=file.has_catalogue,
+        duplicates=file.duplicates,
+        update=file.update,
+        input_fingerprint=file.input_fingerprint,
         notes=file.notes,
         tfds_files=file.tfds_files,
     )

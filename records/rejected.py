@@ -30,8 +30,9 @@ def _inert(text: str) -> str:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def lines(rejects: Iterable[Reject]) -> bytes:
-    rows = [[_inert(cell) if isinstance(cell, str) else cell for cell in reject] for reject in rejects]
+def lines(table: Iterable[Iterable[object]]) -> bytes:
+    """Rejects, or the rows of any other list that we write, as CSV."""
+    rows = [[_inert(cell) if isinstance(cell, str) else cell for cell in row] for row in table]
     text = io.StringIO()
     plain, quote_all = csv.writer(text), csv.writer(text, quoting=csv.QUOTE_ALL)
     for row in rows:

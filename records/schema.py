@@ -35,6 +35,8 @@ def parse_kind(text: str) -> Kind | None:
     """Reads `image`, `array:float64` or `array:uint8[3,?]`. Returns None for anything that is not a kind."""
     match = re.fullmatch(r"(?P<name>\w+)(:(?P<dtype>\w+))?(\[(?P<sides>((\d{1,9}|\?)(, ?|(?=\])))*)\])?", text)
     kind = KINDS.get(match["name"]) if match else None
+    if kind and kind.column_type.is_whole_record:
+        return None
     if match is None or kind is None or (match["dtype"] and match["dtype"] not in kind.column_type.declarable_dtypes):
         return None
     if match["sides"] is None:

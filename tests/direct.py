@@ -2,7 +2,20 @@
 
 from typing import NamedTuple
 
-from shardwright.transforms.steps import check, commit, cut, encode, order, progress, read, remove_old, survey, write
+from shardwright.transforms.steps import (
+    check,
+    commit,
+    cut,
+    duplicates,
+    encode,
+    match,
+    order,
+    progress,
+    read,
+    remove_old,
+    survey,
+    write,
+)
 from shardwright.transforms.steps.running import run_step
 
 
@@ -22,13 +35,24 @@ def all_but_the_commit(job):
     def once(step, elements):
         return each(step, [elements]) if elements else []
 
-    batches = each(read.read_batches, each(read.list_tasks, [0]))
-    groups = once(survey.survey_rows, each(check.check_batch, batches))
+    def grouped(step, pairs):
+        by_key = {}
+        for key, element in pairs:
+            by_key.setdefault(key, []).append(element)
+        return each(step, by_key.values())
+
+    batches = each(check.check_batch, each(read.read_batches, each(read.list_tasks, [0])))
+    if match.needs_matching(job):
+        batches = each(match.deal_by_name, once(match.start_matching, batches))
+        for step in (match.deal_by_content, match.deal_to_batches, match.restore_batch):
+            batches = grouped(step, [(share.bucket, share) for share in batches])
+    groups = once(survey.survey_rows, batches)
     shares = {}
     for share in each(order.deal_rows, groups):
         shares.setdefault(share.id, []).append(share)
     parts = [order.merge_shares(some) for some in shares.values()]
-    encoded = each(encode.encode_part, parts)
+    scattered = [pair for part in each(encode.encode_part, parts) for pair in duplicates.scatter(part)]
+    encoded = grouped(duplicates.find_duplicates, scattered)
     datasets = once(cut.cut_shards, encoded)
     plans = each(remove_old.remove_old_dataset, datasets)
     written = each(write.verify_shard, each(write.write_shard, plans))

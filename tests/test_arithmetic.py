@@ -1,3 +1,4 @@
+from bisect import bisect_right
 from itertools import pairwise
 
 from hypothesis import given
@@ -44,7 +45,7 @@ def test_by_bytes_each_shard_is_within_one_record_of_the_mean(parts, data):
 def test_stratified_shares_are_within_one_row(hashes, points):
     shares = tuple((str(a), (b - a) / 100) for a, b in pairwise([0, *sorted(points), 100]))
     cuts = assign_splits.stratified_cuts(sorted(hashes), shares)
-    chosen = [assign_splits.split_by_cuts(value, cuts, shares) for value in hashes]
+    chosen = [shares[bisect_right(cuts, value)][0] for value in hashes]
     assert all(abs(chosen.count(name) - share * len(hashes)) <= 1 + 1e-9 for name, share in shares)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from detection import coco, photos
-from helpers import ROOT, class_folders, noise, ok, save, write
+from helpers import ROOT, class_folders, noise, ok, save, write, write_records
 from shardwright.common import limits
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -18,6 +18,8 @@ def snippets():
     for page in PAGES:
         for language, text in re.findall(r"```(\w+)\n(.*?)```", page.read_text(), re.DOTALL):
             commands = re.findall(r"^(?:\$ )?shardwright (.*)", text, re.MULTILINE)
+            if language == "sh" and len(commands) > 1 and re.search(r"--labels out|=first", text):
+                commands = ["\n".join(commands)]  # Each needs the one before it.
             for number, snippet in enumerate([text] if language == "python" else commands):
                 if "://" not in snippet and page.name != "dataflow.md":  # those are the slow tests' part
                     yield pytest.param(language, snippet, id=f"{page.name}-{number}")
@@ -39,6 +41,8 @@ def files(tmp_path_factory):
         write("val.txt", "1.jpg 0\n2.jpg 1\n")
         write("synsets.txt", "cat\ndog\n")
         write("findings.csv", "path,finding,patient\n" + "".join(f"{n}.jpg,a|b,{n // 2}\n" for n in range(20)))
+        write("visits.csv", "image,label,patient\n" + "".join(f"{n}.jpg,{n % 2},{n // 2}\n" for n in range(20)))
+        write_records("inherited/a.tfrecord", [{"image": [Path(f"images/{n}.jpg").read_bytes()]} for n in range(5)])
         write("captions.csv", "image,caption\n" + "".join(f"{n // 2}.jpg,a picture\n" for n in range(40)))
         write("diagnoses.csv", "id,benign,malignant\n" + "".join(f"{n},{n % 2},{1 - n % 2}\n" for n in range(20)))
         write("steps.py", "def keep_cats(row):\n    return row if row['label'] == 'cat' else None\n")
@@ -65,9 +69,13 @@ def files(tmp_path_factory):
 @pytest.mark.parametrize(("language", "snippet"), list(snippets()))
 def test_snippet(language, snippet, files):
     shutil.copytree(files, ".", dirs_exist_ok=True)
-    if not re.search(r"^build |build\(|beam\.Pipeline", snippet):
+    if not re.search(r"^build |^reshard |build\(|beam\.Pipeline", snippet):
         ok("build photos -o out --resize 224")
-    exec(snippet, {}) if language == "python" else ok(snippet)
+    if language == "python":
+        exec(snippet, {})
+    else:
+        for command in snippet.splitlines():
+            ok(command)
     ok("verify out --deep")
 
 

@@ -217,7 +217,7 @@ def test_overwrite_leaves_no_stale_shard_and_no_other_file_is_touched():
     mine = [write(f"in/out/{name}", "mine") for name in ("notes.txt", "train.log", "index/mine.idx", "preview.png")]
     ok("build in -o in/out --shards 2 --compression gzip --overwrite")
     assert all(path.read_text() == "mine" for path in mine)
-    assert len(all_bytes("in/out")) == 2 + 2 + 2 + len(mine) and "12 records" in ok("verify in/out")
+    assert len(all_bytes("in/out")) == 2 + 2 + 2 + 2 + len(mine) and "12 records" in ok("verify in/out")
 
 
 def test_the_output_may_be_the_input_folder_itself():

@@ -1,7 +1,11 @@
 from collections import Counter
 
+import numpy as np
 import pytest
-from helpers import by_name, class_folders, examples, fails, flat, manifest, ok, save, write
+from helpers import by_name, class_folders, examples, fails, flat, manifest, noise, ok, save, write
+from hypothesis import given
+from hypothesis import strategies as st
+from shardwright.transforms.core.balance import FREE, spread_classes
 
 SPLIT = "--split train=0.7,validation=0.3"
 
@@ -58,7 +62,6 @@ def test_stratify_is_refused_where_it_cannot_hold():
     captions(range(30))
     ok(f"build m.csv -o shared {SPLIT} --stratify")
     assert not by_name("shared", "train").keys() & by_name("shared", "validation").keys()
-    assert "groups" in fails(f"build m.csv -o out {SPLIT} --stratify --keep-together patient", status=2)
     assert "several labels" in fails(f"build m.csv -o out {SPLIT} --stratify --column label=multilabel", status=2)
 
 
@@ -89,3 +92,56 @@ def test_split_folders_beside_other_images_are_not_guessed():
     for folder in ("train", "val", "extra"):
         class_folders(f"in/{folder}", each=1)
     assert "train=" in fails("build in -o out")
+
+
+FOLDS = "--split " + ",".join(f"fold{number}=0.2" for number in range(5))
+
+
+def patients(labels_by_patient):
+    lines = []
+    for patient, labels in enumerate(labels_by_patient):
+        for label in labels:
+            save(f"{len(lines)}.png", noise(len(lines), 4, 4))
+            lines.append(f"{len(lines)}.png,{label},{patient}\n")
+    write("m.csv", "path,label,patient\n" + "".join(lines))
+
+
+def test_grouped_stratified_folds_are_even_where_the_groups_allow_it():
+    patients(["aaab", "aab", "a", "bb", "c"] * 5)
+    ok(f"build m.csv -o out {FOLDS} --stratify --keep-together patient")
+    folds = manifest()["splits"]
+    assert [fold["class_counts"]["label"] for fold in folds.values()] == [[6, 4, 1]] * 5
+    assert sum(len({each["patient"][0] for each in examples("out", fold)}) for fold in folds) == 25
+
+
+def test_a_split_that_lacks_a_class_gets_a_warning():
+    patients(["aa"] * 10 + ["bbb"])
+    shown = ok(f"build m.csv -o out {SPLIT} --stratify --keep-together patient")
+    assert "warning: validation lacks 1 of the classes of 'label' (b)" in shown
+
+
+def test_an_image_in_two_groups_ties_them_together_when_stratified():
+    captions([n // 2 for n in range(60)])
+    ok(f"build m.csv -o out {SPLIT} --stratify --keep-together patient")
+    train, validation = ({e["patient"][0] for e in examples("out", split)} for split in ("train", "validation"))
+    assert not train & validation and not by_name("out", "train").keys() & by_name("out", "validation").keys()
+    assert len(examples("out", "validation")) == 18
+
+
+@given(st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=4), min_size=2, max_size=7))
+def test_no_single_move_of_a_group_would_spread_the_classes_better(groups):
+    units = np.array([number for number, group in enumerate(groups) for _ in group])
+    classes = np.unique([label for group in groups for label in group], return_inverse=True)[1]
+    shares = [0.7, 0.3]
+
+    def distance(chosen):
+        total = 0
+        for split, share in enumerate(shares):
+            inside = chosen[units] == split
+            wanted = np.bincount(classes) * share
+            total += ((np.bincount(classes[inside], minlength=len(wanted)) - wanted) ** 2 / wanted).sum()
+            total += 0.05 * (inside.sum() - share * len(units)) ** 2 / (share * len(units))
+        return total
+
+    chosen = spread_classes(units, classes, np.full(len(groups), FREE), shares)
+    assert all(distance(chosen) <= distance(chosen ^ move) + 1e-6 for move in np.eye(len(groups), dtype=int))

@@ -4,12 +4,13 @@ import apache_beam as beam
 
 from .stage import Spread, Stage
 from .steps.cut import cut_shards
+from .steps.duplicates import find_duplicates, scatter
 from .steps.elements import EncodedPart, ShardPlan
 from .steps.remove_old import remove_old_dataset
 
 
 class CutShards(Stage):
-    """Checks that rows read = records + rejects, applies `max_bad`, and gives a plan for each shard.
+    """Checks that rows read = records + rejects, applies `max_bad`, finds duplicates, and gives a plan for each shard.
 
     Once those checks pass, it deletes the dataset that the output held before, if it held one.
 
@@ -20,6 +21,7 @@ class CutShards(Stage):
     def expand(self, parts: beam.PCollection[EncodedPart]) -> beam.PCollection[ShardPlan]:
         return (
             parts
+            | "FindDuplicates" >> self.grouped(find_duplicates, scatter)
             | "Cut" >> self.once(cut_shards)
             | "RemoveOldDataset" >> self.each(remove_old_dataset)
             | "Spread" >> Spread(lambda shard: shard.path)

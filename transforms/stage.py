@@ -38,7 +38,11 @@ class Stage(beam.PTransform):  # type: ignore[misc]
 
     def once(self, step: Step) -> beam.PTransform:
         """Waits for every element, and runs a step on all of them, on one worker."""
-        return _Gather(beam.ParDo(_RunStep(step, self.job, gathered=True)))
+        return self.grouped(step, lambda element: [("", element)])
+
+    def grouped(self, step: Step, keyed: Callable[[Any], Iterable[tuple[object, Any]]]) -> beam.PTransform:
+        """Runs a step on each group, side by side. `keyed` turns an element into pairs of a key and a member."""
+        return _Gather(keyed, beam.ParDo(_RunStep(step, self.job, gathered=True)))
 
 
 class Spread(beam.PTransform):  # type: ignore[misc]
@@ -59,14 +63,15 @@ class Spread(beam.PTransform):  # type: ignore[misc]
 
 
 class _Gather(beam.PTransform):  # type: ignore[misc]
-    def __init__(self, then: beam.PTransform) -> None:
+    def __init__(self, keyed: Callable[[Any], Iterable[tuple[object, Any]]], then: beam.PTransform) -> None:
         super().__init__()
-        self._then = then
+        self._keyed, self._then = keyed, then
 
     def expand(self, elements: beam.PCollection) -> beam.PCollection:
+        keyed = self._keyed
         return (
             elements
-            | "Key" >> beam.Map(lambda element: ("", element))
+            | "Key" >> beam.FlatMap(lambda element: [(str(key), member) for key, member in keyed(element)])
             | "Group" >> beam.GroupByKey()
             | "Unkey" >> beam.Values()
             | "Run" >> self._then

@@ -2,9 +2,11 @@
 
 import apache_beam as beam
 
+from .match_rows import MatchRows
 from .stage import Spread, Stage
 from .steps.check import check_batch
 from .steps.elements import Batch, BatchGroup
+from .steps.match import needs_matching
 from .steps.survey import survey_rows
 
 
@@ -16,9 +18,7 @@ class SurveyRows(Stage):
     """
 
     def expand(self, batches: beam.PCollection[Batch]) -> beam.PCollection[BatchGroup]:
-        return (
-            batches
-            | "Check" >> self.each(check_batch)
-            | "Survey" >> self.once(survey_rows)
-            | "Spread" >> Spread(lambda group: str(group.first_row))
-        )
+        checked = batches | "Check" >> self.each(check_batch)
+        if needs_matching(self.job):
+            checked = checked | MatchRows(self.job)
+        return checked | "Survey" >> self.once(survey_rows) | "Spread" >> Spread(lambda group: str(group.first_row))

@@ -10,6 +10,7 @@ from typing import IO, Protocol
 from ..compression import BLOCK_BYTES
 from ..errors import UsageError
 from ..text import printable
+from . import archives
 from .local import Entry, Info, LocalStore
 
 __all__ = ["Entry", "Info"]
@@ -55,8 +56,45 @@ os.register_at_fork(after_in_child=_remote_store.cache_clear)  # a client's conn
 _LOCAL = LocalStore()
 
 
-def _store(path: str) -> Store:
+def _plain_store(path: str) -> Store:
     return _remote_store(path.partition("://")[0]) if is_remote(path) else _LOCAL
+
+
+_ARCHIVES = archives.ArchiveStore(_plain_store)
+
+
+def _store(path: str) -> Store:
+    return _ARCHIVES if archives.split_path(path) else _plain_store(path)
+
+
+def is_plain_file(path: str) -> bool:
+    """Whether any library could open the path: it is neither in a bucket nor in an archive."""
+    return _store(path) is _LOCAL
+
+
+def is_archive(path: str) -> bool:
+    """By its name. An archive inside another is not opened."""
+    return path.lower().endswith(archives.EXTENSIONS) and not archives.split_path(path)
+
+
+def open_tar(path: str) -> IO[bytes]:
+    return archives.open_tar(path, _store(path))
+
+
+def close_archives() -> None:
+    """Frees their listings and their inflated copies."""
+    _ARCHIVES.close_all()
+
+
+def input_path(written: str) -> str:
+    """An absolute path that may lead into an archive, as `photos.zip` and `photos.zip/labels.csv` do."""
+    path = absolute(written)
+    steps = path.split("/")
+    for count in range(1, len(steps) + 1):
+        start = "/".join(steps[:count])
+        if is_archive(start) and (info := stat(start)) and info.regular:
+            return start + archives.MARK + path[len(start) :]
+    return path
 
 
 def absolute(path: str | os.PathLike[str]) -> str:

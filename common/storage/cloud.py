@@ -44,7 +44,7 @@ def _locate(path: str) -> tuple[str, str]:
     return bucket, key
 
 
-class _RangeReader(io.RawIOBase):
+class RangeReader(io.RawIOBase):
     def __init__(self, read: Callable[[int, int], bytes], size: int) -> None:
         self._read, self._size, self._at = read, size, 0
 
@@ -142,7 +142,7 @@ class CloudStore:
 
     def open_read(self, path: str) -> io.BufferedReader:
         size = self._call(path, self._client.stat).size
-        return io.BufferedReader(_RangeReader(partial(self.read, path), size), _READ_AHEAD_BYTES)
+        return io.BufferedReader(RangeReader(partial(self.read, path), size), _READ_AHEAD_BYTES)
 
     @contextmanager
     def create(self, path: str, staging: str | None, durable: bool) -> Iterator[IO[bytes]]:

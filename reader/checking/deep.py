@@ -33,7 +33,7 @@ def inspect_ours(folder: str, found: Manifest, shard: Shard, has_index: bool) ->
             if lines.read(index.LINE_BYTES) != index.line(record.offset, record.length):
                 index_faults.append(Fault(index_path, "the index does not point at the record", number, record.offset))
         try:
-            features = features_of(record.payload)
+            features = features_of(record.payload, found.schema)
             decode_row(row_columns, features)
         except WrongRecord as error:
             return str(error)

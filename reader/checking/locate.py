@@ -37,8 +37,10 @@ def looks_like_records(path: str) -> bool:
     name = path.rpartition("/")[2]
     if name.startswith(".") or _OTHER_NAME.search(name):
         return False
-    if _RECORD_NAME.search(name):
-        return True
+    return _RECORD_NAME.search(name) is not None or starts_like_records(path)
+
+
+def starts_like_records(path: str) -> bool:
     try:
         head = next(filter(None, shard_check.uncompressed([storage.read(path, 0, 4096)])[1]), b"")
     except (OSError, DamagedStream):

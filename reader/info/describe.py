@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
+from ...common import storage
 from ...common.errors import ShardwrightError
 from ...common.text import printable
 from ...records.manifest import Manifest
@@ -18,7 +19,13 @@ def describe(paths: locate.Paths) -> list[dict[str, Any]]:
     found = locate.find(paths)
     if found.faults:
         raise ShardwrightError(f"{printable(str(found.faults[0]))}.")
-    described = [_ours(folder, dataset) for folder, dataset in found.datasets.items()]
+    described = []
+    for folder, dataset in found.datasets.items():
+        if dataset.schema[0].is_whole_record:
+            # `reshard` copied someone else's records, so their schema has to be inferred.
+            found.files += (storage.join(folder, shard.path) for shard in dataset.shards)
+        else:
+            described.append(_ours(folder, dataset))
     checked = verify(found.files) if found.files else None
     sets: dict[str, list[ShardReport]] = {}
     for shard in checked.shards if checked else ():
@@ -47,6 +54,7 @@ def _ours(folder: str, dataset: Manifest) -> dict[str, Any]:
         "records": dataset.rows.written,
         "rows": asdict(dataset.rows),
         "boxes": asdict(dataset.boxes) if dataset.boxes else None,
+        "duplicates": asdict(dataset.duplicates) if dataset.duplicates else None,
         "compression": dataset.compression,
         "splits": {name: {"records": split.records, **asdict(split)} for name, split in dataset.splits.items()},
         "schema": [

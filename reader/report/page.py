@@ -6,9 +6,9 @@ from typing import NamedTuple
 from ...common import storage
 from ...common.templates import template
 from ...common.text import human_size, spread
-from ...records import rejected
+from ...records import duplicates, rejected
 from ...records.columns import Column
-from ...records.manifest import DROPPED_BOXES, REJECTED, Manifest, Split
+from ...records.manifest import DROPPED_BOXES, DUPLICATES, REJECTED, Manifest, Split
 from ...records.schema import reader_columns
 from ..dataset import Dataset, load_manifest
 from .figures import RecordFigure
@@ -85,7 +85,7 @@ def render_report(folder: str) -> str:
     dataset = load_manifest(folder)
     splits_shown = list(dataset.splits)[:_SPLITS_SHOWN]
     labelled = [column for column in dataset.schema[:_COLUMNS_SHOWN] if column.classes]
-    listing = storage.join(folder, REJECTED)
+    listing, copies = storage.join(folder, REJECTED), storage.join(folder, DUPLICATES)
     return template(__package__, "page.html").render(
         title=folder.rpartition("/")[2],
         dataset=dataset,
@@ -93,5 +93,6 @@ def render_report(folder: str) -> str:
         samples={name: _figures(folder, dataset, name, len(splits_shown)) for name in splits_shown},
         classes=[(column, _class_lines(dataset, column, splits_shown)) for column in labelled],
         dropped_boxes=rejected.read(storage.join(folder, DROPPED_BOXES), _REJECTS) if dataset.boxes else [],
+        duplicates=duplicates.read(copies, _REJECTS) if dataset.duplicates and storage.stat(copies) else [],
         rejects=rejected.read(listing, _REJECTS) if dataset.rows.rejected and storage.stat(listing) else [],
     )

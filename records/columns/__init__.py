@@ -4,6 +4,7 @@ from .array import ArrayColumn
 from .base import Column
 from .boxes import BoxesColumn, InstanceMasksColumn
 from .labels import ClassColumn, MultilabelColumn
+from .payload import PayloadColumn
 from .pictures import ImageColumn, MaskColumn
 from .scalars import FloatColumn, IntColumn, TextColumn
 
@@ -20,4 +21,5 @@ COLUMN_TYPES: tuple[type[Column], ...] = (
     ArrayColumn,
     BoxesColumn,
     InstanceMasksColumn,
+    PayloadColumn,
 )

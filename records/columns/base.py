@@ -71,6 +71,7 @@ class Column(ABC):
     has_objects: ClassVar[bool] = False  # It has a box and a class for each object in the first image.
     follows_objects: ClassVar[bool] = False  # It has something more for each of those objects.
     is_always_padded: ClassVar[bool] = False  # Its padding cannot pass for data, so batches get it unasked.
+    is_whole_record: ClassVar[bool] = False  # It is the record itself, whatever that holds.
     is_number: ClassVar[bool] = False  # Each cell is one number.
     has_fractions: ClassVar[bool] = False  # Its cells may hold a decimal mark.
 
@@ -103,6 +104,10 @@ class Column(ABC):
     def tfds_classes(self) -> tuple[str, ...]:
         """The name of each stored id."""
         return self.classes
+
+    def as_input(self, stored: StoredValues) -> Any:
+        """The value from which a build would make these features again."""
+        return self.decode(stored)
 
     def describe(self) -> str:
         return self.kind

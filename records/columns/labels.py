@@ -36,6 +36,10 @@ class LabelColumn(Column):
             return "its label files cannot hold a class name with a line break"
         return None
 
+    def as_input(self, stored: StoredValues) -> Any:
+        class_names = [self.classes[class_id] for class_id in self.class_ids(stored)]
+        return "".join(class_names) if self.has_one_class else class_names
+
     def check_ids(self, ids: Sequence[int]) -> None:
         for class_id in ids:
             if not 0 <= class_id < len(self.classes):

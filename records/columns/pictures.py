@@ -1,5 +1,6 @@
 """Images, and masks with a class id for each pixel."""
 
+import io
 from typing import Any
 
 from ...common import limits
@@ -47,6 +48,16 @@ class PictureColumn(ShapedColumn):
                 f"it is {pixels.dtype} {list(pixels.shape)}, and its record says {self.dtype} {list(shape)}"
             )
         return pixels
+
+    def as_input(self, stored: StoredValues) -> Any:
+        data = stored["value"]
+        if stored["format"] == b"raw":
+            import numpy as np
+
+            file = io.BytesIO()
+            np.save(file, self.decode(stored))
+            data = file.getvalue()
+        return {"bytes": data, "path": stored["filename"].decode(errors="replace")}
 
     def tf_roles(self) -> list[str]:
         return ["value", "height", "width"] if self.is_raw and None in self.shape else ["value"]

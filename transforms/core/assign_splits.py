@@ -1,6 +1,5 @@
 """Stable hashes, and how they divide rows among splits. The hashes are part of the format: they never change."""
 
-from bisect import bisect_right
 from collections.abc import Sequence
 from hashlib import blake2b
 from itertools import accumulate
@@ -35,7 +34,3 @@ def stratified_cuts(hashes: Sequence[int], shares: Shares) -> list[int]:
     """For one class's sorted hashes, the hash at which each split after the first begins."""
     ranks = (round(len(hashes) * total) for total in accumulate(share for _, share in shares[:-1]))
     return [int(hashes[rank]) if rank < len(hashes) else 1 << HASH_BITS for rank in ranks]
-
-
-def split_by_cuts(value: int, cuts: Sequence[int], shares: Shares) -> str:
-    return shares[bisect_right(cuts, value)][0]

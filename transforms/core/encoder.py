@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import ClassVar, NamedTuple, Self
 
 from ...common.errors import BadRow, MissingFile
-from ...records.columns.base import Column, Shape
+from ...records.catalogue import Entry
+from ...records.columns.base import Column, Shape, StoredValues
 from ...records.schema import Kind, common_shape
 from ..images.boxes import Frame
 from ..images.geometry import Geometry, Size
@@ -89,6 +90,7 @@ class RecordDraft:
     """One record, while its columns add to it in order."""
 
     features: list[bytes] = field(default_factory=list)
+    whole_frame: bytes = b""  # A record that is copied as it is has this, and no features.
     geometry: Geometry | None = None  # How the first picture was turned, cropped and scaled.
     exif_orientation: int = 1  # Of that picture's file.
     filename: str = ""  # Of that picture.
@@ -101,6 +103,7 @@ class RecordDraft:
     row_for_function: Callable[[], tuple[str, dict[str, object]]] | None = None  # Where the row is, and its values.
     was_reshaped: bool = False  # --map-image changed the size of the first picture.
     notes: list[Note] = field(default_factory=list)
+    topics: dict[str, list[str]] = field(default_factory=dict)  # By column, those of the notes on its file.
 
 
 @dataclass(frozen=True)
@@ -114,6 +117,7 @@ class Encoder(ABC):
     column: Column
 
     column_type: ClassVar[type[Column]]
+    can_reuse: ClassVar[bool] = False  # It has `reuse`.
     may_be_absent_from_test: ClassVar[bool] = True  # The input of a test split need not have this column.
 
     @classmethod
@@ -128,6 +132,10 @@ class Encoder(ABC):
     @abstractmethod
     def encode(self, cell: Cell, content: Content | None, record: RecordDraft) -> None:
         """Adds the features of a parsed cell to the record. `content` is there when the cell is a `FileRef`."""
+
+    def reuse(self, cell: FileRef, stored: StoredValues, entry: Entry, record: RecordDraft) -> None:
+        """Does what `encode` does, from an old record that was made of the same file with the same settings."""
+        raise NotImplementedError
 
     def class_names(self, cell: Cell) -> Sequence[str]:
         """The classes that a parsed cell names."""

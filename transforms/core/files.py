@@ -122,7 +122,7 @@ def first_existing(written: Iterable[str], locator: Locator, most: int = 1) -> l
 
 
 def read(ref: FileRef) -> bytes:
-    data = storage.read(ref.path, ref.offset, ref.length if ref.dtype or ref.spilled else None)
+    data = storage.read(ref.path, ref.offset, ref.length if ref.dtype or ref.spilled or ref.is_record else None)
     if len(data) != ref.length:
         raise _changed(ref.path)
     return data

@@ -1,6 +1,6 @@
 """The inputs of one build, and how their rows are read, renamed and joined."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -47,7 +47,9 @@ class Input:
         return self.stated_split or self.info.split or "train"
 
     def has_folder_names_in(self, column: str) -> bool:
-        return self.info.is_listing and not self.function and column in self.info.fields
+        """Whether its labels are exact names, as those of folders and of datasets are."""
+        is_exact = self.info.is_listing or column in self.info.stored_columns
+        return is_exact and not self.function and column in self.info.fields
 
     def listed_classes(self, column: str) -> tuple[str, ...]:
         """The classes that its format states for a column, if it does."""
@@ -153,3 +155,9 @@ def name_in(value: object) -> str:
     """The name of the file that a source's value stands for."""
     name = value.name if isinstance(value, FileRef | Embedded) else str(value)
     return name.strip().replace("\\", "/")
+
+
+def known_classes(inputs: Iterable[Input], column: str) -> list[str]:
+    """The classes of those inputs that are datasets. Unlike listed classes, they may be followed by others."""
+    stored = (each.info.stored_columns.get(column) for each in inputs if not each.function)
+    return list(dict.fromkeys(name for each in stored if each for name in each.classes))

@@ -34,6 +34,12 @@ class Job:
     options: Options
     notes: tuple[str, ...]  # What planning guessed or noticed.
     overview: Overview
+    original: str = ""  # The dataset of ours whose records `reshard` copies, if it is one.
+
+    @property
+    def copies_records(self) -> bool:
+        """Whether this is `reshard`."""
+        return self.encoders[0].column.is_whole_record
 
     @property
     def columns(self) -> list[Column]:

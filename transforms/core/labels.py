@@ -1,11 +1,12 @@
 """One label map for all splits."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ...common import limits
 from ...common.errors import ShardwrightError
 from ...common.text import printable, quoted, some_of
+from ...records.columns import Column
 from . import names
 from .parsing import is_number
 
@@ -52,16 +53,29 @@ def class_names(column: str, seen: Mapping[str, set[str]], notes: list[str], one
     return tuple(sorted(labels))  # as Keras sorts class folders
 
 
-def unshared_classes(totals: Mapping[str, Mapping[str, list[int]]]) -> list[str]:
-    """Notes on labels that cannot be right. `totals` has the class counts by split and column."""
-    notes = []
-    for column, trained in totals.get("train", {}).items():
+def merged(first: Iterable[str], later: Iterable[str]) -> list[str]:
+    """The first classes keep their ids, and any others follow them."""
+    by_spelling: dict[str, str] = {}
+    for name in (*first, *later):
+        by_spelling.setdefault(names.composed(name), name)
+    return list(by_spelling.values())
+
+
+def notes_on_counts(columns: Sequence[Column], totals: Mapping[str, Mapping[str, list[int]]]) -> Iterator[str]:
+    """Notes on labels that cannot be right, or that are spread badly. `totals` has the counts by split and column."""
+    for column in filter(lambda column: column.classes, columns):
+        name = quoted(column.name)
+        by_split = {split: counts[column.name] for split, counts in totals.items() if any(counts[column.name])}
+        trained = by_split.get("train", [])
         if sum(trained) > 20 and max(trained) == 1:
-            notes.append(f"every row of train has a class of its own in {quoted(column)}; check that it holds labels")
-        for split, counts in totals.items():
-            if any(counts[column]) and not any(a and b for a, b in zip(trained, counts[column], strict=True)):
-                notes.append(f"{split} shares no class of {quoted(column)} with train; check its labels")
-    return notes
+            yield f"every row of train has a class of its own in {name}; check that it holds labels"
+        in_use = [class_id for class_id, counts in enumerate(zip(*by_split.values(), strict=True)) if any(counts)]
+        for split, counts in by_split.items():
+            lacking = [column.classes[class_id] for class_id in in_use if not counts[class_id]]
+            if trained and not any(a and b for a, b in zip(trained, counts, strict=True)):
+                yield f"{split} shares no class of {name} with train; check its labels"
+            elif lacking:
+                yield f"warning: {split} lacks {len(lacking):,} of the classes of {name} ({some_of(lacking, 4)})"
 
 
 def too_many_classes(column: str) -> ShardwrightError:

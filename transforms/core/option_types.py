@@ -13,7 +13,7 @@ from ...records.schema import KINDS, parse_kind
 
 T = TypeVar("T")
 SPLIT = "split"  # --column NAME=split names the column that holds the splits, which is not stored.
-DECLARABLE = (*KINDS, SPLIT)
+DECLARABLE = (*(name for name, known in KINDS.items() if not known.column_type.is_whole_record), SPLIT)
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12, "ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
 
 

@@ -103,7 +103,9 @@ class Options:
         "a table's coordinates are boxes: xyxy, yxyx, xywh or center_xywh in pixels, or with rel_ before it in shares",
     )
     instance_masks: bool = _switch(INPUT, "also store a mask for each object, from its polygons or run lengths")
-    labels: str = _option("", INPUT, "FILE", option_types.path, "the classes in order of id, one name a line")
+    labels: str = _option(
+        "", INPUT, "FILE", option_types.path, "the classes in order of id: a file with one name a line, or a dataset"
+    )
     labels_from: int = _choice(0, INPUT, (0, 1), "the number by which labels mean the first line of --labels")
     text_encoding: str | None = _option(
         None, INPUT, "NAME", option_types.text_encoding, "the encoding of text files (default: told by content)"
@@ -133,7 +135,7 @@ class Options:
     channels: int | None = _choice(
         None, IMAGES, (1, 3, 4), "grey, RGB or RGBA (default: 3 for image files; arrays keep theirs)"
     )
-    bit_depth: int = _choice(8, IMAGES, (8, 16), "bits a channel")
+    bit_depth: int | None = _choice(None, IMAGES, (8, 16), "bits a channel (default: 8, or what an input dataset has)")
     ignore_exif: bool = _switch(IMAGES, "leave images as they are stored, not turned upright")
     srgb: bool = _switch(IMAGES, "convert colours to sRGB by each image's ICC profile")
     mask_colors: str = _option(
@@ -150,7 +152,13 @@ class Options:
         option_types.shares,
         "divide train by a stable hash, as in train=0.8,validation=0.2",
     )
-    stratify: bool = _switch(SPLITS, "give each class its exact share of each split")
+    stratify: bool = _switch(SPLITS, "give each class its share of each split")
+    duplicates: str = _choice(
+        "keep",
+        SPLITS,
+        ("keep", "drop", "fail"),
+        "for files of identical content: keep and list them, drop all but one copy, or stop",
+    )
     keep_together: str = _option("", SPLITS, "COLUMN", tidy, "rows with the same value here stay in one split")
 
     shards: dict[str, int] = _repeated(
@@ -172,6 +180,9 @@ class Options:
         "N",
         option_types.whole(1, 1024),
         "processes of a local run (default: as many as cores and memory allow)",
+    )
+    update: bool = _switch(
+        RUN, "bring the dataset in OUT up to date with the input, keeping class ids and splits and reusing records"
     )
     overwrite: bool = _switch(RUN, "replace a different dataset in the output folder")
     dry_run: bool = _switch(RUN, "show the columns, a few rows and the likely size, and write nothing")
@@ -209,10 +220,18 @@ class Options:
             name for name, spec in SPECS.items() if spec.group in (IMAGES, SPLITS, SHARDS) and name != "mask_colors"
         ]
         sizes = {name: list(size) for name, size in self.resize.items()}
-        return {name: getattr(self, name) for name in named} | {"resize": sizes, "split": dict(self.split)}
+        values = {name: getattr(self, name) for name in named} | {"resize": sizes, "split": dict(self.split)}
+        values["bit_depth"] = self.bit_depth or 8
+        # `keep` and `fail` give the same dataset.
+        return values | {"duplicates": "drop" if self.duplicates == "drop" else None}
 
 
 SPECS: dict[str, Spec] = {option.name: option.metadata["spec"] for option in fields(Options)}
+
+RESHARD_OPTIONS = (
+    *("shards", "shard_size", "balance", "compression", "seed", "no_shuffle"),
+    *("workers", "overwrite", "no_wait", "verbose"),
+)
 
 
 def flag(name: str) -> str:
@@ -252,6 +271,4 @@ def _clash(options: Options, stated: set[str]) -> str | None:
         return "--stratify and --keep-together say how to divide rows. Add --split, as in train=0.8,validation=0.2."
     if options.labels_from and not options.labels:
         return "--labels-from says how labels count the lines of --labels. Add --labels FILE."
-    if options.stratify and options.keep_together:
-        return "--stratify ranks rows one by one, so it cannot keep groups together. Leave out one of the two."
     return None

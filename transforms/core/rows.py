@@ -8,6 +8,7 @@ from typing import Self, TypeVar
 import msgspec
 
 from ...common.errors import BadRow, DroppedRow, MissingFile
+from ...records.catalogue import Entry
 from .cells import Cell, FileRef, ObjectsCell
 from .objects import Objects
 
@@ -22,7 +23,8 @@ class Problem(msgspec.Struct, array_like=True, frozen=True):
     file: str = ""  # The file at fault.
     missing: bool = False  # The file is absent, which --skip-missing forgives.
     remedy: str = ""  # What to change, where the cause lies in the command.
-    dropped: bool = False  # The user's own function left the row out.
+    dropped: bool = False  # The row was left out on purpose, by the user's own function or as a duplicate.
+    duplicate: bool = False
 
     @property
     def with_remedy(self) -> str:
@@ -34,6 +36,25 @@ class Problem(msgspec.Struct, array_like=True, frozen=True):
         return cls(
             reason, error.file or file, isinstance(error, MissingFile), error.remedy, isinstance(error, DroppedRow)
         )
+
+
+class OldRecord(msgspec.Struct, array_like=True):
+    """A record of the dataset that is being updated."""
+
+    entry: Entry
+    split: str
+    path: str  # Of an uncompressed file that holds it.
+    offset: int
+
+
+class Match(msgspec.Struct, array_like=True):
+    """What --update and --duplicates drop find out about a row before it is encoded."""
+
+    contents: list[str]  # A hash of each of its files.
+    identity: str  # Rows and old records that have the same image have the same identity.
+    old_split: str = ""  # Where its image was before.
+    old: OldRecord | None = None  # A record with the same image.
+    is_old: bool = False  # That record is this very row's, and not just that of a copy.
 
 
 class Row(msgspec.Struct, array_like=True):
@@ -49,6 +70,7 @@ class Row(msgspec.Struct, array_like=True):
     origin: str = ""  # For a row of a PCollection, the input that `ReadInputs` read it from.
     extra: dict[str, object] | None = None  # The cells that are not stored, for --map-image to see.
     boxes: int = 0  # How many it had when it was read.
+    match: Match | None = None
 
     @property
     def objects(self) -> Objects | None:

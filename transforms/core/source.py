@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple, Protocol
 
+from ...records.columns import Column
 from ...records.schema import Kind
 from .notes import Note
 from .rows import Problem
@@ -40,6 +41,7 @@ class SourceInfo:
     kinds: Mapping[str, Kind] = field(default_factory=dict)  # The kinds that the format itself states.
     classes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Likewise, the classes of a column.
     inner_classes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # And those of a column's objects.
+    stored_columns: Mapping[str, Column] = field(default_factory=dict)  # By name, if it is a dataset of ours.
     sample_piece: Piece | None = None  # Its rows will do for inferring columns, and are quicker to get than the first.
     images_by_folder: Mapping[str, int] = field(default_factory=dict)  # The images that annotations should cover.
     delimiter: str = ""

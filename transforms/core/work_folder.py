@@ -13,9 +13,9 @@ import msgspec
 from ...common import storage
 from ...common.errors import ShardwrightError
 from ...common.text import printable
-from ...records.manifest import REJECTED, WORK_FOLDER
+from ...records.manifest import DUPLICATES, REJECTED, WORK_FOLDER
 from .rows import Row, digest, pack, unpack
-from .work_items import Draft, Failure, Receipt, RejectedRow, Survey
+from .work_items import Draft, Failure, History, Receipt, RejectedRow, Survey
 
 T = TypeVar("T")
 
@@ -27,12 +27,14 @@ _SURVEY = "survey"
 _PARTS = "parts"  # The framed records of each part.
 _RECEIPTS = "receipts"
 _REJECTS = "rejects"  # The bad rows of each part.
+_DUPLICATES = "duplicates"  # The lines of duplicates.csv, by bucket.
+_HISTORY = "history"  # The manifest and catalogue of the dataset that is being updated.
 _CRASHES = "crashes"  # The images that took a worker down.
 _DRAFT = "draft"
 _CLAIMED_FILES = "ours"  # The files in the output that are ours while it has no manifest.
 _OWNER = "owner"  # The fingerprint of the build that may write shards.
 _FAILURE = "failure"
-_WORTH_KEEPING = (_RECEIPTS, _CRASHES, _CLAIMED_FILES, REJECTED)
+_WORTH_KEEPING = (_RECEIPTS, _CRASHES, _CLAIMED_FILES, REJECTED, DUPLICATES)
 
 
 @dataclass(frozen=True)
@@ -103,10 +105,28 @@ class WorkFolder:
     def load_rejects(self, part_name: str) -> list[RejectedRow]:
         return self._require(f"{_REJECTS}/{part_name}", list[RejectedRow])
 
-    @property
-    def pending_rejects_path(self) -> str:
-        """Where bad rows are listed while the output's own rejected.csv belongs to an older dataset."""
-        return self._path(REJECTED)
+    def pending_path(self, listing: str) -> str:
+        """Where bad rows or duplicates are listed while the output's own list belongs to an older dataset."""
+        return self._path(listing)
+
+    def save_duplicates(self, name: str, lines: bytes) -> None:
+        self._save(f"{_DUPLICATES}/{name}", lines)
+
+    def load_duplicates(self, name: str) -> bytes:
+        return self._require(f"{_DUPLICATES}/{name}", bytes)
+
+    def save_history(self, history: History) -> None:
+        self._save(f"{_HISTORY}/manifest", history, durable=True)
+
+    def find_history(self) -> History | None:
+        return self._find(f"{_HISTORY}/manifest", History)
+
+    def history_path(self, fingerprint: str, name: str) -> str:
+        """Where the copy of one of the old dataset's files lies."""
+        return self._path(f"{_HISTORY}/{digest(fingerprint.encode())}/{name}")
+
+    def forget_history(self) -> None:
+        storage.delete(self._path(f"{_HISTORY}/manifest"))
 
     def load_crashes(self) -> dict[str, str]:
         """The name of the signal, by the key of the image that was being decoded."""

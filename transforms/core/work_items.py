@@ -1,17 +1,21 @@
 """The values that stages leave for each other in the work folder."""
 
+from typing import Any
+
 import msgspec
 
-from ...records.manifest import Boxes, Rows
+from ...records.manifest import Boxes, Changes, Duplicates, Rows
 from ...records.schema import ColumnEntry
 from .encoder import ObservedShape
 from .notes import CountedNotes
 from .rows import Problem
 
 
-class Stratification(msgspec.Struct):
-    cuts: dict[str, list[int]]  # By class, the ranks at which each split after the first begins.
-    shared_images: dict[int, str]  # The split of each image that several rows have, by a hash of its path.
+class History(msgspec.Struct):
+    """The dataset that is being updated. Its catalogue is saved beside this."""
+
+    manifest: bytes
+    by_pixels: bool  # It has no catalogue, so its images are known by their stored pixels and not by their files.
 
 
 class Survey(msgspec.Struct):
@@ -19,13 +23,15 @@ class Survey(msgspec.Struct):
 
     fingerprint: str  # A hash of the rows, the options and the libraries. It names the dataset that is being built.
     rows_fingerprint: str  # A hash of the rows alone, which a copy of the input also has.
+    input_fingerprint: str  # The fingerprint without the dataset that is being updated.
+    old_records: int | None  # In that dataset, if there is one.
     rows: int
     rows_by_input: dict[int, int]
     splits: list[str]
     classes: dict[str, list[str]]  # By column, in order of id.
     part_bits: dict[str, int]  # By split, how many bits of a row's hash choose its part.
     part_rows: int  # The rows in each part, when they are not shuffled.
-    stratification: Stratification
+    buckets: int  # Into how many the records are dealt, in order to find duplicates.
     widened_columns: list[str]  # Those in which a later row needed a wider kind.
     notes: list[str]
     old_manifest_version: str  # The version of the manifest.json that was in the output, if one was.
@@ -43,6 +49,8 @@ class Receipt(msgspec.Struct):
     shapes: dict[str, ObservedShape]
     class_counts: dict[str, dict[int, int]]  # By column, then by class id.
     notes: CountedNotes
+    entries: bytes  # The catalogue's `Entry` for each record, as JSON lines.
+    reused: int = 0  # The records whose image came from the dataset that is being updated.
     dropped_boxes: dict[int, list[str]] = msgspec.field(default_factory=dict)  # By the row's index, as `problems` is.
     box_counts: dict[str, int] = msgspec.field(default_factory=dict)
 
@@ -60,12 +68,16 @@ class Draft(msgspec.Struct):
     """All of the manifest that is known before the shards are written."""
 
     rows_fingerprint: str
+    input_fingerprint: str
     rows: Rows
     schema: list[ColumnEntry]
     class_counts: dict[str, dict[str, list[int]]]  # By split, then by column, then by class id.
+    options: dict[str, Any]
     notes: list[str]
     tfds_files: list[str]
     boxes: Boxes | None
+    duplicates: Duplicates | None
+    update: Changes | None
 
 
 class Failure(msgspec.Struct):

@@ -4,6 +4,7 @@ from ..core.encoder import Encoder
 from .array import ArrayEncoder
 from .boxes import BoxesEncoder, InstanceMasksEncoder
 from .labels import ClassEncoder, MultilabelEncoder
+from .payload import PayloadEncoder
 from .pictures import ImageEncoder, MaskEncoder
 from .scalars import FloatEncoder, IntEncoder, TextEncoder
 
@@ -20,4 +21,5 @@ ENCODERS: tuple[type[Encoder], ...] = (
     ArrayEncoder,
     BoxesEncoder,
     InstanceMasksEncoder,
+    PayloadEncoder,
 )

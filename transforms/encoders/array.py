@@ -10,7 +10,9 @@ import numpy as np
 from ...common.errors import BadRow, ShardwrightError
 from ...common.text import printable, quoted
 from ...records import example
+from ...records.catalogue import Entry
 from ...records.columns.array import ArrayColumn
+from ...records.columns.base import StoredValues
 from ..core import names, parsing
 from ..core.cells import Array, Cell, Embedded, FileRef, InlineArray
 from ..core.encoder import CellContext, ColumnSample, Content, Encoder, ObservedShape, RecordDraft
@@ -27,6 +29,7 @@ class ArrayEncoder(Encoder):
 
     column_type = ArrayColumn
     may_be_absent_from_test = False
+    can_reuse = True
 
     @classmethod
     def from_sample(cls, sample: ColumnSample, options: Options, notes: list[str]) -> Self:
@@ -87,6 +90,9 @@ class ArrayEncoder(Encoder):
         record.features.append(example.feature(field.key, field.type, values))
         record.features.append(example.feature(self.keys["shape"], "int64", array.shape))
         record.shapes[self.column.name] = ObservedShape(array.shape)
+
+    def reuse(self, cell: FileRef, stored: StoredValues, entry: Entry, record: RecordDraft) -> None:
+        self.encode(cell, self.column.decode(stored), record)
 
     def _from_file(self, content: Content | None) -> Array:
         if not isinstance(content, np.ndarray):

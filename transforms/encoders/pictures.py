@@ -11,7 +11,8 @@ import numpy as np
 from ...common.errors import BadRow, DroppedRow, ShardwrightError, UsageError, ambiguous_column
 from ...common.text import quoted
 from ...records import example
-from ...records.columns.base import Shape
+from ...records.catalogue import Entry
+from ...records.columns.base import Shape, StoredValues
 from ...records.columns.pictures import ImageColumn, MaskColumn
 from ..core import names, parsing
 from ..core.cells import Cell, FileRef
@@ -20,7 +21,7 @@ from ..core.functions import UserFunction, describe_row
 from ..core.notes import Note
 from ..core.options import Options
 from ..images.decode import opened
-from ..images.geometry import Pixels, Resize, Size
+from ..images.geometry import Pixels, Resize, Size, plan_geometry, turned
 from ..images.kernel import EncodedImage, PictureSettings, store_image
 from ..images.masks import store_mask, unlabelled_mask
 from ..inputs.lookups import read_mask_colours
@@ -32,6 +33,21 @@ _ONE_CHANNEL_MODES = ("1", "L", "LA", "P", "PA", "I", "F")
 @dataclass(frozen=True)
 class PictureEncoder(Encoder):
     settings: PictureSettings
+
+    can_reuse = True
+
+    def reuse(self, cell: FileRef, stored: StoredValues, entry: Entry, record: RecordDraft) -> None:
+        size = turned((entry.width, entry.height), entry.orientation)
+        picture = EncodedImage(
+            data=stored["value"],
+            format=stored["format"].decode(),
+            shape=(stored["height"], stored["width"], stored["channels"]),
+            geometry=plan_geometry(size, entry.orientation, self.settings.resize),
+            notes=tuple(topic for file in entry.files if file.column == self.column.name for topic in file.notes),
+            exif_orientation=entry.exif_orientation,
+        )
+        record.was_reshaped = entry.was_reshaped
+        self.add(picture, cell, record)
 
     def add(self, picture: EncodedImage, cell: Cell, record: RecordDraft) -> None:
         keys = self.keys
@@ -48,6 +64,7 @@ class PictureEncoder(Encoder):
         record.shapes[self.column.name] = ObservedShape(picture.shape, (picture.format,))
         if picture.notes:
             record.notes += (Note(topic, filename) for topic in picture.notes)
+            record.topics[self.column.name] = list(picture.notes)
         if record.geometry is None:
             record.geometry, record.exif_orientation = picture.geometry, picture.exif_orientation
             record.filename = filename
@@ -107,6 +124,14 @@ class MaskEncoder(PictureEncoder):
         colours, id_names = (
             read_mask_colours(options.mask_colors, options.text_encoding) if options.mask_colors else ((), ())
         )
+        stored = (item.input.info.stored_columns.get(sample.name) for item in sample.values)
+        known_names = {column.id_names for column in stored if column and column.id_names}
+        if len(known_names) > 1:
+            raise ShardwrightError(
+                f"the ids in {quoted(sample.name)} have other names in each dataset, and the pixels of masks are never "
+                "renumbered. Build the datasets with the same --labels first."
+            )
+        id_names = id_names or next(iter(known_names), ())
         dtype = sample.kind.dtype or ("uint16" if "I" in _sampled_modes(sample) else "uint8")
         if any(class_id > 255 for _, class_id in colours):
             dtype = "uint16"
@@ -170,9 +195,12 @@ def _planned_shape(settings: PictureSettings) -> Shape:
 
 
 def _own_channels(sample: ColumnSample) -> int:
-    """Arrays keep their channels, and image files become RGB."""
+    """Arrays and datasets keep their channels, and image files become RGB."""
     if not sample.values:
         return 3
+    stored = [item.input.info.stored_columns.get(sample.name) for item in sample.values]
+    if any(stored):
+        return max((column.shape[2] or 3) if column and column.is_picture else 3 for column in stored)
     first_value = sample.values[0].value
     if isinstance(first_value, str | int) and not names.is_array_file(str(first_value)):
         return 3

@@ -10,19 +10,21 @@ from ...common.errors import BadRow
 from ...records import png
 from . import resample
 from .boxes import Frame, as_stored_image_shows, content_of
-from .geometry import Geometry, to_stored, to_upright
+from .decode import decode
+from .geometry import Geometry, Pixels, to_stored, to_upright
 
 # pycocotools walks along every edge, so a point that is far outside the image would exhaust the memory.
 _FARTHEST_POINT = 4
 
 
 class Outline(msgspec.Struct, array_like=True):
-    """It has either polygons or runs."""
+    """It has polygons, runs or a PNG."""
 
     polygons: Sequence[Sequence[float]] = ()  # Each is x, y, x, y and so on.
     is_relative: bool = False
     runs: Sequence[int] = ()  # Of 0 and 1 in turn, down the columns.
     size: tuple[int, int] = (0, 0)  # The width and height that the runs fill.
+    png: bytes = b""  # As a record holds it.
 
 
 def mask_files(outlines: Sequence[Outline], frame: Frame, geometry: Geometry) -> list[bytes]:
@@ -35,6 +37,8 @@ def mask_files(outlines: Sequence[Outline], frame: Frame, geometry: Geometry) ->
     for outline in outlines:
         if outline.polygons:
             encoded = coco.merge(coco.frPyObjects(_polygons_in_pixels(outline, frame), height, width))
+        elif outline.png:
+            encoded = coco.encode(_pixels_of(outline.png, frame))
         elif outline.size == frame.size:
             encoded = coco.frPyObjects({"size": [height, width], "counts": outline.runs}, height, width)
         else:
@@ -54,6 +58,13 @@ def mask_files(outlines: Sequence[Outline], frame: Frame, geometry: Geometry) ->
         ] = whole[top:bottom, left:right][rows[first_row:last_row] - top][:, columns[first_column:last_column] - left]
         files.append(png.encode(mask, is_filtered=False))
     return files
+
+
+def _pixels_of(file: bytes, frame: Frame) -> Pixels:
+    pixels = decode(file, lambda size, orientation: 1).pixels
+    if pixels.shape[1::-1] != frame.size:
+        raise BadRow(f"a mask is {pixels.shape[1]}x{pixels.shape[0]}, and its image is {frame.size[0]}x{frame.size[1]}")
+    return np.asfortranarray(pixels[:, :, 0] > 0, np.uint8)
 
 
 def _polygons_in_pixels(outline: Outline, frame: Frame) -> list[list[float]]:

@@ -6,14 +6,16 @@ from contextlib import suppress
 from ...common.errors import BadRow
 from ..core import files
 from ..core.inputs import name_in
+from ..core.options import Options
 from ..images.decode import opened
 from .sampling import Sample, values_of
 
 _INPUTS_SAMPLED = 4
 _FILES_SAMPLED = 64
+_PIXELS_PER_BYTE = 5  # In a usual JPEG.
 
 
-def most_sampled_pixels(samples: Sequence[Sample]) -> int:
+def most_sampled_pixels(samples: Sequence[Sample], options: Options) -> int:
     """The pixels of the largest file among the first images of the first inputs."""
     most = 0
     for source, rows, _ in samples[:_INPUTS_SAMPLED]:
@@ -21,6 +23,10 @@ def most_sampled_pixels(samples: Sequence[Sample]) -> int:
         written = [name_in(value) for value in values if isinstance(value, str | int)]
         if refs := files.first_existing(written, source.locator, _FILES_SAMPLED):
             largest = max(refs, key=lambda ref: ref.length)
+            if options.update:
+                # An update fetches no file that is unchanged.
+                most = max(most, largest.length * _PIXELS_PER_BYTE)
+                continue
             # Whatever is wrong with the file is for the build to report.
             with suppress(BadRow, OSError, MemoryError), opened(files.read(largest)) as image:
                 most = max(most, image.width * image.height)

@@ -55,6 +55,9 @@ def infer_job(sources: Sequence[OpenedSource], output: str, options: Options) ->
     has_boxes = any(kind.column_type.has_objects for kind in kind_by_column.values())
     # A crop would cut objects off.
     options = replace(options, fit=options.fit or ("pad" if has_boxes and options.resize else "crop"))
+    stored = [column for sample in samples for column in sample.input.info.stored_columns.values()]
+    if not options.bit_depth and any(column.input_rank == 0 and column.dtype == "uint16" for column in stored):
+        options = replace(options, bit_depth=16)
     check_guessed_names(samples, kind_by_column, options)
     check_for_row_numbers(samples, options)
     hint_at_splits(kind_by_column, split_column, options, notes)
@@ -93,7 +96,7 @@ def infer_job(sources: Sequence[OpenedSource], output: str, options: Options) ->
             splits=first_splits(samples, split_column, options),
             classes=first_classes,
             is_small=is_small(samples),
-            most_pixels=most_sampled_pixels(samples),
+            most_pixels=most_sampled_pixels(samples, options),
             files=tuple(sampled_files),
         ),
     )

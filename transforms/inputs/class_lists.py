@@ -6,9 +6,10 @@ from collections.abc import Collection
 from itertools import islice
 from typing import NamedTuple
 
-from ...common import limits
+from ...common import limits, storage
 from ...common.errors import ShardwrightError, Suggestion, UnclearInput, UsageError
-from ...common.text import quoted, some_of
+from ...common.text import printable, quoted, some_of
+from ...records.manifest import Manifest, find_dataset
 from ..core import names, parsing
 from ..core.notes import CountedNotes
 from ..core.options import Options
@@ -28,6 +29,8 @@ def read_class_list(
     options: Options, labels_seen: Collection[str], notes: list[str], renumbers: bool = True
 ) -> ClassList:
     """`labels_seen` has some of the input's labels. They tell whether a line such as `1 dollar` is all name."""
+    if dataset := find_dataset(storage.absolute(options.labels)):
+        return _classes_of_dataset(dataset, options)
     file = open_text(existing_path(options.labels, "--labels"), options.text_encoding)
     notes += CountedNotes.of(file.notes).sentences()
     lines = _json_lines(file) or _without_heading(_lines(file), labels_seen, notes)
@@ -60,6 +63,13 @@ def read_class_list(
             f"from {chosen.first_number}"
         )
     return chosen
+
+
+def _classes_of_dataset(dataset: Manifest, options: Options) -> ClassList:
+    listed = [column.classes for column in dataset.schema] + [column.id_names for column in dataset.schema]
+    if not any(listed):
+        raise UsageError(f"--labels names the dataset {printable(options.labels)}, which has no classes.")
+    return ClassList(next(filter(None, listed)), options.labels_from)
 
 
 def _json_lines(file: TextFile) -> list[str]:

@@ -39,7 +39,7 @@ class DelimitedSource:
 
 def _exists(manifest: Candidate, name: str) -> bool:
     roots = [manifest.folder, *(root for roots in manifest.options.image_root.values() for root in roots)]
-    return any(storage.stat(storage.join(storage.absolute(root), name)) for root in roots)
+    return any(storage.stat(storage.join(storage.input_path(root), name)) for root in roots)
 
 
 def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:

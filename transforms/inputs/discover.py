@@ -98,6 +98,9 @@ def _splits_in_paths(inputs: Sequence[NamedInput]) -> dict[str, str]:
 def _look_up(named: Candidate) -> Iterator[Source | Candidate]:
     """What a name on the command line stands for: a file, a folder, or the matches of a glob."""
     info = storage.stat(named.path)
+    if info is None:
+        named = replace(named, path=storage.input_path(named.path))
+        info = storage.stat(named.path)
     if info and info.regular:
         yield named
     elif storage.is_folder(named.path):

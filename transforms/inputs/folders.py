@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 from ...common import storage
 from ...common.errors import ShardwrightError, UnclearInput, UsageError
 from ...common.text import printable
+from ...reader.checking import locate
 from ...records import manifest, splits
 from ...records.columns.labels import ClassColumn
 from ...records.columns.pictures import ImageColumn
 from ...records.schema import Kind
+from ..core import names
 from ..core.notes import Note
 from ..core.source import Piece, Source, SourceInfo, SourceRow
 from .annotations import check_annotations, split_table_suggestions
@@ -21,6 +23,7 @@ from .folder_tree import FolderTree
 from .listing import PASSED_OVER, holds, is_visible_image, list_folder, walk
 from .mask_folders import pairing_suggestions
 from .metadata_folders import metadata_file
+from .webdataset import is_webdataset
 
 _DATA_EXTENSIONS = (".parquet", ".npy", ".npz")
 
@@ -92,13 +95,25 @@ def _folder_source(tree: FolderTree, image_set: ImageSet) -> FolderSource:
     return FolderSource(info, image_set.inside, root.output, finds_splits)
 
 
+def _is_manifest_of_ours(root: Candidate, name: str) -> bool:
+    return names.base_name(name) == manifest.MANIFEST and bool(manifest.find_dataset(storage.join(root.path, name)))
+
+
+def _holds_rows(path: str) -> bool:
+    return is_webdataset(path) or locate.looks_like_records(path)
+
+
 def _data_files(root: Candidate) -> list[Candidate]:
     found = [name for name in walk(root.path, "", root.output) if isinstance(name, str)]
+    # Another dataset's catalogue is Parquet too.
+    datasets = tuple(name.removesuffix(manifest.MANIFEST) for name in found if _is_manifest_of_ours(root, name))
+    found = [name for name in found if not name.startswith(datasets)]
     data_files = [name for name in found if name.lower().endswith(_DATA_EXTENSIONS)]
+    data_files = data_files or [name for name in found if _holds_rows(storage.join(root.path, name))]
     if not data_files:
         raise ShardwrightError(
-            f"{printable(root.name)} holds no images, Parquet or array files. Check the path; "
-            "to read a manifest, name the file itself."
+            f"{printable(root.name)} holds no images, and no Parquet, array, TFRecord or WebDataset files. "
+            "Check the path; to read a manifest, name the file itself."
         )
     return [replace(root.child(name), found_in=root.path) for name in data_files]
 

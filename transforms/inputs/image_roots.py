@@ -11,7 +11,7 @@ from ..core.options import Options
 def stated_roots(options: Options, split: str) -> list[str]:
     roots = []
     for written in options.image_root.get(splits.find(split, options.image_root) or "", ()):
-        path = storage.absolute(written)
+        path = storage.input_path(written)
         found = patterns.expand(path, of_folders=True) if patterns.is_pattern(path) else [path]
         if not found:
             raise UsageError(f"--image-root {printable(written)} matches no folder. Check the pattern.")

@@ -44,7 +44,7 @@ def parse_join(written: str, input_splits: Collection[str]) -> JoinRequest:
         prefixes.append(tidy(match[1]))
         written = match[2]
     split = splits.find(prefixes[0], input_splits) if prefixes else None
-    if split and (len(prefixes) == 2 or not storage.is_folder(storage.absolute(written))):
+    if split and (len(prefixes) == 2 or not storage.is_folder(storage.input_path(written))):
         return JoinRequest(split, "".join(prefixes[1:]), written)
     return JoinRequest("", "".join(prefixes), written)
 
@@ -55,7 +55,7 @@ def open_join(request: JoinRequest, image_stems: Set[str], output: str, options:
 
 
 def _open(name: str, written_path: str, image_stems: Set[str], output: str, options: Options) -> Join:
-    path = storage.absolute(written_path)
+    path = storage.input_path(written_path)
     is_folder = storage.is_folder(path)
     is_array = path.lower().endswith(arrays.EXTENSIONS)
     if not name and (is_folder or is_array or patterns.is_pattern(path)):
@@ -102,7 +102,7 @@ def _check_is_not_numbered(name: str, file: TextFile) -> None:
 
 
 def _array_join(name: str, written_path: str) -> Join:
-    found = arrays.find_arrays(storage.absolute(written_path))
+    found = arrays.find_arrays(storage.input_path(written_path))
     for array in found:
         if array.shape and (len(found) == 1 or tidy(array.stem) == name):
             kind = array.kind(name)

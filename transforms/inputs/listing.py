@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ...common import storage
 from ...common.storage import patterns
-from ...records.manifest import MANIFEST, is_dataset_file
+from ...records.manifest import CATALOGUE, MANIFEST, is_dataset_file
 from ..core import names
 from ..core.notes import Note
 
@@ -26,7 +26,9 @@ def list_folder(folder: str, output: str) -> Listing:
             continue
         if is_folder and storage.join(folder, name) == output:
             continue
-        if folder == output and (is_dataset_file(name) or name == ("index" if is_folder else MANIFEST)):
+        if folder == output and (
+            name in ("index", CATALOGUE) if is_folder else is_dataset_file(name) or name == MANIFEST
+        ):
             continue
         (listing.folders if is_folder else listing.files).append(name)
     listing.files.sort()

@@ -14,7 +14,7 @@ _HEX = re.compile(r"#([0-9a-fA-F]{6})\b")
 
 
 def existing_path(written_path: str, flag: str) -> str:
-    path = storage.absolute(written_path)
+    path = storage.input_path(written_path)
     if storage.stat(path) is None:
         raise ShardwrightError(f"{flag}: {printable(written_path)} does not exist. Check the path.")
     return path

@@ -52,7 +52,10 @@ class ParquetSource:
 def _opened(path: str) -> Iterator[Any]:
     try:
         # A page of images can be 100 MB, which Arrow would hold once more if it came through a Python file.
-        with storage.open_read(path) as file, file if storage.is_remote(path) else pa.OSFile(os.fsencode(path)) as read:
+        with (
+            storage.open_read(path) as file,
+            pa.OSFile(os.fsencode(path)) if storage.is_plain_file(path) else file as read,
+        ):
             yield pq.ParquetFile(read, buffer_size=1 << 20, pre_buffer=False)
     except (pa.ArrowException, OSError) as error:
         if getattr(error, "errno", None) or isinstance(error, MemoryError):

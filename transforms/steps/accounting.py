@@ -48,7 +48,8 @@ def account_for_rows(
     summary = advice.RejectSummary(rejects)
     real_causes = advice.real_causes(job, survey, summary, records)
     # A dataset that is already here stays whole, and that includes its own list of rejects.
-    listing = job.work.pending_rejects_path if ownership.existing_dataset(job) else storage.join(job.output, REJECTED)
+    has_old_dataset = ownership.existing_dataset(job) is not None
+    listing = job.work.pending_path(REJECTED) if has_old_dataset else storage.join(job.output, REJECTED)
     ownership.check_way_is_clear(job)
     job.work.publish_bytes(listing, reject_lines(job, [part.name for part in parts_with_rejects]))
     if is_too_many and not empty_splits:

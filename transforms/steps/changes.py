@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from ...common.text import quoted, some_of
-from ...records import tfds
 from ...records.manifest import Manifest
+from ..core import labels
 from ..core.job import Job
 from ..images.kernel import library_versions
 
@@ -44,7 +44,22 @@ def class_id_warnings(old: Manifest, classes: Mapping[str, Sequence[str]]) -> It
         if moved:
             yield (
                 f"the ids of {quoted(column.name)} differ from the old dataset's ({some_of(moved, 4)}), so a model "
-                "that was trained on that would be wrong. To keep them, give --labels a file that lists the old "
-                f"classes in their order ({some_of(column.classes)}), as the old {tfds.label_file_name(column)} "
-                "does, and then any new ones"
+                "that was trained on that would be wrong. --update keeps them"
             )
+
+
+def with_old_ids(job: Job, old: Manifest, classes: Mapping[str, list[str]], notes: list[str]) -> dict[str, list[str]]:
+    """The label maps of an update."""
+    kept = {}
+    for column in filter(lambda column: column.has_classes, job.columns):
+        # A column that was renamed still has its key.
+        same = [each for each in old.schema if each.name == column.name] or [
+            each for each in old.schema if each.key == column.key
+        ]
+        old_classes = same[0].classes if same else ()
+        kept[column.name] = labels.merged(old_classes, classes[column.name])
+        if added := kept[column.name][len(old_classes) :]:
+            notes.append(f"new classes of {quoted(column.name)}, from id {len(old_classes):,}: {some_of(added)}")
+        if column.classes and kept[column.name][: len(column.classes)] != list(column.classes):
+            notes.append(f"the classes of {quoted(column.name)} keep their old ids, though they are listed otherwise")
+    return kept

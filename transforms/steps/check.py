@@ -1,7 +1,7 @@
 """Checking rows: each cell is read as its kind, and each file is found. Only decoding is left for later."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
 import msgspec
@@ -145,8 +145,11 @@ def add_remarks(job: Job, rows: Sequence[Row], notes: CountedNotes) -> set[str]:
     return widened
 
 
-def cost_of(row: Row) -> int:
-    return _ROW_COST + sum(ref.length for ref in row.files)
+def cost_by_split(rows: Iterable[Row]) -> Counter[str]:
+    cost: Counter[str] = Counter()
+    for row in rows:
+        cost[row.split] += _ROW_COST + sum(ref.length for ref in row.files)
+    return cost
 
 
 def _fingerprint(rows: Sequence[Row], name: str) -> str:
@@ -175,9 +178,6 @@ def _labels_seen(job: Job, rows: Sequence[Row]) -> dict[tuple[str, int], set[str
 def check_batch(job: Job, batch: Batch) -> Iterator[BatchSummary]:
     rows = unpack(batch.rows, list[Row])
     RowChecker(job).check(rows)
-    cost: Counter[str] = Counter()
-    for row in rows:
-        cost[row.split] += cost_of(row)
     notes = CountedNotes()
     notes.merge(batch.notes)
     widened_columns = add_remarks(job, rows, notes)
@@ -192,7 +192,7 @@ def check_batch(job: Job, batch: Batch) -> Iterator[BatchSummary]:
         rows_by_input=Counter(row.input for row in rows),
         rows_fingerprint=_rows_fingerprint(rows),
         widened_columns=widened_columns,
-        cost=cost,
+        cost=cost_by_split(rows),
         boxes=sum(row.boxes for row in rows),
         source_ids=own_ids(rows) if job.has_boxes else b"",
         undivided_splits={row.split for row in rows if not row.divided},

@@ -15,15 +15,19 @@ from ..core.job import Job
 from ..core.notes import CountedNotes
 from .accounting import account_for_rows
 from .box_totals import account_for_boxes
-from .draft import RecordTotals, check_manifest_fits, draft_manifest
-from .elements import DatasetPlan, EncodedPart, RecordRange, ShardPlan
+from .draft import RecordTotals, draft_manifest, planned_manifest
+from .duplicates import account_for_duplicates
+from .elements import DatasetPlan, EncodedPart, FoundDuplicates, RecordRange, ShardPlan
 from .ownership import survey_unless_finished
 
 
-def cut_shards(job: Job, encoded_parts: Iterable[EncodedPart]) -> Iterator[DatasetPlan]:
+def cut_shards(job: Job, elements: Iterable[EncodedPart | FoundDuplicates]) -> Iterator[DatasetPlan]:
     totals = RecordTotals()
-    parts = []
-    for part in encoded_parts:
+    parts, found_duplicates = [], []
+    for part in elements:
+        if isinstance(part, FoundDuplicates):
+            found_duplicates.append(part)
+            continue
         totals.add(part)
         # There may be a million parts, and each may count a thousand classes.
         parts.append(replace(part, class_counts={}, shapes={}))
@@ -37,6 +41,7 @@ def cut_shards(job: Job, encoded_parts: Iterable[EncodedPart]) -> Iterator[Datas
     notes = [*survey.notes, *image_notes.sentences()]
     rows = account_for_rows(job, survey, parts, totals, notes)
     boxes = account_for_boxes(job, survey, parts)
+    duplicates = account_for_duplicates(job, found_duplicates, rows.written)
     with_records = {part.id.split for part in parts if part.records}
     if all_dropped := [split for split in survey.splits if split not in with_records]:
         notes.append(f"every row of {some_of(all_dropped)} was dropped, so there is no such split")
@@ -44,13 +49,14 @@ def cut_shards(job: Job, encoded_parts: Iterable[EncodedPart]) -> Iterator[Datas
     shards = []
     for split in survey.splits:
         shards += _cut_split(job, split, [part for part in parts if part.id.split == split], notes)
-    draft = draft_manifest(job, survey, rows, boxes, totals, notes)
-    check_manifest_fits(job, draft, shards)
+    draft = draft_manifest(job, survey, rows, boxes, duplicates, totals, notes)
+    manifest = planned_manifest(job, draft, shards)
     job.work.save_draft(survey.fingerprint, draft)
     yield DatasetPlan(
         fingerprint=survey.fingerprint,
         shards=shards,
-        tfds_files=draft.tfds_files,
+        files=manifest.files(),
+        duplicates=sorted(each.name for each in found_duplicates if each.counts),
         parts_with_rejects=[part.id for part in parts if part.rejected],
         parts_with_dropped_boxes=[part.id for part in parts if "dropped" in part.box_counts],
     )

@@ -6,16 +6,20 @@ from dataclasses import replace
 
 from ...common import limits
 from ...common.errors import ShardwrightError
+from ...common.text import count_of
+from ...reader.dataset import load_manifest
 from ...records import tfds
 from ...records.columns import Column
-from ...records.manifest import Boxes, Manifest, Rows, Shard, Split
+from ...records.manifest import Boxes, Duplicates, Manifest, Rows, Shard, Split
 from ...records.schema import ColumnEntry
 from ..core import labels
 from ..core.encoder import ObservedShapes, merge_shapes
 from ..core.job import Job
+from ..core.options import RESHARD_OPTIONS
 from ..core.work_items import Draft, Survey
 from ..images.kernel import library_versions
 from .elements import EncodedPart, ShardPlan, WrittenShard
+from .entries import OTHER_SPLIT, total_changes
 
 
 class RecordTotals:
@@ -24,9 +28,11 @@ class RecordTotals:
     def __init__(self) -> None:
         self.shapes: ObservedShapes = {}
         self.class_counts: dict[tuple[str, str], Counter[int]] = defaultdict(Counter)  # By split and column.
+        self.changes: Counter[str] = Counter()
 
     def add(self, part: EncodedPart) -> None:
         merge_shapes(self.shapes, part.shapes)
+        self.changes.update(part.changes)
         for column, counts in part.class_counts.items():
             self.class_counts[part.id.split, column].update(counts)
 
@@ -44,23 +50,47 @@ class RecordTotals:
 
 
 def draft_manifest(
-    job: Job, survey: Survey, rows: Rows, boxes: Boxes | None, totals: RecordTotals, notes: list[str]
+    job: Job,
+    survey: Survey,
+    rows: Rows,
+    boxes: Boxes | None,
+    duplicates: Duplicates | None,
+    totals: RecordTotals,
+    notes: list[str],
 ) -> Draft:
     columns = [_as_written(encoder.column, totals) for encoder in job.settled_encoders(survey)]
     class_counts = {
         split: {column.name: totals.counts_by_id(split, column) for column in columns if column.classes}
         for split in survey.splits
     }
+    options = job.options.for_manifest()
+    if job.original:
+        # The records are the same, and so is all that the manifest says of them.
+        original = load_manifest(job.original)
+        columns = list(original.schema)
+        class_counts = {name: split.class_counts for name, split in original.splits.items()}
+        options = original.options | {name: options[name] for name in RESHARD_OPTIONS if name in options}
+        boxes = original.boxes and replace(original.boxes, read=original.boxes.written, dropped=0)
     obstacle = tfds.obstacle(columns, survey.splits, job.options.compression)
     if obstacle:
         notes.append(f"no TFDS metadata was written: {obstacle}")
+    if moved := totals.changes[OTHER_SPLIT]:
+        notes.append(
+            f"warning: the input puts {count_of(moved, 'old image')} in another split than before, "
+            "so a model that was trained on the old dataset may have seen them"
+        )
+    is_update = survey.old_records is not None
     return Draft(
         rows_fingerprint=survey.rows_fingerprint,
+        input_fingerprint=survey.input_fingerprint if is_update else "",
         rows=rows,
         boxes=boxes,
+        duplicates=duplicates,
+        update=total_changes(totals.changes, rows.written, survey.old_records or 0) if is_update else None,
         schema=[ColumnEntry.of(column) for column in columns],
         class_counts=class_counts,
-        notes=notes + labels.unshared_classes(class_counts),
+        options=options,
+        notes=[*notes, *labels.notes_on_counts(columns, class_counts)],
         tfds_files=[] if obstacle else sorted(tfds.files(columns, {})),
     )
 
@@ -81,7 +111,11 @@ def complete_manifest(job: Job, fingerprint: str, draft: Draft, shards: Sequence
         compression=job.options.compression,
         rows=draft.rows,
         boxes=draft.boxes,
-        options=job.options.for_manifest(),
+        duplicates=draft.duplicates,
+        update=draft.update,
+        has_catalogue=not job.copies_records,
+        input_fingerprint=draft.input_fingerprint,
+        options=draft.options,
         libraries=library_versions(),
         fingerprint=fingerprint,
         rows_fingerprint=draft.rows_fingerprint,
@@ -90,16 +124,18 @@ def complete_manifest(job: Job, fingerprint: str, draft: Draft, shards: Sequence
     )
 
 
-def check_manifest_fits(job: Job, draft: Draft, plans: Sequence[ShardPlan]) -> None:
-    """No reader would open a larger manifest, so this is checked before the old dataset is removed."""
+def planned_manifest(job: Job, draft: Draft, plans: Sequence[ShardPlan]) -> Manifest:
+    """It has made-up sizes and hashes. One too large for a reader is refused, before the old dataset is removed."""
     large = 10**12
     shards = [
         WrittenShard(plan.fingerprint, plan.split, Shard(plan.path, large, large, large, "0" * 64, "0" * 16))
         for plan in plans
     ]
-    size = len(complete_manifest(job, plans[0].fingerprint, draft, shards).to_bytes())
+    manifest = complete_manifest(job, plans[0].fingerprint, draft, shards)
+    size = len(manifest.to_bytes())
     if size > limits.MANIFEST_BYTES:
         raise ShardwrightError(
             f"manifest.json would have {size:,} bytes, and the limit is {limits.MANIFEST_BYTES:,}. It lists every "
             "class and every shard. If a column is not a label, use --column NAME=text; or raise --shard-size."
         )
+    return manifest

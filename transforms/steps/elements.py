@@ -63,12 +63,44 @@ class BatchSummary:
 
 
 @dataclass(frozen=True)
+class MatchPlan:
+    """What every step of matching needs to know."""
+
+    buckets: int
+    by_pixels: bool
+
+
+@dataclass(frozen=True)
+class MatchTask:
+    """A batch of rows, or a shard of the dataset that is being updated."""
+
+    plan: MatchPlan
+    number: int
+    batch: BatchSummary | None = None
+    old_fingerprint: str = ""
+    old_split: str = ""
+    old_shard: Shard | None = None
+
+
+@dataclass(frozen=True)
+class MatchShare:
+    """What one worker sends to one bucket."""
+
+    plan: MatchPlan
+    bucket: int
+    rows: bytes  # A packed list of `PlacedRow`.
+    old_records: bytes  # A packed list of `OldRecord`.
+    batches: dict[int, BatchSummary]  # By number. They only pass through.
+
+
+@dataclass(frozen=True)
 class BatchGroup:
     """Checked batches that one worker deals out to parts."""
 
     fingerprint: str
     first_row: int  # The number of its first row in the whole input.
     batch_names: list[str]
+    splits: bytes  # What `divide_train` chose for each of their rows, if it had to choose.
 
 
 @dataclass(frozen=True, order=True)
@@ -95,6 +127,9 @@ class Part:
     packed_rows: list[bytes]  # Each is a packed list of `RankedRow`.
 
 
+PackedCopies = dict[int, bytes]  # By bucket, a packed list with a `Copy` for each record.
+
+
 @dataclass(frozen=True)
 class EncodedPart:
     """The totals of a part. Its records wait in the work folder."""
@@ -110,6 +145,26 @@ class EncodedPart:
     shapes: ObservedShapes
     box_counts: dict[str, int]
     notes: CountedNotes
+    changes: Counter[str]  # What an update changed.
+    copies: PackedCopies
+
+
+@dataclass(frozen=True)
+class Copies:
+    """One part's share of a bucket."""
+
+    fingerprint: str
+    bucket: int
+    packed: bytes
+
+
+@dataclass(frozen=True)
+class FoundDuplicates:
+    """The totals of one bucket. Its lines of duplicates.csv wait in the work folder."""
+
+    name: str
+    records: int  # That were looked at.
+    counts: Counter[str]  # By a field of the manifest's `Duplicates`.
 
 
 @dataclass(frozen=True)
@@ -133,7 +188,8 @@ class DatasetPlan:
 
     fingerprint: str
     shards: list[ShardPlan]
-    tfds_files: list[str]
+    files: list[str]  # All but the manifest.
+    duplicates: list[str]  # The names of the lines of duplicates.csv in the work folder.
     parts_with_rejects: list[PartId]
     parts_with_dropped_boxes: list[PartId]
 

@@ -3,23 +3,26 @@
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import reduce
+from functools import partial, reduce
 
 import google_crc32c
 
 from ...common import storage
 from ...common.errors import BadRow
+from ...records import catalogue
 from ..core import files
 from ..core.cells import FileRef
 from ..core.encoder import Encoder, RecordDraft, merge_shapes
 from ..core.job import Job
 from ..core.notes import CountedNotes
 from ..core.rows import Problem, Row, digest_of, without_spill_location
-from ..core.work_items import Receipt, RejectedRow
+from ..core.work_items import Receipt, RejectedRow, Survey
 from . import progress
 from .box_totals import dropped_boxes
+from .duplicates import deal_copies
 from .elements import EncodedPart, Part
-from .loading import load_all
+from .entries import OTHER_SPLIT, Describer, add_record, changes_of, content_hash
+from .loading import LoadedFiles, load_ahead, load_files
 from .order import rows_in_order
 from .ownership import survey_unless_finished
 from .record import make_record, record_settings
@@ -50,6 +53,7 @@ def encode_part(job: Job, part: Part) -> Iterator[EncodedPart]:
         job.work.save_receipt(receipt_name, receipt)
     if already_bad := len(rows) - len(good_rows):
         progress.count(rows=already_bad, rejects=already_bad)
+    copies, changes = _look_at_entries(job, survey, rows, receipt)
     bad_from_the_start = [row for row in rows if row.problem]
     for row_index, problem in receipt.problems.items():
         good_rows[row_index].problem = problem
@@ -72,7 +76,32 @@ def encode_part(job: Job, part: Part) -> Iterator[EncodedPart]:
         shapes=receipt.shapes,
         box_counts=box_counts,
         notes=receipt.notes,
+        changes=changes,
+        copies=copies,
     )
+
+
+def _look_at_entries(
+    job: Job, survey: Survey, rows: Sequence[Row], receipt: Receipt
+) -> tuple[dict[int, bytes], Counter[str]]:
+    """Deals the part's files into the buckets where duplicates meet, and counts what an update changed."""
+    changes: Counter[str] = Counter()
+    if job.copies_records:
+        return {}, changes
+    entries = catalogue.from_lines(receipt.entries)
+    if survey.old_records is not None:
+        good_rows = (row for row in rows if not row.problem)
+        written = (row for index, row in enumerate(good_rows) if index not in receipt.problems)
+        for row, entry in zip(written, entries, strict=True):
+            changes.update(changes_of(row, entry))
+            if row.match and row.match.old_split not in ("", row.split):
+                changes[OTHER_SPLIT] += 1
+        changes["reused"] = receipt.reused
+    describer = Describer(job)
+    dropped = [
+        describer.entry(row, row.match.contents) for row in rows if row.match and row.problem and row.problem.duplicate
+    ]
+    return deal_copies(rows[0].split, entries, dropped, survey.buckets), changes
 
 
 def _rejected(encoders: Sequence[Encoder], row: Row, problem: Problem) -> RejectedRow:
@@ -121,10 +150,13 @@ def _encode(job: Job, encoders: Sequence[Encoder], rows: Sequence[Row]) -> Recei
         shapes={},
         class_counts={},
         notes=CountedNotes(),
+        entries=b"",
     )
     reporter = _Reporter(receipt)
+    describer = Describer(job)
+    entries = []
     with storage.create(job.work.frames_path(receipt.frames_file)) as file:
-        for row_index, file_contents in enumerate(load_all([row.files for row in rows])):
+        for row_index, file_contents in enumerate(load_ahead(rows, partial(load_files, job, describer))):
             row = rows[row_index]
             try:
                 frame, record = make_record(job, encoders, row, file_contents, before_decoding)
@@ -133,12 +165,23 @@ def _encode(job: Job, encoders: Sequence[Encoder], rows: Sequence[Row]) -> Recei
             else:
                 file.write(frame)
                 _add_to_receipt(receipt, row_index, frame, record)
+                if not job.copies_records:
+                    entries.append(describer.entry(row, _content_hashes(row, file_contents)))
+                    add_record(entries[-1], frame, record)
+                if file_contents and not isinstance(file_contents[0], bytes):
+                    receipt.reused += 1
             reporter.report_if_due()
-    for path, version in {(ref.path, ref.version) for row in rows for ref in row.files if ref.dtype}:
+    receipt.entries = catalogue.to_lines(entries)
+    for path, version in {(ref.path, ref.version) for row in rows for ref in row.files if ref.dtype or ref.is_record}:
         files.check_unchanged(path, version)
     reporter.report()
     progress.working_on(None)
     return receipt
+
+
+def _content_hashes(row: Row, file_contents: LoadedFiles) -> list[str]:
+    known = row.match.contents if row.match else []
+    return [content_hash(each) if isinstance(each, bytes) else known[index] for index, each in enumerate(file_contents)]
 
 
 def _add_to_receipt(receipt: Receipt, row_index: int, frame: bytes, record: RecordDraft) -> None:

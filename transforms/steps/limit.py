@@ -6,19 +6,15 @@ from collections.abc import Iterable
 from ..core.assign_splits import order_hash
 from ..core.job import Job
 from ..core.rows import Row
-from ..core.work_items import Stratification
-from .stratify import stratified_split
 
 
-def choose_rows(job: Job, rows: Iterable[Row], limit: int, stratification: Stratification) -> list[Row]:
+def choose_rows(job: Job, rows: Iterable[Row], limit: int) -> list[Row]:
     """The first rows of each split in the order of the shuffle, so that a folder's trial has more than one class."""
     options = job.options
     heaps: dict[str, list[tuple[int, int, Row]]] = {}
     for number, row in enumerate(rows):
         if row.problem and (row.problem.dropped or (row.problem.missing and options.skip_missing)):
             continue
-        if options.stratify and row.divided:
-            row.split, row.divided = stratified_split(job, row, stratification), False
         rank = number if options.no_shuffle else order_hash(options.seed, row.repeat, row.key)
         # A heap gives up its smallest item, so the ranks are negated.
         heap = heaps.setdefault(row.split, [])

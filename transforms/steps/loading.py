@@ -1,35 +1,44 @@
-"""Loading the files of a part's rows."""
+"""Loading the files of rows, or what their old records have in place of those."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
 
 from ...common import storage
 from ...common.errors import ShardwrightError
 from ...common.storage.cloud import THREADS
 from ...common.text import printable
+from ...records import example, framing
+from ...records.columns.base import StoredValues
 from ..core import files
 from ..core.cells import FileRef
+from ..core.job import Job
+from ..core.rows import Row
+from .entries import Describer, crc_of
+
+T = TypeVar("T")
+LoadedFiles = list[bytes | StoredValues]
 
 _PREFETCH_BYTES = 32_000_000
 
 
-def load_all(refs_by_row: Sequence[list[FileRef]]) -> Iterator[list[bytes]]:
-    """The bytes of each row's files, in order. Remote files are fetched ahead, on threads."""
-    if not any(storage.is_remote(ref.path) for refs in refs_by_row for ref in refs):
-        yield from map(_load, refs_by_row)
+def load_ahead(rows: Sequence[Row], load: Callable[[Row], T]) -> Iterator[T]:
+    """What `load` gives for each row, in order. Where files are in a bucket, it runs ahead, on threads."""
+    if not any(map(_needs_requests, rows)):
+        yield from map(load, rows)
         return
-    ahead: deque[tuple[Future[list[bytes]], int]] = deque()
+    ahead: deque[tuple[Future[T], int]] = deque()
     bytes_ahead = 0
     with ThreadPoolExecutor(THREADS) as pool:
         try:
-            for refs in refs_by_row:
-                size = sum(ref.length for ref in refs)
+            for row in rows:
+                size = sum(ref.length for ref in row.files)
                 while ahead and (bytes_ahead + size > _PREFETCH_BYTES or len(ahead) >= 2 * THREADS):
                     future, freed = ahead.popleft()
                     bytes_ahead -= freed
                     yield future.result()
-                ahead.append((pool.submit(_load, refs), size))
+                ahead.append((pool.submit(load, row), size))
                 bytes_ahead += size
             while ahead:
                 future, _ = ahead.popleft()
@@ -38,10 +47,41 @@ def load_all(refs_by_row: Sequence[list[FileRef]]) -> Iterator[list[bytes]]:
             pool.shutdown(cancel_futures=True)
 
 
-def _load(refs: Sequence[FileRef]) -> list[bytes]:
+def _needs_requests(row: Row) -> bool:
+    if row.match and row.match.old and storage.is_remote(row.match.old.path):
+        return True
+    return any(storage.is_remote(ref.path) for ref in row.files)
+
+
+def read_file(ref: FileRef) -> bytes:
     try:
-        return [files.read(ref) for ref in refs]
+        return files.read(ref)
     except FileNotFoundError as error:
         # The file was there when the rows were checked, so this says nothing about the row.
         path = printable(error.filename)
         raise ShardwrightError(f"{path} vanished during the build. Run the command again.") from None
+
+
+def load_files(job: Job, describer: Describer, row: Row) -> LoadedFiles:
+    reusable = describer.reusable_columns(row)
+    old_features = _old_features(row) if reusable else None
+    if old_features is None:
+        return [read_file(ref) for ref in row.files]
+    return [
+        column.stored_values(old_features) if column.name in reusable else read_file(cell)
+        for column, cell in zip(job.columns, row.cells, strict=True)
+        if isinstance(cell, FileRef)
+    ]
+
+
+def _old_features(row: Row) -> dict[str, example.Feature] | None:
+    """Returns None if the old record is damaged, or if an update that was cut short has replaced its shard."""
+    assert row.match and row.match.old
+    old = row.match.old
+    try:
+        frame = storage.read(old.path, old.offset, old.entry.length)
+    except FileNotFoundError:
+        return None
+    payload = framing.unframe(frame) if crc_of(frame) == old.entry.crc else None
+    parsed = example.parse(payload) if payload else None
+    return parsed.features if parsed else None

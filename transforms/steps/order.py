@@ -9,7 +9,7 @@ from ..core.job import Job
 from ..core.rows import Row, pack, unpack
 from .elements import BatchGroup, Part, PartId
 from .ownership import survey_unless_finished
-from .stratify import stratified_split
+from .stratify import with_splits
 
 
 class RankedRow(msgspec.Struct, array_like=True):
@@ -26,9 +26,7 @@ def deal_rows(job: Job, group: BatchGroup) -> Iterator[Part]:
     options = job.options
     rows = (row for name in group.batch_names for row in job.work.load_rows(name))
     shares: dict[tuple[str, int], list[RankedRow]] = {}
-    for number, row in enumerate(rows, group.first_row):
-        if options.stratify and row.divided:
-            row.split = stratified_split(job, row, survey.stratification)
+    for number, row in enumerate(with_splits(job, rows, group.splits), group.first_row):
         if not survey.keeps_source_ids and row.objects:
             row.objects.source_id = number + 1
         if options.no_shuffle:

@@ -8,6 +8,7 @@ from ...common.errors import ShardwrightError
 from ...common.text import printable, some_of
 from ...records import manifest, rejected, tfds
 from ...records.manifest import (
+    CATALOGUE,
     MANIFEST,
     REJECTED,
     SHARD_NAME,
@@ -50,12 +51,15 @@ def survey_unless_finished(job: Job, fingerprint: str) -> Survey | None:
     return survey
 
 
-def refuse_to_replace(job: Job, difference: str) -> None:
-    if not job.options.overwrite:
-        raise ShardwrightError(
-            f"{printable(job.output)} holds a different dataset: {difference}. "
-            "Use --overwrite to replace it, or choose another output folder."
-        )
+def refuse_to_replace(job: Job, difference: str, may_update: bool = False) -> None:
+    if job.options.overwrite:
+        return
+    remedy = "Use --overwrite to replace it, or choose another output folder."
+    if job.options.update:
+        remedy = "Give --update the same options, or add --overwrite to change them and still keep ids and splits."
+    elif may_update and not job.copies_records:
+        remedy = f"--update brings it up to date, and keeps its class ids and splits. {remedy}"
+    raise ShardwrightError(f"{printable(job.output)} holds a different dataset: {difference}. {remedy}")
 
 
 def our_files(job: Job) -> set[str]:
@@ -70,11 +74,11 @@ def our_files(job: Job) -> set[str]:
 
 def check_way_is_clear(job: Job, wanted: Iterable[str] = (REJECTED, tfds.DATASET_INFO, tfds.FEATURES)) -> None:
     """Refuses if someone else's file has a name that we want, or would pass for one of our shards."""
-    for folder in (job.work.path, storage.join(job.output, "index")):
+    for folder in (job.work.path, storage.join(job.output, "index"), storage.join(job.output, CATALOGUE)):
         if os.path.islink(folder):
             raise ShardwrightError(f"{printable(folder)} is a link, and a build deletes files there. Remove the link.")
     present: set[str] = set()
-    for inside in ("", "index/"):
+    for inside in ("", "index/", f"{CATALOGUE}/"):
         folder = storage.join(job.output, inside).rstrip("/")
         if storage.is_folder(folder):
             present.update(inside + entry.name for entry in storage.entries(folder))

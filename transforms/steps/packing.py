@@ -117,6 +117,9 @@ class Packer:
             return str(value)
         if value is None or type(value) in (int, float, bool):
             return value  # type: ignore[return-value]
+        if isinstance(value, InlineArray):
+            self._characters += len(value.data)
+            return value
         if isinstance(value, FileRef | Embedded):
             if not holds_files:
                 raise TypeError("a file is in a column that holds none")

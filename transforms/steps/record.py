@@ -6,6 +6,7 @@ from functools import partial
 from ...common import limits
 from ...common.errors import BadRow, DroppedRow
 from ...records import example, framing
+from ...records.columns.base import StoredValues
 from ..core import files
 from ..core.cells import FileRef, InlineArray, to_plain
 from ..core.encoder import Encoder, RecordDraft
@@ -24,34 +25,42 @@ def make_record(
     job: Job,
     encoders: Sequence[Encoder],
     row: Row,
-    file_contents: Iterable[bytes],
+    file_contents: Iterable[bytes | StoredValues],
     before_decoding: Callable[[FileRef], None] | None = None,
 ) -> tuple[bytes, RecordDraft]:
-    """The framed record, and what the columns said of it. `file_contents` has the bytes of each of `row.files`."""
+    """The framed record, and what the columns said of it.
+
+    For each of `row.files`, `file_contents` has its bytes, or else the features that the row's old record has for it.
+    """
     record = RecordDraft()
     if job.options.map_image:
-        record.row_for_function = partial(_row_for_function, job, row)
+        record.row_for_function = partial(row_for_function, job, row)
     remaining_contents = iter(file_contents)
     for encoder, cell in zip(encoders, row.cells, strict=True):
-        content = None
         try:
-            if isinstance(cell, FileRef):
+            if not isinstance(cell, FileRef):
+                encoder.encode(cell, None, record)
+            elif isinstance(content := next(remaining_contents), bytes):
                 if before_decoding:
                     before_decoding(cell)
-                content = files.content(cell, next(remaining_contents))
-            encoder.encode(cell, content, record)
+                encoder.encode(cell, files.content(cell, content), record)
+            else:
+                assert row.match and row.match.old
+                encoder.reuse(cell, content, row.match.old.entry, record)
         except DroppedRow:
             raise
         except BadRow as error:
             reason = str(error) if encoder is encoders[0] else f"{encoder.column.name}: {error}"
             raise BadRow(reason, cell.name if isinstance(cell, FileRef) else "", error.remedy) from None
+    if record.whole_frame:
+        return record.whole_frame, record
     size = sum(map(len, record.features))
     if size > limits.RECORD_BYTES - framing.OVERHEAD:
         raise BadRow(f"the record would have {size:,} bytes; the limit is {limits.RECORD_BYTES:,}")
     return framing.frame(example.join(record.features)), record
 
 
-def _row_for_function(job: Job, row: Row) -> tuple[str, dict[str, object]]:
+def row_for_function(job: Job, row: Row) -> tuple[str, dict[str, object]]:
     source = row.origin or job.inputs[row.input].info.name
     values = {
         column.name: cell.to_numpy().copy() if isinstance(cell, InlineArray) else to_plain(cell)

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from ...common import storage
-from ...records.manifest import BOX_FILES, DROPPED_BOXES, MANIFEST, REJECTED, index_name
+from ...records.manifest import DROPPED_BOXES, DUPLICATES, MANIFEST, REJECTED
 from ..core.job import Job
 from . import ownership, progress
 from .accounting import reject_lines
+from .duplicates import duplicate_lines
 from .elements import DatasetPlan, ShardPlan
 
 
@@ -15,14 +16,7 @@ def remove_old_dataset(job: Job, plan: DatasetPlan) -> Iterator[ShardPlan]:
     survey = ownership.survey_unless_finished(job, plan.fingerprint)
     if survey is None:
         return
-    shard_names = [shard.path for shard in plan.shards]
-    new_files = {
-        *shard_names,
-        *map(index_name, shard_names),
-        *plan.tfds_files,
-        REJECTED,
-        *(BOX_FILES if job.has_boxes else ()),
-    }
+    new_files = set(plan.files)
     ownership.check_way_is_clear(job, new_files)
     found = ownership.existing_dataset(job)
     is_new_manifest = ownership.manifest_version(job) != survey.old_manifest_version
@@ -34,11 +28,15 @@ def remove_old_dataset(job: Job, plan: DatasetPlan) -> Iterator[ShardPlan]:
     old_files = ownership.our_files(job)
     # After a crash there is no manifest, and this list tells the next run which files it may replace.
     job.work.save_claimed_files(old_files | new_files)
+    if not job.options.update:
+        job.work.forget_history()
     storage.delete(storage.join(job.output, MANIFEST))
     for name in sorted(old_files - new_files):
         storage.delete(storage.join(job.output, name))
     job.work.publish_bytes(REJECTED, reject_lines(job, [part.name for part in plan.parts_with_rejects]))
-    if job.has_boxes:
+    if plan.duplicates:
+        job.work.publish_bytes(DUPLICATES, duplicate_lines(job, plan.duplicates))
+    if DROPPED_BOXES in new_files:
         job.work.publish_bytes(
             DROPPED_BOXES, reject_lines(job, [part.name_for_boxes for part in plan.parts_with_dropped_boxes])
         )

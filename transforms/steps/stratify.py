@@ -1,19 +1,24 @@
 """The parts of --split that must see every row: stratifying, and checking that no image ends in two splits."""
 
 import os
+import shlex
 from array import array
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from ...common.errors import ShardwrightError
-from ...common.text import printable
+from ...common import limits, storage
+from ...common.errors import ShardwrightError, UsageError
+from ...common.text import count_of, printable
 from ..core import names
-from ..core.assign_splits import split_by_cuts, split_hash, stratified_cuts
+from ..core.assign_splits import HASH_BITS, Shares, split_hash, stratified_cuts
+from ..core.balance import FREE, spread_classes
+from ..core.cells import Array
 from ..core.job import Job
 from ..core.rows import Row
-from ..core.work_items import Stratification
+from .matching import keeps_old_split
+
+_NOT_DIVIDED = 255
 
 
 def _class_of(job: Job, row: Row) -> str:
@@ -36,35 +41,93 @@ def _image_id(row: Row) -> int:
     return split_hash(ref.version if ref.digest else f"{os.path.normpath(ref.path)} {ref.offset}")
 
 
-def stratify(job: Job, rows: Iterable[Row]) -> tuple[Stratification, Counter[str]]:
-    """Also returns how many rows each split gets. Rows that share an image go where the first of them goes."""
+def divide_train(job: Job, rows: Iterable[Row]) -> bytes:
+    """For each row, the number of its split among those of --split. Groups and shared images stay whole."""
     shares = job.options.split
+    if len(shares) > limits.SPLITS:
+        raise UsageError(f"--split names {len(shares):,} splits, and the limit is {limits.SPLITS}.")
+    number_of_split = {name: number for number, (name, _) in enumerate(shares)}
     class_numbers: dict[str, int] = {}
-    image_ids, ranks, classes = array("Q"), array("Q"), array("Q")
+    chosen = bytearray()
+    places, images, groups, ranks, classes = (array("Q") for _ in range(5))
+    are_old = array("B")
     for row in rows:
-        if row.divided:
-            image_ids.append(_image_id(row))
+        # Dropped duplicates must not count towards any share.
+        if row.divided and not (row.problem and row.problem.duplicate):
+            places.append(len(chosen))
+            images.append(_image_id(row))
+            groups.append(split_hash(row.group) if row.group else images[-1])
             ranks.append(_rank(row))
             classes.append(class_numbers.setdefault(_class_of(job, row), len(class_numbers)))
-    _, first_rows, rows_of_image = np.unique(np.frombuffer(image_ids, np.uint64), return_index=True, return_counts=True)
-    ranks_by_class = [array("Q") for _ in class_numbers]
-    for index in first_rows:
-        ranks_by_class[classes[index]].append(ranks[index])
-    cuts = [stratified_cuts(sorted(some), shares) for some in ranks_by_class]
-    stratification = Stratification(dict(zip(class_numbers, cuts, strict=True)), {})
-    rows_by_split: Counter[str] = Counter()
-    for index, count in zip(first_rows, rows_of_image, strict=True):
-        split = split_by_cuts(ranks[index], cuts[classes[index]], shares)
-        rows_by_split[split] += int(count)
-        if count > 1:
-            stratification.shared_images[image_ids[index]] = split
-    return stratification, rows_by_split
+            are_old.append(keeps_old_split(job, row))
+        chosen.append(number_of_split.get(row.split, 0) if row.divided else _NOT_DIVIDED)
+    if not places:
+        return bytes(chosen)
+
+    splits_of_rows = np.frombuffer(chosen, np.uint8)
+    units = _units(np.asarray(images), np.asarray(groups))
+    settled = _old_splits_of_units(job, units, splits_of_rows[places], np.asarray(are_old, bool))
+    if not job.options.stratify:
+        # A group with no old row goes where its hash has put its first row.
+        first_rows = np.unique(units, return_index=True)[1]
+        settled = np.where(settled == FREE, splits_of_rows[places][first_rows], settled)
+    elif len(settled) == len(units) and not any(are_old):
+        settled[units] = _by_rank(np.asarray(ranks), np.asarray(classes), shares)
+    else:
+        settled = spread_classes(units, np.asarray(classes, np.int64), settled, [share for _, share in shares])
+    splits_of_rows[places] = settled[units]
+    return bytes(chosen)
 
 
-def stratified_split(job: Job, row: Row, stratification: Stratification) -> str:
-    if stratification.shared_images and (split := stratification.shared_images.get(_image_id(row))):
-        return split
-    return split_by_cuts(_rank(row), stratification.cuts[_class_of(job, row)], job.options.split)
+def with_splits(job: Job, rows: Iterable[Row], chosen: bytes) -> Iterator[Row]:
+    """The rows, in the splits that `divide_train` chose, if it did."""
+    for index, row in enumerate(rows):
+        if chosen and row.divided:
+            row.split = job.options.split[chosen[index]][0]
+        yield row
+
+
+def _units(images: Array, groups: Array) -> Array:
+    """For each row, the number of its unit: the rows that groups and shared images tie together."""
+    group_of_row = np.unique(groups, return_inverse=True)[1]
+    _, first_row_of_image, image_of_row = np.unique(images, return_index=True, return_inverse=True)
+    first_group = group_of_row[first_row_of_image][image_of_row]
+    leaders = np.arange(group_of_row.max() + 1)
+
+    def leader_of(group: int) -> int:
+        while leaders[group] != group:
+            leaders[group] = leaders[leaders[group]]
+            group = leaders[group]
+        return group
+
+    for row in np.flatnonzero(first_group != group_of_row):
+        leaders[leader_of(group_of_row[row])] = leader_of(first_group[row])
+    while (leaders != leaders[leaders]).any():
+        leaders = leaders[leaders]
+    return np.unique(leaders[group_of_row], return_inverse=True)[1]
+
+
+def _old_splits_of_units(job: Job, units: Array, splits_of_rows: Array, are_old: Array) -> Array:
+    settled = np.full(units.max() + 1, FREE)
+    settled[units[are_old]] = splits_of_rows[are_old]
+    if torn := np.count_nonzero(settled[units[are_old]] != splits_of_rows[are_old]):
+        raise ShardwrightError(
+            f"--update keeps each old image in its split, but {count_of(int(torn), 'row')} would then be apart from "
+            "the rest of a group. Correct the groups or, to divide all rows anew with the same class ids, build into "
+            f"another folder with --labels {shlex.quote(printable(storage.near(job.output)))}."
+        )
+    return settled
+
+
+def _by_rank(ranks: Array, classes: Array, shares: Shares) -> Array:
+    """Where every row stands alone, each class is cut at its exact shares."""
+    splits_of_rows = np.zeros(len(ranks), np.uint8)
+    by_class = np.argsort(classes, kind="stable")
+    for rows in np.split(by_class, np.flatnonzero(np.diff(classes[by_class])) + 1):
+        for cut in stratified_cuts(sorted(ranks[rows].tolist()), shares):
+            if cut < 1 << HASH_BITS:
+                splits_of_rows[rows] += ranks[rows] >= np.uint64(cut)
+    return splits_of_rows
 
 
 def check_images_stay_whole(job: Job, rows: Iterable[Row]) -> None:

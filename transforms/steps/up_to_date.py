@@ -1,23 +1,51 @@
 """Whether the output already holds the dataset that a build would write."""
 
+import json
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from ...common import storage
 from ...records import shard_check
 from ...records.index import LINE_BYTES
-from ...records.manifest import REJECTED, Manifest, index_name
+from ...records.manifest import DUPLICATES, REJECTED, Manifest, index_name
+from ..core.inputs import known_classes
 from ..core.job import Job
+from ..core.rows import digest
 from . import tolerance
+from .duplicates import refuse_duplicates
+from .elements import BatchSummary
+from .ownership import existing_dataset
+from .record import record_settings
 
 _CHECKING_THREADS = 4
 
 
-def is_up_to_date(job: Job, dataset: Manifest, fingerprint: str) -> bool:
+def input_fingerprint(job: Job, batches: Sequence[BatchSummary]) -> str:
+    """A hash of the rows, the options and the libraries. The batches are in the order of the input."""
+    listed_classes = [column.classes or column.id_names for column in job.columns]
+    content = [
+        record_settings(job.encoders),
+        [batch.fingerprint for batch in batches if batch.rows],
+        listed_classes,
+        [known_classes(job.inputs, column.name) for column in job.columns],
+        job.options.for_manifest(),
+    ]
+    return digest(json.dumps(content, sort_keys=True).encode())
+
+
+def is_up_to_date(job: Job, fingerprint: str) -> bool:
     """It never changes the output."""
-    if dataset.fingerprint != fingerprint:
+    dataset = existing_dataset(job)
+    if dataset is None:
+        return False
+    # An updated dataset has other ids and splits than a new build, which is what --overwrite alone asks for.
+    wants_new_build = job.options.overwrite and not job.options.update
+    if fingerprint != dataset.fingerprint and (fingerprint != dataset.input_fingerprint or wants_new_build):
         return False
     if not tolerance.is_tolerated(job, dataset.rows):
         raise tolerance.too_many_bad(job, dataset.rows, storage.join(job.output, REJECTED))
+    if dataset.duplicates and job.options.duplicates == "fail":
+        raise refuse_duplicates(dataset.duplicates, storage.join(job.output, DUPLICATES))
     return _is_intact(job.output, dataset)
 
 

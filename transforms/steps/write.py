@@ -7,8 +7,8 @@ from typing import IO
 from ...common import compression, storage
 from ...common.errors import ShardwrightError
 from ...common.text import printable
-from ...records import index, shard_check
-from ...records.manifest import ENDING_BYTES, Shard, index_name
+from ...records import catalogue, index, shard_check
+from ...records.manifest import ENDING_BYTES, Shard, catalogue_name, index_name
 from ..core.job import Job
 from . import ownership, progress
 from .elements import ShardPlan, WrittenShard
@@ -41,9 +41,17 @@ def write_shard(job: Job, plan: ShardPlan) -> Iterator[WrittenShard]:
             file_hash.update(block)
             file_bytes += len(block)
             ending = (ending + block[-ENDING_BYTES:])[-ENDING_BYTES:]
+    if not job.copies_records:
+        with job.work.publish(catalogue_name(plan.path)) as file:
+            catalogue.write(file, _entries(job, plan))
     records = sum(run.stop - run.start for run in plan.ranges)
     shard = Shard(plan.path, records, plain_bytes, file_bytes, file_hash.hexdigest(), ending.hex())
     yield WrittenShard(plan.fingerprint, plan.split, shard)
+
+
+def _entries(job: Job, plan: ShardPlan) -> Iterator[bytes]:
+    for run in plan.ranges:
+        yield from job.work.load_receipt(run.receipt).entries.splitlines(keepends=True)[run.start : run.stop]
 
 
 def verify_shard(job: Job, written: WrittenShard) -> Iterator[WrittenShard]:

@@ -1,0 +1,106 @@
+"""A dataset of ours, as the input of another."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from ...common import storage
+from ...common.errors import Suggestion, UnclearInput, UsageError
+from ...common.text import printable
+from ...reader.dataset import load_manifest
+from ...reader.rows import features_of
+from ...records.columns import Column
+from ...records.columns.base import WrongRecord
+from ...records.manifest import MANIFEST, find_dataset
+from ...records.schema import Kind
+from ..core.notes import Note
+from ..core.python_values import plain_value
+from ..core.source import Piece, Source, SourceInfo, SourceRow
+from .candidate import Candidate, InputFormat
+from .detection.examples import read_objects
+from .detection.rows import BOXES, MASKS
+from .listing import holds
+from .record_files import RecordFile
+
+
+@dataclass(frozen=True)
+class DatasetSource:
+    """One split."""
+
+    info: SourceInfo
+    columns: tuple[Column, ...]
+    shards: tuple[RecordFile, ...]
+
+    def pieces(self) -> Iterator[Piece]:
+        records_before = 0
+        for number, shard in enumerate(self.shards):
+            yield Piece(group=number, start=records_before)
+            records_before += shard.promised_records or 0
+
+    def read(self, piece: Piece) -> Iterator[SourceRow | Note]:
+        shard = self.shards[piece.group]
+        plain_columns = [each for each in self.columns if not each.has_objects and not each.follows_objects]
+        for record, payload in enumerate(shard.payloads()):
+            position = piece.start + record + 1
+            try:
+                features = features_of(payload)
+                cells = {each.name: plain_value(each.as_input(each.stored_values(features))) for each in plain_columns}
+            except (WrongRecord, ValueError) as error:
+                raise shard.damaged(str(error), record) from None
+            if len(plain_columns) == len(self.columns):
+                yield SourceRow(position, cells)
+            else:
+                annotation = read_objects(features, with_masks=self.columns[-1].follows_objects)
+                yield from annotation.items(position, cells, f"{self.info.split}:{position}")
+
+
+def _kind_of(column: Column) -> Kind:
+    kind = Kind(type(column), column.dtype if column.dtype in column.declarable_dtypes else "")
+    return kind._replace(shape=column.shape) if column.ragged_kind else kind
+
+
+def _is_dataset(candidate: Candidate) -> bool:
+    if not candidate.is_folder:
+        return candidate.path.endswith(f"/{MANIFEST}") and find_dataset(candidate.path) is not None
+    # A folder of images may hold the dataset that was built from them.
+    return find_dataset(candidate.path) is not None and not holds(candidate.path, "", candidate.output)
+
+
+def _open(candidates: Sequence[Candidate]) -> Iterator[Source | Candidate]:
+    (candidate,) = candidates
+    folder = candidate.path.removesuffix(f"/{MANIFEST}")
+    dataset = load_manifest(folder)
+    if candidate.output and os.path.realpath(folder) == os.path.realpath(candidate.output):
+        raise UsageError(f"{printable(candidate.name)} is both the input and the output. Choose another output folder.")
+    if dataset.options.get("ignore_exif") and not candidate.options.ignore_exif:
+        raise UnclearInput(
+            f"{printable(candidate.name)} was built with --ignore-exif, so its images could now be turned.",
+            [Suggestion("To leave them as they are", options={"ignore_exif": True})],
+        )
+    for split, content in dataset.splits.items():
+        shards = tuple(RecordFile(storage.join(folder, shard.path), shard.records) for shard in content.shards)
+        if dataset.schema[0].is_whole_record:
+            yield from (
+                replace(candidate, name=each.path, path=each.path, is_folder=False, folder_split=split)
+                for each in shards
+            )
+            continue
+        columns = {_name_of(column): column for column in dataset.schema}
+        info = SourceInfo(
+            f"{candidate.name.rstrip('/')}/{split}",
+            folder,
+            tuple(columns),
+            split,
+            kinds={name: _kind_of(column) for name, column in columns.items()},
+            stored_columns=columns,
+        )
+        yield DatasetSource(info, dataset.schema, shards)
+
+
+def _name_of(column: Column) -> str:
+    if column.has_objects:
+        return BOXES
+    return MASKS if column.follows_objects else column.name
+
+
+FORMAT = InputFormat(_is_dataset, _open)

@@ -1,0 +1,46 @@
+"""The objects in a tf.train.Example, under the keys that Model Garden and our own records use."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ....records.columns.boxes import EDGES
+from ....records.example import Feature
+from ...core.objects import Objects
+from ...core.rows import Problem
+from ...images.outlines import Outline
+from .rows import OUTLINES_LEFT_OUT, ImageAnnotation, as_number, is_set, read_box
+
+OBJECT_PREFIX = "image/object/"
+FIRST_EDGE = f"{OBJECT_PREFIX}bbox/{EDGES[0]}"
+MASKS_KEY = f"{OBJECT_PREFIX}mask"
+_PER_OBJECT = ("class/text", "class/label", "is_crowd", "difficult", "area", "mask")
+KEYS_READ = {
+    "image/source_id",
+    *(f"{OBJECT_PREFIX}bbox/{edge}" for edge in EDGES),
+    *(OBJECT_PREFIX + name for name in _PER_OBJECT),
+}
+
+
+def read_objects(features: Mapping[str, Feature], with_masks: bool) -> ImageAnnotation:
+    def values(key: str) -> list[Any]:
+        return list(features[key].values) if key in features else []
+
+    annotation = ImageAnnotation(with_masks, Objects([], is_relative=True))
+    source_id = b"".join(value for value in values("image/source_id") if isinstance(value, bytes))
+    annotation.objects.source_id = int(source_id) if source_id.isdigit() and len(source_id) < 19 else None
+    edges = [values(f"{OBJECT_PREFIX}bbox/{edge}") for edge in EDGES]
+    lists = {name: values(OBJECT_PREFIX + name) for name in _PER_OBJECT}
+    count = len(edges[0])
+    if any(len(each) != count for each in edges) or any(len(each) not in (0, count) for each in lists.values()):
+        annotation.problem = Problem("the lists of its objects differ in length")
+        return annotation
+    for index, corners in enumerate(zip(*edges, strict=True)):
+        own = {name: each[index] for name, each in lists.items() if each}
+        label = own.get("class/text") or own.get("class/label", "")
+        box = read_box(label.decode(errors="replace") if isinstance(label, bytes) else str(label), corners, "xyxy", "")
+        box.is_crowd, box.is_difficult = is_set(own.get("is_crowd")), is_set(own.get("difficult"))
+        box.area = as_number(own.get("area"))
+        annotation.add(box, Outline(png=own["mask"]) if isinstance(own.get("mask"), bytes) else None)
+        if "mask" in own and not with_masks:
+            annotation.topics.append(OUTLINES_LEFT_OUT)
+    return annotation

@@ -1,0 +1,149 @@
+"""Other people's tf.train.Examples that hold encoded images. Each feature becomes a column."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, NamedTuple
+
+from ...common.errors import ShardwrightError
+from ...common.text import printable, tidy
+from ...reader.checking import locate
+from ...reader.info import foreign_schema
+from ...reader.info.foreign_schema import Key
+from ...records import example
+from ...records.columns.array import ArrayColumn
+from ...records.columns.pictures import ImageColumn, MaskColumn
+from ...records.columns.scalars import FloatColumn, TextColumn
+from ...records.schema import Kind
+from ..core import names
+from ..core.cells import Embedded
+from ..core.notes import Note
+from ..core.rows import Problem
+from ..core.source import Piece, Source, SourceInfo, SourceRow
+from .candidate import Candidate, InputFormat
+from .detection.examples import FIRST_EDGE, KEYS_READ, MASKS_KEY, OBJECT_PREFIX, read_objects
+from .detection.rows import BOXES, MASKS, object_kinds
+from .record_files import RecordFile, check_no_shard_is_missing, with_promises
+
+_FILES_SAMPLED = 4
+_RECORDS_SAMPLED = 200
+_NAME_KEYS = ("image/filename", "filename", "file_name", "image_name")
+_COLUMN_NAMES = {
+    "image/encoded": "image",
+    "image/class/label": "label",
+    "image/class/text": "label_text",
+    "image/segmentation/class/encoded": "mask",
+}
+# These describe an encoded image, and would be wrong once it was resized. Every record gets them anew.
+_ABOUT_AN_IMAGE = re.compile(r"(.*/)?(height|width|channels|format)|image/(depth|colorspace|key/sha256)|.*/filename")
+
+
+class _FeatureColumn(NamedTuple):
+    name: str
+    is_list: bool
+    is_picture: bool
+
+
+@dataclass(frozen=True)
+class ExamplesSource:
+    info: SourceInfo
+    file: RecordFile
+    columns: Mapping[str, _FeatureColumn]  # By key.
+    name_key: str
+
+    def pieces(self) -> Iterator[Piece]:
+        yield Piece()
+
+    def read(self, piece: Piece) -> Iterator[SourceRow | Note]:
+        has_boxes = BOXES in self.info.kinds
+        known = {*self.columns, self.name_key, *(KEYS_READ if has_boxes else ())}
+        for position, payload in enumerate(self.file.payloads(), 1):
+            parsed = example.parse(payload)
+            if parsed is None:
+                yield SourceRow(position, {}, Problem("the record is not a tf.train.Example"))
+                continue
+            for key in sorted({*parsed.features, *parsed.lists} - known):
+                if not _ABOUT_AN_IMAGE.fullmatch(key):
+                    yield Note("features that are left out", key)
+            cells = self._cells(parsed.features)
+            if has_boxes:
+                annotation = read_objects(parsed.features, with_masks=MASKS in self.info.kinds)
+                yield from annotation.items(position, cells, f"{names.base_name(self.file.path)}:{position}")
+            else:
+                yield SourceRow(position, cells)
+
+    def _cells(self, features: Mapping[str, example.Feature]) -> dict[str, object]:
+        def values_of(key: str) -> list[Any]:
+            return list(features[key].values) if key in features else []
+
+        filename = "".join(str(_as_text(value)) for value in values_of(self.name_key))
+        cells: dict[str, object] = {}
+        for key, column in self.columns.items():
+            values = values_of(key)
+            if column.is_picture and len(values) == 1 and isinstance(values[0], bytes):
+                cells[column.name] = Embedded(values[0], filename)
+            elif column.is_list or len(values) > 1:
+                cells[column.name] = list(map(_as_text, values))
+            else:
+                cells[column.name] = _as_text(values[0]) if values else None
+        return cells
+
+
+def _as_text(value: object) -> object:
+    """Text that is not valid UTF-8 stays so, and makes its row a bad one."""
+    return value.decode(errors="surrogateescape") if isinstance(value, bytes) else value
+
+
+def _kind_of(key: Key, name: str, is_list: bool) -> Kind | None:
+    """Returns None where the usual rules should choose, by the column's name and values."""
+    if key.content == "image":
+        return Kind(MaskColumn if names.like(names.MASK, name) or names.like(names.CLASS, name) else ImageColumn)
+    if key.type != "float" and (names.like(names.CLASS, name) or names.like(names.MULTILABEL, name)):
+        return None
+    if key.type == "bytes":
+        return Kind(TextColumn)
+    if is_list:
+        length = next(iter(key.lengths)) if len(key.lengths) == 1 else None
+        return Kind(ArrayColumn, "float32" if key.type == "float" else "int64", shape=(length,))
+    return Kind(FloatColumn) if key.type == "float" else None
+
+
+def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
+    paths = [candidate.path for candidate in candidates]
+    check_no_shard_is_missing([candidate.path for candidate in candidates if candidate.found_in])
+    record_files = with_promises(paths)
+    sample = foreign_schema.Sample()
+    for file in record_files[:: -(-len(paths) // _FILES_SAMPLED)]:
+        for payload in islice(file.payloads(), _RECORDS_SAMPLED):
+            sample.add(payload)
+    keys = {key.name: key for _, key in sorted(sample.keys.items()) if not key.is_sequence}
+    pictures = [name for name, key in keys.items() if key.content == "image" and max(key.lengths) == 1]
+    pictures = [name for name in pictures if name != MASKS_KEY]
+    if not pictures:
+        raise ShardwrightError(
+            f"{printable(candidates[0].name)} holds TFRecords, but no Examples with an encoded image such as a JPEG or "
+            "a PNG. `shardwright info` shows what they hold, and `shardwright reshard` copies them as they are."
+        )
+    name_key = next((name for name in _NAME_KEYS if name in keys and keys[name].type == "bytes"), "")
+    has_boxes = FIRST_EDGE in keys
+    columns: dict[str, _FeatureColumn] = {}
+    kinds = object_kinds(candidates[0].options.instance_masks) if has_boxes else {}
+    for name, key in keys.items():
+        is_unreadable = key.content not in ("", "text", "path") and name not in pictures
+        is_about_objects = has_boxes and (name in KEYS_READ or name.startswith(OBJECT_PREFIX))
+        if is_unreadable or is_about_objects or name == name_key or _ABOUT_AN_IMAGE.fullmatch(name):
+            continue
+        column_name = _COLUMN_NAMES.get(name) or tidy(name.removeprefix("image/").replace("/", "_"))
+        while column_name in {*kinds, *(column.name for column in columns.values())}:
+            column_name += "_"
+        columns[name] = _FeatureColumn(column_name, max(key.lengths, default=0) > 1, name in pictures)
+        if kind := _kind_of(key, column_name, columns[name].is_list):
+            kinds[column_name] = kind
+    fields = tuple(dict.fromkeys([*(column.name for column in columns.values()), *kinds]))
+    for candidate, file in zip(candidates, record_files, strict=True):
+        info = SourceInfo(candidate.name, candidate.folder, fields, candidate.split, kinds=kinds)
+        yield ExamplesSource(info, file, columns, name_key)
+
+
+FORMAT = InputFormat(lambda candidate: locate.starts_like_records(candidate.path), _open, opens_together=True)

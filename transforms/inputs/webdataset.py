@@ -1,0 +1,151 @@
+"""WebDataset: a tar file in which the members that share a name, and lie side by side, make one row."""
+
+import re
+import tarfile
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import groupby, islice
+from typing import NamedTuple
+
+from ...common import limits, storage
+from ...common.storage.archive_index import Index, tar_members
+from ...common.text import quoted
+from ...records.columns.labels import ClassColumn
+from ...records.columns.scalars import TextColumn
+from ...records.schema import Kind
+from ..core import names
+from ..core.cells import Embedded
+from ..core.notes import Note
+from ..core.rows import Problem
+from ..core.source import Piece, Source, SourceInfo, SourceRow
+from .candidate import Candidate, InputFormat
+
+_MEMBERS_SAMPLED = 200
+_CLASS_EXTENSIONS = ("cls", "cls2", "class")
+_TEXT_EXTENSIONS = ("txt", "text", "caption", "transcript", "json", "jsn")
+_NUMBER_EXTENSIONS = ("id", "index", "inx")
+_YOLO_LINE = re.compile(rb"\d+( +[-+.e\d]+){4,}\s")
+
+
+def _key_and_extension(name: str) -> tuple[str, str]:
+    """The extension starts at the first dot of the file's own name, as in `17.seg.png`."""
+    folder, slash, base = name.removeprefix("./").rpartition("/")
+    stem, _, extension = base.partition(".")
+    return folder + slash + stem, extension.lower()
+
+
+def _is_sample_file(info: tarfile.TarInfo) -> bool:
+    name = names.base_name(info.name)
+    return not info.isdir() and not name.startswith(".") and not names.is_clutter(name, is_folder=False)
+
+
+class _Glance(NamedTuple):
+    samples: list[list[str]]  # The extensions of each.
+    looks_like_a_folder: bool
+
+
+def _glance(path: str) -> _Glance:
+    """At the first members. Damage is for the reading to report."""
+    members: list[tuple[str, str]] = []
+    looks_like_a_folder = False
+    with (
+        suppress(tarfile.TarError, EOFError, ValueError, zlib.error),
+        storage.open_read(path) as file,
+        tarfile.open(fileobj=file, mode="r|*") as archive,
+    ):
+        for info in islice(archive, _MEMBERS_SAMPLED):
+            if info.size > limits.FILE_BYTES:
+                break
+            if _is_sample_file(info):
+                members.append(_key_and_extension(info.name))
+            text = archive.extractfile(info) if info.isreg() and info.name.endswith(".txt") else None
+            is_annotation = info.name.endswith(".xml") or bool(text and _YOLO_LINE.match(text.read(200) + b"\n"))
+            looks_like_a_folder = looks_like_a_folder or info.isdir() or is_annotation
+    samples = [[extension for _, extension in group] for _, group in groupby(members, key=lambda member: member[0])]
+    return _Glance(samples, looks_like_a_folder)
+
+
+def is_webdataset(path: str) -> bool:
+    if not storage.is_archive(path) or path.lower().endswith(".zip"):
+        return False
+    samples, looks_like_a_folder = _glance(path)
+    rows = [each for each in samples if len(each) > 1 and any(map(_holds_a_file, each))]
+    has_classes = any(extension in _CLASS_EXTENSIONS for each in rows for extension in each)
+    return len(rows) * 2 > len(samples) and (has_classes or not looks_like_a_folder)
+
+
+def _holds_a_file(extension: str) -> bool:
+    return names.is_image(f".{extension}") or names.is_array_file(f".{extension}")
+
+
+def _holds_text(extension: str) -> bool:
+    return extension.rpartition(".")[2] in (*_CLASS_EXTENSIONS, *_TEXT_EXTENSIONS, *_NUMBER_EXTENSIONS)
+
+
+@dataclass(frozen=True)
+class WebDatasetSource:
+    info: SourceInfo
+    path: str
+    column_by_extension: Mapping[str, str]
+
+    def pieces(self) -> Iterator[Piece]:
+        yield Piece()
+
+    def read(self, piece: Piece) -> Iterator[SourceRow | Note]:
+        with storage.open_tar(self.path) as file:
+            members = filter(_is_sample_file, tar_members(Index(self.path), file))
+            samples = groupby(members, key=lambda info: _key_and_extension(info.name)[0])
+            for position, (key, group) in enumerate(samples, 1):
+                cells: dict[str, object] = {}
+                problem = None
+                for info in group:
+                    column = self.column_by_extension.get(_key_and_extension(info.name)[1])
+                    if column is None:
+                        yield Note("members passed over, for their extension", info.name)
+                    elif column in cells:
+                        problem = Problem(f"it has two files for the column {quoted(column)}", info.name)
+                    elif not info.isreg() or info.issparse():
+                        problem = Problem("it is not a regular file, and links are not followed", info.name)
+                    elif info.size > limits.FILE_BYTES:
+                        problem = Problem(f"the file has {info.size:,} bytes; the limit is {limits.FILE_BYTES:,}", key)
+                    else:
+                        file.seek(info.offset_data)
+                        cells[column] = _cell(info.name, file.read(info.size))
+                if cells or problem:
+                    yield SourceRow(position, cells, problem)
+
+
+def _cell(name: str, data: bytes) -> object:
+    if _holds_a_file(_key_and_extension(name)[1]):
+        return Embedded(data, name.removeprefix("./"))
+    return data.decode("utf-8-sig", "surrogateescape").removesuffix("\n").removesuffix("\r")
+
+
+def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
+    samples = _glance(candidates[0].path).samples + _glance(candidates[-1].path).samples
+    extensions = dict.fromkeys(
+        each for sample in samples for each in sample if _holds_a_file(each) or _holds_text(each)
+    )
+    columns = {extension: extension.replace(".", "_") for extension in extensions}
+    image_extensions = [extension[1:] for extension in names.IMAGE_EXTENSIONS]
+    if max(sum(each in image_extensions for each in sample) for sample in samples) == 1:
+        # A row's one image may be a JPEG here and a PNG there.
+        columns = dict.fromkeys(image_extensions, "image") | {
+            extension: name for extension, name in columns.items() if extension not in image_extensions
+        }
+    kinds = {}
+    for extension, name in columns.items():
+        if extension.rpartition(".")[2] in _CLASS_EXTENSIONS:
+            kinds[name] = Kind(ClassColumn)
+        elif extension.rpartition(".")[2] in _TEXT_EXTENSIONS:
+            kinds[name] = Kind(TextColumn)
+    for candidate in candidates:
+        info = SourceInfo(
+            candidate.name, candidate.folder, tuple(dict.fromkeys(columns.values())), candidate.split, kinds=kinds
+        )
+        yield WebDatasetSource(info, candidate.path, columns)
+
+
+FORMAT = InputFormat(lambda candidate: is_webdataset(candidate.path), _open, opens_together=True)

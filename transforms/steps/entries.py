@@ -1,0 +1,132 @@
+"""A row as the catalogue describes it, and what follows from comparing that with an old record."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+
+import xxhash
+
+from ...records.catalogue import Entry, FileEntry
+from ...records.manifest import Changes
+from ..core import names
+from ..core.cells import Cell, FileRef, InlineArray, ObjectsCell
+from ..core.encoder import RecordDraft
+from ..core.job import Job
+from ..core.rows import Row, digest_of
+from .record import record_settings, row_for_function
+
+OTHER_SPLIT = "other_split"  # It is counted beside the changes, for a warning.
+
+
+def content_hash(data: bytes) -> str:
+    """It is far quicker than SHA-256, and has enough bits that no two images will share it by chance."""
+    return xxhash.xxh3_128_hexdigest(data)
+
+
+def _text_hash(text: str) -> str:
+    return xxhash.xxh3_64_hexdigest(text.encode(errors="surrogatepass"))
+
+
+def stamp_of(ref: FileRef) -> str:
+    """It is the same for rows that name one file, and it changes when that file does."""
+    where = ref.name if ref.spilled else f"{os.path.normpath(ref.path)} {ref.offset} {ref.length}"
+    return _text_hash(f"{where} {ref.version}")
+
+
+def name_of(row: Row) -> str:
+    name = next((cell.name for cell in row.cells if isinstance(cell, FileRef)), row.key)
+    return name if name.isascii() else name.encode(errors="replace").decode()
+
+
+def identity_of(row: Row, contents: Sequence[str]) -> str:
+    """What a row is known by, whatever it is called and however it is labelled."""
+    if contents:
+        return contents[0]
+    return content_hash(b"".join(cell.data for cell in row.cells if isinstance(cell, InlineArray)))
+
+
+def _meaning(cell: Cell) -> object:
+    """The ids of images and boxes are left out, because exporting the same annotations again may change them."""
+    if isinstance(cell, ObjectsCell):
+        return [(box.label, box.corners, box.is_crowd, box.is_difficult) for box in cell.objects.boxes]
+    return cell
+
+
+def _label_of(mask: FileEntry) -> str:
+    return f"{mask.column} {mask.content[:8]}"
+
+
+class Describer:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._settings = [record_settings([encoder]) for encoder in job.encoders]
+        # A target that is a number, such as a steering angle, can conflict as a class can.
+        self._are_labels = [each.is_number and names.like(names.CLASS, each.name) for each in job.columns]
+
+    def entry(self, row: Row, contents: Sequence[str]) -> Entry:
+        """`contents` has a hash of each of the row's files."""
+        labels: list[str] = []
+        files: list[FileEntry] = []
+        values = []
+        for index, cell in enumerate(row.cells):
+            encoder = self._job.encoders[index]
+            if isinstance(cell, FileRef):
+                content, settings = contents[len(files)], self._settings[index]
+                if files:
+                    values.append(content)
+                elif self._job.options.map_image:
+                    settings = digest_of([settings, repr(row_for_function(self._job, row)[1])])
+                files.append(FileEntry(encoder.column.name, content, stamp_of(cell), settings, []))
+                if encoder.column.is_target:
+                    labels.append(_label_of(files[-1]))
+            elif cell is not None:
+                values.append(repr(_meaning(cell)))
+                labels += [str(cell)] if self._are_labels[index] else encoder.class_names(cell)
+        return Entry(name_of(row), sorted(labels), identity_of(row, contents), _text_hash(" ".join(values)), files)
+
+    def reusable_columns(self, row: Row) -> set[str]:
+        """The columns whose features the row's old record has already."""
+        if not (row.match and row.match.old):
+            return set()
+        before = {(file.column, file.content, file.settings) for file in row.match.old.entry.files}
+        files = self.entry(row, row.match.contents).files
+        same = [file.column for file in files if (file.column, file.content, file.settings) in before]
+        if not same or same[0] != files[0].column:
+            return set()  # Every other picture follows the first.
+        return {each.column.name for each in self._job.encoders if each.can_reuse and each.column.name in same}
+
+
+def add_record(entry: Entry, frame: bytes, record: RecordDraft) -> None:
+    """Completes an entry with what only encoding could tell."""
+    entry.length, entry.crc = len(frame), crc_of(frame)
+    if record.geometry:
+        entry.width, entry.height = record.geometry.upright
+        entry.orientation, entry.exif_orientation = record.geometry.orientation, record.exif_orientation
+        entry.was_reshaped = record.was_reshaped
+    if record.topics:
+        for file in entry.files:
+            file.notes = record.topics.get(file.column, [])
+
+
+def crc_of(frame: bytes) -> int:
+    return int.from_bytes(frame[-4:], "little")
+
+
+def changes_of(row: Row, entry: Entry) -> list[str]:
+    """How a row differs from the old dataset, as fields of the manifest's `Changes`."""
+    if not (row.match and row.match.old and row.match.is_old):
+        return ["added"]
+    old = row.match.old.entry
+    if old.cells:
+        is_relabelled = old.cells != entry.cells
+    else:  # A dataset without a catalogue tells only its classes.
+        is_relabelled = set(old.labels) != set(entry.labels) - set(map(_label_of, entry.files))
+    changes = ["relabelled"] if is_relabelled else []
+    if old.filename and old.filename != entry.filename:
+        changes.append("renamed")
+    return changes
+
+
+def total_changes(counts: Counter[str], records: int, old_records: int) -> Changes:
+    kept = records - counts["added"]
+    return Changes(counts["added"], old_records - kept, counts["relabelled"], counts["renamed"], counts["reused"])

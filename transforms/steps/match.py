@@ -1,0 +1,150 @@
+"""The steps that bring each row together with its old record and its copies, and then put it back in its batch.
+
+Rows and old records meet twice: by name, where an unchanged file is known without being read, and then by content.
+"""
+
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import groupby, islice
+from typing import Self
+
+import msgspec
+
+from ...common.errors import ShardwrightError
+from ..core.job import Job
+from ..core.rows import Match, OldRecord, Row, pack, unpack
+from ..core.work_items import History
+from . import progress
+from .check import cost_by_split
+from .elements import BatchSummary, MatchPlan, MatchShare, MatchTask
+from .entries import name_of
+from .history import find_old_dataset, saved_records
+from .loading import load_ahead, read_file
+from .matching import identify, match_rows
+from .survey import check_all_arrived
+from .up_to_date import input_fingerprint, is_up_to_date
+
+_ROWS_IN_A_BUCKET = 20_000
+_BYTES_IN_A_BUCKET = 2_000_000_000
+_FEWEST_BUCKETS = 16  # Smaller inputs should still spread over the cores.
+_FEWEST_ROWS_IN_A_BUCKET = 100
+
+
+class PlacedRow(msgspec.Struct, array_like=True):
+    batch: int
+    index: int
+    row: Row
+
+
+def needs_matching(job: Job) -> bool:
+    return job.options.update or job.options.duplicates == "drop"
+
+
+def start_matching(job: Job, summaries: Iterable[BatchSummary]) -> Iterator[MatchTask]:
+    """Gives nothing if the output is up to date."""
+    batches = sorted(summaries, key=lambda batch: batch.id)
+    check_all_arrived(batches)
+    if is_up_to_date(job, input_fingerprint(job, batches)):
+        job.work.remove()
+        return
+    old = find_old_dataset(job)
+    rows = max(sum(batch.rows.total() for batch in batches), old.manifest.rows.written if old else 0)
+    buckets = max(
+        rows // _ROWS_IN_A_BUCKET + 1,
+        min(sum(batch.cost.total() for batch in batches) // _BYTES_IN_A_BUCKET, rows),
+        min(rows // _FEWEST_ROWS_IN_A_BUCKET, _FEWEST_BUCKETS),
+    )
+    plan = MatchPlan(buckets, by_pixels=bool(old and old.by_pixels))
+    for number, batch in enumerate(batches):
+        yield MatchTask(plan, number, batch)
+    if old:
+        job.work.save_history(History(old.manifest.to_bytes(), old.by_pixels))
+        shards = [(name, shard) for name, split in old.manifest.splits.items() for shard in split.shards]
+        for number, (split, shard) in enumerate(shards, len(batches)):
+            yield MatchTask(plan, number, None, old.manifest.fingerprint, split, shard)
+
+
+def deal_by_name(job: Job, task: MatchTask) -> Iterator[MatchShare]:
+    bucket = _Bucket(task.plan)
+    if task.batch is None:
+        records = saved_records(job, task)
+        while some := list(islice(records, _ROWS_IN_A_BUCKET)):
+            bucket.old_records = some
+            yield from bucket.deal(name_of, lambda old: old.entry.filename)
+        return
+    rows = job.work.load_rows(task.batch.name) if task.batch.name else []
+    bucket.rows = [PlacedRow(task.number, index, row) for index, row in enumerate(rows)]
+    bucket.batches = {task.number: task.batch}
+    yield from bucket.deal(name_of, lambda old: old.entry.filename)
+
+
+def deal_by_content(job: Job, shares: Iterable[MatchShare]) -> Iterator[MatchShare]:
+    bucket = _Bucket.of(shares)
+    namesakes: dict[str, list[OldRecord]] = {}
+    for old in bucket.old_records:
+        namesakes.setdefault(old.entry.filename, []).append(old)
+
+    def match_of(row: Row) -> Match:
+        return identify(job, row, namesakes.get(name_of(row), []), bucket.plan.by_pixels, read_file)
+
+    good_rows = [placed.row for placed in bucket.rows if not placed.row.problem]
+    for row, match in zip(good_rows, load_ahead(good_rows, match_of), strict=True):
+        row.match = match
+    progress.count(rows_compared=len(bucket.rows))
+    yield from bucket.deal(lambda row: row.match.identity if row.match else row.key, lambda old: old.entry.content)
+
+
+def deal_to_batches(job: Job, shares: Iterable[MatchShare]) -> Iterator[MatchShare]:
+    bucket = _Bucket.of(shares)
+    match_rows(job, [placed.row for placed in bucket.rows], bucket.old_records)
+    for number, rows in groupby(bucket.rows, key=lambda placed: placed.batch):
+        yield MatchShare(bucket.plan, number, pack(list(rows)), pack([]), {})
+    for number, batch in bucket.batches.items():
+        yield MatchShare(bucket.plan, number, pack([]), pack([]), {number: batch})
+
+
+def restore_batch(job: Job, shares: Iterable[MatchShare]) -> Iterator[BatchSummary]:
+    """The batch keeps its fingerprints, which are those of the input alone."""
+    bucket = _Bucket.of(shares)
+    rows = [placed.row for placed in bucket.rows]
+    if [batch.rows.total() for batch in bucket.batches.values()] != [len(rows)]:
+        raise ShardwrightError("the runner lost or repeated work while comparing rows. Run the command again.")
+    (batch,) = bucket.batches.values()
+    name = job.work.save_rows(rows) if rows else ""
+    yield replace(batch, name=name, rows=Counter(row.split for row in rows), cost=cost_by_split(rows))
+
+
+@dataclass
+class _Bucket:
+    plan: MatchPlan
+    rows: list[PlacedRow] = field(default_factory=list)  # In the order of the input.
+    old_records: list[OldRecord] = field(default_factory=list)
+    batches: dict[int, BatchSummary] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, shares: Iterable[MatchShare]) -> Self:
+        all_shares = list(shares)
+        bucket = cls(all_shares[0].plan)
+        for share in all_shares:
+            bucket.rows += unpack(share.rows, list[PlacedRow])
+            bucket.old_records += unpack(share.old_records, list[OldRecord])
+            bucket.batches |= share.batches
+        bucket.rows.sort(key=lambda placed: (placed.batch, placed.index))
+        return bucket
+
+    def deal(self, key_of_row: Callable[[Row], str], key_of_old: Callable[[OldRecord], str]) -> Iterator[MatchShare]:
+        dealt: dict[int, _Bucket] = defaultdict(lambda: _Bucket(self.plan))
+
+        def bucket_for(key: str) -> _Bucket:
+            return dealt[zlib.crc32(key.encode(errors="replace")) % self.plan.buckets]
+
+        for placed in self.rows:
+            bucket_for(key_of_row(placed.row)).rows.append(placed)
+        for old in self.old_records:
+            bucket_for(key_of_old(old)).old_records.append(old)
+        for number, batch in self.batches.items():
+            bucket_for(str(number)).batches[number] = batch
+        for number, bucket in dealt.items():
+            yield MatchShare(self.plan, number, pack(bucket.rows), pack(bucket.old_records), bucket.batches)
