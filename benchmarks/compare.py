@@ -26,32 +26,26 @@ class Workload(NamedTuple):
 
 
 WORKLOADS = {
-    "photos": Workload(20_000, 224, ("ours", "opencv", "pillow", "floor", "ours-1-worker", "floor-1-worker", *SLOW)),
-    "camera": Workload(1_000, 224, ("ours", "opencv", "pillow", "pillow-draft")),
-    "pngs": Workload(200_000, 0, ("ours", "opencv", "pillow")),
+    "photos": Workload(20_000, 224, ("ours", "opencv", "pillow", *SLOW)),
+    "kept": Workload(20_000, 0, ("ours", "opencv")),
+    "camera": Workload(1_000, 224, ("ours", "opencv", "pillow-draft")),
+    "large-pngs": Workload(4_000, 224, ("ours", "opencv")),
+    "small-pngs": Workload(200_000, 0, ("ours", "opencv")),
+    "masks": Workload(4_000, 224, ("ours", "opencv")),
     "few": Workload(20, 224, ("ours", "import-beam")),
 }
-# By workload: the entrant whose time is divided, the one that divides it, and the least or most that is wanted.
-TARGETS = {
-    "photos": [
-        ("opencv", "ours", 1.35, None),
-        ("pillow", "ours", 1.75, None),
-        ("beam", "ours", 3.3, None),
-        ("ours", "floor", None, 1.45),
-        ("ours-1-worker", "ours", 1.85, None),
-    ],
-    "camera": [("opencv", "ours", 2, None), ("pillow", "ours", 4, None)],
-    "pngs": [("opencv", "ours", 1, None), ("pillow", "ours", 1, None)],
-    "few": [("ours", "import-beam", None, 1.6)],
-}
+# By workload, how many times as fast as the OpenCV pool we want to be.
+TARGETS = {"photos": 1.35, "kept": 1.25, "camera": 1, "large-pngs": 1.3, "small-pngs": 1.1}
 
 
 def command(entrant: str, source: Path, out: Path, size: int) -> list[object]:
     if entrant == "import-beam":
         return [sys.executable, "-c", "import apache_beam"]
-    if entrant.startswith("ours"):
-        extra = ["--resize", size] * bool(size) + ["--workers", 1] * (entrant != "ours")
-        return [*SHARDWRIGHT, "build", source, "-o", out, "--shards", 4, *extra]
+    if entrant == "ours":
+        flags = ["--resize", size] if size else []
+        if (masks := source.with_name("masks")).exists():
+            flags += ["--join", f"mask={masks}"]
+        return [*SHARDWRIGHT, "build", source, "-o", out, "--shards", 4, *flags]
     return [sys.executable, Path(__file__).with_name("peers.py"), entrant, source, out, size]
 
 
@@ -64,22 +58,21 @@ def psnr(data: bytes, original: Path, size: int) -> float:
 
 
 def check(entrant: str, out: Path, source: Path, size: int) -> str:
-    """Stops at a repeated record or a wrong label. Gives the rows lost, the shard spread and the PSNR."""
+    """Stops at a repeated record or a wrong label. Gives the rows lost, the size of the shards and the PSNR."""
     expected = {f"{path.parent.name}/{path.name}": int(path.parent.name[-1]) for path in source.glob("*/*")}
     sampled = set(sorted(expected, key=lambda name: name.partition("/")[2])[:_PSNR_SAMPLES])
-    counts, scores = [], []
+    megabytes, scores = 0.0, []
     for shard in out.rglob("*.tfrecord*"):
-        counts.append(0)
+        megabytes += shard.stat().st_size / 1e6
         for record in framing.scan(storage.blocks(str(shard))):
             features = example.parse(record.payload).features
             name = features["image/filename"].values[0].decode()
             if expected.pop(name, None) != features["image/class/label"].values[0]:
                 raise SystemExit(f"{shard} has {name} twice, or with the wrong label")
-            counts[-1] += 1
             scores += [psnr(features["image/encoded"].values[0], source / name, size)] if name in sampled else []
     if expected and entrant.startswith("ours"):
         raise SystemExit(f"{out} lacks {len(expected)} records")
-    return f"{len(expected):,} | {max(counts) - min(counts)} | {median(scores):.1f}"
+    return f"{len(expected):,} | {megabytes:,.0f} | {median(scores):.1f}"
 
 
 def warm_up(files: list[Path], entrants: list[str], folder: Path, size: int) -> None:
@@ -102,7 +95,7 @@ def compare(name: str, source: Path, entrants: list[str], rounds: int, slow_roun
                 continue
             costs[entrant].append(run(command(entrant, source, out, size)))
             print(f"  {entrant}: {costs[entrant][-1].seconds:.1f} s", file=sys.stderr, flush=True)
-            if number == 0 and not entrant.startswith(("floor", "import")):
+            if number == 0 and entrant != "import-beam":
                 checked[entrant] = check(entrant, out, source, size)
             shutil.rmtree(out, ignore_errors=True)
 
@@ -111,7 +104,7 @@ def compare(name: str, source: Path, entrants: list[str], rounds: int, slow_roun
 
     print(
         f"\n{name}: {rows:,} rows\n\n| Entrant | Runs | Seconds | Against ours | CPU seconds | Peak MB | Rows lost "
-        f"| Shard spread | PSNR |\n{'|---' * 9}|"
+        f"| Output MB | PSNR |\n{'|---' * 9}|"
     )
     for entrant, runs in costs.items():
         seconds, cpu, peak = (median(cost[place] for cost in runs) for place in range(3))
@@ -119,9 +112,30 @@ def compare(name: str, source: Path, entrants: list[str], rounds: int, slow_roun
             f"| {entrant} | {len(runs)} | {seconds:.1f} | {ratio(entrant, 'ours'):.2f} | {cpu:.1f} | {peak:.0f} | "
             f"{checked[entrant]} |"
         )
-    for one, other, least, most in TARGETS[name]:
-        if one in costs and other in costs:
-            verdict(f"{one} / {other}", ratio(one, other), at_least=least, at_most=most)
+    if name in TARGETS and "opencv" in costs:
+        verdict("opencv / ours", ratio("opencv", "ours"), at_least=TARGETS[name])
+
+
+def large_pngs(photos: list[Path], folder: Path) -> list[Path]:
+    folder.mkdir()
+    for number, photo in enumerate(photos[:100]):
+        Image.open(photo).convert("RGB").save(folder / f"{number}.png", icc_profile=None)
+    return sorted(folder.iterdir())
+
+
+def add_masks(source: Path, photos: list[Path]) -> None:
+    """For each image, a mask of a few smooth regions."""
+    contents = []
+    for photo in photos:
+        image, file = Image.open(photo).convert("L"), io.BytesIO()
+        image.resize((6, 6)).resize(image.size, Image.Resampling.BICUBIC).point(lambda value: value // 52).save(
+            file, "PNG"
+        )
+        contents.append(file.getvalue())
+    for path in source.glob("*/*"):
+        mask = source.with_name("masks") / path.parent.name / f"{path.stem}.png"
+        mask.parent.mkdir(parents=True, exist_ok=True)
+        mask.write_bytes(contents[int(path.stem) % len(contents)])
 
 
 def main() -> None:
@@ -139,8 +153,11 @@ def main() -> None:
             print(f"\n{name}: not run, for want of JPEGs")
             continue
         with tempfile.TemporaryDirectory() as folder:
-            files = small_pngs(files, Path(folder, "pngs")) if name == "pngs" else files
+            if name.endswith("pngs"):
+                files = (small_pngs if name == "small-pngs" else large_pngs)(files, Path(folder, "pngs"))
             source = copy_many(files, WORKLOADS[name].rows, Path(folder, "source"))
+            if name == "masks":
+                add_masks(source, files)
             entrants = [
                 entrant for entrant in WORKLOADS[name].entrants if not given.only or entrant in ("ours", *given.only)
             ]

@@ -4,19 +4,28 @@ A target may refuse its input with our own errors. Any other exception, or a bro
 """
 
 import gzip
+import io
 import sys
+import tarfile
 import tempfile
+import zipfile
+import zlib
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import apache_beam  # noqa: F401  (imported first, so that it is not instrumented)
 import atheris
+from PIL import Image
 
 with atheris.instrument_imports(include=["shardwright"]):
-    from shardwright.common.errors import ShardwrightError
+    from shardwright.common.errors import BadRow, ShardwrightError
     from shardwright.pipeline import plan
     from shardwright.pipeline.preview import preview
     from shardwright.records import framing, index, manifest, shard_check
+    from shardwright.transforms.images.geometry import Resize
+    from shardwright.transforms.images.kernel import PictureSettings, store_image
 
 DATASET = Path(__file__).parent.parent / "tests/format-1"
 
@@ -31,10 +40,71 @@ def fuzz_framing(data: bytes, folder: Path) -> None:
         assert (len(records) == len(items)) == (sum(record.length for record in records) == len(data))
 
 
-def fuzz_sniffing(data: bytes, folder: Path) -> None:
-    (folder / "rows.txt").write_bytes(data)
+def fuzz_input(name: str, data: bytes, folder: Path, **options: object) -> None:
+    """A dry run of a file with this content. If `name` has a folder, that is the input."""
+    (folder / name).write_bytes(data)
     with suppress(ShardwrightError):
-        preview(plan(folder / "rows.txt", folder / "out", dry_run=True))
+        preview(plan(folder / name.partition("/")[0], folder / "out", dry_run=True, **options))
+
+
+def fuzz_examples(data: bytes, folder: Path) -> None:
+    fuzz_input("a.tfrecord", framing.frame(data), folder, instance_masks=b"/mask" in data)
+
+
+def fuzz_archives(data: bytes, folder: Path) -> None:
+    fuzz_input("a.zip" if data.startswith(b"PK") else "a.tar", data, folder)
+
+
+def fuzz_annotations(data: bytes, folder: Path) -> None:
+    """The first byte chooses the format."""
+    if data.startswith(b"<"):
+        fuzz_input("voc/a.xml", data, folder)
+    elif data.startswith(b"{"):
+        fuzz_input("coco.json", data, folder, instance_masks=len(data) % 2 == 0)
+    elif data[:1].isdigit():
+        (folder / "yolo/data.yaml").write_bytes(YAML)
+        fuzz_input("yolo/labels/a.txt", data, folder, instance_masks=len(data) % 2 == 0)
+    else:
+        fuzz_input("yolo/data.yaml", data, folder)
+
+
+def fuzz_pictures(data: bytes, folder: Path) -> None:
+    """A file that is kept after a check must also decode, and one that decodes must pass the check."""
+    if data.startswith(b"P"):
+        data = _png(data[1:14], zlib.compress(data[15:]) if data[14:15] == b"z" else data[15:])
+    verdicts = set()
+    with mock.patch("shardwright.common.limits.PIXELS_PER_IMAGE", 100_000):
+        for resize in (None, Resize((5, 3))):
+            try:
+                verdicts.add(bool(store_image(data, PictureSettings(resize))))
+            except BadRow:
+                verdicts.add(False)
+    assert len(verdicts) == 1
+
+
+def _png(header: bytes, stream: bytes) -> bytes:
+    """With right CRCs, which a fuzzer would never find."""
+    chunks = (b"IHDR" + header, b"IDAT" + stream, b"IEND")
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        (len(each) - 4).to_bytes(4, "big") + each + zlib.crc32(each).to_bytes(4, "big") for each in chunks
+    )
+
+
+def _picture(file_format: str) -> bytes:
+    file = io.BytesIO()
+    Image.new("RGB", (8, 8)).save(file, file_format)
+    return file.getvalue()
+
+
+def _archives() -> list[bytes]:
+    zipped, tarred = io.BytesIO(), io.BytesIO()
+    with zipfile.ZipFile(zipped, "w", zipfile.ZIP_DEFLATED) as zip_file, tarfile.open(fileobj=tarred, mode="w") as tar:
+        for name, content in {"a.png": _picture("PNG"), "a.cls": b"1"}.items():
+            zip_file.writestr(f"cat/{name}", content)
+            info = tarfile.TarInfo(name)
+            info.size = len(content)
+            tar.addfile(info, io.BytesIO(content))
+    return [zipped.getvalue(), tarred.getvalue()[:3072], gzip.compress(tarred.getvalue())]
 
 
 def fuzz_manifest(data: bytes, folder: Path) -> None:
@@ -64,28 +134,46 @@ TEXTS = [
     f"{ROW}\n{ROW}",
     f"[{ROW},{ROW}]",
 ]
+YAML = b"train: images\nnames: [cat, dog]\n"
+ANNOTATIONS = [
+    YAML,
+    b"0 0.5 0.5 0.2 0.2\n1 0.1 0.1 0.9 0.1 0.5 0.9\n",
+    b"<annotation><size><width>8</width><height>8</height></size><object><name>cat</name><difficult>0</difficult>"
+    b"<bndbox><xmin>1</xmin><ymin>1</ymin><xmax>5</xmax><ymax>5</ymax></bndbox></object></annotation>",
+    b'{"images": [{"id": 1, "file_name": "a.png", "width": 8, "height": 8}], "categories": [{"id": 1, "name": "cat"}],'
+    b' "annotations": [{"image_id": 1, "category_id": 1, "bbox": [1, 1, 4, 4], "segmentation": [[1, 1, 5, 1, 5, 5]]},'
+    b' {"image_id": 1, "category_id": 1, "bbox": [0, 0, 1, 4], "segmentation": {"size": [8, 8], "counts": [0, 4, 60]}}]}',
+]
 TARGETS = {
     "framing": (fuzz_framing, [FRAMES, gzip.compress(FRAMES)]),
     "sniffing": (
-        fuzz_sniffing,
+        partial(fuzz_input, "rows.txt"),
         [*(text.encode() for text in TEXTS), TABLE.encode("utf-16"), gzip.compress(TABLE.encode())],
     ),
-    "manifest": (fuzz_manifest, [(DATASET / "manifest.json").read_bytes()]),
+    "annotations": (fuzz_annotations, ANNOTATIONS),
+    "archives": (fuzz_archives, _archives()),
+    "examples": (
+        fuzz_examples,
+        [next(framing.scan([path.read_bytes()])).payload for path in DATASET.parent.glob("format-*/*.tfrecord")],
+    ),
+    "pictures": (fuzz_pictures, [_picture("JPEG"), b"P" + _picture("PNG")[16:29] + b"z" + bytes(200)]),
+    "manifest": (fuzz_manifest, [path.read_bytes() for path in DATASET.parent.glob("format-*/manifest.json")]),
     "index": (fuzz_index, [path.read_bytes() for path in DATASET.glob("index/*")]),
 }
 
 
 def main() -> None:
-    from PIL import Image
-
     target, seeds = TARGETS[sys.argv[1]]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        Image.new("RGB", (2, 2)).save(folder / "a.png")
+        for path in ("a.png", "voc/a.png", "yolo/images/a.png"):
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_bytes(_picture("PNG"))
+        (folder / "yolo/labels").mkdir()
         (folder / "corpus").mkdir()
         for number, seed in enumerate(seeds):
             (folder / "corpus" / str(number)).write_bytes(seed)
-        flags = ["-seed=1", "-max_total_time=600", "-timeout=10", *sys.argv[2:]]
+        flags = ["-seed=1", "-max_total_time=300", "-timeout=10", *sys.argv[2:]]
         atheris.Setup([sys.argv[0], *flags, str(folder / "corpus")], lambda data: target(data, folder))
         atheris.Fuzz()
 

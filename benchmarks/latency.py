@@ -1,9 +1,11 @@
-"""A build from a bucket, with and without 30 ms added to each request: python benchmarks/latency.py PHOTOS
+"""A build from a bucket, against one from disk and one with 30 ms added to each request:
+python benchmarks/latency.py PHOTOS
 
 The bucket is a minimal stand-in for Cloud Storage's JSON API, because an emulator would take most of the cores.
 """
 
 import asyncio
+import base64
 import json
 import sys
 import tempfile
@@ -12,9 +14,10 @@ from pathlib import Path
 from statistics import median
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from measure import SHARDWRIGHT, photos_in, run, verdict
+import google_crc32c
+from measure import SHARDWRIGHT, copy_many, photos_in, run, verdict
 
-ROWS = 4000
+ROWS = 8000
 DELAY_SECONDS = 0.03
 PAGE = 1000
 
@@ -22,7 +25,12 @@ PAGE = 1000
 class Bucket:
     def __init__(self, photos: list[Path]) -> None:
         contents = [photo.read_bytes() for photo in photos[:250]]
-        self.objects = dict(sorted((f"in/{n % 10}/{n}.jpg", contents[n % len(contents)]) for n in range(ROWS)))
+        self.objects = dict(
+            sorted((f"in/{n % 10}/{n}.jpg", contents[n % len(contents)] + b"%d" % n) for n in range(ROWS))
+        )
+        self.crcs = {
+            name: base64.b64encode(google_crc32c.value(data).to_bytes(4, "big")) for name, data in self.objects.items()
+        }
         self.delay = 0.0
 
     def listing(self, query: dict[str, list[str]]) -> bytes:
@@ -48,7 +56,10 @@ class Bucket:
             else:
                 body = self.listing(query) if request.path.endswith("/o") else b""
             await asyncio.sleep(self.delay)
-            writer.write(b"HTTP/1.1 %d \r\nContent-Length: %d\r\n\r\n%b" % (200 if body else 404, len(body), body))
+            head = b"HTTP/1.1 %d \r\nContent-Length: %d\r\n" % (200 if body else 404, len(body))
+            if name in self.objects and "alt" in query:
+                head += b"x-goog-hash: crc32c=%b\r\n" % self.crcs[name]
+            writer.write(head + b"\r\n" + body)
         writer.close()
 
 
@@ -57,19 +68,24 @@ def main() -> None:
     server = loop.run_until_complete(asyncio.start_server(bucket.serve, "127.0.0.1", 0, backlog=512))
     threading.Thread(target=loop.run_forever, daemon=True).start()
     address = {"STORAGE_EMULATOR_HOST": f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"}
-    ratios = []
+    ratios, cpu_ratios = [], []
     for _ in range(3):
         costs = []
+        with tempfile.TemporaryDirectory() as folder:
+            source = copy_many(photos_in(Path(sys.argv[1]))[:250], ROWS, Path(folder, "in"))
+            from_disk = run([*SHARDWRIGHT, "build", source, "-o", Path(folder, "out"), "--resize", 224])
         for bucket.delay in (0.0, DELAY_SECONDS):
             with tempfile.TemporaryDirectory() as out:
                 costs.append(run([*SHARDWRIGHT, "build", "gs://bucket/in", "-o", out, "--resize", 224], address))
                 assert f"{ROWS:,} records" in costs[-1].output
         print(
             f"  {costs[0].seconds:.1f} s ({costs[0].cpu_seconds:.1f} s of CPU) without the delay, "
-            f"{costs[1].seconds:.1f} s with it",
+            f"{costs[1].seconds:.1f} s with it; {from_disk.cpu_seconds:.1f} s of CPU from disk",
             flush=True,
         )
         ratios.append(costs[0].seconds / costs[1].seconds)
+        cpu_ratios.append(costs[0].cpu_seconds / from_disk.cpu_seconds)
+    verdict("CPU from the bucket / from disk", median(cpu_ratios), at_most=1.3)
     verdict("speed with the delay / without", median(ratios), at_least=0.75)
 
 

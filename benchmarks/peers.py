@@ -1,6 +1,8 @@
 """What people write instead of Shardwright: python benchmarks/peers.py PEER FOLDER OUT SIZE
 
-Each makes shuffled shards of centre crops at JPEG quality 90. With SIZE 0, the pools decode files and keep their bytes.
+Each makes shuffled shards of centre crops at JPEG quality 90, or as PNG from PNGs.
+If a folder `masks` lies beside FOLDER, the OpenCV pool also stores a mask for each image.
+With SIZE 0, the pools decode files and keep their bytes.
 """
 
 import io
@@ -30,9 +32,12 @@ def listing(folder: str) -> list[Item]:
     return items
 
 
-def serialise(tf: Any, data: bytes, path: str, label: int) -> bytes:
+def serialise(tf: Any, data: bytes | tuple[bytes, bytes], path: str, label: int) -> bytes:
     example = tf.train.Example()
     features = example.features.feature
+    if isinstance(data, tuple):
+        data, mask = data
+        features["image/segmentation/class/encoded"].bytes_list.value.append(mask)
     features["image/encoded"].bytes_list.value.append(data)
     features["image/filename"].bytes_list.value.append("/".join(path.split("/")[-2:]).encode())
     features["image/class/label"].int64_list.value.append(label)
@@ -47,7 +52,7 @@ def write_shards(tf: Any, out: str, items: list[Item], encoded: Any) -> None:
         writer.close()
 
 
-def with_opencv(size: int, item: Item) -> bytes:
+def with_opencv(size: int, item: Item) -> bytes | tuple[bytes, bytes]:
     import cv2
     import numpy as np
 
@@ -59,7 +64,15 @@ def with_opencv(size: int, item: Item) -> bytes:
         return data
     top, left = (pixels.shape[0] - side) // 2, (pixels.shape[1] - side) // 2
     small = cv2.resize(pixels[top : top + side, left : left + side], (size, size), interpolation=cv2.INTER_AREA)
-    return cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, QUALITY])[1].tobytes()
+    if item[0].endswith(".png"):
+        return cv2.imencode(".png", small)[1].tobytes()
+    image = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, QUALITY])[1].tobytes()
+    root, _, label, name = item[0].rsplit("/", 3)
+    mask_path = f"{root}/masks/{label}/{name.rpartition('.')[0]}.png"
+    if not os.path.exists(mask_path):
+        return image
+    mask = cv2.imread(mask_path, cv2.IMREAD_GRAYSCALE)[top : top + side, left : left + side]
+    return image, cv2.imencode(".png", cv2.resize(mask, (size, size), interpolation=cv2.INTER_NEAREST))[1].tobytes()
 
 
 def with_pillow(size: int, item: Item, draft: bool = False) -> bytes:
@@ -87,18 +100,6 @@ def pool(work: Callable[[int, Item], bytes], items: list[Item], out: str, size: 
         write_shards(tf, out, items, encoded)
 
 
-def decode_and_encode(size: int, item: Item) -> None:
-    import simplejpeg
-
-    pixels = simplejpeg.decode_jpeg(Path(item[0]).read_bytes())
-    simplejpeg.encode_jpeg(pixels[:size, :size].copy(), QUALITY, colorsubsampling="420")
-
-
-def floor(items: list[Item], out: str, size: int, cores: int = CORES) -> None:
-    with multiprocessing.get_context("fork").Pool(cores) as workers:
-        workers.map(partial(decode_and_encode, size), items, chunksize=50)
-
-
 def with_tensorflow(path: Any, size: int) -> Any:
     import tensorflow as tf
 
@@ -118,12 +119,13 @@ def tf_data(items: list[Item], out: str, size: int) -> None:
     write_shards(tf, out, items, (data for batch in batches.as_numpy_iterator() for data in batch))
 
 
-def beam_settings() -> tuple[Any, Any]:
+def beam_settings(workers: int = CORES) -> tuple[Any, Any]:
     """Beam's own worker processes, one for each core. Their servers listen on every interface while they run."""
     from apache_beam.options.pipeline_options import PipelineOptions
     from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
-    return FnApiRunner(), PipelineOptions(direct_num_workers=CORES, direct_running_mode="multi_processing", flags=[])
+    mode = "multi_processing" if workers > 1 else "in_memory"
+    return FnApiRunner(), PipelineOptions(direct_num_workers=workers, direct_running_mode=mode, flags=[])
 
 
 def encode_eagerly(path: str, size: int, compiled: dict[int, Any] = {}) -> bytes:  # noqa: B006
@@ -177,7 +179,8 @@ def tfds_beam(items: list[Item], out: str, size: int) -> None:
         def _generate_examples(self) -> Any:
             return beam.Create(items) | beam.Map(to_example)
 
-    runner, options = beam_settings()
+    # With several workers, Beam's runner loses elements of a graph that is shaped like TFDS's, even without TFDS.
+    runner, options = beam_settings(workers=1)
     config = tfds.download.DownloadConfig(
         beam_runner=runner, beam_options=options, num_shards=SHARDS, try_download_gcs=False
     )
@@ -191,8 +194,6 @@ PEERS: dict[str, Callable[[list[Item], str, int], None]] = {
     "tf.data": tf_data,
     "beam": textbook_beam,
     "tfds": tfds_beam,
-    "floor": floor,
-    "floor-1-worker": partial(floor, cores=1),
 }
 
 if __name__ == "__main__":

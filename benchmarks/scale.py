@@ -44,7 +44,7 @@ def growth(photos: list[Path], root: Path) -> None:
     (root / "million.csv").write_text("path,label\n" + "".join(names))
     small, large = profile(root / "tenth.csv", root / "out"), profile(root / "million.csv", root / "out")
     verdict("time for 1,000,000 / for 100,000", large["seconds"] / small["seconds"], at_most=11)
-    verdict("a worker's peak MB", large["worker_mb"], at_most=300)
+    verdict("a worker's peak for 1,000,000 / for 100,000", large["worker_mb"] / small["worker_mb"], at_most=1.1)
     verdict("the driver's peak MB", large["driver_mb"], at_most=1000)
     print(f"  serial at 1,000,000 rows: {serial_seconds(large):.1f} s")
     few, more = (
@@ -52,7 +52,9 @@ def growth(photos: list[Path], root: Path) -> None:
         for n in (500, 5500)
     )
     encoding = (more.seconds - few.seconds) / 5000 * MILLION
-    before = large["seconds"] - sum(large["stages"][name]["wall"] for name in ("encode", "cut", "write", "commit"))
+    before = large["seconds"] - sum(
+        large["stages"][name]["wall"] for name in ("encode", "duplicates", "cut", "write", "commit", "delete")
+    )
     print(f"  reading and ordering 1,000,000 rows: {before:.1f} s; encoding as many photos would take {encoding:.0f} s")
     verdict("reading and ordering, in % of encoding", 100 * before / encoding, at_most=3)
 

@@ -21,6 +21,8 @@ STAGE_OF_STEP = {
     "write_shard": "write",
     "verify_shard": "write",
     "commit_manifest": "commit",
+    "delete_scratch": "delete",
+    "finish": "finish",
 }
 
 

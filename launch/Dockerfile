@@ -1,12 +1,18 @@
 # One image for the Flex Template's launcher and for the workers. Build it from the root of the checkout.
-FROM python:3.11-slim
+# Workers need the launcher's minor version of Python and its exact version of Beam. build_template.sh sets both.
+ARG PYTHON=3.11
+ARG BEAM=2.78.0
 
-COPY --from=apache/beam_python3.11_sdk:2.78.0 /opt/apache/beam /opt/apache/beam
+FROM apache/beam_python${PYTHON}_sdk:${BEAM} AS beam
+FROM python:${PYTHON}-slim
+ARG BEAM
+
+COPY --from=beam /opt/apache/beam /opt/apache/beam
 COPY --from=gcr.io/dataflow-templates-base/python311-template-launcher-base:latest \
     /opt/google/dataflow/python_template_launcher /opt/google/dataflow/python_template_launcher
 
 COPY . /tmp/source
-RUN pip install --no-cache-dir --constraint /tmp/source/constraints.txt "/tmp/source[gcp,aws,heic]" \
+RUN pip install --no-cache-dir --constraint /tmp/source/constraints.txt "apache-beam==${BEAM}" "/tmp/source[gcp,aws,heic]" \
     && pip check \
     && install -D /tmp/source/launch/flex_main.py /template/main.py \
     && rm -r /tmp/source

@@ -28,6 +28,7 @@ class BuildDisplay(Watcher):
         self._notes_shown: tuple[str, ...] = ()
         self._bar: Any = None
         self._names: list[str] = []
+        self._stratifies = False
 
     def __enter__(self) -> Self:
         return self
@@ -40,7 +41,7 @@ class BuildDisplay(Watcher):
         if job.copies_records:
             say(f"Copying the records of {count_of(len(job.inputs), 'file')} into {some_of(job.overview.splits, 10)}.")
             return
-        self._names = [column.name for column in job.columns]
+        self._names, self._stratifies = [column.name for column in job.columns], job.options.stratify
         say("Columns (--column NAME=KIND changes one):")
         lines = [[column.name, column.describe()] for column in job.columns]
         if job.split_column:
@@ -86,6 +87,8 @@ class BuildDisplay(Watcher):
             f"{count_of(preview.rows.total(), 'row')}: "
             + ", ".join(f"{name or 'no split'} {count:,}" for name, count in sorted(preview.rows.items()))
         )
+        if self._stratifies:
+            say("A build then divides train by --stratify.")
         if preview.dropped:
             say(f"Your function drops at least {preview.dropped:,} of them.")
         if preview.bad:

@@ -24,6 +24,8 @@ def metadata() -> dict[str, Any]:
     for name, option in _OPTIONS.items():
         spec = SPECS[option]
         help = f"{spec.help}. Takes {spec.metavar or 'true or false'}."
+        if "," in spec.metavar:
+            help += " gcloud cuts --parameters at commas, so start them with ^~^ and put ~ between them."
         parameters.append(parameter(name, f"{help} {_SEVERAL}" if spec.repeats else help))
     description = "Turns images and their labels into balanced, verified TFRecord shards."
     return {"name": "Shardwright", "description": description, "parameters": parameters}

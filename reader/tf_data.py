@@ -39,10 +39,11 @@ class _Run(NamedTuple):
 def _tensorflow_can_read(path: str) -> bool:
     """Its own readers are faster, but it has none for S3, and its GCS reader knows of no emulator."""
     scheme = path.partition("://")[0]
-    is_native = (
-        scheme == "gs" and "STORAGE_EMULATOR_HOST" not in os.environ and scheme in tf.io.gfile.get_registered_schemes()
-    )
-    return is_native or not storage.is_remote(path)
+    if scheme == "gs" and "STORAGE_EMULATOR_HOST" not in os.environ and scheme in tf.io.gfile.get_registered_schemes():
+        from ..common.storage.gcs import tensorflow_has_credentials
+
+        return tensorflow_has_credentials()
+    return not storage.is_remote(path)
 
 
 def _after_checking(records: Any, path: Any, offset: Any, expected: Any, length: int, message: str) -> Any:

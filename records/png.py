@@ -1,9 +1,10 @@
-"""What Pillow lacks for PNG: checking every chunk, and colour at 16 bits a channel."""
+"""What Pillow lacks for PNG: checking every chunk and the pixels' stream, quick encoding, and 16-bit colour."""
 
 import io
 import struct
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -12,9 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageFile, PngImagePlugin
 
+from . import run_lengths
+
 MAGIC = b"\x89PNG\r\n\x1a\n"
 _COLOUR_TYPES = {1: 0, 3: 2, 4: 6}  # by number of channels
 _DIFFERENCE_FROM_ROW_ABOVE = 2  # One of PNG's filters.
+_LAST_FILTER = 4
+_MOST_INFLATION = 1032  # Deflate can do no better.
 _SAMPLES = {2: 3, 4: 2, 6: 4}  # by colour type
 _INTERLACED_PASSES = [(0, 0, 8, 8), (4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4), (0, 2, 2, 4), (1, 0, 2, 2), (0, 1, 1, 2)]
 
@@ -27,7 +32,9 @@ def chunks(data: bytes) -> Iterator[tuple[bytes, bytes]]:
         if end + 4 > len(data):
             raise ValueError("the file is truncated")
         kind, content = data[at + 4 : at + 8], data[at + 8 : end]
-        if kind[:1].isupper() and zlib.crc32(content, zlib.crc32(kind)) != int.from_bytes(data[end : end + 4], "big"):
+        if kind[:1].isupper() and deflate.crc32(content, deflate.crc32(kind)) != int.from_bytes(
+            data[end : end + 4], "big"
+        ):
             raise ValueError("the file is damaged: a PNG chunk fails its CRC")
         if kind == b"IEND":
             return
@@ -35,22 +42,36 @@ def chunks(data: bytes) -> Iterator[tuple[bytes, bytes]]:
         at = end + 4
 
 
-def _chunk(kind: bytes, content: bytes) -> bytes:
-    return struct.pack(">I", len(content)) + kind + content + struct.pack(">I", zlib.crc32(kind + content))
+def _chunk(kind: bytes, content: bytes | bytearray) -> bytes:
+    crc = deflate.crc32(content, deflate.crc32(kind))
+    return b"".join((struct.pack(">I", len(content)), kind, content, struct.pack(">I", crc)))
 
 
-def encode(pixels: NDArray[Any], is_filtered: bool = True) -> bytes:
-    """For uint8 or uint16. Filtering makes photos smaller, and only costs time where most pixels are alike."""
+def _file(header: bytes, stream: bytes | bytearray) -> bytes:
+    return b"".join((MAGIC, _chunk(b"IHDR", header), _chunk(b"IDAT", stream), _chunk(b"IEND", b"")))
+
+
+def _header(width: int, height: int, bits: int, channels: int) -> bytes:
+    return struct.pack(">IIBBBBB", width, height, bits, _COLOUR_TYPES[channels], 0, 0, 0)
+
+
+def encode_object(size: tuple[int, int], left: int, top: int, region: NDArray[np.uint8]) -> bytes:
+    """A grey picture that is 0 everywhere, except in a region of 0 and 1."""
+    width, height = size
+    lines = np.zeros((height, 1 + width), np.uint8)  # Each starts with its filter, which is none.
+    lines[top : top + region.shape[0], 1 + left : 1 + left + region.shape[1]] = region
+    return _file(_header(width, height, 8, 1), run_lengths.compress(lines.ravel()))
+
+
+def encode(pixels: NDArray[Any]) -> bytes:
+    """For uint8 or uint16."""
     height, width, channels = pixels.shape
     rows = np.ascontiguousarray(pixels, pixels.dtype.newbyteorder(">")).view(np.uint8).reshape(height, -1)
     lines = np.empty((height, rows.shape[1] + 1), np.uint8)
-    lines[:, 0] = _DIFFERENCE_FROM_ROW_ABOVE if is_filtered else 0
+    lines[:, 0] = _DIFFERENCE_FROM_ROW_ABOVE
     lines[:, 1:] = rows
-    if is_filtered:
-        lines[1:, 1:] -= rows[:-1]
-    header = struct.pack(">IIBBBBB", width, height, 8 * pixels.itemsize, _COLOUR_TYPES[channels], 0, 0, 0)
-    stream = bytes(deflate.zlib_compress(lines.data, 1))
-    return MAGIC + _chunk(b"IHDR", header) + _chunk(b"IDAT", stream) + _chunk(b"IEND", b"")
+    lines[1:, 1:] -= rows[:-1]
+    return _file(_header(width, height, 8 * pixels.itemsize, channels), deflate.zlib_compress(lines.data, 1))
 
 
 def raw_mode(image: ImageFile.ImageFile) -> str:
@@ -94,27 +115,38 @@ def _stream_size(header: bytes) -> int:
     return size
 
 
-def checked_stream(header: bytes, stream: bytes) -> bytes | None:
-    """The pixels' zlib stream, or None if it holds more than the header needs.
+def checked_lines(header: bytes, stream: bytes) -> bytes | bytearray | None:
+    """The inflated lines of pixels, or None if the stream holds more than the header needs.
 
     Raises ValueError if it holds less or fails its checksum. Pillow notices neither, and fills in black.
     """
-    inflater, spare, rest, piece = zlib.decompressobj(), -_stream_size(header), stream, b""
+    size = _stream_size(header)
+    with suppress(deflate.DeflateError):
+        lines: bytearray = deflate.zlib_decompress(stream, min(size, len(stream) * _MOST_INFLATION))
+        if len(lines) == size:
+            return lines
+    # The quick library only says that something is wrong, and zlib says what.
+    inflater = zlib.decompressobj()
     try:
-        while spare <= 0 and not inflater.eof and (piece := inflater.decompress(rest, 1 << 20)):
-            spare += len(piece)
-            rest = inflater.unconsumed_tail
+        found = inflater.decompress(stream, size + 1)
     except zlib.error:
         raise ValueError("the file is damaged: its pixels cannot be decompressed") from None
-    if spare < 0 or not (spare or inflater.eof):
-        raise ValueError("the file is truncated")
-    if spare:
+    if len(found) > size:
         return None
-    # A small image has just been inflated whole. Wrapped without compression, it need not be inflated again.
-    if len(piece) == _stream_size(header) < 1 << 16:
-        return (
-            struct.pack("<3sHH", b"\x78\x01\x01", len(piece), len(piece) ^ 0xFFFF)
-            + piece
-            + zlib.adler32(piece).to_bytes(4, "big")
-        )
-    return stream
+    if len(found) < size or not inflater.eof:
+        raise ValueError("the file is truncated")
+    return found
+
+
+def has_known_filters(lines: bytes | bytearray, height: int) -> bool:
+    """Each line starts with its filter. Any bytes may follow, so undoing the filters could show no further damage."""
+    return max(lines[:: len(lines) // height]) <= _LAST_FILTER
+
+
+def unfiltered(header: bytes, lines: bytes | bytearray) -> NDArray[np.uint8]:
+    """The pixels of 8-bit lines. They are wrapped without compression, so that they are not inflated a second time."""
+    import pyspng
+
+    stream = deflate.zlib_compress(lines, 0)
+    pixels: NDArray[np.uint8] = pyspng.load(_file(header, stream))
+    return pixels.reshape(*pixels.shape[:2], -1)

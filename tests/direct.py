@@ -59,10 +59,16 @@ def all_but_the_commit(job):
     return Elements(groups, parts, encoded, datasets, plans, written)
 
 
+def commit_and_clean_up(job, written):
+    for folders in run_step(commit.commit_manifest, job, written):
+        list(run_step(commit.delete_scratch, job, folders))
+    list(run_step(commit.finish, job, None))
+
+
 def run_directly(job, on_counts):
     progress.count_listeners.add(on_counts)
     try:
         if written := all_but_the_commit(job).written:
-            list(run_step(commit.commit_manifest, job, written))
+            commit_and_clean_up(job, written)
     finally:
         progress.count_listeners.remove(on_counts)

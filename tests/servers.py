@@ -87,9 +87,12 @@ class Bucket:
     def __init__(self, scheme, port):
         self.url, self._port, self._lock = f"{scheme}://bucket", port, threading.Lock()
         self.fault = lambda method, path: None
+        self.bytes_sent = 0
 
     def answer(self, method, path, body, headers):
         fault = self.fault(method, path)
+        if isinstance(fault, tuple):
+            return fault
         if isinstance(fault, int):
             return fault, [], b"{}" * (method != "HEAD")
         if fault == "drop":
@@ -97,6 +100,7 @@ class Bucket:
         headers.pop("Expect", None)
         with self._lock:  # the emulators take one request at a time
             status, answered, content = request(self._port, method, path, body, headers)
+        self.bytes_sent += len(content)
         return status, answered, content[: len(content) // 2] if fault == "cut" else content
 
     def upload(self, folder):
@@ -142,6 +146,7 @@ class Dataflow:
 
     def __init__(self):
         self.jobs, self.state, self.counters, self.errors = [], "JOB_STATE_RUNNING", {}, []
+        self.polls_without_messages = 0  # The real service gives them up to a minute late.
 
     def answer(self, method, path, body, headers):
         path = path.partition("?")[0]
@@ -157,6 +162,8 @@ class Dataflow:
                 )
             self.jobs.append(job)
             reply["clientRequestId"] = job["clientRequestId"]
+        elif path.endswith("/messages") and self.polls_without_messages:
+            self.polls_without_messages -= 1
         elif path.endswith("/messages"):
             reply = {
                 "jobMessages": [{"messageText": text, "messageImportance": "JOB_MESSAGE_ERROR"} for text in self.errors]

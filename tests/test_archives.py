@@ -26,6 +26,7 @@ from helpers import (
 )
 from shardwright.common import limits
 from shardwright.common.storage import archives
+from shardwright.reader import open_dataset
 
 
 def tar(path, members):
@@ -144,3 +145,30 @@ def test_the_real_webdataset(data):
             f"{each.name[:-4]}.png": [int(archive.extractfile(each).read())] for each in archive if "cls" in each.name
         }
     assert {name: each["image/class/label"] for name, each in by_name().items()} == wanted and len(wanted) == 90
+
+
+def test_class_folders_with_captions_are_no_webdataset():
+    members = {}
+    for number, label in enumerate(["cat", "dog"]):
+        members |= {f"{label}/0.png": png(number), f"{label}/0.txt": b"a pet"}
+    ok("build -o out", tar("a.tar", members))
+    assert open_dataset("out").class_names == ["cat", "dog"]
+
+
+def test_numbers_after_a_dot_tell_rows_apart():
+    members = {
+        f"cat.{n}.{extension}": content for n in range(3) for extension, content in (("png", png(n)), ("cls", b"1"))
+    }
+    ok("build -o out", tar("a.tar", members))
+    assert len(rows()) == 3
+
+
+def test_what_would_be_misread_is_refused():
+    write("both.tar", b"".join(Path(tar("a.tar", {f"{n}.png": png(n)})).read_bytes() for n in range(2)))
+    assert "more follows the end" in fails("build both.tar -o out")
+    with zipfile.ZipFile("gbk.zip", "w") as archive:
+        archive.writestr("NAME/0.png", png(0))
+    write("gbk.zip", Path("gbk.zip").read_bytes().replace(b"NAME", "小猫".encode("gbk")[::-1]))
+    assert "code page" in fails("build gbk.zip -o out")
+    class_folders(each=1)
+    assert "Unpack it" in fails("build -o out", shutil.make_archive("a", "bztar", "in"))

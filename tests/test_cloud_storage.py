@@ -1,15 +1,38 @@
+import gzip
+import itertools
+import json
+import os
 import random
+import re
+import shutil
+import tempfile
+import time
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import all_bytes, class_folders, fails, flat, ok, rejects, rows, run, save, shard_bytes, write
+from helpers import (
+    all_bytes,
+    class_folders,
+    fails,
+    flat,
+    noise,
+    ok,
+    pictures,
+    rejects,
+    rows,
+    run,
+    save,
+    shard_bytes,
+    write,
+)
 from servers import bucket_on
 from shardwright.common import storage
-from shardwright.common.storage import cloud
+from shardwright.common.storage import cloud, gcs
 from shardwright.pipeline import build
-from shardwright.reader import open_dataset
+from shardwright.reader import open_dataset, tf_data
 
 pytestmark = pytest.mark.slow
 
@@ -92,6 +115,7 @@ def test_passing_faults_lose_no_row(bucket):
 def test_an_outage_fails_the_build_and_rejects_nothing(bucket, status, monkeypatch):
     monkeypatch.setattr(cloud, "ATTEMPTS", 2)
     monkeypatch.setattr(cloud, "RETRY_SECONDS", 1)
+    monkeypatch.setattr(cloud, "THROTTLED_SECONDS", 1)
     class_folders()
     bucket.upload("in")
     bucket.fault = lambda method, path: status if path.partition("?")[0].endswith("3.png") else None
@@ -116,3 +140,144 @@ def test_an_unwritable_output_is_found_before_any_work(bucket):
     class_folders()
     bucket.fault = lambda method, path: 403 if method in ("POST", "PUT") else None
     assert "Access was refused" in fails(f"build in -o {bucket.url}/out")
+
+
+def only_on(scheme, bucket):
+    if not bucket.url.startswith(scheme):
+        pytest.skip(f"only {scheme} does this")
+
+
+def test_a_cold_bucket_is_waited_for_after_the_client_has_given_up(bucket, monkeypatch):
+    monkeypatch.setattr(cloud, "ATTEMPTS", 1)
+    monkeypatch.setattr(cloud, "RETRY_SECONDS", 0.3)
+    storage.write(f"{bucket.url}/a", lambda: [b"content"])
+    warm_at = time.monotonic() + 2
+    bucket.fault = lambda method, path: 503 if time.monotonic() < warm_at else None
+    assert storage.read(f"{bucket.url}/a") == b"content"
+
+
+def test_a_large_shard_never_touches_the_workers_disk(bucket, monkeypatch):
+    monkeypatch.setattr(cloud, "_LARGEST_SINGLE_UPLOAD", 1 << 20)
+    monkeypatch.setattr(tempfile, "SpooledTemporaryFile", None)
+    content = [random.Random(n).randbytes(1_000_003) for n in range(40)]
+    storage.write(f"{bucket.url}/large", lambda: content)
+    assert storage.read(f"{bucket.url}/large") == b"".join(content)
+    with pytest.raises(ZeroDivisionError):
+        storage.write(f"{bucket.url}/half", lambda: (content[n] * (1 // (n < 36)) for n in range(40)))
+    assert storage.stat(f"{bucket.url}/half") is None
+
+
+def test_an_upload_that_is_gone_starts_again(bucket):
+    only_on("gs", bucket)
+    class_folders()
+    ok("build in -o out")
+    answers = itertools.cycle([410, None])
+    bucket.fault = lambda method, path: next(answers) if "/upload/" in path else None
+    ok(f"build in -o {bucket.url}/out")
+    assert remote_shards(bucket) == shard_bytes()
+    ok(f"verify {bucket.url}/out")
+
+
+def test_objects_that_are_stored_gzipped_give_the_same_records(bucket):
+    only_on("gs", bucket)
+    class_folders(each=2)
+    ok("build in -o out")
+    for path in Path("in").rglob("*.png"):
+        write(path, gzip.compress(path.read_bytes()))
+    bucket.upload("in")
+
+    def as_stored(method, path):
+        if "/download/" in path:
+            name = unquote(path.partition("/o/")[2].partition("?")[0])
+            return (200, [("Content-Encoding", "gzip")], Path(name).read_bytes()) if Path(name).exists() else 404
+        return None
+
+    bucket.fault = as_stored
+    ok(f"build {bucket.url}/in -o remote")
+    assert shard_bytes("remote") == shard_bytes()
+
+
+def test_a_quick_read_that_fails_its_crc_is_made_again(bucket):
+    only_on("gs", bucket)
+    storage.write(f"{bucket.url}/a", lambda: [b"content"])
+    answers = iter([(200, [("x-goog-hash", "crc32c=AAAAAA==")], b"damaged")])
+    bucket.fault = lambda method, path: next(answers, None)
+    assert storage.read(f"{bucket.url}/a") == b"content"
+
+
+def test_without_the_right_to_list_a_missing_image_is_one_bad_row(bucket):
+    only_on("s3", bucket)
+    pictures("in/a.png", "in/b.png")
+    write("in/m.csv", "image\nabsent.png\na.png\nb.png\n")
+    bucket.upload("in")
+    bucket.fault = lambda method, path: 403 if "list-type" in path or "absent" in path else None
+    ok(f"build {bucket.url}/in/m.csv -o out --skip-missing")
+    assert [reject["file"] for reject in rejects()] == ["absent.png"] and len(rows()) == 2
+
+
+def test_row_groups_are_not_fetched_many_times_over(bucket):
+    images = [save("a.png", noise(n, 300, 300)).read_bytes() for n in range(40)]
+    Path("in").mkdir()
+    pd.DataFrame({"image": images}).to_parquet("in/t.parquet", row_group_size=1)
+    bucket.upload("in")
+    bucket.bytes_sent = 0
+    ok(f"build {bucket.url}/in/t.parquet -o out")
+    # The launcher's sample reads it once, and the workers once more.
+    assert bucket.bytes_sent < 4 * Path("in/t.parquet").stat().st_size
+
+
+def test_a_public_bucket_needs_no_credentials(bucket, monkeypatch):
+    storage.write(f"{bucket.url}/a", lambda: [b"content"])
+    if bucket.url.startswith("gs"):
+        monkeypatch.setenv("API_ENDPOINT_OVERRIDE", os.environ["STORAGE_EMULATOR_HOST"])
+    for name in (
+        "STORAGE_EMULATOR_HOST",
+        "AWS_ACCESS_KEY_ID",
+        "AWS_SECRET_ACCESS_KEY",
+        "GOOGLE_APPLICATION_CREDENTIALS",
+    ):
+        monkeypatch.delenv(name, raising=False)
+    for name in ("CLOUDSDK_CONFIG", "AWS_SHARED_CREDENTIALS_FILE", "AWS_CONFIG_FILE"):
+        monkeypatch.setenv(name, "nowhere")
+    storage._remote_store.cache_clear()
+    if bucket.url.startswith("gs"):
+        assert gcs.GcsClient()._client.api_endpoint.startswith("http://127.0.0.1:")
+    bucket.fault = lambda method, path: (200, [], b"public") if "/a" in path else 403
+    assert storage.read(f"{bucket.url}/a") == b"public"
+    with pytest.raises(PermissionError, match="credentials were found, and the bucket is not public"):
+        storage.read(f"{bucket.url}/private")
+    monkeypatch.undo()
+    storage._remote_store.cache_clear()
+
+
+def test_an_update_downloads_no_unchanged_object_and_archives_are_read(bucket):
+    class_folders()
+    shutil.make_archive("packed/in", "zip", "in")
+    bucket.upload("in")
+    bucket.upload("packed")
+    line = f"build {bucket.url}/in -o {bucket.url}/out"
+    ok(line)
+    ok(f"build {bucket.url}/packed/in.zip -o from-zip --workers 2")
+    assert shard_bytes("from-zip") == remote_shards(bucket)
+    save("new/in/cat/new.png", flat(1))
+    storage.write(f"{bucket.url}/in/cat/new.png", lambda: [Path("new/in/cat/new.png").read_bytes()])
+    fetched = set()
+    is_download = re.compile(r"/download/.*png|^/bucket/in/.*png").search
+    bucket.fault = lambda method, path: fetched.add(unquote(path)) if method == "GET" and is_download(path) else None
+    assert "1 added, 0 removed, 0 relabelled, 0 renamed, 12 reused" in ok(line, "--update")
+    assert fetched and all("new.png" in path for path in fetched)
+
+
+def test_tensorflow_reads_a_bucket_itself_only_with_credentials_that_it_knows(monkeypatch):
+    monkeypatch.delenv("STORAGE_EMULATOR_HOST")
+    monkeypatch.setattr(tf_data.tf.io.gfile, "get_registered_schemes", lambda: ["gs"])
+    user = {"type": "authorized_user", "client_id": "a", "client_secret": "b", "refresh_token": "c"}
+    address = "http://127.0.0.1:9/v1/projects/-/serviceAccounts/a@example.invalid:generateAccessToken"
+    impersonated = {
+        "type": "impersonated_service_account",
+        "source_credentials": user,
+        "service_account_impersonation_url": address,
+    }
+    for content, is_known in ((user, True), (impersonated, False)):
+        monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", str(write("key.json", json.dumps(content))))
+        assert tf_data._tensorflow_can_read("gs://bucket/out") == is_known

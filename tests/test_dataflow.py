@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -265,3 +266,48 @@ def test_the_templates_metadata_is_valid_and_current():
     assert json.loads(text) == flex_template.metadata(), "write it again: python -m shardwright.launch.flex_template"
     parameters = TemplateMetadata.from_json(text).parameters
     assert [parameter.name for parameter in parameters if not parameter.is_optional] == ["input", "output"]
+
+
+def test_the_cause_is_found_in_late_messages_that_end_in_noise(service):
+    service.state, service.polls_without_messages = "JOB_STATE_FAILED", 2
+    service.errors = [
+        "Traceback (most recent call last):\n  File x\ngoogle.api_core.exceptions.Forbidden: 403 GET a.jpg "
+        "[while running 'Encode']\n\npassed through:\n==>\n    dist_proc/dax/fnapi_service_impl.cc:1341",
+        "Workflow failed. Causes: S05 failed.\n  Root cause: unknown\nWorker ID: shardwright-harness-x1",
+    ]
+    error = fails(service.line)
+    assert "Forbidden: 403 GET a.jpg\n  Workflow failed" in error and "Worker ID" not in error
+
+
+def test_the_permission_that_beam_needs_is_checked_at_once(service, bucket):
+    bucket.fault = lambda method, path: 403 if path.partition("?")[0].endswith("/b/bucket") else None
+    try:
+        assert "roles/storage.legacyBucketReader" in fails(service.line) and not service.jobs
+    finally:
+        bucket.fault = lambda method, path: None
+
+
+def test_a_bare_bucket_gets_a_temporary_folder(service):
+    assert "gs://bucket/tmp is used" in ok(service.line.replace("gs://bucket/tmp", "gs://bucket"), "--no-wait")
+    assert "bucket/tmp/" in service.jobs[0]["environment"]["tempStoragePrefix"]
+
+
+def test_the_image_gets_the_launchers_python_and_beam_and_all_of_the_source():
+    write("bin/gcloud", '#!/bin/sh\nif [ "$1" = builds ]; then cp -R "$3" context; fi\n').chmod(0o755)
+    path = os.pathsep.join([os.path.abspath("bin"), os.path.dirname(sys.executable), os.environ["PATH"]])
+    subprocess.run(
+        [ROOT / "launch/build_template.sh", "p", "image", "gs://b/t.json"], env=os.environ | {"PATH": path}, check=True
+    )
+    settings = re.findall(r"^ARG \w+=(.*)", Path("context/Dockerfile").read_text(), re.MULTILINE)
+    assert settings == [f"{sys.version_info.major}.{sys.version_info.minor}", metadata.version("apache-beam")]
+    assert {path.parent.name for path in Path("context").glob("*/py.typed")} == {
+        path.parent.name for path in ROOT.glob("*/py.typed")
+    }
+
+
+def test_the_documented_template_command_survives_gclouds_parsing():
+    page = (ROOT / "docs/dataflow.md").read_text()
+    (written,) = re.findall(r"--parameters '\^~\^(.*)'", page)
+    parameters = dict(item.split("=", 1) for item in written.split("~"))
+    arguments = flex_template.build_arguments([f"--{name}={value}" for name, value in parameters.items()])
+    assert "--split=train=0.8,validation=0.2" in arguments and "roles/artifactregistry.reader" in page

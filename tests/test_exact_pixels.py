@@ -3,14 +3,19 @@
 import io
 import random
 import struct
+import zlib
+from collections import Counter
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
 import pytest
+import simplejpeg
 from helpers import fails, flat, noise, ok, rejects, save, write
 from PIL import Image
 from shardwright.common.errors import BadRow
-from shardwright.transforms.images import decode
+from shardwright.records import png
+from shardwright.transforms.images import decode, jpeg
 from test_images import encoded, scene, stored
 
 PHOTO = encoded(scene(640, 480), "JPEG", quality=90)
@@ -42,7 +47,9 @@ def is_refused(file):
 @pytest.mark.parametrize("name", HARMLESS)
 def test_a_harmless_warning_changes_no_pixel_and_hides_no_damage(name):
     assert (stored(HARMLESS[name]) == stored(PHOTO)).all()
-    assert decode.decode(HARMLESS[name], lambda size, orientation: 4).pixels.shape == (120, 160, 3)
+    assert decode.decode(
+        HARMLESS[name], SimpleNamespace(shrink=lambda *_: 4, keeps=lambda file: False)
+    ).pixels.shape == (120, 160, 3)
     assert is_refused(HARMLESS[name][:-20_000] + b"\xff\xd9")
     assert sum(is_refused(overwritten(HARMLESS[name], seed)) for seed in range(20)) >= (8 if "the end" in name else 17)
 
@@ -127,3 +134,29 @@ def test_a_mask_whose_ids_would_change_is_refused():
     write("masks/c.png", file.getvalue()[:-13] + b"\0" + file.getvalue()[-12:])
     ok("build img --join mask=masks -o out --max-bad 2")
     assert [reject["file"] for reject in rejects()] == ["b.pgm", "c.png"]
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+def test_checking_a_kept_jpeg_finds_all_the_damage_that_decoding_it_does(progressive):
+    scene = Image.fromarray(noise(0, 20, 15)).resize((160, 120))
+    whole, chance, verdicts = save("a.jpg", scene, progressive=progressive).read_bytes(), random.Random(0), Counter()
+    for _ in range(400):
+        at = chance.randrange(2, len(whole))
+        data = whole[:at] + chance.randbytes(chance.choice([1, 1, 30])) + whole[at + chance.choice([0, 1, 30]) :]
+        try:
+            height, width, _, _ = simplejpeg.decode_jpeg_header(data)
+            if height * width > 1e6:
+                continue
+            is_sound = simplejpeg.decode_jpeg(data) is not None
+        except (ValueError, KeyError):
+            is_sound = False
+        verdicts[is_sound, jpeg.is_regular(data) if is_sound or b"\xff\xda" in data else False] += 1
+    assert verdicts.keys() == {(True, True), (False, False)}
+
+
+@pytest.mark.parametrize("flags", ["", "--resize 4"])
+def test_a_png_with_an_unknown_filter_is_a_bad_row(flags):
+    lines = bytes(25) * 7 + b"\x05" + bytes(24)
+    write("in/bad.png", png._file(png._header(8, 8, 8, 3), zlib.compress(lines)))
+    save("in/good.png", flat(1))
+    assert "unknown filter" in fails(f"build in -o out {flags}")

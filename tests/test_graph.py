@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
-from direct import all_but_the_commit
+from direct import all_but_the_commit, commit_and_clean_up
 from helpers import all_bytes, class_folders, flat, noise, ok, rows, save, shard_bytes, shards, write
 from shardwright import transforms
 from shardwright.pipeline import ShardwrightError, WriteDataset, plan
@@ -55,7 +55,7 @@ def test_of_two_builds_with_no_lock_the_overtaken_one_does_not_commit():
     with pytest.raises(ShardwrightError, match="another build"):
         list(commit.commit_manifest(first, overtaken.written))
     survey = second.work.find_survey(winner.datasets[0].fingerprint)
-    list(commit.commit_manifest(second, winner.written))
+    commit_and_clean_up(second, winner.written)
     second.work.save_survey(survey)  # A stalled retry may have loaded it before the clean-up.
     assert not list(remove_old.remove_old_dataset(second, winner.datasets[0]))
     ok("verify out")
@@ -65,7 +65,7 @@ def test_late_repeats_after_the_clean_up_do_no_harm():
     class_folders()
     job = plan("in", "out", shards=2)
     groups, parts, encoded, datasets, plans, written = all_but_the_commit(job)
-    list(commit.commit_manifest(job, written))
+    commit_and_clean_up(job, written)
     finished = all_bytes()
     repeats = [
         (order.deal_rows, groups[0]),

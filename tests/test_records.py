@@ -5,13 +5,14 @@ import json
 import zlib
 from pathlib import Path
 
+import numpy as np
 import pytest
 import tensorflow as tf
 from helpers import ROOT, write_records
 from hypothesis import given
 from hypothesis import strategies as st
 from shardwright.common.errors import ShardwrightError
-from shardwright.records import example, framing, index, manifest, rejected, shard_check
+from shardwright.records import example, framing, index, manifest, rejected, run_lengths, shard_check
 
 PAYLOADS = st.lists(st.binary(min_size=1, max_size=60), min_size=1, max_size=8)
 JSON = st.recursive(
@@ -116,3 +117,14 @@ def test_no_cell_of_the_rejects_is_a_formula(name):
     for delimiter in ",;":
         (cells,) = csv.reader(text.replace('","', f'"{delimiter}"').splitlines(), delimiter=delimiter)
         assert not any(cell.lstrip().startswith(("=", "+", "-", "@")) for cell in cells)
+
+
+@given(st.lists(st.integers(1, 800), min_size=1, max_size=8), st.integers(0, 1))
+def test_runs_inflate_to_what_they_were(lengths, first):
+    values = np.repeat((np.arange(len(lengths), dtype=np.uint8) + first) % 2, lengths)
+    assert zlib.decompress(run_lengths.compress(values)) == values.tobytes()
+
+
+def test_a_run_of_every_length_inflates():
+    values = np.repeat(np.arange(600) % 2, np.arange(1, 601)).astype(np.uint8)
+    assert zlib.decompress(run_lengths.compress(values)) == values.tobytes()

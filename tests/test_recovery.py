@@ -47,7 +47,7 @@ def start_and_wait_for_work(command=None):
     driver = subprocess.Popen(
         command or [*COMMAND, *SLOW.split()], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     )
-    while len(list(Path("out/.shardwright/receipts").glob("[!.]*"))) < 3:
+    while len(list(Path("out/.shardwright/receipts").glob("*/[!.]*"))) < 3:
         assert driver.poll() is None, driver.communicate()
         time.sleep(0.005)
     return driver, psutil.Process(driver.pid).children(recursive=True)
@@ -192,7 +192,7 @@ def test_a_changed_option_or_library_redoes_all(unfinished, monkeypatch):
 
 
 def test_damaged_scratch_is_redone(unfinished):
-    parts, receipts = (sorted(Path(f"out/.shardwright/{name}").iterdir()) for name in ("parts", "receipts"))
+    parts, receipts = (sorted(Path(f"out/.shardwright/{name}").glob("*/*")) for name in ("parts", "receipts"))
     parts[0].unlink()
     write(parts[1], parts[1].read_bytes().replace(b"IHDR", b"ihdr"))
     write(receipts[0], receipts[0].read_bytes()[:9])

@@ -256,3 +256,14 @@ def test_replayed_bundles_change_nothing_in_an_update():
     job = plan("in", "out", update=True, duplicates="drop")
     whole_job(job, FnApiRunner(bundle_repeat=1), PipelineOptions([])).run()
     assert all_bytes() == all_bytes("once")
+
+
+def test_new_shares_do_not_move_old_images_and_that_is_said():
+    class_folders(each=10)
+    ok(BUILD)
+    assert "only new ones follow the new --split" in ok(
+        BUILD.replace("0.6,val=0.4", "0.9,val=0.1"), "--update", "--overwrite"
+    )
+    assert "--update leaves each old image" in fails(
+        BUILD.replace("val=0.4", "val=0.2,test=0.2"), "--update", "--overwrite"
+    )

@@ -2,8 +2,8 @@
 
 import apache_beam as beam
 
-from .stage import Stage
-from .steps.commit import commit_manifest, report_output
+from .stage import Spread, Stage
+from .steps.commit import commit_manifest, delete_scratch, finish, report_output
 from .steps.elements import WrittenShard
 
 
@@ -15,7 +15,13 @@ class CommitManifest(Stage):
     """
 
     def expand(self, shards: beam.PCollection[WrittenShard]) -> beam.PCollection[str]:
-        return shards | "Commit" >> self.once(commit_manifest)
+        return (
+            shards
+            | "Commit" >> self.once(commit_manifest)
+            | "Spread" >> Spread(lambda folders: "".join(folders[:1]))
+            | "DeleteScratch" >> self.each(delete_scratch)
+            | "Finish" >> self.once(finish)
+        )
 
 
 class ReportOutput(Stage):

@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import cache
 from typing import IO, Protocol
@@ -24,6 +24,7 @@ class Store(Protocol):
     def read(self, path: str, offset: int, length: int | None) -> bytes: ...
     def open_read(self, path: str) -> io.BufferedReader: ...
     def create(self, path: str, staging: str | None, durable: bool) -> AbstractContextManager[IO[bytes]]: ...
+    def write(self, path: str, blocks: Callable[[], Iterable[bytes]], staging: str | None) -> None: ...
     def delete(self, path: str) -> None: ...
     def delete_folder(self, folder: str) -> None: ...
 
@@ -161,6 +162,11 @@ def create(path: str, *, staging: str | None = None, durable: bool = False) -> A
     A local one grows in the folder `staging`; if `durable`, it is on the disk before it gets its name.
     """
     return _store(path).create(path, staging, durable)
+
+
+def write(path: str, blocks: Callable[[], Iterable[bytes]], *, staging: str | None = None) -> None:
+    """The same as a durable `create`, for a file of any size. `blocks` is called again if an upload starts again."""
+    _store(path).write(path, blocks, staging)
 
 
 def delete(path: str) -> None:

@@ -66,12 +66,14 @@ class Index:
 def index_zip(path: str, file: IO[bytes]) -> Index:
     index = Index(path)
     try:
-        try:
-            # macOS and Linux write UTF-8 names without the flag that says so.
-            infos = zipfile.ZipFile(file, metadata_encoding="utf-8").infolist()
-        except UnicodeDecodeError:
-            infos = zipfile.ZipFile(file).infolist()
-    except (zipfile.BadZipFile, UnicodeDecodeError, NotImplementedError) as error:
+        # macOS and Linux write UTF-8 names without the flag that says so.
+        infos = zipfile.ZipFile(file, metadata_encoding="utf-8").infolist()
+    except UnicodeDecodeError as error:
+        raise index.error(
+            f"the name {quoted(error.object)} is not UTF-8, and the file does not say which code page it is in. "
+            "Unpack it on the system that packed it, or with `unzip -O CODE_PAGE`."
+        ) from None
+    except (zipfile.BadZipFile, NotImplementedError, ValueError, OverflowError) as error:
         raise index.damaged(error) from None
     for info in infos:
         if info.flag_bits & _ENCRYPTED or info.compress_type not in (_STORED, _DEFLATED):
@@ -106,5 +108,7 @@ def tar_members(index: Index, file: IO[bytes]) -> Iterator[tarfile.TarInfo]:
         file.seek(end)
         if file.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
             raise index.damaged("it does not end as a tar file does")
+        if any(block.strip(b"\0") for block in iter(lambda: file.read(1 << 20), b"")):
+            raise index.error("more follows the end of its first tar file, as after `cat`. Name each of the tar files.")
     except (tarfile.TarError, ValueError, OverflowError, RecursionError) as error:
         raise index.damaged(error) from None

@@ -232,6 +232,9 @@ class ArchiveStore:
     def create(self, path: str, staging: str | None, durable: bool) -> NoReturn:
         raise OSError(errno.EROFS, "An archive is only read", path)
 
+    def write(self, path: str, blocks: object, staging: str | None) -> None:
+        self.create(path, None, False)
+
     def delete(self, path: str) -> None:
         self.create(path, None, False)
 

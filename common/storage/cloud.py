@@ -3,11 +3,13 @@
 import errno
 import io
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
 from http import HTTPStatus
+from itertools import chain
 from typing import IO, Any, NamedTuple, Protocol, TypeVar
 
 from .local import Entry, Info
@@ -15,7 +17,10 @@ from .local import Entry, Info
 THREADS = 32
 ATTEMPTS = 8  # Of a request to S3.
 RETRY_SECONDS = 60.0  # For which a request to Google Cloud Storage is tried again.
-_READ_AHEAD_BYTES = 8 << 20
+THROTTLED_SECONDS = 600.0  # A bucket takes minutes to scale up when many workers start on it at once.
+_MOST_UPLOAD_STARTS = 3
+_LEAST_READ_AHEAD_BYTES, _READ_AHEAD_BYTES = 1 << 16, 8 << 20
+_LARGEST_SINGLE_UPLOAD = 32 << 20
 _STATS_PER_PAGE = 16  # a page of a listing costs about as much as this many single look-ups
 T = TypeVar("T")
 
@@ -32,7 +37,16 @@ class Client(Protocol):
     def stat(self, bucket: str, key: str) -> Info: ...
     def page(self, bucket: str, prefix: str, start: str, token: str | None) -> Page: ...
     def read(self, bucket: str, key: str, offset: int, length: int | None) -> bytes: ...
-    def upload(self, bucket: str, key: str, file: IO[bytes], size: int) -> None: ...
+    def upload(self, bucket: str, key: str, file: IO[bytes], size: int | None) -> None:
+        """Without a size, the file is a stream, which is sent in pieces. Nothing appears unless all of it was read."""
+
+    def is_throttled(self, error: Exception) -> bool:
+        """Whether the cloud itself has asked us to slow down, and the client has given up."""
+
+    def hides_missing_objects(self, bucket: str) -> bool:
+        """Whether a refusal may only mean that nothing is there."""
+
+    def advice_on_refusal(self) -> str: ...
     def delete(self, bucket: str, key: str) -> None: ...
 
     def status(self, error: Exception) -> int | None:
@@ -45,8 +59,12 @@ def _locate(path: str) -> tuple[str, str]:
 
 
 class RangeReader(io.RawIOBase):
+    """It reads further ahead for as long as it is read in order, so that jumping about fetches little."""
+
     def __init__(self, read: Callable[[int, int], bytes], size: int) -> None:
         self._read, self._size, self._at = read, size, 0
+        self._fetched, self._fetched_at = b"", 0
+        self._run_start = 0  # Where the reading in order began.
 
     def readable(self) -> bool:
         return True
@@ -59,20 +77,59 @@ class RangeReader(io.RawIOBase):
         return self._at
 
     def readinto(self, buffer: Any) -> int:
-        data = self._read(self._at, max(min(len(buffer), self._size - self._at), 0))
+        start = self._at - self._fetched_at
+        if not 0 <= start < len(self._fetched):
+            # A short jump forwards, as over a record, still counts as reading in order.
+            if not 0 <= start <= 4 * len(self._fetched):
+                self._run_start = self._at
+            ahead = min((self._at - self._run_start) // 2, _READ_AHEAD_BYTES)
+            length = min(max(len(buffer), ahead, _LEAST_READ_AHEAD_BYTES), max(self._size - self._at, 0))
+            self._fetched, self._fetched_at, start = self._read(self._at, length), self._at, 0
+        data = memoryview(self._fetched)[start : start + len(buffer)]
         buffer[: len(data)] = data
         self._at += len(data)
         return len(data)
 
 
+class _BlockReader(io.RawIOBase):
+    """Blocks as a stream."""
+
+    def __init__(self, blocks: Iterable[bytes]) -> None:
+        self._blocks, self._rest, self._at = filter(None, blocks), memoryview(b""), 0
+
+    def readable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._at
+
+    def readinto(self, buffer: Any) -> int:
+        self._rest = self._rest or memoryview(next(self._blocks, b""))
+        count = min(len(buffer), len(self._rest))
+        buffer[:count], self._rest = self._rest[:count], self._rest[count:]
+        self._at += count
+        return count
+
+
 class CloudStore:
     def __init__(self, client: Client) -> None:
         self._client = client
+        self._readable_buckets: set[str] = set()
+
+    def _patiently(self, request: Callable[[], T]) -> T:
+        """The clients give up within a minute, which is right for a broken network but not for a busy bucket."""
+        deadline = time.monotonic() + THROTTLED_SECONDS
+        while True:
+            try:
+                return request()
+            except Exception as error:
+                if not self._client.is_throttled(error) or time.monotonic() > deadline:
+                    raise
 
     def _call(self, path: str, request: Callable[..., T], *args: Any) -> T:
         """Only a 404 becomes FileNotFoundError, so that an outage never passes for a missing image."""
         try:
-            return request(*_locate(path), *args)
+            return self._patiently(partial(request, *_locate(path), *args))
         except Exception as error:
             status = self._client.status(error)
             if status is None:
@@ -82,7 +139,8 @@ class CloudStore:
             if status == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
                 raise EOFError from None
             if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
-                raise PermissionError(errno.EACCES, f"Access was refused ({error})", path) from None
+                refusal = f"Access was refused ({error}){self._client.advice_on_refusal()}"
+                raise PermissionError(errno.EACCES, refusal, path) from None
             raise OSError(errno.EIO, f"The request failed ({error})", path) from None
 
     def _pages(self, folder: str, start: str = "") -> Iterator[Page]:
@@ -93,10 +151,18 @@ class CloudStore:
             yield page
 
     def stat(self, path: str) -> Info | None:
+        bucket, key = _locate(path)
         try:
-            return self._call(path, self._client.stat) if _locate(path)[1] else None
+            info = self._call(path, self._client.stat) if key else None
         except FileNotFoundError:
             return None
+        except PermissionError:
+            if bucket in self._readable_buckets and self._client.hides_missing_objects(bucket):
+                return None
+            raise
+        if info:
+            self._readable_buckets.add(bucket)
+        return info
 
     def _listed(self, folder: str, paths: list[str]) -> dict[str, Info | None]:
         """What a few pages of a folder's listing tell of `paths`, while that is cheaper than asking for each."""
@@ -119,7 +185,10 @@ class CloudStore:
             for listed in pool.map(self._listed, by_folder, by_folder.values()):
                 found |= listed
             rest = [path for path in paths if path not in found]
-            found.update(zip(rest, pool.map(self.stat, rest), strict=True))
+            futures = {path: pool.submit(self.stat, path) for path in rest}
+        for path, future in futures.items():
+            # Once others have been found, a refusal may turn out to mean that the object is missing.
+            found[path] = self.stat(path) if isinstance(future.exception(), PermissionError) else future.result()
         return [found[path] for path in paths]
 
     def is_folder(self, path: str) -> bool:
@@ -127,6 +196,10 @@ class CloudStore:
             return any(page.files or page.folders for page in self._pages(path))
         except FileNotFoundError:
             return False
+        except PermissionError:
+            if _locate(path)[0] in self._readable_buckets:
+                return False  # Its objects can be read by name, which is all that a manifest needs.
+            raise
 
     def entries(self, folder: str, file_endings: tuple[str, ...] = ()) -> Iterator[Entry]:
         for page in self._pages(folder):
@@ -142,16 +215,43 @@ class CloudStore:
 
     def open_read(self, path: str) -> io.BufferedReader:
         size = self._call(path, self._client.stat).size
-        return io.BufferedReader(RangeReader(partial(self.read, path), size), _READ_AHEAD_BYTES)
+        return io.BufferedReader(RangeReader(partial(self.read, path), size))
 
     @contextmanager
     def create(self, path: str, staging: str | None, durable: bool) -> Iterator[IO[bytes]]:
-        # Uploaded only once it is complete, and from a file, so that the whole upload can be tried again.
+        # It is uploaded only once it is complete, and from a file, so that the whole upload can be tried again.
         with tempfile.SpooledTemporaryFile(_READ_AHEAD_BYTES) as file:
             yield file
-            size = file.tell()
-            file.seek(0)
-            self._call(path, self._client.upload, file, size)
+
+            def from_the_start() -> Iterator[bytes]:
+                file.seek(0)
+                return iter(lambda: file.read(_READ_AHEAD_BYTES), b"")
+
+            self.write(path, from_the_start, staging)
+
+    def write(self, path: str, blocks: Callable[[], Iterable[bytes]], staging: str | None) -> None:
+        """Nothing goes to the worker's own disk, which is small."""
+
+        def upload(bucket: str, key: str) -> None:
+            stream = io.BufferedReader(_BlockReader(blocks()))
+            head = stream.read(_LARGEST_SINGLE_UPLOAD)
+            if len(head) < _LARGEST_SINGLE_UPLOAD:
+                self._client.upload(bucket, key, io.BytesIO(head), len(head))
+                return
+            rest = iter(lambda: stream.read(_READ_AHEAD_BYTES), b"")
+            self._client.upload(bucket, key, io.BufferedReader(_BlockReader(chain([head], rest))), None)
+
+        def upload_again_if_gone(bucket: str, key: str) -> None:
+            for _ in range(_MOST_UPLOAD_STARTS - 1):
+                try:
+                    return upload(bucket, key)
+                except Exception as error:
+                    # Cloud Storage answers so when it has lost an upload, which must then start again.
+                    if self._client.status(error) != HTTPStatus.GONE:
+                        raise
+            return upload(bucket, key)
+
+        self._call(path, upload_again_if_gone)
 
     def delete(self, path: str) -> None:
         with suppress(FileNotFoundError):

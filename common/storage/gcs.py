@@ -1,15 +1,21 @@
 """Requests to Google Cloud Storage."""
 
+import base64
 import http.client
 import os
+import re
+from http import HTTPStatus
 from typing import IO, Any
+from urllib.parse import quote
 
 import google.api_core.exceptions
 import google.auth
 import google.auth.credentials
 import google.auth.exceptions
+import google_crc32c
 import requests
 import urllib3
+from google.auth.transport.requests import AuthorizedSession
 from google.cloud import storage
 from google.cloud.storage.retry import DEFAULT_RETRY
 
@@ -31,29 +37,65 @@ _BROKEN_CONNECTION = (
 )
 
 
-def default_credentials() -> Any:
+_LOG_IN = "Run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS to a key file"
+_THROTTLED = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE)
+
+
+def find_credentials() -> Any:
+    """Returns None if there are none."""
     try:
         return google.auth.default(scopes=["https://www.googleapis.com/auth/cloud-platform"])[0]
     except google.auth.exceptions.DefaultCredentialsError:
-        raise UsageError(
-            "no Google Cloud credentials were found. Run `gcloud auth application-default login`, "
-            "or set GOOGLE_APPLICATION_CREDENTIALS to a key file."
-        ) from None
+        return None
+
+
+def default_credentials() -> Any:
+    if credentials := find_credentials():
+        return credentials
+    raise UsageError(f"no Google Cloud credentials were found. {_LOG_IN}.")
+
+
+def tensorflow_has_credentials() -> bool:
+    """TensorFlow's own reader knows only a user's login, a service account's key and the metadata server."""
+    from google.auth import compute_engine
+    from google.oauth2 import credentials, service_account
+
+    return type(find_credentials()) in (
+        credentials.Credentials,
+        service_account.Credentials,
+        compute_engine.Credentials,
+    )
 
 
 def _info(blob: Any) -> Info:
     return Info(blob.size, f"{blob.generation}.{blob.crc32c}")
 
 
+def _status_of_transfer(error: object) -> int | None:
+    """An upload or a download that has been tried again fails with an error of another kind than other requests do."""
+    return int(error.response.status_code) if isinstance(error, storage.exceptions.InvalidResponse) else None
+
+
 class GcsClient:
     def __init__(self) -> None:
         emulated = os.environ.get("STORAGE_EMULATOR_HOST")
-        credentials = google.auth.credentials.AnonymousCredentials() if emulated else default_credentials()
-        self._client = storage.Client(project=None, credentials=credentials)
+        found = None if emulated else find_credentials()
+        self._is_anonymous = found is None  # A public bucket needs no credentials.
+        self._credentials = found or google.auth.credentials.AnonymousCredentials()
+        session = AuthorizedSession(self._credentials)
+        for scheme in ("http://", "https://"):  # There is a connection for each thread, where the default is ten.
+            session.mount(scheme, requests.adapters.HTTPAdapter(pool_maxsize=THREADS * 2))
+        self._client = storage.Client(project=None, credentials=self._credentials, _http=session)
+        self._quick_pool = urllib3.connection_from_url(
+            self._client.api_endpoint, maxsize=THREADS * 2, timeout=_TIMEOUT_SECONDS, retries=False
+        )
+        # A bare connection would go around a proxy, and would not trust a company's own certificates.
+        settings = session.merge_environment_settings(self._client.api_endpoint, {}, None, None, None)
+        has_proxy = requests.utils.select_proxy(self._client.api_endpoint, settings["proxies"])
+        is_special = self._client.api_endpoint.startswith("https:") and settings["verify"] is not True
+        self._may_read_quickly = not has_proxy and not is_special
         # Every write is of a whole object under a fixed name, so it is safe to repeat too.
         self._retry = DEFAULT_RETRY.with_delay(initial=0.25, maximum=16).with_timeout(cloud.RETRY_SECONDS)
-        for scheme in ("http://", "https://"):  # a connection for each thread, where the default is ten
-            self._client._http.mount(scheme, requests.adapters.HTTPAdapter(pool_maxsize=THREADS * 2))
 
     def _blob(self, bucket: str, key: str) -> Any:
         return self._client.bucket(bucket).blob(key)
@@ -70,18 +112,59 @@ class GcsClient:
         page = next(listing.pages)
         return Page({blob.name: _info(blob) for blob in page}, list(page.prefixes), listing.next_page_token)
 
+    def _read_quickly(self, bucket: str, key: str, offset: int, length: int | None) -> bytes | None:
+        """One bare request, which costs a fifth of the client's. Returns None if anything at all is amiss."""
+        if not self._credentials.valid:
+            return None  # The client refreshes them.
+        headers = {"Accept-Encoding": "gzip"}  # An object that is stored gzipped then comes as it is stored.
+        if not self._is_anonymous:
+            self._credentials.apply(headers)
+        is_ranged = bool(offset or length)
+        if is_ranged:
+            headers["Range"] = f"bytes={offset}-{offset + length - 1 if length else ''}"
+        path = f"/download/storage/v1/b/{quote(bucket, safe='')}/o/{quote(key, safe='')}?alt=media"
+        try:
+            response = self._quick_pool.urlopen(
+                "GET", path, headers=headers, decode_content=False, assert_same_host=False
+            )
+        except _BROKEN_CONNECTION:
+            return None
+        data: bytes = response.data
+        if response.status != (HTTPStatus.PARTIAL_CONTENT if is_ranged else HTTPStatus.OK):
+            return None
+        # Like the client, this checks the CRC of a whole object.
+        promised = None if is_ranged else re.search(r"crc32c=([^, ]+)", response.headers.get("x-goog-hash", ""))
+        if promised and promised[1].encode() != base64.b64encode(google_crc32c.value(data).to_bytes(4, "big")):
+            return None
+        return data
+
     def read(self, bucket: str, key: str, offset: int, length: int | None) -> bytes:
+        if self._may_read_quickly and (data := self._read_quickly(bucket, key, offset, length)) is not None:
+            return data
         ranged = {"start": offset, "end": None if length is None else offset + length - 1} if offset or length else {}
         blob = self._blob(bucket, key)
         return bytes(blob.download_as_bytes(raw_download=True, retry=self._retry, timeout=_TIMEOUT_SECONDS, **ranged))
 
-    def upload(self, bucket: str, key: str, file: IO[bytes], size: int) -> None:
+    def upload(self, bucket: str, key: str, file: IO[bytes], size: int | None) -> None:
         blob = self._blob(bucket, key)
         blob.chunk_size = 32 << 20  # the default holds 100 MB in memory
         blob.upload_from_file(file, size=size, retry=self._retry, timeout=_TIMEOUT_SECONDS)
 
     def delete(self, bucket: str, key: str) -> None:
         self._blob(bucket, key).delete(retry=self._retry, timeout=_TIMEOUT_SECONDS)
+
+    def check_bucket_is_visible(self, bucket: str) -> None:
+        self._client.bucket(bucket).reload(retry=self._retry, timeout=_TIMEOUT_SECONDS)
+
+    def is_throttled(self, error: Exception) -> bool:
+        cause = error.cause if isinstance(error, google.api_core.exceptions.RetryError) else error
+        return getattr(cause, "code", None) in _THROTTLED or _status_of_transfer(cause) in _THROTTLED
+
+    def hides_missing_objects(self, bucket: str) -> bool:
+        return False
+
+    def advice_on_refusal(self) -> str:
+        return f". No credentials were found, and the bucket is not public. {_LOG_IN}" if self._is_anonymous else ""
 
     def status(self, error: Exception) -> int | None:
         if isinstance(error, google.api_core.exceptions.GoogleAPICallError):

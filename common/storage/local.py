@@ -5,7 +5,7 @@ import io
 import os
 import shutil
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from threading import Thread
 from typing import IO, NamedTuple
@@ -129,6 +129,10 @@ class LocalStore:
             raise
         if durable:
             _sync_folder(folder)
+
+    def write(self, path: str, blocks: Callable[[], Iterable[bytes]], staging: str | None) -> None:
+        with self.create(path, staging, durable=True) as file:
+            file.writelines(blocks())
 
     def delete(self, path: str) -> None:
         with suppress(FileNotFoundError):

@@ -8,13 +8,13 @@ import boto3.s3.transfer
 import botocore.config
 import botocore.exceptions
 import urllib3
+from boto3.s3.transfer import TransferConfig
 
-from ..errors import UsageError
 from . import cloud
 from .cloud import THREADS, Page
 from .local import Info
 
-_LARGEST_SINGLE_UPLOAD = 4_000_000_000
+_PIECE_BYTES = 16 << 20  # An upload has at most 10,000 pieces.
 _BROKEN_CONNECTION = (
     ConnectionError,
     TimeoutError,
@@ -33,13 +33,12 @@ def _version(described: dict[str, Any]) -> str:
 class S3Client:
     def __init__(self) -> None:
         session = boto3.Session()
-        if session.get_credentials() is None:
-            raise UsageError(
-                "no AWS credentials were found. Run `aws configure`, or set AWS_ACCESS_KEY_ID and "
-                "AWS_SECRET_ACCESS_KEY."
-            )
+        self._is_anonymous = session.get_credentials() is None  # A public bucket needs no credentials.
+        self._may_list: dict[str, bool] = {}
         config = botocore.config.Config(
-            max_pool_connections=THREADS * 2, retries={"mode": "standard", "total_max_attempts": cloud.ATTEMPTS}
+            signature_version=botocore.UNSIGNED if self._is_anonymous else None,
+            max_pool_connections=THREADS * 2,
+            retries={"mode": "standard", "total_max_attempts": cloud.ATTEMPTS},
         )
         self._client = session.client("s3", config=config)
 
@@ -63,11 +62,33 @@ class S3Client:
                 return bytes(body.read())
         return bytes(self._client.get_object(Bucket=bucket, Key=key, **ranged)["Body"].read())
 
-    def upload(self, bucket: str, key: str, file: IO[bytes], size: int) -> None:
-        if size <= _LARGEST_SINGLE_UPLOAD:
-            self._client.put_object(Bucket=bucket, Key=key, Body=file, ContentLength=size)
+    def upload(self, bucket: str, key: str, file: IO[bytes], size: int | None) -> None:
+        if size is None:
+            settings = TransferConfig(multipart_chunksize=_PIECE_BYTES, use_threads=False)
+            self._client.upload_fileobj(file, bucket, key, Config=settings)
         else:
-            self._client.upload_fileobj(file, bucket, key)
+            self._client.put_object(Bucket=bucket, Key=key, Body=file, ContentLength=size)
+
+    def is_throttled(self, error: Exception) -> bool:
+        return isinstance(error, botocore.exceptions.ClientError) and self.status(error) in (429, 503)
+
+    def hides_missing_objects(self, bucket: str) -> bool:
+        """To those who lack s3:ListBucket, S3 answers 403 for a key that does not exist."""
+        if bucket not in self._may_list:
+            try:
+                self._client.list_objects_v2(Bucket=bucket, MaxKeys=1)
+                self._may_list[bucket] = True
+            except botocore.exceptions.ClientError as error:
+                self._may_list[bucket] = self.status(error) != 403
+        return not self._may_list[bucket]
+
+    def advice_on_refusal(self) -> str:
+        if self._is_anonymous:
+            return (
+                ". No AWS credentials were found, and the bucket is not public. "
+                "Run `aws configure`, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+            )
+        return ". Without s3:ListBucket, S3 also answers so for a name that does not exist"
 
     def delete(self, bucket: str, key: str) -> None:
         self._client.delete_object(Bucket=bucket, Key=key)

@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import shlex
+import sys
 import tempfile
 import time
 from collections import Counter
@@ -13,6 +14,7 @@ from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
+import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.runner import PipelineState
 
@@ -27,9 +29,13 @@ from . import staging
 from .base import JobStillRunning, Submission
 
 _REQUIRED = {"project": "PROJECT", "region": "us-central1", "temp_location": "gs://BUCKET/tmp"}
+_BEAMS_FOLDERS = ("temp_location", "staging_location")
 _NEEDS_EXTRA = "Dataflow needs the [gcp] extra: pip install 'shardwright[gcp]'"
 _LONGEST_POLL_SECONDS = 10
 _PATIENCE_SECONDS = 900
+_SECONDS_FOR_MESSAGES = 90  # A failed job's messages can come a minute after it has failed.
+_EXCEPTION_LINE = re.compile(r"^[\w.]*(Error|Exception|Forbidden|NotFound|Unauthorized)\b: .*", re.MULTILINE)
+_NOT_A_CAUSE = re.compile(r"Traceback|\s|Worker ID:|$")
 
 
 class LeftRunning(KeyboardInterrupt):
@@ -40,6 +46,14 @@ def job_name(output: str) -> str:
     """The same for the same output, so that Dataflow refuses a second live job on it."""
     words = re.findall("[a-z0-9]+", output.partition("://")[2].lower())
     return f"shardwright-{'-'.join(words)[-36:].strip('-')}-{hashlib.sha256(output.encode()).hexdigest()[:10]}"
+
+
+def _cause_in(message: str) -> str:
+    """A message ends in a worker's id or a C++ file's name. Its last exception, or else its first line, says more."""
+    exceptions = [match[0] for match in _EXCEPTION_LINE.finditer(message)]
+    if exceptions:
+        return exceptions[-1].partition(" [while running")[0]
+    return next((line for line in message.splitlines() if not _NOT_A_CAUSE.match(line)), "")
 
 
 def _is_name_conflict(error: Exception) -> bool:
@@ -56,6 +70,18 @@ class DataflowRunner:
             raise UsageError(f"Dataflow needs more options. Add, for example: {' '.join(missing)}")
         if not beam_options["temp_location"].startswith("gs://"):
             raise UsageError("Dataflow's --temp_location is a gs:// folder.")
+        for name in _BEAMS_FOLDERS:
+            # Beam refuses a bare bucket, and then quietly creates a bucket of its own.
+            if bare := re.fullmatch(r"(gs://[^/]+)/?", beam_options.get(name, "")):
+                beam_options[name] = f"{bare[1]}/tmp"
+                self._args.append(f"--{name}={beam_options[name]}")
+                watcher.noted(f"--{name} needs a folder in its bucket, so {beam_options[name]} is used")
+        if "sdk_container_image" in beam_options:
+            python = f"{sys.version_info.major}.{sys.version_info.minor}"
+            watcher.noted(
+                f"the workers' image must have Python {python} and Beam {beam.__version__}, as this launcher has, "
+                "or every bundle fails; launch/build_template.sh builds one that does"
+            )
         try:
             from ...common.storage.gcs import default_credentials
         except ImportError:
@@ -92,9 +118,8 @@ class DataflowRunner:
                 f"Dataflow cannot be reached, and the job may still be running. To cancel it: {cancel}"
             )
         if state != PipelineState.DONE:
-            causes: list[str] = []
-            with suppress(Exception):  # the state is the news, and the console has the rest
-                causes = [text.strip().splitlines()[-1] for text in self._error_messages(job_id) if text.strip()]
+            has_told_us = state != PipelineState.FAILED or job.work.find_failure()
+            causes = self._causes(job_id, 0 if has_told_us else _SECONDS_FOR_MESSAGES)
             shown = "".join(f"\n  {printable(shorten(cause, 400))}" for cause in list(dict.fromkeys(causes))[:3])
             raise (ShardwrightError if state == PipelineState.FAILED else JobStillRunning)(
                 f"the Dataflow job ended as {state}.{shown}\nRun the command again: finished work is kept."
@@ -110,6 +135,7 @@ class DataflowRunner:
             storage.delete(probe)
         except OSError as error:
             raise ShardwrightError(f"--temp_location cannot be written: {printable(explain(error))}.") from None
+        self._check_beam_can_stage()
         if "job_name" not in beam_options:
             args.append(f"--job_name={job_name(job.output)}")
         with tempfile.TemporaryDirectory() as folder:
@@ -132,6 +158,35 @@ class DataflowRunner:
                 raise JobStillRunning(
                     f"Dataflow did not take the job: {printable(shorten(str(error), 600))}"
                 ) from error
+
+    def _check_beam_can_stage(self) -> None:
+        """Without this permission, Beam tries again in silence for minutes, and then blames write access."""
+        from ...common.storage.gcs import GcsClient
+
+        client = GcsClient()
+        for bucket in {
+            self._options[name].split("/")[2] for name in _BEAMS_FOLDERS if "//" in self._options.get(name, "")
+        }:
+            try:
+                client.check_bucket_is_visible(bucket)
+            except Exception as error:
+                if client.status(error) in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+                    raise ShardwrightError(
+                        f"Beam needs the permission storage.buckets.get on gs://{printable(bucket)}, and you lack it. "
+                        "Add the role roles/storage.legacyBucketReader on that bucket."
+                    ) from None
+
+    def _causes(self, job_id: str, seconds: float) -> list[str]:
+        deadline, pause = time.monotonic() + seconds, 0.5
+        while True:
+            try:
+                messages = self._error_messages(job_id)
+            except Exception:  # The job's state is the news, and the console has the rest.
+                return []
+            if messages or time.monotonic() > deadline:
+                return list(filter(None, map(_cause_in, messages)))
+            time.sleep(pause)
+            pause = min(pause * 1.5, _LONGEST_POLL_SECONDS)
 
     def _error_messages(self, job_id: str) -> list[str]:
         """Asks Dataflow's REST API, because Beam has no public way to a job's messages."""

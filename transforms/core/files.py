@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...common import limits, storage
+from ...common import compression, limits, storage
 from ...common.errors import BadRow, MissingFile, ShardwrightError
 from ...common.text import printable
 from . import names, npy
@@ -100,7 +100,7 @@ def _choose(existing: list[FoundFile], something_is_there: bool) -> FoundFile | 
     if existing and existing[0].info.regular:
         return existing[0]
     if existing or something_is_there:
-        return BadRow("it is not a regular file, but a folder, pipe, device or loop of links")
+        return BadRow("it is not a regular file, but a folder, pipe, device, loop of links, or link in an archive")
     return MissingFile("the file is missing")
 
 
@@ -143,4 +143,18 @@ def content(ref: FileRef, data: bytes) -> Array | bytes:
     """An array, if that is what the bytes are, and otherwise the bytes."""
     if ref.dtype:
         return np.frombuffer(data, ref.dtype).reshape(ref.shape)
+    if data.startswith(compression.GZIP_MAGIC) and not ref.is_record:
+        data = _inflated(data)  # An object that was uploaded with `Content-Encoding: gzip` is stored so.
     return npy.from_bytes(data) if data.startswith(npy.MAGIC) else data
+
+
+def _inflated(data: bytes) -> bytes:
+    inflated = bytearray()
+    try:
+        for block in compression.inflate([data], "gzip"):
+            inflated += block
+            if len(inflated) > limits.FILE_BYTES:
+                raise BadRow(f"the file inflates to more than the limit of {limits.FILE_BYTES:,} bytes")
+    except compression.DamagedStream as error:
+        raise BadRow(str(error)) from None
+    return bytes(inflated)

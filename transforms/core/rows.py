@@ -5,6 +5,7 @@ import json
 import zlib
 from typing import Self, TypeVar
 
+import deflate
 import msgspec
 
 from ...common.errors import BadRow, DroppedRow, MissingFile
@@ -88,7 +89,7 @@ def without_spill_location(cell: Cell) -> Cell:
     return cell
 
 
-def _serialise(value: object) -> bytes:
+def serialise(value: object) -> bytes:
     try:
         return _MESSAGEPACK + msgspec.msgpack.encode(value)
     except (UnicodeEncodeError, OverflowError):
@@ -98,11 +99,14 @@ def _serialise(value: object) -> bytes:
 
 def pack(value: object) -> bytes:
     """Pickle is not used, because it would let whoever can write to a bucket run code in a build."""
-    return zlib.compress(_serialise(value), 1)
+    return bytes(deflate.zlib_compress(serialise(value), 1))
 
 
 def unpack(data: bytes, value_type: type[T]) -> T:
-    serialised = zlib.decompress(data)
+    return deserialise(zlib.decompress(data), value_type)
+
+
+def deserialise(serialised: bytes, value_type: type[T]) -> T:
     if serialised.startswith(_JSON):
         return msgspec.convert(json.loads(serialised[1:]), value_type, str_keys=True)
     return msgspec.msgpack.decode(memoryview(serialised)[1:], type=value_type)
@@ -113,4 +117,4 @@ def digest(data: bytes) -> str:
 
 
 def digest_of(value: object) -> str:
-    return digest(_serialise(value))
+    return digest(serialise(value))

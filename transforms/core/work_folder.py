@@ -2,8 +2,8 @@
 
 import os
 import zlib
-from collections.abc import Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import IO, TypeVar
@@ -37,6 +37,11 @@ _FAILURE = "failure"
 _WORTH_KEEPING = (_RECEIPTS, _CRASHES, _CLAIMED_FILES, REJECTED, DUPLICATES)
 
 
+def _fanned(folder: str, name: str) -> str:
+    """Names are hashes, so this spreads them over 256 subfolders, which workers can delete side by side."""
+    return f"{folder}/{name[:2]}/{name}"
+
+
 @dataclass(frozen=True)
 class WorkFolder:
     """Everything that passes between stages outside Beam goes through one of these methods."""
@@ -60,20 +65,20 @@ class WorkFolder:
         return self._put(f"{_TABLES}/{digest(parquet)}.parquet", parquet)
 
     def spill_path(self, name: str) -> str:
-        return self._path(f"{_SPILL}/{name}")
+        return self._path(_fanned(_SPILL, name))
 
     def save_spill(self, name: str, data: bytes) -> None:
-        self._put(f"{_SPILL}/{name}", data)
+        self._put(_fanned(_SPILL, name), data)
 
     def save_rows(self, rows: list[Row]) -> str:
         """Returns the batch's name, which is a hash of its rows."""
         packed = pack(rows)
         name = digest(packed)
-        self._put(f"{_ROWS}/{name}", packed)
+        self._put(_fanned(_ROWS, name), packed)
         return name
 
     def load_rows(self, name: str) -> list[Row]:
-        return self._require(f"{_ROWS}/{name}", list[Row])
+        return self._require(_fanned(_ROWS, name), list[Row])
 
     def save_survey(self, survey: Survey) -> None:
         self._save(f"{_SURVEY}/{survey.fingerprint}", survey)
@@ -88,16 +93,16 @@ class WorkFolder:
         return os.urandom(12).hex()
 
     def frames_path(self, name: str) -> str:
-        return self._path(f"{_PARTS}/{name}")
+        return self._path(_fanned(_PARTS, name))
 
     def save_receipt(self, name: str, receipt: Receipt) -> None:
-        self._save(f"{_RECEIPTS}/{name}", receipt)
+        self._save(_fanned(_RECEIPTS, name), receipt)
 
     def find_receipt(self, name: str) -> Receipt | None:
-        return self._find(f"{_RECEIPTS}/{name}", Receipt)
+        return self._find(_fanned(_RECEIPTS, name), Receipt)
 
     def load_receipt(self, name: str) -> Receipt:
-        return self._require(f"{_RECEIPTS}/{name}", Receipt)
+        return self._require(_fanned(_RECEIPTS, name), Receipt)
 
     def save_rejects(self, part_name: str, rejects: list[RejectedRow]) -> None:
         self._save(f"{_REJECTS}/{part_name}", rejects)
@@ -161,9 +166,16 @@ class WorkFolder:
 
     def publish(self, name: str) -> AbstractContextManager[IO[bytes]]:
         """Creates one of the dataset's own files. Until it is whole and synced, it lies in the work folder."""
+        return storage.create(storage.join(self.output, name), staging=self._staging(), durable=True)
+
+    def publish_blocks(self, name: str, blocks: Callable[[], Iterable[bytes]]) -> None:
+        """For a file that may be larger than a worker's disk."""
+        storage.write(storage.join(self.output, name), blocks, staging=self._staging())
+
+    def _staging(self) -> str:
         if not storage.is_remote(self.output):
             os.makedirs(self.path, exist_ok=True)
-        return storage.create(storage.join(self.output, name), staging=self.path, durable=True)
+        return self.path
 
     def publish_bytes(self, name: str, pieces: Iterable[bytes]) -> None:
         with self.publish(name) as file:
@@ -171,6 +183,18 @@ class WorkFolder:
 
     def holds_work_worth_keeping(self) -> bool:
         return any(entry.name in _WORTH_KEEPING for entry in storage.entries(self.path))
+
+    def start_removing(self) -> list[str]:
+        """Returns the folders that hold nearly all of its files. Without a survey, late retries leave them alone."""
+        storage.delete_folder(self._path(_SURVEY))
+        folders = []
+        for name in (_SPILL, _ROWS, _PARTS, _RECEIPTS):
+            with suppress(FileNotFoundError):
+                folders += [f"{name}/{entry.name}" for entry in storage.entries(self._path(name)) if entry.is_folder]
+        return folders
+
+    def remove_folder(self, name: str) -> None:
+        storage.delete_folder(self._path(name))
 
     def remove(self) -> None:
         storage.delete_folder(self.path)

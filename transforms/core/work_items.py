@@ -50,6 +50,9 @@ class Receipt(msgspec.Struct):
     class_counts: dict[str, dict[int, int]]  # By column, then by class id.
     notes: CountedNotes
     entries: bytes  # The catalogue's `Entry` for each record, as JSON lines.
+    # If every record lies whole in a local input, as for `reshard`, this has their paths and offsets, and the file
+    # of frames is empty.
+    places: list[tuple[str, int]] = msgspec.field(default_factory=list)
     reused: int = 0  # The records whose image came from the dataset that is being updated.
     dropped_boxes: dict[int, list[str]] = msgspec.field(default_factory=dict)  # By the row's index, as `problems` is.
     box_counts: dict[str, int] = msgspec.field(default_factory=dict)

@@ -4,7 +4,7 @@ import io
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import simplejpeg
@@ -21,7 +21,9 @@ from .geometry import Pixels, Size, to_stored
 _FORMATS = ["JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP", "AVIF", "JPEG2000", "PPM", "TGA"]
 _HEIF_BRANDS = (b"heic", b"heix", b"hevc", b"hevx", b"heim", b"heis", b"mif1", b"msf1")
 _JPEG_COLOUR_SPACES = {"Gray": "GRAY", "CMYK": "CMYK", "YCCK": "CMYK"}
-_PLAIN_PNG_MODES = {b"\x08\x00\0\0\0": "L", b"\x08\x02\0\0\0": "RGB", b"\x08\x06\0\0\0": "RGBA"}
+# By the end of the header, for 8 bits without interlacing.
+_PLAIN_PNG_CHANNELS = {b"\x08\x00\0\0\0": 1, b"\x08\x02\0\0\0": 3, b"\x08\x06\0\0\0": 4}
+_CHUNKS_THAT_MATTER = frozenset((b"tRNS", b"eXIf", b"acTL"))
 _LOW_BIT_GREY = {"1": 255, "L;2": 85, "L;4": 17}  # by what Pillow multiplies such samples
 
 
@@ -35,6 +37,25 @@ class Decoded(NamedTuple):
     notes: tuple[str, ...] = ()  # The topics of notes that this image counts towards.
     bits: int = 8  # Of a sample in the file, which may be more than `pixels` holds.
     bands_left_out: int = 0
+
+
+class Checked(NamedTuple):
+    """An 8-bit file that is sound, and whose own bytes are kept. Its pixels were not needed."""
+
+    format: str
+    size: Size
+    channels: int
+    orientation: int = 1
+
+
+class Needs(Protocol):
+    """What the caller is going to do with an image, so that no more of it is decoded than that takes."""
+
+    def shrink(self, size: Size, orientation: int) -> int:
+        """How much smaller a JPEG may be decoded."""
+
+    def keeps(self, file: Checked) -> bool:
+        """Whether such a file is stored as it is."""
 
 
 def check_size(size: Size, what: str = "the image has") -> None:
@@ -117,17 +138,16 @@ def orientation_of(image: Image.Image) -> int:
     return int(value) if value in range(1, 9) and value is not None else 1
 
 
-def decode(data: bytes, shrink_for: Callable[[Size, int], int], srgb: bool = False) -> Decoded:
-    """`shrink_for` says, from the size and orientation, how much smaller a JPEG may be decoded."""
-    if data.startswith(jpeg.MAGIC) and (decoded := _plain_jpeg(data, shrink_for, srgb)):
+def decode(data: bytes, needs: Needs, srgb: bool = False) -> Decoded | Checked:
+    if data.startswith(jpeg.MAGIC) and (decoded := _plain_jpeg(data, needs, srgb)):
         return decoded
-    if data.startswith(png.MAGIC) and (decoded := _plain_png(data, srgb)):
+    if data.startswith(png.MAGIC) and (decoded := _plain_png(data, needs, srgb)):
         return decoded
     with opened(data) as image:
         return _any_image(image, data, srgb)
 
 
-def _plain_jpeg(data: bytes, shrink_for: Callable[[Size, int], int], srgb: bool) -> Decoded | None:
+def _plain_jpeg(data: bytes, needs: Needs, srgb: bool) -> Decoded | Checked | None:
     """Returns None for a JPEG that needs Pillow. Even that is checked here, because Pillow overlooks damage."""
     try:
         height, width, space, _ = simplejpeg.decode_jpeg_header(data, strict=False)
@@ -139,7 +159,10 @@ def _plain_jpeg(data: bytes, shrink_for: Callable[[Size, int], int], srgb: bool)
         with opened(data) as image:
             orientation = orientation_of(image) if "exif" in image.info else 1
             needs_pillow |= srgb and bool(image.info.get("icc_profile"))
-    shrink = shrink_for((width, height), orientation)
+    as_it_is = Checked("jpeg", (width, height), 1 if space == "Gray" else 3, orientation)
+    if not needs_pillow and needs.keeps(as_it_is) and jpeg.is_regular(data):
+        return as_it_is
+    shrink = needs.shrink((width, height), orientation)
     least_size = {"min_width": -(-width // shrink), "min_height": -(-height // shrink)} if shrink > 1 else {}
     checked = jpeg.decode_checked(data, _JPEG_COLOUR_SPACES.get(space, "RGB"), least_size)
     if checked is None or needs_pillow:
@@ -149,14 +172,17 @@ def _plain_jpeg(data: bytes, shrink_for: Callable[[Size, int], int], srgb: bool)
     return Decoded(checked.pixels, (width, height), orientation, True, keeps_as, shrink, notes)
 
 
-def check_png(data: bytes) -> None:
-    """Raises BadRow for the damage that Pillow would fill with black."""
-    if data.startswith(png.MAGIC):
-        _plain_png(data, srgb=False)
+class _PngLines(NamedTuple):
+    header: bytes
+    size: Size
+    lines: bytes | bytearray
+    other_chunks: set[bytes]
 
 
-def _plain_png(data: bytes, srgb: bool) -> Decoded | None:
-    """Checks any PNG, and decodes one that holds nothing but its pixels, as TensorFlow would. None for the others."""
+def check_png(data: bytes) -> _PngLines | None:
+    """Raises BadRow for the damage that Pillow would fill with black. Returns None for an odd file, or for no PNG."""
+    if not data.startswith(png.MAGIC):
+        return None
     try:
         chunks = list(png.chunks(data))
         kinds = [kind for kind, _ in chunks]
@@ -166,18 +192,28 @@ def _plain_png(data: bytes, srgb: bool) -> Decoded | None:
         size = int.from_bytes(header[:4], "big"), int.from_bytes(header[4:8], "big")
         check_size(size)
         pieces = [content for _, content in chunks[first : first + kinds.count(b"IDAT")]]
-        stream = png.checked_stream(header, b"".join(pieces))
+        lines = png.checked_lines(header, b"".join(pieces))
     except ValueError as error:
         raise BadRow(str(error)) from None
-    special = (b"tRNS", b"eXIf", b"acTL", b"iCCP" if srgb else b"")
-    if stream is None or any(kind in special or (kind < b"a" and kind != b"IDAT") for kind in kinds[1:]):
+    return None if lines is None else _PngLines(header, size, lines, set(kinds[1:]) - {b"IDAT"})
+
+
+def _plain_png(data: bytes, needs: Needs, srgb: bool) -> Decoded | Checked | None:
+    """Checks any PNG, and decodes one that holds nothing but its pixels, as TensorFlow would. None for the others."""
+    found = check_png(data)
+    if found is None:
         return None
-    if mode := _PLAIN_PNG_MODES.get(header[8:]):  # for a small file, Pillow's opening would be most of the cost
-        try:
-            pixels = np.frombuffer(Image.frombytes(mode, size, stream, "zip", mode).tobytes(), np.uint8)
-        except ValueError as error:
-            raise _failure(error) from None
-        return Decoded(pixels.reshape(size[1], size[0], -1), size, keeps_as="png")
+    header, size, lines, other_chunks = found
+    for kind in other_chunks:
+        is_critical = kind < b"a"
+        if is_critical or kind in _CHUNKS_THAT_MATTER or (srgb and kind == b"iCCP"):
+            return None
+    if channels := _PLAIN_PNG_CHANNELS.get(header[8:]):
+        if not png.has_known_filters(lines, size[1]):
+            raise BadRow("the file is damaged: a line of its pixels has an unknown filter")
+        if needs.keeps(as_it_is := Checked("png", size, channels)):
+            return as_it_is
+        return Decoded(png.unfiltered(header, lines), size, keeps_as="png")
     if header[8:9] == b"\x10":  # 16 bits
         with opened(data) as image:
             return _any_image(image, data, srgb)._replace(keeps_as="png")

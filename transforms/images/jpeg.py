@@ -31,6 +31,15 @@ class CheckedJpeg(NamedTuple):
     has_padding: bool = False
 
 
+def is_regular(data: bytes) -> bool:
+    """Whether libjpeg has no complaint. At an eighth of the size and in grey, it still reads every coefficient."""
+    try:
+        simplejpeg.decode_jpeg(data, "GRAY", min_width=1, min_height=1, min_factor=8)
+    except ValueError:
+        return False
+    return True
+
+
 def decode_checked(data: bytes, colour_space: str, least_size: Mapping[str, int]) -> CheckedJpeg | None:
     """Raises BadRow for damage. Returns None for a kind of JPEG that this decoder does not support."""
     try:

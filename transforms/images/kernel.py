@@ -1,6 +1,5 @@
 """One image, from its source to what its record stores."""
 
-import io
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -9,12 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 import simplejpeg
-from PIL import Image
 
 from ...common.errors import BadRow
 from ...records import png
 from . import colour, resample
-from .decode import Decoded, check_size, decode
+from .decode import Checked, Decoded, check_size, decode
 from .geometry import Geometry, Pixels, Resize, Size, pad, plan_geometry, to_upright, turned
 from .samples import AS_ARRAYS
 
@@ -55,31 +53,49 @@ def library_versions() -> dict[str, str]:
     return versions
 
 
+class _Needs(NamedTuple):
+    settings: PictureSettings
+    all_pixels: bool
+
+    def geometry(self, size: Size, orientation: int) -> Geometry:
+        return plan_geometry(size, 1 if self.settings.ignore_exif else orientation, self.settings.resize)
+
+    def shrink(self, size: Size, orientation: int) -> int:
+        return 1 if self.all_pixels else self.geometry(size, orientation).shrink()
+
+    def keeps(self, file: Checked) -> bool:
+        is_fit = _may_keep(file.format, file.size, file.channels, "uint8", self.settings)
+        return is_fit and not self.all_pixels and self.geometry(file.size, file.orientation).changes_nothing
+
+
 def store_image(
     source: bytes | Pixels, settings: PictureSettings, change: Callable[[Pixels], Pixels] | None = None
 ) -> EncodedImage:
     """`change` gets the whole upright image, in the channels and dtype that will be stored."""
-
-    def geometry_of(size: Size, orientation: int) -> Geometry:
-        return plan_geometry(size, 1 if settings.ignore_exif else orientation, settings.resize)
-
-    def shrink_for(size: Size, orientation: int) -> int:
-        return 1 if change else geometry_of(size, orientation).shrink()
-
-    decoded = decode(source, shrink_for, settings.srgb) if isinstance(source, bytes) else _from_array(source)
-    geometry = geometry_of(decoded.size, decoded.orientation)
+    needs = _Needs(settings, all_pixels=change is not None)
+    decoded = decode(source, needs, settings.srgb) if isinstance(source, bytes) else _from_array(source)
+    geometry = needs.geometry(decoded.size, decoded.orientation)
+    if isinstance(decoded, Checked):
+        assert isinstance(source, bytes)
+        width, height = decoded.size
+        return EncodedImage(
+            source, decoded.format, (height, width, decoded.channels), geometry, (), decoded.orientation
+        )
     if change:
         plain = colour.to_depth(colour.to_channels(decoded.pixels, settings.channels), settings.dtype)
         upright = to_upright(plain, geometry.orientation)
         changed = _from_array(change(upright.copy()))
         if not np.array_equal(changed.pixels, upright):
             notes = decoded.notes + _check_what_is_lost(decoded, settings)
-            stored = _store(changed._replace(lossy=decoded.lossy, notes=notes), geometry_of(changed.size, 1), settings)
+            stored = _store(
+                changed._replace(lossy=decoded.lossy, notes=notes), needs.geometry(changed.size, 1), settings
+            )
             if changed.size != geometry.upright:
                 return stored
             # Masks and boxes still have to follow the file's own orientation.
             return stored._replace(geometry=geometry, exif_orientation=decoded.orientation)
-    if isinstance(source, bytes) and geometry.changes_nothing and _may_keep(decoded, settings):
+    is_fit = _may_keep(decoded.keeps_as, decoded.size, decoded.pixels.shape[2], decoded.pixels.dtype, settings)
+    if isinstance(source, bytes) and geometry.changes_nothing and is_fit:
         return EncodedImage(
             source, decoded.keeps_as, decoded.pixels.shape, geometry, decoded.notes, decoded.orientation
         )
@@ -128,14 +144,11 @@ def _from_array(array: Pixels) -> Decoded:
     return Decoded(pixels.astype(pixels.dtype.name, copy=False), (pixels.shape[1], pixels.shape[0]), notes=notes)
 
 
-def _may_keep(decoded: Decoded, settings: PictureSettings) -> bool:
-    wanted = ("jpeg", "png") if settings.encoding == "auto" else ("png",) if settings.encoding == "png" else ()
-    return (
-        decoded.keeps_as in wanted
-        and decoded.pixels.shape[2] == settings.channels
-        and decoded.pixels.dtype == settings.dtype
-        and max(decoded.size) <= _LONGEST_PNG_SIDE
-    )
+def _may_keep(file_format: str, size: Size, channels: int, dtype: object, settings: PictureSettings) -> bool:
+    # --encoding jpeg asks for its own quality, so it keeps no file.
+    is_wanted = settings.encoding == "auto" or settings.encoding == file_format == "png"
+    is_alike = channels == settings.channels and dtype == settings.dtype
+    return bool(file_format) and is_wanted and is_alike and max(size) <= _LONGEST_PNG_SIDE
 
 
 def _transform(decoded: Decoded, geometry: Geometry, settings: PictureSettings) -> Pixels:
@@ -155,12 +168,7 @@ def encode(pixels: Pixels, encoding: str, quality: int = 90) -> bytes:
     longest = _LONGEST_JPEG_SIDE if encoding == "jpeg" else _LONGEST_PNG_SIDE
     if max(pixels.shape) > longest:
         raise BadRow(f"{encoding.upper()} holds at most {longest:,} pixels a side; use --resize or --encoding raw")
-    grey = pixels.shape[2] == 1
-    if encoding == "jpeg":
-        layout = ("GRAY", "Gray") if grey else ("RGB", "420")
-        return bytes(simplejpeg.encode_jpeg(np.ascontiguousarray(pixels), quality, *layout))
-    if pixels.dtype == np.uint16:
+    if encoding == "png":
         return png.encode(pixels)
-    file = io.BytesIO()
-    Image.fromarray(pixels[:, :, 0] if grey else pixels).save(file, "PNG", compress_level=4)
-    return file.getvalue()
+    layout = ("GRAY", "Gray") if pixels.shape[2] == 1 else ("RGB", "420")
+    return bytes(simplejpeg.encode_jpeg(np.ascontiguousarray(pixels), quality, *layout))

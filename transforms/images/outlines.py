@@ -10,7 +10,7 @@ from ...common.errors import BadRow
 from ...records import png
 from . import resample
 from .boxes import Frame, as_stored_image_shows, content_of
-from .decode import decode
+from .decode import check_png, opened
 from .geometry import Geometry, Pixels, to_stored, to_upright
 
 # pycocotools walks along every edge, so a point that is far outside the image would exhaust the memory.
@@ -52,19 +52,20 @@ def mask_files(outlines: Sequence[Outline], frame: Frame, geometry: Geometry) ->
         left, top, right, bottom = map(round, as_stored_image_shows(extent, frame, geometry))
         first_column, last_column = np.searchsorted(columns, (left, right))
         first_row, last_row = np.searchsorted(rows, (top, bottom))
-        mask = np.zeros((geometry.canvas[1], geometry.canvas[0], 1), np.uint8)
-        mask[
-            margin_top + first_row : margin_top + last_row, margin_left + first_column : margin_left + last_column, 0
-        ] = whole[top:bottom, left:right][rows[first_row:last_row] - top][:, columns[first_column:last_column] - left]
-        files.append(png.encode(mask, is_filtered=False))
+        region = whole[top:bottom, left:right]
+        if geometry.scaled != geometry.upright or geometry.box[2:] != geometry.upright:
+            region = region[rows[first_row:last_row] - top][:, columns[first_column:last_column] - left]
+        files.append(png.encode_object(geometry.canvas, margin_left + first_column, margin_top + first_row, region))
     return files
 
 
 def _pixels_of(file: bytes, frame: Frame) -> Pixels:
-    pixels = decode(file, lambda size, orientation: 1).pixels
+    check_png(file)
+    with opened(file) as image:
+        pixels = np.asarray(image.getchannel(0))
     if pixels.shape[1::-1] != frame.size:
         raise BadRow(f"a mask is {pixels.shape[1]}x{pixels.shape[0]}, and its image is {frame.size[0]}x{frame.size[1]}")
-    return np.asfortranarray(pixels[:, :, 0] > 0, np.uint8)
+    return np.asfortranarray(pixels > 0, np.uint8)
 
 
 def _polygons_in_pixels(outline: Outline, frame: Frame) -> list[list[float]]:

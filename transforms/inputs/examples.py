@@ -122,8 +122,8 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
     pictures = [name for name in pictures if name != MASKS_KEY]
     if not pictures:
         raise ShardwrightError(
-            f"{printable(candidates[0].name)} holds TFRecords, but no Examples with an encoded image such as a JPEG or "
-            "a PNG. `shardwright info` shows what they hold, and `shardwright reshard` copies them as they are."
+            f"{printable(candidates[0].name)} holds TFRecords, but no feature of theirs is one encoded image, such as "
+            "a JPEG. `shardwright info` shows what they hold, and `shardwright reshard` copies them as they are."
         )
     name_key = next((name for name in _NAME_KEYS if name in keys and keys[name].type == "bytes"), "")
     has_boxes = FIRST_EDGE in keys

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from ...common import storage
 from ...common.errors import ShardwrightError, UnclearInput, UsageError
-from ...common.text import printable
+from ...common.text import printable, some_of
 from ...reader.checking import locate
 from ...records import manifest, splits
 from ...records.columns.labels import ClassColumn
@@ -110,6 +110,11 @@ def _data_files(root: Candidate) -> list[Candidate]:
     found = [name for name in found if not name.startswith(datasets)]
     data_files = [name for name in found if name.lower().endswith(_DATA_EXTENSIONS)]
     data_files = data_files or [name for name in found if _holds_rows(storage.join(root.path, name))]
+    if not data_files and (packed := [name for name in found if storage.is_archive(name)]):
+        raise ShardwrightError(
+            f"{printable(root.name)} holds only archives ({some_of(packed, 3)}). Name each of them as an input, "
+            "after unpacking any archive that holds them."
+        )
     if not data_files:
         raise ShardwrightError(
             f"{printable(root.name)} holds no images, and no Parquet, array, TFRecord or WebDataset files. "

@@ -1,6 +1,7 @@
 """Listing folders, without clutter and without what the build itself writes."""
 
 from collections.abc import Callable, Collection, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from ...common import storage
@@ -10,6 +11,7 @@ from ..core import names
 from ..core.notes import Note
 
 PASSED_OVER = "files passed over, not being images"
+_NAMES_GLANCED_AT = 20
 
 
 class Listing(NamedTuple):
@@ -62,4 +64,11 @@ def is_visible_image(path: str) -> bool:
 
 
 def holds(root: str, inside: str, output: str, wanted: Callable[[str], bool] = is_visible_image) -> bool:
+    folder = storage.join(root, inside).rstrip("/") or "/"
+    if inside and patterns.is_loop(folder):
+        return False
+    # Nearly always one of the first few names answers, which spares listing and sorting them all.
+    for name, is_folder in islice(storage.entries(folder, names.IMAGE_EXTENSIONS), _NAMES_GLANCED_AT):
+        if not is_folder and is_visible_image(name) and wanted(inside + name):
+            return True
     return any(isinstance(found, str) and wanted(found) for found in walk(root, inside, output))

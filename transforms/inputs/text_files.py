@@ -20,6 +20,7 @@ from ..core import names
 from ..core.notes import Note
 
 _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_OTHER_ARCHIVE = re.compile(rb"BZh\d1AY|\xfd7zXZ|7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd")
 _NARROW_ENCODINGS = ["utf_8", "cp1252"]
 _WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
 _WIDE_SAMPLE_BYTES = 4096
@@ -44,6 +45,8 @@ class TextFile:
                 head = file.peek(4)
                 if head.startswith(_WORKBOOK_MAGIC):
                     raise self.error("this is a workbook or a zip archive. Save it as CSV (UTF-8), or unpack it.")
+                if _OTHER_ARCHIVE.match(head):
+                    raise self.error("it is packed in a format that is not read. Unpack it, or use zip, tar or gzip.")
                 yield gzip.GzipFile(fileobj=file) if head.startswith(compression.GZIP_MAGIC) else file
         except (EOFError, gzip.BadGzipFile, zlib.error):
             raise self.error("the gzip stream is truncated or damaged. Copy or download it again.") from None

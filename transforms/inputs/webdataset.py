@@ -30,10 +30,13 @@ _YOLO_LINE = re.compile(rb"\d+( +[-+.e\d]+){4,}\s")
 
 
 def _key_and_extension(name: str) -> tuple[str, str]:
-    """The extension starts at the first dot of the file's own name, as in `17.seg.png`."""
+    """The extension starts at the first dot of the file's own name, as in `17.seg.png`.
+
+    A dot before a digit is part of the name, or all of `cat.0.jpg`, `cat.1.jpg` and so on would be one row.
+    """
     folder, slash, base = name.removeprefix("./").rpartition("/")
-    stem, _, extension = base.partition(".")
-    return folder + slash + stem, extension.lower()
+    stem, *extension = re.split(r"\.(?!\d)", base, maxsplit=1)
+    return folder + slash + stem, "".join(extension).lower()
 
 
 def _is_sample_file(info: tarfile.TarInfo) -> bool:
@@ -62,7 +65,7 @@ def _glance(path: str) -> _Glance:
                 members.append(_key_and_extension(info.name))
             text = archive.extractfile(info) if info.isreg() and info.name.endswith(".txt") else None
             is_annotation = info.name.endswith(".xml") or bool(text and _YOLO_LINE.match(text.read(200) + b"\n"))
-            looks_like_a_folder = looks_like_a_folder or info.isdir() or is_annotation
+            looks_like_a_folder = looks_like_a_folder or is_annotation or "/" in info.name.removeprefix("./")
     samples = [[extension for _, extension in group] for _, group in groupby(members, key=lambda member: member[0])]
     return _Glance(samples, looks_like_a_folder)
 

@@ -12,8 +12,8 @@ from .draft import complete_manifest
 from .elements import WrittenShard
 
 
-def commit_manifest(job: Job, written_shards: Iterable[WrittenShard]) -> Iterator[str]:
-    """Gives the output's path."""
+def commit_manifest(job: Job, written_shards: Iterable[WrittenShard]) -> Iterator[list[str]]:
+    """Gives the folders of scratch that are left to delete, in shares for the workers. There is at least one share."""
     shards = sorted(written_shards, key=lambda written: written.shard.path)
     fingerprint = shards[0].fingerprint
     if not ownership.is_finished(job, fingerprint):
@@ -27,6 +27,19 @@ def commit_manifest(job: Job, written_shards: Iterable[WrittenShard]) -> Iterato
             if column.has_objects:
                 job.work.publish_bytes(LABEL_MAP, [label_map(column.classes)])
         job.work.publish_bytes(MANIFEST, [manifest.to_bytes()])
+    folders = job.work.start_removing()
+    shares = min(len(shards), len(folders)) or 1
+    yield from (folders[first::shares] for first in range(shares))
+
+
+def delete_scratch(job: Job, folders: list[str]) -> Iterator[int]:
+    for name in folders:
+        job.work.remove_folder(name)
+    yield len(folders)
+
+
+def finish(job: Job, _: object) -> Iterator[str]:
+    """Gives the output's path."""
     job.work.remove()
     yield job.output
 

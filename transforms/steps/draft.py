@@ -80,6 +80,10 @@ def draft_manifest(
             "so a model that was trained on the old dataset may have seen them"
         )
     is_update = survey.old_records is not None
+    if is_update and job.options.split and totals.changes["added"] == rows.written:
+        notes.append(
+            "warning: no old image was recognised by its content, so only those with their old names kept their split"
+        )
     return Draft(
         rows_fingerprint=survey.rows_fingerprint,
         input_fingerprint=survey.input_fingerprint if is_update else "",

@@ -155,6 +155,8 @@ def _encode(job: Job, encoders: Sequence[Encoder], rows: Sequence[Row]) -> Recei
     reporter = _Reporter(receipt)
     describer = Describer(job)
     entries = []
+    if all(row.files and row.files[0].is_record and not storage.is_remote(row.files[0].path) for row in rows):
+        receipt.places = [(row.files[0].path, row.files[0].offset) for row in rows]
     with storage.create(job.work.frames_path(receipt.frames_file)) as file:
         for row_index, file_contents in enumerate(load_ahead(rows, partial(load_files, job, describer))):
             row = rows[row_index]
@@ -163,8 +165,10 @@ def _encode(job: Job, encoders: Sequence[Encoder], rows: Sequence[Row]) -> Recei
             except BadRow as error:
                 receipt.problems[row_index] = Problem.of(error, row.files[0].name if row.files else "")
             else:
-                file.write(frame)
-                _add_to_receipt(receipt, row_index, frame, record)
+                if not receipt.places:
+                    file.write(frame)
+                    receipt.crc = google_crc32c.extend(receipt.crc, frame)
+                _add_to_receipt(receipt, row_index, len(frame), record)
                 if not job.copies_records:
                     entries.append(describer.entry(row, _content_hashes(row, file_contents)))
                     add_record(entries[-1], frame, record)
@@ -184,9 +188,8 @@ def _content_hashes(row: Row, file_contents: LoadedFiles) -> list[str]:
     return [content_hash(each) if isinstance(each, bytes) else known[index] for index, each in enumerate(file_contents)]
 
 
-def _add_to_receipt(receipt: Receipt, row_index: int, frame: bytes, record: RecordDraft) -> None:
-    receipt.crc = google_crc32c.extend(receipt.crc, frame)
-    receipt.frame_lengths.append(len(frame))
+def _add_to_receipt(receipt: Receipt, row_index: int, length: int, record: RecordDraft) -> None:
+    receipt.frame_lengths.append(length)
     for note in record.notes:
         receipt.notes.add(note)
     merge_shapes(receipt.shapes, record.shapes)

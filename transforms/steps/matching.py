@@ -42,7 +42,7 @@ def match_rows(job: Job, rows: Sequence[Row], old_records: Iterable[OldRecord]) 
             if keeps_old_split(job, row):
                 assert row.match is not None
                 row.split = row.match.old_split
-        if job.options.duplicates == "drop":
+        if job.options.duplicates == "drop" and len(same_rows) > 1:
             by_content: dict[str, list[Row]] = {}
             for row in same_rows:
                 if row.match and row.match.contents:
@@ -58,6 +58,9 @@ def keeps_old_split(job: Job, row: Row) -> bool:
 
 def _pair(describer: Describer, rows: Sequence[Row], old_records: Sequence[OldRecord]) -> None:
     """Gives each old record to at most one of the rows with its image. Those that agree best are paired first."""
+    if len(rows) == len(old_records) == 1 and (only := rows[0].match):
+        only.old, only.is_old, only.old_split = old_records[0], True, old_records[0].split
+        return
     waiting = [(row.match, row.split, describer.entry(row, row.match.contents)) for row in rows if row.match]
     free = list(old_records)
     agreements: list[Callable[[Entry, str], object]] = [

@@ -6,7 +6,7 @@ import msgspec
 
 from ..core.assign_splits import HASH_BITS, order_hash
 from ..core.job import Job
-from ..core.rows import Row, pack, unpack
+from ..core.rows import Row, deserialise, pack, serialise, unpack
 from .elements import BatchGroup, Part, PartId
 from .ownership import survey_unless_finished
 from .stratify import with_splits
@@ -15,7 +15,7 @@ from .stratify import with_splits
 class RankedRow(msgspec.Struct, array_like=True):
     rank: int  # Its hash, or 0 when rows are not shuffled.
     number: int  # Its place in the whole input.
-    row: Row
+    row: bytes  # It is serialised at once, because a group of rows would take much more memory as objects.
 
 
 def deal_rows(job: Job, group: BatchGroup) -> Iterator[Part]:
@@ -34,7 +34,7 @@ def deal_rows(job: Job, group: BatchGroup) -> Iterator[Part]:
         else:
             rank = order_hash(options.seed, row.repeat, row.key)
             part_number = rank >> (HASH_BITS - survey.part_bits[row.split])
-        shares.setdefault((row.split, part_number), []).append(RankedRow(rank, number, row))
+        shares.setdefault((row.split, part_number), []).append(RankedRow(rank, number, serialise(row)))
     for (split, part_number), share in shares.items():
         yield Part(PartId(group.fingerprint, split, part_number), [pack(share)])
 
@@ -46,4 +46,4 @@ def merge_shares(shares: list[Part]) -> Part:
 def rows_in_order(part: Part) -> list[Row]:
     ranked = [item for packed in part.packed_rows for item in unpack(packed, list[RankedRow])]
     ranked.sort(key=lambda item: (item.rank, item.number))
-    return [item.row for item in ranked]
+    return [deserialise(item.row, Row) for item in ranked]

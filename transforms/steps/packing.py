@@ -54,6 +54,7 @@ class Packer:
         self.spilled = bytearray()
         self._job = job
         self._columns = job.columns
+        self._needs_other_cells = job.split_column or job.options.keep_together or job.options.map_image
         self._spilled_refs: list[FileRef] = []
         self._characters = 0
 
@@ -69,6 +70,10 @@ class Packer:
         row = Row(input_number, source_row.position, [], source_row.problem, split=source_row.split)
         for column in self._columns:
             value = source_row.cells.get(column.name)
+            if type(value) is str and not column.has_objects:  # This is all that most text files need.
+                self._characters += len(value)
+                row.cells.append(value)
+                continue
             if column.has_objects:
                 row.boxes = count_boxes(parsing.literal(value) if isinstance(value, str) else value)
             try:
@@ -76,6 +81,12 @@ class Packer:
             except (TypeError, ValueError):
                 row.cells.append(None)
                 row.problem = row.problem or Problem(f"{column.name}: the value cannot be stored as its column's kind")
+        self.rows.append(row)
+        if self._needs_other_cells:
+            self._add_other_cells(row, source_row)
+        return row
+
+    def _add_other_cells(self, row: Row, source_row: SourceRow) -> None:
         if self._job.split_column and self._job.split_column in source_row.cells:
             split = source_row.cells.get(self._job.split_column)
             row.split = "" if parsing.is_blank(split) else tidy(split)
@@ -85,8 +96,6 @@ class Packer:
             row.group = "" if parsing.is_blank(group) else _group_name(group).removesuffix(".0")
         if self._job.options.map_image:
             row.extra = self._unstored_cells(source_row)
-        self.rows.append(row)
-        return row
 
     def _unstored_cells(self, row: SourceRow) -> dict[str, object]:
         """Numbers that were read as text become numbers, as they would in a stored column. Files are left out."""

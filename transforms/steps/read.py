@@ -19,12 +19,13 @@ def list_tasks(job: Job, _: object = None) -> Iterator[NumberedTask]:
 def fill_packers(job: Job, task: ReadTask) -> Iterator[tuple[Packer, CountedNotes]]:
     """A task's rows and notes, batch by batch. Every packer is full but for the last, which may be empty."""
     packer, notes, repeats = Packer(job), CountedNotes(), RepeatCounter()
+    are_listings = [each.info.is_listing for each in job.inputs]
     for input_number, item in read_task(job.inputs, job.joins, task):
         if isinstance(item, Note):
             notes.add(item)
             continue
         row = packer.add(input_number, item)
-        if not job.inputs[input_number].info.is_listing:  # A folder names each file once.
+        if not are_listings[input_number]:  # A folder names each file once.
             row.repeat = repeats.count(row.cells[0])
         if packer.is_full:
             yield packer, notes

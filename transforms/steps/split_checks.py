@@ -49,6 +49,10 @@ def _check_shares(job: Job, rows: Counter[str], undivided_splits: set[str]) -> N
     for name, share in job.options.split:
         if not rows[name]:
             other_remedy = "add groups" if job.options.keep_together else "use --stratify"
+            if job.options.update:
+                other_remedy = "build into another folder, because --update leaves each old image in its split"
+            elif job.options.stratify and not job.options.keep_together:
+                other_remedy = "add rows"
             raise ShardwrightError(
                 f"the split {name!r} would be empty: no row fell in its share of {share:g}. "
                 f"Give it a larger share, or {other_remedy}."

@@ -71,6 +71,8 @@ def survey_rows(job: Job, summaries: Iterable[BatchSummary]) -> Iterator[BatchGr
     if updated := find_old_dataset(job):
         fingerprint = digest_of([of_input, updated.manifest.fingerprint])
         classes = changes.with_old_ids(job, updated.manifest, classes, notes)
+        if updated.manifest.options.get("split") != dict(job.options.split):
+            notes.append("warning: old images keep their splits, so only new ones follow the new --split")
     elif old_dataset and old_dataset.fingerprint != fingerprint:
         id_warnings = list(changes.class_id_warnings(old_dataset, classes))
         difference = changes.what_changed(job, old_dataset, totals.rows.total(), rows_fingerprint)

@@ -1,8 +1,10 @@
 """Writing a shard by joining ranges of parts, and reading it back."""
 
 import hashlib
-from collections.abc import Iterator
-from typing import IO
+from array import array
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import accumulate
 
 from ...common import compression, storage
 from ...common.errors import ShardwrightError
@@ -18,35 +20,53 @@ def write_shard(job: Job, plan: ShardPlan) -> Iterator[WrittenShard]:
     if ownership.survey_unless_finished(job, plan.fingerprint) is None:
         return
     ownership.check_still_ours(job, plan.fingerprint)
-    plain_bytes = 0
-
-    def frames(index_file: IO[bytes]) -> Iterator[bytes]:
-        nonlocal plain_bytes
-        for run in plan.ranges:
-            receipt = job.work.load_receipt(run.receipt)
-            offset = sum(receipt.frame_lengths[: run.start])
-            lengths = receipt.frame_lengths[run.start : run.stop]
-            yield from storage.blocks(job.work.frames_path(receipt.frames_file), offset, sum(lengths))
-            for length in lengths:
-                index_file.write(index.line(plain_bytes, length))
-                plain_bytes += length
-
-    file_hash, file_bytes, ending = hashlib.sha256(), 0, b""
-    with job.work.publish(plan.path) as file, job.work.publish(index_name(plan.path)) as index_file:
-        blocks = frames(index_file)
-        if job.options.compression == "gzip":
-            blocks = compression.gzip_blocks(blocks)
-        for block in blocks:
-            file.write(block)
-            file_hash.update(block)
-            file_bytes += len(block)
-            ending = (ending + block[-ENDING_BYTES:])[-ENDING_BYTES:]
+    content = _ShardContent(job, plan)
+    job.work.publish_blocks(plan.path, content.blocks)
+    job.work.publish_blocks(index_name(plan.path), partial(_index_lines, content.frame_lengths))
     if not job.copies_records:
         with job.work.publish(catalogue_name(plan.path)) as file:
             catalogue.write(file, _entries(job, plan))
-    records = sum(run.stop - run.start for run in plan.ranges)
-    shard = Shard(plan.path, records, plain_bytes, file_bytes, file_hash.hexdigest(), ending.hex())
+    lengths = content.frame_lengths
+    shard = Shard(plan.path, len(lengths), sum(lengths), content.size, content.hash.hexdigest(), content.ending.hex())
     yield WrittenShard(plan.fingerprint, plan.split, shard)
+
+
+class _ShardContent:
+    """Its fields describe what the latest call of `blocks` gave, because an upload may have to start again."""
+
+    def __init__(self, job: Job, plan: ShardPlan) -> None:
+        self._job, self._plan = job, plan
+        self._start_again()
+
+    def _start_again(self) -> None:
+        self.hash, self.size, self.ending = hashlib.sha256(), 0, b""
+        self.frame_lengths = array("q")
+
+    def _frames(self) -> Iterator[bytes]:
+        work = self._job.work
+        for run in self._plan.ranges:
+            receipt = work.load_receipt(run.receipt)
+            offset = sum(receipt.frame_lengths[: run.start])
+            lengths = receipt.frame_lengths[run.start : run.stop]
+            self.frame_lengths.extend(lengths)
+            if receipt.places:
+                places = receipt.places[run.start : run.stop]
+                yield from (storage.read(*place, length) for place, length in zip(places, lengths, strict=True))
+            else:
+                yield from storage.blocks(work.frames_path(receipt.frames_file), offset, sum(lengths))
+
+    def blocks(self) -> Iterator[bytes]:
+        self._start_again()
+        is_plain = self._job.options.compression == "none"
+        for block in self._frames() if is_plain else compression.gzip_blocks(self._frames()):
+            self.hash.update(block)
+            self.size += len(block)
+            self.ending = (self.ending + block[-ENDING_BYTES:])[-ENDING_BYTES:]
+            yield block
+
+
+def _index_lines(frame_lengths: Sequence[int]) -> Iterator[bytes]:
+    return map(index.line, accumulate(frame_lengths, initial=0), frame_lengths)
 
 
 def _entries(job: Job, plan: ShardPlan) -> Iterator[bytes]:

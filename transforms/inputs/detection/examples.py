@@ -13,6 +13,10 @@ from .rows import OUTLINES_LEFT_OUT, ImageAnnotation, as_number, is_set, read_bo
 OBJECT_PREFIX = "image/object/"
 FIRST_EDGE = f"{OBJECT_PREFIX}bbox/{EDGES[0]}"
 MASKS_KEY = f"{OBJECT_PREFIX}mask"
+_ONLY_NUMBERS = (
+    "boxes whose class is only a number; records store it one higher, because 0 is the background, "
+    "unless you name the classes with --labels FILE --labels-from 1"
+)
 _PER_OBJECT = ("class/text", "class/label", "is_crowd", "difficult", "area", "mask")
 KEYS_READ = {
     "image/source_id",
@@ -41,6 +45,8 @@ def read_objects(features: Mapping[str, Feature], with_masks: bool) -> ImageAnno
         box.is_crowd, box.is_difficult = is_set(own.get("is_crowd")), is_set(own.get("difficult"))
         box.area = as_number(own.get("area"))
         annotation.add(box, Outline(png=own["mask"]) if isinstance(own.get("mask"), bytes) else None)
+        if "class/label" in own and not own.get("class/text"):
+            annotation.topics.append(_ONLY_NUMBERS)
         if "mask" in own and not with_masks:
             annotation.topics.append(OUTLINES_LEFT_OUT)
     return annotation
