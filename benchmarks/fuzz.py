@@ -142,7 +142,8 @@ ANNOTATIONS = [
     b"<bndbox><xmin>1</xmin><ymin>1</ymin><xmax>5</xmax><ymax>5</ymax></bndbox></object></annotation>",
     b'{"images": [{"id": 1, "file_name": "a.png", "width": 8, "height": 8}], "categories": [{"id": 1, "name": "cat"}],'
     b' "annotations": [{"image_id": 1, "category_id": 1, "bbox": [1, 1, 4, 4], "segmentation": [[1, 1, 5, 1, 5, 5]]},'
-    b' {"image_id": 1, "category_id": 1, "bbox": [0, 0, 1, 4], "segmentation": {"size": [8, 8], "counts": [0, 4, 60]}}]}',
+    b' {"image_id": 1, "category_id": 1, "bbox": [0, 0, 1, 4],'
+    b' "segmentation": {"size": [8, 8], "counts": [0, 4, 60]}}]}',
 ]
 TARGETS = {
     "framing": (fuzz_framing, [FRAMES, gzip.compress(FRAMES)]),

@@ -11,6 +11,8 @@ from .text import printable, quoted
 class ShardwrightError(Exception):
     """The data or the job failed. The message says what happened, where, and what to do next."""
 
+    for_python = ""  # It is set where the message holds whole commands, and has calls of `build` in their place.
+
 
 class UsageError(ShardwrightError, ValueError):
     """The command or call was wrong."""

@@ -8,13 +8,58 @@ from ..common.errors import UsageError
 from ..common.text import printable
 from ..transforms.core.options import RESHARD_OPTIONS, SPECS, flag
 
-_BUILD = """Builds balanced, verified TFRecord shards. Options that show [NAME=] may be repeated.
-Beam's own options, such as --runner DataflowRunner, pass through."""
+_MAIN = """examples:
+  shardwright build photos -o out --resize 224
+  shardwright report out -o out.html
+  shardwright build --help
+
+Shardwright turns images and their labels into balanced, verified TFRecord shards."""
+
+_BUILD = """examples:
+  shardwright build photos -o out --resize 224
+  shardwright build pets -o out --split train=0.8,validation=0.2 --stratify
+  shardwright build labels.csv --image-root images -o out --skip-missing
+  shardwright build images --join mask=masks -o out --resize 512
+  shardwright build coco -o out --resize 640
+
+Builds balanced, verified TFRecord shards from images and their labels.
+Beam's own options, such as --runner DataflowRunner, are passed on to Beam."""
+
+_RESHARD = """examples:
+  shardwright reshard inherited -o out --shards 4
+  shardwright reshard 'inherited/*.tfrecord' -o out --shard-size 256MB
+
+Copies any TFRecords, unchanged, into balanced, shuffled, verified shards.
+Beam's own options are passed on to Beam."""
+
+_VERIFY = """examples:
+  shardwright verify out
+  shardwright verify out --deep
+  shardwright verify 'inherited/*.tfrecord' --expect 5
+
+Counts and checks every record. The exit status is 1 if anything is wrong."""
+
+_INFO = """examples:
+  shardwright info out
+  shardwright info inherited --json
+
+Describes a dataset. For other people's TFRecords, it infers the schema and
+prints a parse function."""
+
+_REPORT = """examples:
+  shardwright report out -o out.html
+
+Writes one HTML page with sample images, class counts, duplicates and bad rows."""
+
+_COMMON_OPTIONS = (
+    *("resize", "split", "stratify", "shards", "image_root", "join", "max_bad"),
+    *("dry_run", "update", "overwrite"),
+)
 
 
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **settings: Any) -> None:
-        super().__init__(allow_abbrev=False, **settings)
+        super().__init__(allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **settings)
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{printable(message)}. See `{self.prog} --help`.")
@@ -29,21 +74,21 @@ class _Version(argparse.Action):
 
 
 def _add_options(command: argparse.ArgumentParser, names: Collection[str]) -> None:
-    titles = dict.fromkeys(SPECS[name].group for name in names)
-    groups = {title: command.add_argument_group(title) for title in titles}
-    for name in names:
+    common = command.add_argument_group("common options")
+    groups = {title: command.add_argument_group(title) for title in dict.fromkeys(SPECS[name].group for name in names)}
+    in_order = dict.fromkeys([*(name for name in _COMMON_OPTIONS if name in names), *names])
+    for name in in_order:
         spec = SPECS[name]
+        group = common if name in _COMMON_OPTIONS else groups[spec.group]
         settings: dict[str, Any] = {"action": "store_true"}
         if spec.metavar:
             settings = {"metavar": spec.metavar, "action": "append" if spec.repeats else "store"}
-        groups[spec.group].add_argument(flag(name), default=None, help=spec.help.replace("%", "%%"), **settings)
+        group.add_argument(flag(name), default=None, help=spec.help.replace("%", "%%"), **settings)
 
 
 def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
     """The main parser, and each command's."""
-    main = _Parser(
-        prog="shardwright", description="Turns images and their labels into balanced, verified TFRecord shards."
-    )
+    main = _Parser(prog="shardwright", description=_MAIN)
     main.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = main.add_subparsers(metavar="COMMAND", required=True)
 
@@ -52,7 +97,10 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
         "build", help="build a dataset", description=_BUILD, usage=usage, prog="shardwright build"
     )
     build.add_argument(
-        "inputs", nargs="+", metavar="INPUT", help="a folder, glob, manifest or array file, or SPLIT=INPUT"
+        "inputs",
+        nargs="+",
+        metavar="INPUT",
+        help="a folder, glob, table, annotation file, array file, archive or dataset; SPLIT=INPUT puts it in one split",
     )
     build.add_argument(
         "-o", "--output", required=True, metavar="OUT", help="the dataset's folder: local, gs:// or s3://"
@@ -62,7 +110,8 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     reshard = commands.add_parser(
         "reshard",
         help="copy any TFRecords into balanced, shuffled, verified shards",
-        description="Copies records, unchanged, into balanced, shuffled, verified shards. Beam's options pass through.",
+        description=_RESHARD,
+        usage="shardwright reshard PATH... -o OUT [options]",
     )
     reshard.add_argument(
         "inputs", nargs="+", metavar="PATH", help="a dataset, or TFRecord files, folders or globs, or SPLIT=PATH"
@@ -70,15 +119,17 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     reshard.add_argument("-o", "--output", required=True, metavar="OUT", help="the folder for the new shards")
     _add_options(reshard, RESHARD_OPTIONS)
 
-    verify = commands.add_parser("verify", help="count and check every record of any TFRecords")
-    info = commands.add_parser("info", help="describe a dataset, or infer the schema of any TFRecords")
+    verify = commands.add_parser("verify", help="count and check every record of any TFRecords", description=_VERIFY)
+    info = commands.add_parser(
+        "info", help="describe a dataset, or infer the schema of any TFRecords", description=_INFO
+    )
     for command in (verify, info):
         command.add_argument("paths", nargs="+", metavar="PATH", help="a dataset, or TFRecord files, folders or globs")
         command.add_argument("--json", action="store_true", help="print one JSON object")
     verify.add_argument("--deep", action="store_true", help="also parse each record and decode each image")
     verify.add_argument("--expect", type=int, metavar="N", help="the number of records there should be in all")
 
-    report = commands.add_parser("report", help="write one HTML page that shows a dataset")
+    report = commands.add_parser("report", help="write one HTML page that shows a dataset", description=_REPORT)
     report.add_argument("path", metavar="PATH", help="a dataset")
     report.add_argument("-o", "--output", required=True, metavar="FILE.html", help="the page to write")
     return main, dict(commands.choices)

@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ..common import storage
+from ..transforms.core.keywords import naming_keywords, with_keywords
 from ..transforms.core.options import read_options
 from .events import Watcher
 from .notebook import NotebookDisplay, is_in_notebook
@@ -27,12 +29,15 @@ def build(inputs: Any, output: str | os.PathLike[str], *, beam_args: Sequence[st
     from .building import run_build
 
     watcher = NotebookDisplay() if is_in_notebook() else Watcher()
-    return run_build(inputs, output, read_options(options), beam_args, watcher)
+    with naming_keywords():
+        result = run_build(inputs, output, read_options(options), beam_args, watcher)
+    return replace(result, notes=tuple(map(with_keywords, result.notes)))
 
 
 def plan(inputs: Any, output: str | os.PathLike[str], **options: Any) -> "Job":
     """The job that the stages in `shardwright.transforms` take. Its contents are not public."""
     from . import planning
 
-    job = planning.plan_job(planning.name_inputs(inputs), storage.absolute(output), read_options(options))
-    return planning.share_tables(job)
+    with naming_keywords():
+        job = planning.plan_job(planning.name_inputs(inputs), storage.absolute(output), read_options(options))
+        return planning.share_tables(job)

@@ -51,9 +51,7 @@ def plan_job(inputs: Sequence[NamedInput], output: str, options: Options, beam_a
     try:
         return try_plan(inputs, options)
     except UnclearInput as error:
-        raise with_commands(
-            error, inputs, options, ["-o", storage.near(output) or "OUT", *beam_args], try_plan
-        ) from None
+        raise with_commands(error, inputs, options, storage.near(output) or "OUT", beam_args, try_plan) from None
 
 
 def _plan(inputs: Sequence[NamedInput], output: str, options: Options) -> Job:

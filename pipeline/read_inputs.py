@@ -4,6 +4,7 @@ from typing import Any
 
 import apache_beam as beam
 
+from ..transforms.core.keywords import naming_keywords
 from ..transforms.read_inputs import ReadPlainRows
 from .planning import plan_for_reading
 
@@ -24,7 +25,8 @@ class ReadInputs(beam.PTransform):  # type: ignore[misc]
 
     def __init__(self, inputs: Any, **options: Any) -> None:
         super().__init__()
-        self._job = plan_for_reading(inputs, options)
+        with naming_keywords():
+            self._job = plan_for_reading(inputs, options)
 
     def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection[dict[str, Any]]:
         return begin | ReadPlainRows(self._job)

@@ -1,10 +1,13 @@
 """Turning an error's suggestions into commands that work when they are pasted."""
 
+import json
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice, starmap
 
 from ..common.errors import ShardwrightError, Suggestion, UnclearInput
+from ..transforms.core.keywords import keyword, with_keywords
 from ..transforms.core.options import SPECS, Options
 from ..transforms.inputs.discover import NamedInput
 
@@ -16,17 +19,24 @@ def with_commands(
     error: UnclearInput,
     inputs: Sequence[NamedInput],
     options: Options,
-    more_arguments: Sequence[str],
+    output: str,
+    beam_args: Sequence[str],
     try_plan: Planner,
 ) -> ShardwrightError:
     """Each command has been planned, so none leads to another error of this kind."""
-    lines = [str(error)]
+    commands, calls = [str(error)], [with_keywords(str(error))]
     for suggestion in error.suggestions:
-        for new_inputs, new_options in _working(suggestion, inputs, options, try_plan, _MOST_FOLLOW_UPS):
-            words = [_written(each) for each in new_inputs] + list(more_arguments) + new_options.as_arguments()
-            lines += [f"{suggestion.purpose}:", f"  shardwright build {shlex.join(words)}"]
-            break
-    return ShardwrightError("\n".join(lines))
+        for new_inputs, new_options in islice(_working(suggestion, inputs, options, try_plan, _MOST_FOLLOW_UPS), 1):
+            paths = [_written(each) for each in new_inputs]
+            words = [*paths, "-o", output, *beam_args, *new_options.as_arguments()]
+            commands += [f"{suggestion.purpose}:", f"  shardwright build {shlex.join(words)}"]
+            arguments = [json.dumps(each, ensure_ascii=False) for each in (paths if paths[1:] else paths[0], output)]
+            arguments += starmap(keyword, new_options.as_written().items())
+            arguments += [f"beam_args={list(beam_args)}"] if beam_args else []
+            calls += [f"{suggestion.purpose}:", f"  build({', '.join(arguments)})"]
+    stop = ShardwrightError("\n".join(commands))
+    stop.for_python = "\n".join(calls)
+    return stop
 
 
 def _working(

@@ -8,6 +8,7 @@ import apache_beam as beam
 
 from ..common import storage
 from ..transforms.commit_manifest import ReportOutput
+from ..transforms.core.keywords import naming_keywords
 from ..transforms.core.options import read_options
 from ..transforms.pack_rows import PackRows
 from .graph import write_dataset
@@ -34,7 +35,8 @@ class WriteDataset(beam.PTransform):  # type: ignore[misc]
         **options: Any,
     ) -> None:
         super().__init__()
-        self._job = plan_for_rows(sample, schema, storage.absolute(output), read_options(options))
+        with naming_keywords():
+            self._job = plan_for_rows(sample, schema, storage.absolute(output), read_options(options))
 
     def expand(self, rows: beam.PCollection[Any]) -> beam.PCollection[str]:
         if self._job.options.dry_run:

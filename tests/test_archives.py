@@ -172,3 +172,4 @@ def test_what_would_be_misread_is_refused():
     assert "code page" in fails("build gbk.zip -o out")
     class_folders(each=1)
     assert "Unpack it" in fails("build -o out", shutil.make_archive("a", "bztar", "in"))
+    assert "truncated" in fails("build -o out", write("short.tar", b"\x1f\x8b\x08"))

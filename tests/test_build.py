@@ -252,7 +252,7 @@ def test_python_api():
     assert rows()[0]["image"].shape == (4, 6, 3)
     with pytest.raises(UsageError, match="Did you mean 'resize'"):
         build("in", "other", resise=3)
-    with pytest.raises(ShardwrightError, match="--overwrite"):
+    with pytest.raises(ShardwrightError, match="overwrite=True"):
         build("in", "out")
 
 

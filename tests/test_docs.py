@@ -10,6 +10,7 @@ import pytest
 from detection import coco, photos
 from helpers import ROOT, class_folders, noise, ok, save, write, write_records
 from shardwright.common import limits
+from shardwright.launch import options_page
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -87,3 +88,19 @@ def test_links_lead_somewhere():
 def test_every_limit_is_stated():
     stated = (ROOT / "docs/limits.md").read_text()
     assert not [name for name, value in vars(limits).items() if name.isupper() and f"| {value:,} |" not in stated]
+
+
+def test_the_page_of_options_is_current():
+    assert (ROOT / "docs/options.md").read_text() == options_page.page()
+
+
+@pytest.mark.parametrize("command", ["", "build", "reshard", "verify", "info", "report"])
+def test_help_opens_with_examples_that_run(command, files):
+    shutil.copytree(files, ".", dirs_exist_ok=True)
+    after_usage = ok(f"{command} --help").split("\n\n")[1]
+    assert after_usage.startswith("examples:\n  shardwright ")
+    for line in re.findall("^  shardwright (.*)", after_usage, re.MULTILINE):
+        shutil.rmtree("out", ignore_errors=True)
+        if not line.startswith(("build", "reshard")):
+            ok("build photos -o out")
+        ok(line)

@@ -13,6 +13,7 @@ from apache_beam.metrics import Metrics
 from apache_beam.transforms.window import GlobalWindows
 
 from .core.job import Job
+from .core.keywords import naming_keywords
 from .steps import progress, running
 from .steps.running import Step
 
@@ -96,9 +97,14 @@ class _RunStep(beam.DoFn):  # type: ignore[misc]
 
     def process(self, element: Any) -> Iterable[Any]:
         if self._queue is None:
-            return running.run_step(self._step, self._job, element)
+            return self._run_here(element)
         # Beam's iterable of a group may be lazy, and could then not be sent to another process.
         return self._queue.submit(list(element) if self._gathered else element)
+
+    def _run_here(self, element: Any) -> Iterator[Any]:
+        # Only those who run a pipeline of their own see this error. Our launcher reads the one in the work folder.
+        with naming_keywords():
+            yield from running.run_step(self._step, self._job, element)
 
     def finish_bundle(self) -> Iterator[Any]:
         if self._queue is not None:

@@ -49,9 +49,12 @@ class Options:
         INPUT,
         "[SPLIT=]DIR",
         option_types.folders_by_split,
-        "where a manifest's relative paths start (default: its folder); repeat it or use a glob for several folders",
+        "the folder in which a manifest's relative paths start (default: the manifest's own); for several "
+        "folders, repeat it or use a glob",
     )
-    strip_prefix: str = _option("", INPUT, "PREFIX", option_types.path, "take this off the start of a manifest's paths")
+    strip_prefix: str = _option(
+        "", INPUT, "PREFIX", option_types.path, "remove this prefix from every path in a manifest"
+    )
     column: dict[str, str] = _repeated(
         dict,
         INPUT,
@@ -74,14 +77,15 @@ class Options:
         INPUT,
         "FILE.py:NAME",
         read_function,
-        "your function(row) -> row or None, on the cells as they are read; None drops the row",
+        "call your function(row) on each row as it is read; it returns the row, or None to drop it",
     )
     map_image: UserFunction | None = _option(
         None,
         INPUT,
         "FILE.py:NAME",
         read_function,
-        "your function(pixels, row) -> pixels or None, on the upright first image before it is resized",
+        "call your function(pixels, row) on each image before it is resized; it returns pixels, or None to "
+        "drop the row",
     )
     select: tuple[str, ...] = _option((), INPUT, "A,B", option_types.column_names, "keep only these columns")
     header: tuple[str, ...] = _option(
@@ -92,94 +96,117 @@ class Options:
         INPUT,
         "[SPLIT=][NAME=]PATH",
         option_types.joins,
-        "add columns: a table, a list of `name value` lines, a folder or a glob by the image's name; "
-        "an array or a list of values by position",
+        "add columns, as in labels.csv or mask=masks; tables, folders and globs are matched by the image's name, "
+        "and arrays and lists of bare values by position",
     )
     boxes: str | None = _option(
         None,
         INPUT,
         "FORMAT",
         option_types.one_of(*BOX_FORMATS),
-        "a table's coordinates are boxes: xyxy, yxyx, xywh or center_xywh in pixels, or with rel_ before it in shares",
+        "read a table's coordinates as boxes: xyxy, yxyx, xywh or center_xywh in pixels, or rel_xyxy and so "
+        "on in fractions of the image",
     )
     instance_masks: bool = _switch(INPUT, "also store a mask for each object, from its polygons or run lengths")
     labels: str = _option(
         "", INPUT, "FILE", option_types.path, "the classes in order of id: a file with one name a line, or a dataset"
     )
-    labels_from: int = _choice(0, INPUT, (0, 1), "the number by which labels mean the first line of --labels")
+    labels_from: int = _choice(0, INPUT, (0, 1), "whether the label 0 or the label 1 means the first line of --labels")
     text_encoding: str | None = _option(
-        None, INPUT, "NAME", option_types.text_encoding, "the encoding of text files (default: told by content)"
+        None,
+        INPUT,
+        "NAME",
+        option_types.text_encoding,
+        "the encoding of text files, such as shift_jis (default: detected)",
     )
-    decimal: str | None = _choice(None, INPUT, (".", ","), "the decimal mark in text files (default: told by content)")
+    decimal: str | None = _choice(None, INPUT, (".", ","), "the decimal mark in text files (default: detected)")
     max_bad: MaxBad = _option(
-        MaxBad(), INPUT, "N|P%", option_types.max_bad, "how many bad rows to tolerate (default: 0)"
+        MaxBad(),
+        INPUT,
+        "N|P%",
+        option_types.max_bad,
+        "go on with up to this many bad rows, which are listed in rejected.csv (default: 0)",
     )
-    skip_missing: bool = _switch(INPUT, "list rows whose file is absent, but not against --max-bad")
+    skip_missing: bool = _switch(
+        INPUT, "skip rows whose file is missing; they are listed in rejected.csv and do not count towards --max-bad"
+    )
 
     resize: dict[str, tuple[int, int]] = _repeated(
         dict,
         IMAGES,
         "[COLUMN=]SIZE",
         option_types.keyed(option_types.size),
-        "224 or WIDTHxHEIGHT (default: the original size)",
+        "resize images, as in 224 or 640x480 (default: keep their size)",
     )
     fit: str | None = _choice(
         None,
         IMAGES,
         ("crop", "pad", "stretch", "short-side", "long-side"),
-        "how an image meets the size (default: crop, or pad with boxes)",
+        "how to resize an image of another shape (default: crop, or pad with boxes)",
     )
     no_upscale: bool = _switch(IMAGES, "never enlarge an image")
     encoding: str = _choice("auto", IMAGES, ("auto", "jpeg", "png", "raw"), "how pixels are stored")
-    quality: int = _option(90, IMAGES, "1-100", option_types.whole(1, 100), "of JPEGs that are encoded (default: 90)")
-    channels: int | None = _choice(
-        None, IMAGES, (1, 3, 4), "grey, RGB or RGBA (default: 3 for image files; arrays keep theirs)"
+    quality: int = _option(
+        90,
+        IMAGES,
+        "1-100",
+        option_types.whole(1, 100),
+        "the JPEG quality of images that are encoded again (default: 90)",
     )
-    bit_depth: int | None = _choice(None, IMAGES, (8, 16), "bits a channel (default: 8, or what an input dataset has)")
-    ignore_exif: bool = _switch(IMAGES, "leave images as they are stored, not turned upright")
+    channels: int | None = _choice(
+        None, IMAGES, (1, 3, 4), "store images as grey, RGB or RGBA (default: 3; arrays and datasets keep theirs)"
+    )
+    bit_depth: int | None = _choice(
+        None, IMAGES, (8, 16), "the bits in each channel (default: 8; datasets keep theirs)"
+    )
+    ignore_exif: bool = _switch(IMAGES, "do not rotate images by their EXIF orientation")
     srgb: bool = _switch(IMAGES, "convert colours to sRGB by each image's ICC profile")
     mask_colors: str = _option(
-        "", IMAGES, "FILE", option_types.path, "the id of each colour in masks, one R,G,B a line"
+        "", IMAGES, "FILE", option_types.path, "turn colour masks into ids; FILE has one R,G,B a line, in order of id"
     )
 
-    limit: int | None = _option(None, SPLITS, "N", option_types.whole(1, 10**12), "a trial on N rows of each split")
-    seed: int = _option(0, SPLITS, "N", option_types.whole(-(2**63), 2**63 - 1), "of the shuffle (default: 0)")
+    limit: int | None = _option(
+        None, SPLITS, "N", option_types.whole(1, 10**12), "build a trial from only N rows of each split"
+    )
+    seed: int = _option(0, SPLITS, "N", option_types.whole(-(2**63), 2**63 - 1), "the seed of the shuffle (default: 0)")
     no_shuffle: bool = _switch(SPLITS, "keep the input's order")
     split: tuple[tuple[str, float], ...] = _option(
         (),
         SPLITS,
         "NAME=SHARE,...",
         option_types.shares,
-        "divide train by a stable hash, as in train=0.8,validation=0.2",
+        "divide the training rows into splits, as in train=0.8,validation=0.2",
     )
-    stratify: bool = _switch(SPLITS, "give each class its share of each split")
+    stratify: bool = _switch(SPLITS, "with --split, give every split the same mix of classes")
     duplicates: str = _choice(
         "keep",
         SPLITS,
         ("keep", "drop", "fail"),
         "for files of identical content: keep and list them, drop all but one copy, or stop",
     )
-    keep_together: str = _option("", SPLITS, "COLUMN", tidy, "rows with the same value here stay in one split")
+    keep_together: str = _option(
+        "", SPLITS, "COLUMN", tidy, "with --split, keep rows that have the same value in this column in one split"
+    )
 
     shards: dict[str, int] = _repeated(
         dict,
         SHARDS,
         "[SPLIT=]N",
         option_types.keyed(option_types.whole(1, limits.SHARDS_PER_SPLIT)),
-        "shards in each split (default: by --shard-size)",
+        "the number of shards in each split (default: as --shard-size needs)",
     )
     shard_size: int = _option(
-        128_000_000, SHARDS, "SIZE", option_types.byte_count, "the size that shards stay near (default: 128MB)"
+        128_000_000, SHARDS, "SIZE", option_types.byte_count, "the size to aim for in each shard (default: 128MB)"
     )
-    balance: str = _choice("count", SHARDS, ("count", "bytes"), "what shards have equal amounts of")
-    compression: str = _choice("none", SHARDS, ("none", "gzip"), "of whole shards")
+    balance: str = _choice("count", SHARDS, ("count", "bytes"), "give shards equal numbers of records, or of bytes")
+    compression: str = _choice("none", SHARDS, ("none", "gzip"), "compress each shard")
 
     workers: int | None = _option(
         None,
         RUN,
         "N",
         option_types.whole(1, 1024),
-        "processes of a local run (default: as many as cores and memory allow)",
+        "the number of local worker processes (default: as many as cores and memory allow)",
     )
     update: bool = _switch(
         RUN, "bring the dataset in OUT up to date with the input, keeping class ids and splits and reusing records"
@@ -199,19 +226,29 @@ class Options:
     def declared_split_columns(self) -> list[str]:
         return [name for name, written in self.column.items() if written == option_types.SPLIT]
 
-    def as_arguments(self) -> list[str]:
-        """The command-line arguments that give these options."""
-        arguments = []
+    def as_written(self) -> dict[str, list[str]]:
+        """The options that differ from the defaults, each with its values as the command line spells them."""
+        written = {}
         defaults = Options()
         for name, spec in SPECS.items():
             value = getattr(self, name)
             if value == getattr(defaults, name):
                 continue
             if not spec.metavar:
+                written[name] = list[str]()
+            elif spec.repeats and isinstance(value, tuple):
+                written[name] = list(value)
+            else:
+                written[name] = option_types.as_written(value)
+        return written
+
+    def as_arguments(self) -> list[str]:
+        arguments = []
+        for name, values in self.as_written().items():
+            if not values:
                 arguments.append(flag(name))
-                continue
-            for written in value if spec.repeats and isinstance(value, tuple) else option_types.as_written(value):
-                arguments += [f"{flag(name)}={written}"] if written.startswith("-") else [flag(name), written]
+            for value in values:
+                arguments += [f"{flag(name)}={value}"] if value.startswith("-") else [flag(name), value]
         return arguments
 
     def for_manifest(self) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """WebDataset: a tar file in which the members that share a name, and lie side by side, make one row."""
 
+import gzip
 import re
 import tarfile
 import zlib
@@ -10,6 +11,7 @@ from itertools import groupby, islice
 from typing import NamedTuple
 
 from ...common import limits, storage
+from ...common.compression import GZIP_MAGIC
 from ...common.storage.archive_index import Index, tar_members
 from ...common.text import quoted
 from ...records.columns.labels import ClassColumn
@@ -54,9 +56,11 @@ def _glance(path: str) -> _Glance:
     members: list[tuple[str, str]] = []
     looks_like_a_folder = False
     with (
-        suppress(tarfile.TarError, EOFError, ValueError, zlib.error),
+        suppress(tarfile.TarError, EOFError, ValueError, zlib.error, gzip.BadGzipFile),
         storage.open_read(path) as file,
-        tarfile.open(fileobj=file, mode="r|*") as archive,
+        tarfile.open(
+            fileobj=gzip.GzipFile(fileobj=file) if file.peek(4).startswith(GZIP_MAGIC) else file, mode="r|"
+        ) as archive,
     ):
         for info in islice(archive, _MEMBERS_SAMPLED):
             if info.size > limits.FILE_BYTES:
