@@ -76,9 +76,7 @@ def check(entrant: str, out: Path, source: Path, size: int) -> str:
 
 
 def warm_up(files: list[Path], entrants: list[str], folder: Path, size: int) -> None:
-    """So that whoever runs first does not pay for reading the files and the libraries from the disk."""
-    for file in files:
-        file.read_bytes()
+    """So that whoever runs first does not pay for reading the libraries from the disk."""
     source = copy_many(files, 20, folder / "source")
     for entrant in entrants:
         run(command(entrant, source, folder / entrant, size))
@@ -136,6 +134,7 @@ def add_masks(source: Path, photos: list[Path]) -> None:
         mask = source.with_name("masks") / path.parent.name / f"{path.stem}.png"
         mask.parent.mkdir(parents=True, exist_ok=True)
         mask.write_bytes(contents[int(path.stem) % len(contents)])
+        mask.read_bytes()
 
 
 def main() -> None:

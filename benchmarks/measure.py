@@ -60,6 +60,8 @@ def copy_many(files: Sequence[Path], count: int, root: Path) -> Path:
     for number in range(count):
         name = f"class{number % CLASSES}/{number:07d}{files[number % len(files)].suffix}"
         (root / name).write_bytes(contents[number % len(files)] + b"%d" % number)
+    for path in root.glob("*/*"):
+        path.read_bytes()  # The first read of a file also writes its access time, which no entrant should pay for.
     return root
 
 

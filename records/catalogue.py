@@ -15,6 +15,8 @@ import pyarrow.parquet as pq
 from ..common import storage
 
 _ENTRIES_AT_ONCE = 4096
+# Hashes gain nothing from dictionaries or statistics.
+_WRITING = {"compression": "zstd", "use_dictionary": False, "write_statistics": False, "write_page_checksum": True}
 
 
 class FileEntry(msgspec.Struct):
@@ -65,7 +67,7 @@ def from_lines(lines: bytes) -> list[Entry]:
 def write(file: IO[bytes], lines: Iterable[bytes]) -> None:
     """Takes entries as JSON lines. Arrow reads those quickly, and for Python's own objects it would import pandas."""
     remaining, schema = iter(lines), _schema()
-    with pq.ParquetWriter(file, schema, compression="zstd", write_page_checksum=True) as writer:
+    with pq.ParquetWriter(file, schema, **_WRITING) as writer:
         while text := b"".join(islice(remaining, _ENTRIES_AT_ONCE)):
             reading = arrow_json.ReadOptions(use_threads=False, block_size=len(text))
             writer.write_table(arrow_json.read_json(pa.BufferReader(text), reading, arrow_json.ParseOptions(schema)))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message, message_factory
 
+_SHORT = 4096
 _FIELD = descriptor_pb2.FieldDescriptorProto
 # Each field is (name, number, type, repeated). A map is spelt as its repeated entries, which is the same on the wire:
 # the order of features is then ours, and serialised entries can be cached and joined.
@@ -64,6 +65,16 @@ def feature(key: str, type: str, values: Iterable[Any]) -> bytes:
 def common_feature(key: str, value: int | str) -> bytes:
     """A single value that many records share, such as a height or a class."""
     return feature(key, "bytes", [value.encode()]) if isinstance(value, str) else feature(key, "int64", [value])
+
+
+def bytes_feature(key: str, value: bytes) -> bytes:
+    """The same as `feature` for one value. All that stands before a short value is looked up by its length."""
+    return _before_bytes(key, len(value)) + value if 0 < len(value) < _SHORT else feature(key, "bytes", [value])
+
+
+@lru_cache(maxsize=2 * _SHORT)
+def _before_bytes(key: str, length: int) -> bytes:
+    return feature(key, "bytes", [bytes(length)])[:-length]
 
 
 def join(features: Iterable[bytes]) -> bytes:

@@ -17,7 +17,7 @@ from . import run_lengths
 
 MAGIC = b"\x89PNG\r\n\x1a\n"
 _COLOUR_TYPES = {1: 0, 3: 2, 4: 6}  # by number of channels
-_DIFFERENCE_FROM_ROW_ABOVE = 2  # One of PNG's filters.
+_DIFFERENCE_FROM_ABOVE, _DIFFERENCE_FROM_AVERAGE = 2, 3  # Two of PNG's filters.
 _LAST_FILTER = 4
 _MOST_INFLATION = 1032  # Deflate can do no better.
 _SAMPLES = {2: 3, 4: 2, 6: 4}  # by colour type
@@ -63,14 +63,21 @@ def encode_object(size: tuple[int, int], left: int, top: int, region: NDArray[np
     return _file(_header(width, height, 8, 1), run_lengths.compress(lines.ravel()))
 
 
-def encode(pixels: NDArray[Any]) -> bytes:
-    """For uint8 or uint16."""
+def encode(pixels: NDArray[Any], is_mask: bool = False) -> bytes:
+    """For uint8 or uint16. One filter for the whole picture is far quicker than a choice for each line."""
     height, width, channels = pixels.shape
     rows = np.ascontiguousarray(pixels, pixels.dtype.newbyteorder(">")).view(np.uint8).reshape(height, -1)
     lines = np.empty((height, rows.shape[1] + 1), np.uint8)
-    lines[:, 0] = _DIFFERENCE_FROM_ROW_ABOVE
-    lines[:, 1:] = rows
-    lines[1:, 1:] -= rows[:-1]
+    lines[:, 0] = _DIFFERENCE_FROM_ABOVE if is_mask else _DIFFERENCE_FROM_AVERAGE
+    predicted = np.zeros_like(rows)
+    predicted[1:] = rows[:-1]
+    if not is_mask:
+        # This is the mean of the bytes above and to the left, in a form that cannot overflow.
+        step = channels * pixels.itemsize
+        above, left = predicted[:, step:], rows[:, :-step]
+        predicted[:, step:] = (above & left) + ((above ^ left) >> 1)
+        predicted[:, :step] >>= 1
+    np.subtract(rows, predicted, out=lines[:, 1:])
     return _file(_header(width, height, 8 * pixels.itemsize, channels), deflate.zlib_compress(lines.data, 1))
 
 

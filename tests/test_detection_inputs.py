@@ -10,6 +10,7 @@ import pytest
 from detection import coco, dropped, objects, photos, voc
 from helpers import by_name, examples, fails, kinds, manifest, ok, paste, rejects, write
 from shardwright.pipeline import build
+from shardwright.reader import open_dataset
 
 CAT, DOG = ("cat", 8, 4, 24, 20), ("dog", 32, 0, 64, 32)
 YOLO_CAT, YOLO_DOG = "0 0.25 0.375 0.25 0.5\n", "1 0.75 0.5 0.5 1\n"
@@ -267,3 +268,11 @@ def test_hugging_faces_parquet_with_class_names_and_a_dataframe():
     assert objects() == {"a.jpg": [DOG]} and classes() == ["cat", "dog"]
     build(pd.DataFrame([{"path": "a.jpg", "x": 8, "y": 4, "w": 16, "h": 16, "label": "cat"}]), "frame", boxes="xywh")
     assert objects("frame") == {"a.jpg": [CAT]}
+
+
+def test_a_description_with_carriage_returns_keeps_its_names():
+    photos("in/images/a.jpg")
+    write("in/labels/a.txt", "1 0.5 0.5 0.2 0.2")
+    write("in/data.yaml", "train: images\rnames: [cat, dog]\r")
+    ok("build in -o out")
+    assert open_dataset("out").class_names == ["cat", "dog"]

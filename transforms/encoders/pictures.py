@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Self
 
 import numpy as np
@@ -30,6 +30,15 @@ from .samples import sampled_contents
 _ONE_CHANNEL_MODES = ("1", "L", "LA", "P", "PA", "I", "F")
 
 
+@lru_cache(maxsize=1024)
+def _layout(key: str, shape: tuple[int, ...], file_format: str) -> tuple[bytes, ObservedShape]:
+    """The features that many pictures share."""
+    fields = ImageColumn("", key).fields()
+    values = zip(("height", "width", "channels", "format"), (*shape, file_format), strict=True)
+    features = b"".join(example.common_feature(fields[role].key, value) for role, value in values)
+    return features, ObservedShape(shape, (file_format,))
+
+
 @dataclass(frozen=True)
 class PictureEncoder(Encoder):
     settings: PictureSettings
@@ -50,18 +59,14 @@ class PictureEncoder(Encoder):
         self.add(picture, cell, record)
 
     def add(self, picture: EncodedImage, cell: Cell, record: RecordDraft) -> None:
-        keys = self.keys
-        height, width, channels = picture.shape
         filename = cell.name if isinstance(cell, FileRef) else ""
+        layout, shape = _layout(self.column.key, picture.shape, picture.format)
         record.features += (
-            example.feature(keys["value"], "bytes", [picture.data]),
-            example.common_feature(keys["height"], height),
-            example.common_feature(keys["width"], width),
-            example.common_feature(keys["channels"], channels),
-            example.common_feature(keys["format"], picture.format),
-            example.feature(keys["filename"], "bytes", [filename.encode(errors="replace")]),
+            example.bytes_feature(self.keys["value"], picture.data),
+            layout,
+            example.bytes_feature(self.keys["filename"], filename.encode(errors="replace")),
         )
-        record.shapes[self.column.name] = ObservedShape(picture.shape, (picture.format,))
+        record.shapes[self.column.name] = shape
         if picture.notes:
             record.notes += (Note(topic, filename) for topic in picture.notes)
             record.topics[self.column.name] = list(picture.notes)

@@ -162,13 +162,13 @@ def _transform(decoded: Decoded, geometry: Geometry, settings: PictureSettings) 
     return pad(colour.to_channels(to_upright(pixels, geometry.orientation), settings.channels), geometry.canvas, 0)
 
 
-def encode(pixels: Pixels, encoding: str, quality: int = 90) -> bytes:
+def encode(pixels: Pixels, encoding: str, quality: int = 90, is_mask: bool = False) -> bytes:
     if encoding == "raw":
         return pixels.astype(pixels.dtype.newbyteorder("<"), copy=False).tobytes()
     longest = _LONGEST_JPEG_SIDE if encoding == "jpeg" else _LONGEST_PNG_SIDE
     if max(pixels.shape) > longest:
         raise BadRow(f"{encoding.upper()} holds at most {longest:,} pixels a side; use --resize or --encoding raw")
     if encoding == "png":
-        return png.encode(pixels)
+        return png.encode(pixels, is_mask)
     layout = ("GRAY", "Gray") if pixels.shape[2] == 1 else ("RGB", "420")
     return bytes(simplejpeg.encode_jpeg(np.ascontiguousarray(pixels), quality, *layout))

@@ -33,13 +33,13 @@ def store_mask(source: bytes | Pixels, image: Geometry | None, settings: Picture
             "to make the object 1, give --mask-colors a file with the lines 0,0,0 and 255,255,255",
         )
     ids = pad(resample.nearest(ids.astype(settings.dtype), geometry.box, geometry.scaled), geometry.canvas, padding)
-    return EncodedImage(encode(ids, "png"), "png", ids.shape, geometry, notes)
+    return EncodedImage(encode(ids, "png", is_mask=True), "png", ids.shape, geometry, notes)
 
 
 def unlabelled_mask(image: Geometry, settings: PictureSettings, padding: int) -> EncodedImage:
     width, height = plan_geometry(image.upright, 1, settings.resize).canvas
     ids = np.full((height, width, 1), padding, settings.dtype)
-    return EncodedImage(encode(ids, "png"), "png", ids.shape, image)
+    return EncodedImage(encode(ids, "png", is_mask=True), "png", ids.shape, image)
 
 
 def _read(source: bytes | Pixels, settings: PictureSettings) -> tuple[Pixels, tuple[str, ...]]:

@@ -34,7 +34,8 @@ def stamp_of(ref: FileRef) -> str:
 
 
 def name_of(row: Row) -> str:
-    name = next((cell.name for cell in row.cells if isinstance(cell, FileRef)), row.key)
+    refs = row.files
+    name = refs[0].name if refs else row.key
     return name if name.isascii() else name.encode(errors="replace").decode()
 
 

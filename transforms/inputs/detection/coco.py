@@ -115,7 +115,10 @@ def _classes(file: TextFile, notes: list[Note]) -> dict[str, str]:
     categories = list(entries(file, "categories"))
     if all(isinstance(each.get("id"), int) for each in categories):
         categories.sort(key=lambda each: each["id"])
-    class_by_id = {_id_of(each.get("id")): str(each.get("name", each.get("id"))).strip() for each in categories}
+    class_by_id = {
+        _id_of(each.get("id")): str(each.get("id") if each.get("name") is None else each["name"]).strip()
+        for each in categories
+    }
     if len(class_by_id) < len(categories):
         raise file.error("two categories have the same id. Give each an id of its own.")
     if "0" in class_by_id and _is_unused_parent(file, categories):

@@ -112,7 +112,9 @@ def reader_near(folders: Sequence[str], candidate: Candidate) -> YoloReader:
 
 def find_description(path: str, candidate: Candidate) -> Description | None:
     """For a file that the user did not name, and that may be anything."""
-    if re.search(rb"(^|\n|\xbf)\s*(names|nc)\s*[:=]", storage.read(path, 0, _LONGEST_DESCRIPTION).replace(b"\0", b"")):
+    if re.search(
+        rb"(^|[\r\n\xbf])\s*(names|nc)\s*[:=]", storage.read(path, 0, _LONGEST_DESCRIPTION).replace(b"\0", b"")
+    ):
         return read_description(open_text(path, candidate.options.text_encoding))
     return None
 

@@ -1,0 +1,157 @@
+"""Encoding rows into a file of framed records."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import google_crc32c
+
+from ...common import storage
+from ...common.errors import BadRow
+from ...records import catalogue
+from ..core import files
+from ..core.cells import FileRef
+from ..core.encoder import Encoder, RecordDraft, merge_shapes
+from ..core.job import Job
+from ..core.notes import CountedNotes
+from ..core.rows import Problem, Row
+from ..core.work_items import Receipt
+from . import progress
+from .entries import Describer, add_record, content_hash
+from .loading import LoadedFiles, load_ahead, load_files
+from .record import make_record, record_settings
+
+_REPORT_SECONDS = 0.2
+_LONGEST_NAME_REPORTED = 1000
+# Small rows go through each phase in batches, which the processor's caches reward. A large row is a batch by itself.
+_BATCH_ROWS, _BATCH_BYTES = 64, 250_000
+
+
+class _Loaded(NamedTuple):
+    number: int
+    row: Row
+    files: LoadedFiles
+
+
+def write_frames(job: Job, encoders: Sequence[Encoder], rows: Sequence[Row]) -> tuple[Receipt, list[catalogue.Entry]]:
+    writer = _FrameWriter(job, encoders)
+    receipt = writer.receipt
+    refs = [ref for row in rows for ref in row.files]
+    if len(refs) == len(rows) and all(ref.is_record and not storage.is_remote(ref.path) for ref in refs):
+        receipt.places = [(ref.path, ref.offset) for ref in refs]
+    reporter = _Reporter(receipt)
+    with storage.create(job.work.frames_path(receipt.frames_file)) as file:
+        for batch in _batches(rows, load_ahead(rows, partial(load_files, job, writer.describer)), receipt):
+            frames = writer.encode(batch)
+            if not receipt.places:
+                file.write(frames)
+                receipt.crc = google_crc32c.extend(receipt.crc, frames)
+            reporter.report_if_due()
+    receipt.entries = catalogue.to_lines(writer.entries)
+    for path, version in {(ref.path, ref.version) for ref in refs if ref.dtype or ref.is_record}:
+        files.check_unchanged(path, version)
+    reporter.report()
+    progress.working_on(None)
+    return receipt, writer.entries
+
+
+def _batches(rows: Sequence[Row], loaded: Iterable[LoadedFiles], receipt: Receipt) -> Iterator[list[_Loaded]]:
+    """A small file may give a large record, so each batch also goes by the latest record."""
+    batch: list[_Loaded] = []
+    size, most_rows = 0, 1
+    for number, contents in enumerate(loaded):
+        batch.append(_Loaded(number, rows[number], contents))
+        size += sum([len(each) if isinstance(each, bytes) else _BATCH_BYTES for each in contents])
+        if len(batch) >= most_rows or size >= _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+            most_rows = min(_BATCH_ROWS, _BATCH_BYTES // max(receipt.frame_lengths[-1:] or [_BATCH_BYTES]))
+    if batch:
+        yield batch
+
+
+class _FrameWriter:
+    def __init__(self, job: Job, encoders: Sequence[Encoder]) -> None:
+        self._job, self._encoders = job, encoders
+        self._crashes, self._settings = job.work.load_crashes(), record_settings(encoders)
+        self.describer = Describer(job)
+        self.entries: list[catalogue.Entry] = []
+        self.receipt = Receipt(
+            job.work.new_frames_file(),
+            crc=0,
+            frame_lengths=[],
+            problems={},
+            shapes={},
+            class_counts={},
+            notes=CountedNotes(),
+            entries=b"",
+        )
+
+    def _before_decoding(self, ref: FileRef) -> None:
+        image = progress.ImageInHand(f"{self._settings}+{ref.version}+{ref.offset}", ref.name[:_LONGEST_NAME_REPORTED])
+        if self._crashes and image.key in self._crashes:
+            raise BadRow(f"decoding it crashed a worker ({self._crashes[image.key]})")
+        progress.working_on(image)
+
+    def encode(self, batch: Sequence[_Loaded]) -> bytes:
+        """Returns the frames of the good rows."""
+        made = []
+        for loaded in batch:
+            row = loaded.row
+            try:
+                made.append((loaded, *make_record(self._job, self._encoders, row, loaded.files, self._before_decoding)))
+            except BadRow as error:
+                self.receipt.problems[loaded.number] = Problem.of(error, row.files[0].name if row.files else "")
+        for loaded, frame, record in made:
+            _add_to_receipt(self.receipt, loaded.number, len(frame), record)
+            if loaded.files and not isinstance(loaded.files[0], bytes):
+                self.receipt.reused += 1
+        if not self._job.copies_records:
+            for loaded, frame, record in made:
+                self.entries.append(self.describer.entry(loaded.row, _content_hashes(loaded.row, loaded.files)))
+                add_record(self.entries[-1], frame, record)
+        return b"".join([frame for _, frame, _ in made])
+
+
+def _content_hashes(row: Row, file_contents: LoadedFiles) -> list[str]:
+    known = row.match.contents if row.match else []
+    return [content_hash(each) if isinstance(each, bytes) else known[index] for index, each in enumerate(file_contents)]
+
+
+def _add_to_receipt(receipt: Receipt, row_index: int, length: int, record: RecordDraft) -> None:
+    receipt.frame_lengths.append(length)
+    for note in record.notes:
+        receipt.notes.add(note)
+    merge_shapes(receipt.shapes, record.shapes)
+    if record.dropped_boxes:
+        receipt.dropped_boxes[row_index] = record.dropped_boxes
+    for name, count in record.box_counts.items():
+        receipt.box_counts[name] = receipt.box_counts.get(name, 0) + count
+    for column, class_ids in record.class_ids.items():
+        counts = receipt.class_counts.setdefault(column, {})
+        for class_id in class_ids:
+            counts[class_id] = counts.get(class_id, 0) + 1
+
+
+class _Reporter:
+    """Tells the launcher how a receipt has grown, a few times a second."""
+
+    def __init__(self, receipt: Receipt) -> None:
+        self._receipt = receipt
+        self._reported: Counter[str] = Counter()
+        self._due = time.monotonic() + _REPORT_SECONDS
+
+    def report_if_due(self) -> None:
+        if time.monotonic() > self._due:
+            self.report()
+
+    def report(self) -> None:
+        records, rejects = len(self._receipt.frame_lengths), len(self._receipt.problems)
+        totals = Counter(
+            rows=records + rejects, records=records, rejects=rejects, bytes=sum(self._receipt.frame_lengths)
+        )
+        progress.count(**(totals - self._reported))
+        self._reported = totals
+        self._due = time.monotonic() + _REPORT_SECONDS
