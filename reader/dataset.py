@@ -8,31 +8,20 @@ from itertools import accumulate, islice, pairwise
 from typing import Any, overload
 
 from ..common import storage
-from ..common.errors import ShardwrightError, UsageError
+from ..common.errors import UsageError
 from ..common.text import printable, quoted, some_of
 from ..records import manifest, splits
 from ..records.box_formats import BOX_FORMATS
 from ..records.columns import Column
 from ..records.columns.base import WrongRecord
 from ..records.columns.scalars import TextColumn
-from ..records.manifest import WORK_FOLDER, Manifest, Shard
+from ..records.manifest import Manifest, Shard
 from ..records.schema import reader_columns
 from . import shards
 from .freshness import Freshness
 from .rows import decode_row, features_of
 
 Row = dict[str, Any]
-
-
-def load_manifest(folder: str) -> Manifest:
-    if found := manifest.load(folder):
-        return found
-    if storage.is_folder(storage.join(folder, WORK_FOLDER)):
-        raise ShardwrightError(f"the build of {printable(folder)} is unfinished. Run its command again.")
-    raise ShardwrightError(
-        f"{printable(folder)} has no manifest.json. Name the folder that `shardwright build` wrote; "
-        "for other TFRecords, `shardwright info` prints a parse function."
-    )
 
 
 def open_dataset(
@@ -55,7 +44,7 @@ def open_dataset(
     if box_format not in BOX_FORMATS:
         raise UsageError(f"box_format is {quoted(box_format)}, but it is one of {some_of(BOX_FORMATS, 8)}.")
     folder = storage.absolute(path)
-    found = load_manifest(folder)
+    found = manifest.load_finished(folder)
     wanted = [split] if isinstance(split, str) else list(split or ())
     if not any(wanted) and len(found.splits) == 1:
         wanted = list(found.splits)

@@ -1,11 +1,8 @@
 """duplicates.csv: each file whose content another file has too."""
 
-import csv
-import io
-from itertools import islice
 from typing import NamedTuple
 
-from ..common import storage
+from .rejected import first_rows
 
 HEADER = b"content,split,file,labels,across_splits,conflicting,kept\r\n"
 
@@ -21,6 +18,4 @@ class Duplicate(NamedTuple):
 
 
 def read(path: str, most: int) -> list[Duplicate]:
-    with io.TextIOWrapper(storage.open_read(path), "utf-8", errors="replace", newline="") as text:
-        rows = islice(csv.reader(text), 1, most + 1)
-        return [Duplicate(*row) for row in rows if len(row) == len(Duplicate._fields)]
+    return [Duplicate(*row) for row in first_rows(path, most, len(Duplicate._fields))]

@@ -41,7 +41,12 @@ def lines(table: Iterable[Iterable[object]]) -> bytes:
     return text.getvalue().encode()
 
 
-def read(path: str, most: int) -> list[Reject]:
+def first_rows(path: str, most: int, width: int) -> list[list[str]]:
+    """Of any list that we write, without its header."""
     with io.TextIOWrapper(storage.open_read(path), "utf-8", errors="replace", newline="") as text:
-        rows = [row for row in islice(csv.reader(text), 1, most + 1) if len(row) == len(Reject._fields)]
+        return [row for row in islice(csv.reader(text), 1, most + 1) if len(row) == width]
+
+
+def read(path: str, most: int) -> list[Reject]:
+    rows = first_rows(path, most, len(Reject._fields))
     return [Reject(source, int(row) if row.isdecimal() else None, *rest) for source, row, *rest in rows]

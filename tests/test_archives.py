@@ -1,6 +1,7 @@
 """Zip and tar files give the records of the folder inside them."""
 
 import io
+import os
 import shutil
 import tarfile
 import zipfile
@@ -24,7 +25,7 @@ from helpers import (
     shard_bytes,
     write,
 )
-from shardwright.common import limits
+from shardwright.common import limits, storage
 from shardwright.common.storage import archives
 from shardwright.reader import open_dataset
 
@@ -173,3 +174,23 @@ def test_what_would_be_misread_is_refused():
     class_folders(each=1)
     assert "Unpack it" in fails("build -o out", shutil.make_archive("a", "bztar", "in"))
     assert "truncated" in fails("build -o out", write("short.tar", b"\x1f\x8b\x08"))
+
+
+def test_many_archives_are_listed_once_each(monkeypatch):
+    listed, index_tar = [], archives.index_tar
+    monkeypatch.setattr(archives, "index_tar", lambda path, file: listed.append(path) or index_tar(path, file))
+    paths = [Path(tar(f"{number}.tar", {"a": b"%d" % number})).absolute() for number in range(70)]
+    for _ in range(2):
+        assert [int(storage.read(f"{path}!/a")) for path in paths] == list(range(70))
+    assert len(listed) == 70
+
+
+def test_large_members_do_not_stay_open_without_end(monkeypatch):
+    monkeypatch.setattr(archives, "_LARGEST_INFLATED_AT_ONCE", 10)
+    with zipfile.ZipFile("in.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        for number in range(200):
+            archive.writestr(str(number), bytes([number]) * 50)
+    open_before = len(os.listdir("/dev/fd"))
+    for number in [*range(200), 0]:
+        assert storage.read(f"{Path.cwd()}/in.zip!/{number}", 5, 1) == bytes([number])
+    assert len(os.listdir("/dev/fd")) - open_before < 100

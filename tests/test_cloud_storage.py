@@ -152,8 +152,9 @@ def test_a_cold_bucket_is_waited_for_after_the_client_has_given_up(bucket, monke
     monkeypatch.setattr(cloud, "RETRY_SECONDS", 0.3)
     storage.write(f"{bucket.url}/a", lambda: [b"content"])
     warm_at = time.monotonic() + 2
-    bucket.fault = lambda method, path: 503 if time.monotonic() < warm_at else None
-    assert storage.read(f"{bucket.url}/a") == b"content"
+    requests = []
+    bucket.fault = lambda method, path: requests.append(path) or (503 if time.monotonic() < warm_at else None)
+    assert storage.read(f"{bucket.url}/a") == b"content" and len(requests) < 40
 
 
 def test_a_large_shard_never_touches_the_workers_disk(bucket, monkeypatch):
@@ -213,6 +214,23 @@ def test_without_the_right_to_list_a_missing_image_is_one_bad_row(bucket):
     bucket.fault = lambda method, path: 403 if "list-type" in path or "absent" in path else None
     ok(f"build {bucket.url}/in/m.csv -o out --skip-missing")
     assert [reject["file"] for reject in rejects()] == ["absent.png"] and len(rows()) == 2
+
+
+def test_credentials_that_expire_do_not_make_images_missing(bucket):
+    only_on("s3", bucket)
+    for name in "ab":
+        storage.write(f"{bucket.url}/{name}", lambda: [b"content"])
+    assert storage.stat(f"{bucket.url}/a")
+    bucket.fault = lambda method, path: 403
+    with pytest.raises(PermissionError):
+        storage.stat(f"{bucket.url}/b")
+
+
+def test_an_aws_profile_that_cannot_be_used_is_named(bucket, monkeypatch):
+    only_on("s3", bucket)
+    with monkeypatch.context() as patched:
+        patched.setenv("AWS_PROFILE", "absent")
+        assert "(absent) could not be found" in fails(f"build {bucket.url}/in -o out", status=2)
 
 
 def test_row_groups_are_not_fetched_many_times_over(bucket):

@@ -152,6 +152,15 @@ def test_other_peoples_examples():
     assert [(each["row"], each["reason"]) for each in rejects()] == [("3", "the record is not a tf.train.Example")]
 
 
+def test_only_the_height_of_an_image_is_left_out():
+    picture = save("a.png", flat(1)).read_bytes()
+    features = {"left/encoded": [picture], "left/height": [8], "plant/height": [31], "width": [2.5], "channels": [3]}
+    write_records("in.tfrecord", [features])
+    assert "features that are left out: 1 (channels)" in ok("build in.tfrecord -o out")
+    (row,) = rows()
+    assert set(row) == {"left_encoded", "plant_height", "width"} and (row["plant_height"], row["width"]) == (31, 2.5)
+
+
 def test_other_peoples_boxes():
     edges = {
         f"image/object/bbox/{name}": [value]

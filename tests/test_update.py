@@ -5,6 +5,7 @@ import os
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
@@ -267,3 +268,13 @@ def test_new_shares_do_not_move_old_images_and_that_is_said():
     assert "--update leaves each old image" in fails(
         BUILD.replace("val=0.4", "val=0.2,test=0.2"), "--update", "--overwrite"
     )
+
+
+def test_the_same_bytes_in_another_shape_are_not_reused():
+    values = np.arange(4 * 24, dtype="uint8").reshape(4, 4, 6)
+    np.save("x.npy", values)
+    ok("build x.npy -o out --column x=image")
+    np.save("x.npy", values.reshape(4, 6, 4))
+    ok("build x.npy -o out --column x=image --update")
+    ok("build x.npy -o fresh --column x=image")
+    assert shard_bytes() == shard_bytes("fresh")

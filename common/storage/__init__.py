@@ -11,7 +11,8 @@ from ..compression import BLOCK_BYTES
 from ..errors import UsageError
 from ..text import printable
 from . import archives
-from .local import Entry, Info, LocalStore
+from .listing import Entry, Info
+from .local import LocalStore
 
 __all__ = ["Entry", "Info"]
 

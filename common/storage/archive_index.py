@@ -9,7 +9,7 @@ from typing import IO, NamedTuple
 from .. import limits
 from ..errors import ShardwrightError
 from ..text import printable, quoted
-from .local import Entry
+from .listing import Entry
 
 _STORED, _DEFLATED = zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED
 _ENCRYPTED = 1  # A bit of a zip member's flags.

@@ -19,8 +19,8 @@ import deflate
 
 from .. import compression, limits
 from .archive_index import Index, Member, index_tar, index_zip
-from .cloud import RangeReader
-from .local import Entry, Info
+from .listing import Entry, Info
+from .range_reader import RangeReader
 
 if TYPE_CHECKING:
     from . import Store
@@ -32,7 +32,7 @@ _ZIP_HEADER = struct.Struct("<4s22xHH")  # Its signature, and the lengths of the
 _USUAL_ZIP_HEADER_BYTES = 512
 _LARGEST_INFLATED_AT_ONCE = 8 << 20
 _SECONDS_BETWEEN_CHECKS = 5.0  # That an archive in a bucket is still the same. Each check is a request.
-_MOST_OPEN_ARCHIVES = 64
+_MOST_INFLATED_MEMBERS = 64  # Of one archive. Each holds an open file, and room on the disk.
 
 
 def split_path(path: str) -> tuple[str, str] | None:
@@ -120,9 +120,11 @@ class _Archive:
             return self._whole_zip_member(name, member)[offset : offset + length]
         with _lock:
             if name not in self._copies:
+                if len(self._copies) >= _MOST_INFLATED_MEMBERS:
+                    self._copies.pop(next(iter(self._copies))).close()
                 blocks = self._zip_member_blocks(name, member)
                 self._copies[name] = inflated_copy(self.index, member.packed_size or member.size, blocks)
-        return _read_copy(self._copies[name], offset, length)
+            return _read_copy(self._copies[name], offset, length)
 
     def _header_length(self, name: str, head: bytes) -> int:
         signature, name_length, extra_length = _ZIP_HEADER.unpack_from(head.ljust(_ZIP_HEADER.size))
@@ -182,8 +184,6 @@ class ArchiveStore:
             if info is None:
                 raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), archive_path)
             if archive is None or archive.version != info.version:
-                if len(self._open) >= _MOST_OPEN_ARCHIVES:
-                    del self._open[next(iter(self._open))]
                 archive = self._open[archive_path] = _Archive(archive_path, self._store_of, info.version)
             archive.checked = time.monotonic()
         return archive, name

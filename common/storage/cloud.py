@@ -2,6 +2,7 @@
 
 import errno
 import io
+import random
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,14 +13,16 @@ from http import HTTPStatus
 from itertools import chain
 from typing import IO, Any, NamedTuple, Protocol, TypeVar
 
-from .local import Entry, Info
+from .listing import Entry, Info
+from .range_reader import RangeReader
 
 THREADS = 32
 ATTEMPTS = 8  # Of a request to S3.
 RETRY_SECONDS = 60.0  # For which a request to Google Cloud Storage is tried again.
 THROTTLED_SECONDS = 600.0  # A bucket takes minutes to scale up when many workers start on it at once.
 _MOST_UPLOAD_STARTS = 3
-_LEAST_READ_AHEAD_BYTES, _READ_AHEAD_BYTES = 1 << 16, 8 << 20
+_LONGEST_PAUSE_SECONDS = 30.0
+_BLOCK_BYTES = 8 << 20
 _LARGEST_SINGLE_UPLOAD = 32 << 20
 _STATS_PER_PAGE = 16  # a page of a listing costs about as much as this many single look-ups
 T = TypeVar("T")
@@ -58,39 +61,6 @@ def _locate(path: str) -> tuple[str, str]:
     return bucket, key
 
 
-class RangeReader(io.RawIOBase):
-    """It reads further ahead for as long as it is read in order, so that jumping about fetches little."""
-
-    def __init__(self, read: Callable[[int, int], bytes], size: int) -> None:
-        self._read, self._size, self._at = read, size, 0
-        self._fetched, self._fetched_at = b"", 0
-        self._run_start = 0  # Where the reading in order began.
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._at = offset + (0, self._at, self._size)[whence]
-        return self._at
-
-    def readinto(self, buffer: Any) -> int:
-        start = self._at - self._fetched_at
-        if not 0 <= start < len(self._fetched):
-            # A short jump forwards, as over a record, still counts as reading in order.
-            if not 0 <= start <= 4 * len(self._fetched):
-                self._run_start = self._at
-            ahead = min((self._at - self._run_start) // 2, _READ_AHEAD_BYTES)
-            length = min(max(len(buffer), ahead, _LEAST_READ_AHEAD_BYTES), max(self._size - self._at, 0))
-            self._fetched, self._fetched_at, start = self._read(self._at, length), self._at, 0
-        data = memoryview(self._fetched)[start : start + len(buffer)]
-        buffer[: len(data)] = data
-        self._at += len(data)
-        return len(data)
-
-
 class _BlockReader(io.RawIOBase):
     """Blocks as a stream."""
 
@@ -114,17 +84,21 @@ class _BlockReader(io.RawIOBase):
 class CloudStore:
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._readable_buckets: set[str] = set()
+        self._readable_object: dict[str, str] = {}  # The path of one that was found, by bucket.
 
     def _patiently(self, request: Callable[[], T]) -> T:
         """The clients give up within a minute, which is right for a broken network but not for a busy bucket."""
         deadline = time.monotonic() + THROTTLED_SECONDS
+        pause = 0.5
         while True:
             try:
                 return request()
             except Exception as error:
                 if not self._client.is_throttled(error) or time.monotonic() > deadline:
                     raise
+            # Workers that all came back at the same moment would keep the bucket busy.
+            time.sleep(random.uniform(pause / 2, pause))
+            pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
 
     def _call(self, path: str, request: Callable[..., T], *args: Any) -> T:
         """Only a 404 becomes FileNotFoundError, so that an outage never passes for a missing image."""
@@ -157,11 +131,13 @@ class CloudStore:
         except FileNotFoundError:
             return None
         except PermissionError:
-            if bucket in self._readable_buckets and self._client.hides_missing_objects(bucket):
+            if bucket in self._readable_object and self._client.hides_missing_objects(bucket):
+                # Credentials that have expired get the same answer, but then for this object too.
+                self._call(self._readable_object[bucket], self._client.stat)
                 return None
             raise
         if info:
-            self._readable_buckets.add(bucket)
+            self._readable_object.setdefault(bucket, path)
         return info
 
     def _listed(self, folder: str, paths: list[str]) -> dict[str, Info | None]:
@@ -197,7 +173,7 @@ class CloudStore:
         except FileNotFoundError:
             return False
         except PermissionError:
-            if _locate(path)[0] in self._readable_buckets:
+            if _locate(path)[0] in self._readable_object:
                 return False  # Its objects can be read by name, which is all that a manifest needs.
             raise
 
@@ -220,12 +196,12 @@ class CloudStore:
     @contextmanager
     def create(self, path: str, staging: str | None, durable: bool) -> Iterator[IO[bytes]]:
         # It is uploaded only once it is complete, and from a file, so that the whole upload can be tried again.
-        with tempfile.SpooledTemporaryFile(_READ_AHEAD_BYTES) as file:
+        with tempfile.SpooledTemporaryFile(_BLOCK_BYTES) as file:
             yield file
 
             def from_the_start() -> Iterator[bytes]:
                 file.seek(0)
-                return iter(lambda: file.read(_READ_AHEAD_BYTES), b"")
+                return iter(lambda: file.read(_BLOCK_BYTES), b"")
 
             self.write(path, from_the_start, staging)
 
@@ -238,7 +214,7 @@ class CloudStore:
             if len(head) < _LARGEST_SINGLE_UPLOAD:
                 self._client.upload(bucket, key, io.BytesIO(head), len(head))
                 return
-            rest = iter(lambda: stream.read(_READ_AHEAD_BYTES), b"")
+            rest = iter(lambda: stream.read(_BLOCK_BYTES), b"")
             self._client.upload(bucket, key, io.BufferedReader(_BlockReader(chain([head], rest))), None)
 
         def upload_again_if_gone(bucket: str, key: str) -> None:

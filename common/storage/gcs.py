@@ -22,7 +22,7 @@ from google.cloud.storage.retry import DEFAULT_RETRY
 from ..errors import UsageError
 from . import cloud
 from .cloud import THREADS, Page
-from .local import Info
+from .listing import Info
 
 _TIMEOUT_SECONDS = 60
 _BROKEN_CONNECTION = (

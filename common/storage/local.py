@@ -8,21 +8,12 @@ import stat
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from threading import Thread
-from typing import IO, NamedTuple
+from typing import IO
+
+from .listing import Entry, Info
 
 _NOTHING_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG)
 _DELETING_THREADS = 16
-
-
-class Info(NamedTuple):
-    size: int
-    version: str  # changes whenever the content does
-    regular: bool = True  # not a folder, pipe, device or loop of links
-
-
-class Entry(NamedTuple):
-    name: str
-    is_folder: bool
 
 
 def _sync_folder(folder: str) -> None:

@@ -10,9 +10,11 @@ import botocore.exceptions
 import urllib3
 from boto3.s3.transfer import TransferConfig
 
+from ..errors import UsageError
+from ..text import printable
 from . import cloud
 from .cloud import THREADS, Page
-from .local import Info
+from .listing import Info
 
 _PIECE_BYTES = 16 << 20  # An upload has at most 10,000 pieces.
 _BROKEN_CONNECTION = (
@@ -24,6 +26,12 @@ _BROKEN_CONNECTION = (
     botocore.exceptions.IncompleteReadError,
     urllib3.exceptions.HTTPError,
 )
+_EXPIRED_LOGIN = (
+    botocore.exceptions.CredentialRetrievalError,
+    botocore.exceptions.NoCredentialsError,
+    botocore.exceptions.SSOError,
+    botocore.exceptions.TokenRetrievalError,
+)
 
 
 def _version(described: dict[str, Any]) -> str:
@@ -32,8 +40,13 @@ def _version(described: dict[str, Any]) -> str:
 
 class S3Client:
     def __init__(self) -> None:
-        session = boto3.Session()
-        self._is_anonymous = session.get_credentials() is None  # A public bucket needs no credentials.
+        try:
+            session = boto3.Session()
+            self._is_anonymous = session.get_credentials() is None  # A public bucket needs no credentials.
+        except botocore.exceptions.BotoCoreError as error:
+            raise UsageError(
+                f"the AWS credentials cannot be used ({printable(str(error))}). Check AWS_PROFILE, or run `aws configure`."
+            ) from None
         self._may_list: dict[str, bool] = {}
         config = botocore.config.Config(
             signature_version=botocore.UNSIGNED if self._is_anonymous else None,
@@ -98,4 +111,6 @@ class S3Client:
             return int(error.response["ResponseMetadata"]["HTTPStatusCode"])
         if isinstance(error, botocore.exceptions.ParamValidationError):
             return 400
+        if isinstance(error, _EXPIRED_LOGIN):
+            return 401
         return 503 if isinstance(error, _BROKEN_CONNECTION) else None

@@ -11,7 +11,7 @@ from importlib import import_module, metadata
 from importlib.util import find_spec
 from pathlib import Path
 
-from ...transforms.images.kernel import library_versions
+from ...transforms.core.libraries import library_versions
 
 _FOLDERS = ("pipeline", "transforms", "reader", "records", "common")  # workers have no use for the command line
 

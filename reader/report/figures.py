@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ...records.columns import Column
-from .objects import COLOURS, DrawnObjects
+from .objects import COLOURS, SIDE_WITH_OBJECTS, DrawnObjects
 
 _SIDE = 200
-_SIDE_WITH_OBJECTS = 540
 
 
 class Picture(NamedTuple):
@@ -28,7 +27,7 @@ class RecordFigure:
         self.pictures: list[Picture] = []
         self.captions: list[tuple[str, str]] = []
         self._first_image: Image.Image | None = None
-        self._side = _SIDE_WITH_OBJECTS if any(column.has_objects for column in columns) else _SIDE
+        self._side = SIDE_WITH_OBJECTS if any(column.has_objects for column in columns) else _SIDE
         self._first_size = (1, 1)
         self._objects: DrawnObjects | None = None
         if "filename" in row and all(column.name != "filename" for column in columns):

@@ -11,7 +11,7 @@ from PIL import Image, ImageColor, ImageDraw, ImageFont, ImageOps
 
 _HEX_COLOURS = "e6194b 3cb44b ffe119 0082c8 f58230 911eb4 46f0f0 f032e6 d2f53c fabed4 008080"
 COLOURS = np.array([ImageColor.getrgb(f"#{colour}") for colour in _HEX_COLOURS.split()])
-_SIDE = 540
+SIDE_WITH_OBJECTS = 540  # Names over boxes need a larger picture than a caption does.
 _MOST_NAMED_BOXES = 15  # More names would hide the picture.
 _MASK_OPACITY = 110
 
@@ -27,7 +27,7 @@ class DrawnObjects:
         return ", ".join(name if count == 1 else f"{name} ({count})" for name, count in counts) or "(none)"
 
     def over(self, picture: Image.Image) -> Image.Image:
-        picture = ImageOps.contain(picture, (_SIDE, _SIDE))
+        picture = ImageOps.contain(picture, (SIDE_WITH_OBJECTS, SIDE_WITH_OBJECTS))
         colours = [tuple(COLOURS[class_id % len(COLOURS)].tolist()) for class_id, _ in self.labels]
         for colour, mask in zip(colours, () if self.masks is None else self.masks, strict=False):
             picture.paste(colour, mask=Image.fromarray(mask * np.uint8(_MASK_OPACITY)).resize(picture.size))

@@ -8,9 +8,9 @@ from ...common.templates import template
 from ...common.text import human_size, spread
 from ...records import duplicates, rejected
 from ...records.columns import Column
-from ...records.manifest import DROPPED_BOXES, DUPLICATES, REJECTED, Manifest, Split
+from ...records.manifest import DROPPED_BOXES, DUPLICATES, REJECTED, Manifest, Split, load_finished
 from ...records.schema import reader_columns
-from ..dataset import Dataset, load_manifest
+from ..dataset import Dataset
 from .figures import RecordFigure
 
 _PICTURES = 48
@@ -82,7 +82,7 @@ def _class_lines(dataset: Manifest, column: Column, splits_shown: Sequence[str])
 
 
 def render_report(folder: str) -> str:
-    dataset = load_manifest(folder)
+    dataset = load_finished(folder)
     splits_shown = list(dataset.splits)[:_SPLITS_SHOWN]
     labelled = [column for column in dataset.schema[:_COLUMNS_SHOWN] if column.classes]
     listing, copies = storage.join(folder, REJECTED), storage.join(folder, DUPLICATES)

@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from . import names
 from .objects import Objects
 
 Array = NDArray[Any]
@@ -91,3 +92,8 @@ def to_plain(cell: Cell) -> object:
         case InlineArray():
             return {"values": cell.to_numpy().ravel().tolist(), "shape": cell.shape}
     return cell
+
+
+def is_in_array_file(value: object) -> bool:
+    """Whether a value of an array column leads to a file, and does not hold the numbers itself."""
+    return isinstance(value, FileRef | Embedded) or (isinstance(value, str) and names.is_array_file(value))

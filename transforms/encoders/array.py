@@ -13,8 +13,8 @@ from ...records import example
 from ...records.catalogue import Entry
 from ...records.columns.array import ArrayColumn
 from ...records.columns.base import StoredValues
-from ..core import names, parsing
-from ..core.cells import Array, Cell, Embedded, FileRef, InlineArray
+from ..core import parsing
+from ..core.cells import Array, Cell, FileRef, InlineArray, is_in_array_file
 from ..core.encoder import CellContext, ColumnSample, Content, Encoder, ObservedShape, RecordDraft
 from ..core.options import Options
 from .samples import sampled_contents
@@ -71,7 +71,7 @@ class ArrayEncoder(Encoder):
     def parse(self, value: object, context: CellContext) -> Cell:
         if self.column.shape == () and self.column.dtype.startswith("float") and parsing.is_missing_number(value):
             return InlineArray.of(np.array(np.nan, self.column.dtype))
-        if _is_in_a_file(value) or parsing.is_blank(value):
+        if is_in_array_file(value) or parsing.is_blank(value):
             return context.file_ref(value)
         return InlineArray.of(self._conform(parsing.numbers(value, context.decimal_comma)))
 
@@ -145,13 +145,9 @@ def _dtype_for_text(arrays: list[Array]) -> str:
     return "uint64" if any(array.dtype == np.uint64 for array in arrays) else "int64"
 
 
-def _is_in_a_file(value: object) -> bool:
-    return isinstance(value, FileRef | Embedded) or (isinstance(value, str) and names.is_array_file(value))
-
-
 def _sampled_arrays(sample: ColumnSample) -> tuple[list[Array], bool]:
     """The first arrays, and whether they came with a dtype, which numbers written as text do not."""
-    in_files = [item for item in sample.values if _is_in_a_file(item.value)]
+    in_files = [item for item in sample.values if is_in_array_file(item.value)]
     arrays = [content for content in sampled_contents(in_files) if isinstance(content, np.ndarray)]
     problem = "none of its first cells holds an array or names a .npy file that exists"
     if not in_files:

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
-from importlib import metadata
 from typing import NamedTuple
 
 import numpy as np
@@ -39,18 +37,6 @@ class EncodedImage(NamedTuple):
     geometry: Geometry
     notes: tuple[str, ...] = ()  # The topics of notes that it counts towards.
     exif_orientation: int = 1  # That of the file, whether or not it was applied.
-
-
-@cache
-def library_versions() -> dict[str, str]:
-    """The installed libraries that decide a record's bytes."""
-    versions = {}
-    for name in ("shardwright", "pillow", "simplejpeg", "cykooz.resizer", "pillow-heif", "deflate", "pycocotools"):
-        try:
-            versions[name] = metadata.version(name)
-        except metadata.PackageNotFoundError:
-            continue
-    return versions
 
 
 class _Needs(NamedTuple):

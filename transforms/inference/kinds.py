@@ -15,7 +15,8 @@ from ...records.columns.labels import ClassColumn, MultilabelColumn
 from ...records.columns.scalars import FloatColumn, IntColumn, TextColumn
 from ...records.schema import Kind
 from ..core import names, parsing
-from .values import is_array, is_array_file, is_numeric, is_plainly_an_array, most, texts_among, whole_number
+from ..core.cells import is_in_array_file
+from .values import is_array, is_numeric, is_plainly_an_array, most, texts_among, whole_number
 
 ARRAY, CLASS, MULTILABEL = Kind(ArrayColumn), Kind(ClassColumn), Kind(MultilabelColumn)
 TEXT, INT, FLOAT = Kind(TextColumn), Kind(IntColumn), Kind(FloatColumn)
@@ -95,7 +96,7 @@ def _number_kind(values: Sequence[object], is_id: bool, may_be_class: bool) -> K
 def _label_kind(name: str, values: Sequence[object]) -> Kind:
     """The kind of a column that is named like labels."""
     is_plural = names.like(names.MULTILABEL, name)
-    if any(map(is_array_file, values)):
+    if any(map(is_in_array_file, values)):
         return ARRAY
     are_spaced_numbers = most(values, lambda value: isinstance(value, str) and " " in value.strip() and is_array(value))
     if (are_spaced_numbers and not is_plural) or most(values, parsing.is_list, 0.2):

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...common.errors import BadRow
 from ..core import names, parsing
-from ..core.cells import Embedded, FileRef
+from ..core.cells import is_in_array_file
 
 T = TypeVar("T")
 
@@ -33,12 +33,8 @@ def is_numeric(value: object) -> bool:
     return isinstance(value, int | float)
 
 
-def is_array_file(value: object) -> bool:
-    return isinstance(value, FileRef | Embedded) or (isinstance(value, str) and names.is_array_file(value))
-
-
 def is_array(value: object) -> bool:
-    if is_array_file(value) or isinstance(value, np.ndarray):
+    if is_in_array_file(value) or isinstance(value, np.ndarray):
         return True
     if is_numeric(value) or isinstance(value, dict):
         return False

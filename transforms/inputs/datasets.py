@@ -7,11 +7,10 @@ from dataclasses import dataclass, replace
 from ...common import storage
 from ...common.errors import Suggestion, UnclearInput, UsageError
 from ...common.text import printable
-from ...reader.dataset import load_manifest
 from ...reader.rows import features_of
 from ...records.columns import Column
 from ...records.columns.base import WrongRecord
-from ...records.manifest import MANIFEST, find_dataset
+from ...records.manifest import MANIFEST, find_dataset, load_finished
 from ...records.schema import Kind
 from ..core.notes import Note
 from ..core.python_values import plain_value
@@ -69,7 +68,7 @@ def _is_dataset(candidate: Candidate) -> bool:
 def _open(candidates: Sequence[Candidate]) -> Iterator[Source | Candidate]:
     (candidate,) = candidates
     folder = candidate.path.removesuffix(f"/{MANIFEST}")
-    dataset = load_manifest(folder)
+    dataset = load_finished(folder)
     if candidate.output and os.path.realpath(folder) == os.path.realpath(candidate.output):
         raise UsageError(f"{printable(candidate.name)} is both the input and the output. Choose another output folder.")
     if dataset.options.get("ignore_exif") and not candidate.options.ignore_exif:

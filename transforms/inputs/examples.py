@@ -1,6 +1,5 @@
 """Other people's tf.train.Examples that hold encoded images. Each feature becomes a column."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -36,7 +35,9 @@ _COLUMN_NAMES = {
     "image/segmentation/class/encoded": "mask",
 }
 # These describe an encoded image, and would be wrong once it was resized. Every record gets them anew.
-_ABOUT_AN_IMAGE = re.compile(r"(.*/)?(height|width|channels|format)|image/(depth|colorspace|key/sha256)|.*/filename")
+_ABOUT_AN_IMAGE = ("height", "width", "channels", "depth", "format", "colorspace", "key/sha256", "filename")
+# Without a prefix they usually do too. But a plant has a height as well, so a note says that they are left out.
+_LIKELY_ABOUT_AN_IMAGE = ("height", "width", "channels", "format")
 
 
 class _FeatureColumn(NamedTuple):
@@ -51,21 +52,21 @@ class ExamplesSource:
     file: RecordFile
     columns: Mapping[str, _FeatureColumn]  # By key.
     name_key: str
+    keys_about_images: frozenset[str]
 
     def pieces(self) -> Iterator[Piece]:
         yield Piece()
 
     def read(self, piece: Piece) -> Iterator[SourceRow | Note]:
         has_boxes = BOXES in self.info.kinds
-        known = {*self.columns, self.name_key, *(KEYS_READ if has_boxes else ())}
+        known = {*self.columns, self.name_key, *self.keys_about_images, *(KEYS_READ if has_boxes else ())}
         for position, payload in enumerate(self.file.payloads(), 1):
             parsed = example.parse(payload)
             if parsed is None:
                 yield SourceRow(position, {}, Problem("the record is not a tf.train.Example"))
                 continue
             for key in sorted({*parsed.features, *parsed.lists} - known):
-                if not _ABOUT_AN_IMAGE.fullmatch(key):
-                    yield Note("features that are left out", key)
+                yield Note("features that are left out", key)
             cells = self._cells(parsed.features)
             if has_boxes:
                 annotation = read_objects(parsed.features, with_masks=MASKS in self.info.kinds)
@@ -109,6 +110,12 @@ def _kind_of(key: Key, name: str, is_list: bool) -> Kind | None:
     return Kind(FloatColumn) if key.type == "float" else None
 
 
+def _keys_about(pictures: Sequence[str]) -> frozenset[str]:
+    """Such as `left/height`, for a picture under `left` or under `left/encoded`."""
+    prefixes = {"image", *pictures, *(key.rpartition("/")[0] for key in pictures if "/" in key)}
+    return frozenset(f"{prefix}/{ending}" for prefix in prefixes for ending in _ABOUT_AN_IMAGE) - set(pictures)
+
+
 def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
     paths = [candidate.path for candidate in candidates]
     check_no_shard_is_missing([candidate.path for candidate in candidates if candidate.found_in])
@@ -127,12 +134,14 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
         )
     name_key = next((name for name in _NAME_KEYS if name in keys and keys[name].type == "bytes"), "")
     has_boxes = FIRST_EDGE in keys
+    keys_about_images = _keys_about(pictures)
     columns: dict[str, _FeatureColumn] = {}
     kinds = object_kinds(candidates[0].options.instance_masks) if has_boxes else {}
     for name, key in keys.items():
         is_unreadable = key.content not in ("", "text", "path") and name not in pictures
         is_about_objects = has_boxes and (name in KEYS_READ or name.startswith(OBJECT_PREFIX))
-        if is_unreadable or is_about_objects or name == name_key or _ABOUT_AN_IMAGE.fullmatch(name):
+        is_about_an_image = name in keys_about_images or (name in _LIKELY_ABOUT_AN_IMAGE and key.type != "float")
+        if is_unreadable or is_about_objects or is_about_an_image or name == name_key:
             continue
         column_name = _COLUMN_NAMES.get(name) or tidy(name.removeprefix("image/").replace("/", "_"))
         while column_name in {*kinds, *(column.name for column in columns.values())}:
@@ -143,7 +152,7 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
     fields = tuple(dict.fromkeys([*(column.name for column in columns.values()), *kinds]))
     for candidate, file in zip(candidates, record_files, strict=True):
         info = SourceInfo(candidate.name, candidate.folder, fields, candidate.split, kinds=kinds)
-        yield ExamplesSource(info, file, columns, name_key)
+        yield ExamplesSource(info, file, columns, name_key, keys_about_images)
 
 
 FORMAT = InputFormat(lambda candidate: locate.starts_like_records(candidate.path), _open, opens_together=True)

@@ -23,7 +23,7 @@ from .table_join import is_keyed_list, open_table_join
 from .text_files import TextFile, open_text
 
 _LINES_SAMPLED = 1000
-_BINARY_TABLES = (".parquet", *workbooks.EXTENSIONS)
+_PARQUET_AND_WORKBOOKS = (".parquet", *workbooks.EXTENSIONS)
 
 
 class JoinRequest(NamedTuple):
@@ -77,7 +77,7 @@ def _open(name: str, written_path: str, image_stems: Set[str], output: str, opti
             encoding=options.text_encoding,
             of_texts=of_texts,
         )
-    if workbooks.sheet_named_in(path) or path.lower().endswith(_BINARY_TABLES):
+    if workbooks.sheet_named_in(path) or path.lower().endswith(_PARQUET_AND_WORKBOOKS):
         return open_table_join(name, written_path, None, image_stems, output, options)
     if storage.stat(path) is None:
         raise ShardwrightError(f"--join: {printable(written_path)} does not exist. Check the path.")

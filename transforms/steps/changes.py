@@ -6,7 +6,7 @@ from ...common.text import quoted, some_of
 from ...records.manifest import Manifest
 from ..core import labels
 from ..core.job import Job
-from ..images.kernel import library_versions
+from ..core.libraries import library_versions
 
 
 def what_changed(job: Job, old: Manifest, rows: int, rows_fingerprint: str) -> str:

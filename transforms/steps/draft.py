@@ -7,17 +7,16 @@ from dataclasses import replace
 from ...common import limits
 from ...common.errors import ShardwrightError
 from ...common.text import count_of
-from ...reader.dataset import load_manifest
 from ...records import tfds
 from ...records.columns import Column
-from ...records.manifest import Boxes, Duplicates, Manifest, Rows, Shard, Split
+from ...records.manifest import Boxes, Duplicates, Manifest, Rows, Shard, Split, load_finished
 from ...records.schema import ColumnEntry
 from ..core import labels
 from ..core.encoder import ObservedShapes, merge_shapes
 from ..core.job import Job
+from ..core.libraries import library_versions
 from ..core.options import RESHARD_OPTIONS
 from ..core.work_items import Draft, Survey
-from ..images.kernel import library_versions
 from .elements import EncodedPart, ShardPlan, WrittenShard
 from .entries import OTHER_SPLIT, total_changes
 
@@ -66,7 +65,7 @@ def draft_manifest(
     options = job.options.for_manifest()
     if job.original:
         # The records are the same, and so is all that the manifest says of them.
-        original = load_manifest(job.original)
+        original = load_finished(job.original)
         columns = list(original.schema)
         class_counts = {name: split.class_counts for name, split in original.splits.items()}
         options = original.options | {name: options[name] for name in RESHARD_OPTIONS if name in options}

@@ -73,6 +73,8 @@ class Describer:
             encoder = self._job.encoders[index]
             if isinstance(cell, FileRef):
                 content, settings = contents[len(files)], self._settings[index]
+                if cell.dtype:  # The same bare bytes are another array in another shape.
+                    settings = digest_of([settings, cell.dtype, cell.shape])
                 if files:
                     values.append(content)
                 elif self._job.options.map_image:

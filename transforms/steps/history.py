@@ -14,13 +14,12 @@ from ...common.compression import DamagedStream
 from ...common.errors import BadRow, ShardwrightError
 from ...common.text import printable
 from ...reader import shards
-from ...reader.dataset import load_manifest
 from ...reader.freshness import Freshness
 from ...reader.rows import decode_row, features_of
 from ...records import catalogue, example, manifest
 from ...records.catalogue import Entry
 from ...records.columns import Column
-from ...records.manifest import MANIFEST, Manifest, Shard, catalogue_name
+from ...records.manifest import MANIFEST, Manifest, Shard, catalogue_name, load_finished
 from ...records.schema import main_input
 from ..core import files
 from ..core.cells import FileRef
@@ -107,7 +106,7 @@ def entries_of(job: Job, shard: Shard, by_pixels: bool) -> Iterator[Entry]:
 
 
 def _entries_from_records(job: Job, shard: Shard) -> Iterator[Entry]:
-    dataset = load_manifest(job.output)
+    dataset = load_finished(job.output)
     main = main_input(dataset.schema)
     for payload in shards.read_all(Freshness.of(job.output, dataset.fingerprint), shard):
         features = features_of(payload)

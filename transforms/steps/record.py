@@ -11,8 +11,8 @@ from ..core import files
 from ..core.cells import FileRef, InlineArray, to_plain
 from ..core.encoder import Encoder, RecordDraft
 from ..core.job import Job
+from ..core.libraries import library_versions
 from ..core.rows import Row, digest
-from ..images.kernel import library_versions
 
 
 def record_settings(encoders: Sequence[Encoder]) -> str:

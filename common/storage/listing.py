@@ -1,0 +1,14 @@
+"""What every store tells of a file and of a folder."""
+
+from typing import NamedTuple
+
+
+class Info(NamedTuple):
+    size: int
+    version: str  # It changes whenever the content does.
+    regular: bool = True  # It is not a folder, a pipe, a device or a loop of links.
+
+
+class Entry(NamedTuple):
+    name: str
+    is_folder: bool

@@ -1,0 +1,16 @@
+"""The versions of the libraries that decide what a record holds."""
+
+from functools import cache
+from importlib import metadata
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    """Those that are not installed are left out."""
+    versions = {}
+    for name in ("shardwright", "pillow", "simplejpeg", "cykooz.resizer", "pillow-heif", "deflate", "pycocotools"):
+        try:
+            versions[name] = metadata.version(name)
+        except metadata.PackageNotFoundError:
+            continue
+    return versions
