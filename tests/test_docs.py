@@ -77,7 +77,10 @@ def test_snippet(language, snippet, files):
     else:
         for command in snippet.splitlines():
             ok(command)
-    ok("verify out --deep")
+    if snippet.endswith("--dry-run") and "\n" not in snippet:
+        assert not Path("out").exists()
+    else:
+        ok("verify out --deep")
 
 
 def test_links_lead_somewhere():

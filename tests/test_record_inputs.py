@@ -158,7 +158,7 @@ def test_only_the_height_of_an_image_is_left_out():
     write_records("in.tfrecord", [features])
     assert "features that are left out: 1 (channels)" in ok("build in.tfrecord -o out")
     (row,) = rows()
-    assert set(row) == {"left_encoded", "plant_height", "width"} and (row["plant_height"], row["width"]) == (31, 2.5)
+    assert set(row) == {"image", "plant_height", "width"} and (row["plant_height"], row["width"]) == (31, 2.5)
 
 
 def test_other_peoples_boxes():

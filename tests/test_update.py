@@ -271,10 +271,10 @@ def test_new_shares_do_not_move_old_images_and_that_is_said():
 
 
 def test_the_same_bytes_in_another_shape_are_not_reused():
-    values = np.arange(4 * 24, dtype="uint8").reshape(4, 4, 6)
+    values = np.stack([noise(number, 600, 400, 1) for number in range(4)]).reshape(4, 400, 600)
     np.save("x.npy", values)
-    ok("build x.npy -o out --column x=image")
-    np.save("x.npy", values.reshape(4, 6, 4))
-    ok("build x.npy -o out --column x=image --update")
-    ok("build x.npy -o fresh --column x=image")
+    ok("build x.npy -o out --column x=image --resize 3")
+    np.save("x.npy", values.reshape(4, 600, 400))
+    ok("build x.npy -o out --column x=image --resize 3 --update")
+    ok("build x.npy -o fresh --column x=image --resize 3")
     assert shard_bytes() == shard_bytes("fresh")

@@ -45,7 +45,8 @@ class S3Client:
             self._is_anonymous = session.get_credentials() is None  # A public bucket needs no credentials.
         except botocore.exceptions.BotoCoreError as error:
             raise UsageError(
-                f"the AWS credentials cannot be used ({printable(str(error))}). Check AWS_PROFILE, or run `aws configure`."
+                f"the AWS credentials cannot be used ({printable(str(error))}). "
+                "Check AWS_PROFILE, or run `aws configure`."
             ) from None
         self._may_list: dict[str, bool] = {}
         config = botocore.config.Config(

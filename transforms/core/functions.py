@@ -1,5 +1,6 @@
 """The user's own functions, of --map and --map-image, in a form that reaches the workers of every runner."""
 
+import hashlib
 import inspect
 import linecache
 import os
@@ -15,7 +16,6 @@ from functools import cached_property
 from ...common import storage
 from ...common.errors import ShardwrightError
 from ...common.text import printable, shorten
-from .rows import digest
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def read_function(value: object) -> UserFunction:
     """Reads the value of an option. Raises ValueError with the remedy."""
     if callable(value):
         content = _pickled(value)
-        return UserFunction(getattr(value, "__name__", type(value).__name__), digest(content), content)
+        return UserFunction(getattr(value, "__name__", type(value).__name__), _hash(content), content)
     written_path, _, name = str(value).rpartition(":")
     if not written_path.endswith(".py") or not name.isidentifier():
         raise ValueError("it takes a file and the name of a function in it, as in steps.py:crop")
@@ -78,7 +78,7 @@ def read_function(value: object) -> UserFunction:
     if storage.stat(path) is None:
         raise ValueError("that file does not exist")
     content = storage.read(path)
-    function = UserFunction(str(value), digest(content + name.encode()), content, path)
+    function = UserFunction(str(value), _hash(content + name.encode()), content, path)
     try:
         module = _run_file(path, content, function.version)
     except (Exception, SystemExit) as error:
@@ -92,6 +92,11 @@ def read_function(value: object) -> UserFunction:
 
 def _is_ours(filename: str) -> bool:
     return filename == __file__ or filename == inspect.getsourcefile(cached_property)
+
+
+def _hash(content: bytes) -> str:
+    """It is not `rows.digest`, because --help imports this module, and must not wait for NumPy."""
+    return hashlib.sha256(content).hexdigest()[:32]
 
 
 def _run_file(path: str, source: bytes, version: str) -> types.ModuleType:
