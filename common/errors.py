@@ -25,6 +25,7 @@ class Suggestion(NamedTuple):
     replaces: str = ""  # The input whose place `inputs` take.
     inputs: tuple[str, ...] = ()
     options: Mapping[str, object] = MappingProxyType({})  # They are written as for `build`.
+    becomes_a_join: str = ""  # An input that leaves the command. The `join` in `options` is added to the user's own.
 
 
 class UnclearInput(ShardwrightError):

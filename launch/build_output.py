@@ -88,7 +88,7 @@ class BuildDisplay(Watcher):
             + ", ".join(f"{name or 'no split'} {count:,}" for name, count in sorted(preview.rows.items()))
         )
         if self._stratifies:
-            say("A build then divides train by --stratify.")
+            say("The build will divide train as --split says, class by class.")
         if preview.dropped:
             say(f"Your function drops at least {preview.dropped:,} of them.")
         if preview.bad:

@@ -33,7 +33,7 @@ def name_inputs(inputs: object) -> list[NamedInput]:
         named = [NamedInput.parse(item) for item in (inputs if isinstance(inputs, list | tuple) else [inputs])]
     paths = [(split, path) for split, path in named if isinstance(path, str)]
     if not named or not all(path for _, path in paths):
-        raise UsageError("an input is needed: a folder, a glob, a manifest or an array file.")
+        raise UsageError("an input is needed: a folder, a glob, a table such as a CSV, or an array file.")
     if len({(split, storage.absolute(path)) for split, path in paths}) < len(paths):
         raise UsageError("an input is named twice, which would repeat its rows. Name it once.")
     for split, _ in named:
@@ -57,7 +57,7 @@ def plan_job(inputs: Sequence[NamedInput], output: str, options: Options, beam_a
 def _plan(inputs: Sequence[NamedInput], output: str, options: Options) -> Job:
     sources = open_inputs(inputs, output, options)
     if options.image_root and all(source.info.is_listing for _, source in sources):
-        raise UsageError("--image-root is for the paths in a manifest, and no input is one. Leave it out.")
+        raise UsageError("--image-root is for the paths in a table, and no input is one. Leave it out.")
     input_splits = [stated_split or source.info.split or "train" for stated_split, source in sources]
     for name in options.image_root:
         if name and not splits.find(name, input_splits):

@@ -59,14 +59,19 @@ def _working(
 def _apply(suggestion: Suggestion, inputs: Sequence[NamedInput], options: Options) -> tuple[list[NamedInput], Options]:
     new_inputs = []
     for each in inputs:
-        if suggestion.inputs and isinstance(each.path_or_table, str) and each.path_or_table == suggestion.replaces:
+        path = each.path_or_table if isinstance(each.path_or_table, str) else None
+        if path == suggestion.becomes_a_join:
+            continue
+        if suggestion.inputs and path == suggestion.replaces:
             replacements = map(NamedInput.parse, suggestion.inputs)
-            new_inputs += [NamedInput(split or each.stated_split, path) for split, path in replacements]
+            new_inputs += [NamedInput(split or each.stated_split, new) for split, new in replacements]
         else:
             new_inputs.append(each)
     changes = {name: SPECS[name].read(value) for name, value in suggestion.options.items()}
     if "column" in changes:
         changes["column"] = options.column | changes["column"]
+    if suggestion.becomes_a_join:
+        changes["join"] = options.join + changes["join"]
     return new_inputs, replace(options, **changes)
 
 

@@ -151,7 +151,7 @@ def to_rows(
     if needs_asking and not pad and (batch_size or 1) > 1:
         raise UsageError(
             f"{quoted(needs_asking[0].name)} varies in size, so its rows cannot share a batch. Pass pad=True, "
-            "resize in a map before you batch, or build the dataset with --resize."
+            "resize in a map before you batch, or build the dataset again with a `resize`."
         )
     fields = {
         name: {role: column.fields_to_read()[role] for role in column.tf_roles()} for name, column in used.items()

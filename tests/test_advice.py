@@ -62,7 +62,7 @@ def test_labels_that_count_from_one(early_rows):
 def test_a_class_that_the_list_lacks_is_to_be_added():
     class_folders(classes="abc")
     error = fails("build in -o out --labels", write("classes.txt", "a\nb\n"))
-    assert "Add 'c' to --labels" in error and not offers_to_drop_rows(error)
+    assert "a list that has every class, such as 'c'" in error and not offers_to_drop_rows(error)
 
 
 def test_overwriting_warns_of_ids_that_shift():

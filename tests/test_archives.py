@@ -51,8 +51,8 @@ def png(value):
 @pytest.mark.parametrize("kind", ["zip", "tar", "gztar"])
 @pytest.mark.parametrize("is_wrapped", [False, True])
 def test_a_folder(kind, is_wrapped):
-    class_folders("in/train", ["chat", "bär"], each=3)
-    class_folders("in/val", ["chat", "bär"], each=1, width=9)
+    class_folders("in/train", ["chat", "ведмідь"], each=3)
+    class_folders("in/val", ["chat", "ведмідь"], each=1, width=9)
     ok("build in -o folder")
     packed = shutil.make_archive("packed", kind, *((".", "in") if is_wrapped else ("in",)))
     ok("build -o out", packed, *(["--workers", 2] if is_wrapped else []))
@@ -171,6 +171,9 @@ def test_what_would_be_misread_is_refused():
         archive.writestr("NAME/0.png", png(0))
     write("gbk.zip", Path("gbk.zip").read_bytes().replace(b"NAME", "小猫".encode("gbk")[::-1]))
     assert "code page" in fails("build gbk.zip -o out")
+    # Some versions of Python write such a name in code page 437, which nothing tells from any other.
+    write("dos.zip", Path("gbk.zip").read_bytes().replace("小猫".encode("gbk")[::-1], "bär_".encode("cp437")))
+    assert "code page" in fails("build dos.zip -o out")
     class_folders(each=1)
     assert "Unpack it" in fails("build -o out", shutil.make_archive("a", "bztar", "in"))
     assert "truncated" in fails("build -o out", write("short.tar", b"\x1f\x8b\x08"))

@@ -110,7 +110,7 @@ def test_what_is_left_out_is_counted():
     for words in (
         "only the first is stored: 2",
         "left out: 1 (infrared.tif)",
-        "keeps more: 2",
+        "keeps more): 2",
         "(kelvin.tif)",
     ):
         assert words in shown

@@ -91,6 +91,15 @@ def test_masks_never_become_classes_or_photos(image, mask):
     assert classes_by_split() == {"train": ["", ""], "val": [""]}
 
 
+@pytest.mark.parametrize("folders", [[""], ["train/", "val/"]])
+def test_masks_that_are_named_as_an_input_do_not_become_photos(folders):
+    pictures(*(f"{folder}images/{n}.jpg" for folder in folders for n in (1, 2)))
+    masks(*(f"{folder}masks/{n}.png" for folder in folders for n in (1, 2)))
+    paste(fails("build -o out", *(f"{folder}{name}" for folder in folders for name in ("images", "masks"))))
+    assert kinds() == {"image": "image", "mask": "mask"} and pairs_match()
+    assert classes_by_split() == {folder[:-1] or "train": ["", ""] for folder in folders}
+
+
 def test_a_folder_join_whose_names_differ_suggests_the_globs():
     pictures("left/train/a/a_1_left.png", "left/val/b/b_1_left.png")
     masks("fine/train/a/a_1_fine_labelIds.png", "fine/val/b/b_1_fine_labelIds.png", "fine/val/b/b_1_fine_color.png")

@@ -1,7 +1,9 @@
 """From Python, messages name keywords and not flags."""
 
+import re
+
 import pytest
-from helpers import class_folders, pictures, write
+from helpers import class_folders, pictures, rows, write
 from shardwright.pipeline import ShardwrightError, UsageError, build
 from shardwright.transforms.core.keywords import with_keywords
 
@@ -38,3 +40,23 @@ def test_a_suggested_call_works_when_pasted():
     with pytest.raises(ShardwrightError) as stop:
         build("in/m.csv", "out", resize=4, column={"label": "class"}, no_shuffle=True)
     assert "--" not in str(stop.value) and eval(str(stop.value).splitlines()[-1].strip()).records == 2
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"labels": ["dog", "cat"]}, "labels is ['dog', 'cat'], but it takes a path"),
+        ({"overwrite": "no"}, "overwrite is 'no', but"),
+        ({"stratify": True}, 'Add split="train=0.8,validation=0.2"'),
+        ({"runner": "DaskRunner"}, "Beam's flags go in beam_args"),
+    ],
+)
+def test_a_wrong_value_is_shown_as_it_was_given(options, message):
+    with pytest.raises(UsageError, match=re.escape(message)):
+        build("in", "out", **options)
+
+
+def test_a_size_may_be_a_list():
+    class_folders(each=1)
+    build("in", "out", resize=[6, 4])
+    assert rows()[0]["image"].shape == (4, 6, 3)

@@ -119,7 +119,7 @@ def test_lists_in_a_text_column_get_a_note():
 @pytest.mark.parametrize("flag", ["--join word=pl.txt", "--labels pl.txt"])
 def test_a_guessed_encoding_is_noted_for_every_file(flag):
     write("pl.txt", "żaba\n".encode("cp1250"))
-    assert "--text-encoding: 1 (¿aba in pl.txt)" in ok(f"{table('label', 0)} {flag}")
+    assert "--text-encoding): 1 (¿aba in pl.txt)" in ok(f"{table('label', 0)} {flag}")
 
 
 def test_any_column_name_can_be_declared():

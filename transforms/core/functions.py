@@ -63,7 +63,7 @@ class UserFunction:
 
 
 def describe_row(where: str, cells: object) -> str:
-    return f"{printable(where)}, which is {printable(shorten(repr(cells), 500))}"
+    return f"{printable(where)}, for the row {printable(shorten(repr(cells), 500))}"
 
 
 def read_function(value: object) -> UserFunction:

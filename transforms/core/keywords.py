@@ -39,7 +39,7 @@ def with_keywords(message: str) -> str:
         is_value = word[:1].isdigit() or "=" in word or word.isupper() or word in metavar.split("|")
         if metavar and word and is_value:
             return keyword(name, [word.strip("'")])
-        return (name if metavar else keyword(name, [])) + rest
+        return (name if metavar or word == "is" else keyword(name, [])) + rest
 
     return _FLAG.sub(respell, message)
 

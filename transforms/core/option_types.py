@@ -114,6 +114,8 @@ def keyed(read: Callable[[Any], T]) -> Callable[[Any], dict[str, T]]:
     def read_all(value: Any) -> dict[str, T]:
         if isinstance(value, Mapping):
             pairs = list(value.items())
+        elif isinstance(value, list) and len(value) > 1 and all(isinstance(item, int) for item in value):
+            pairs = [("", value)]  # From Python, [640, 480] is one size.
         else:
             pairs = [_name_and_value(item) for item in (value if isinstance(value, list) else [value])]
         found = {tidy(name): read(item) for name, item in pairs}

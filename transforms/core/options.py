@@ -49,12 +49,10 @@ class Options:
         INPUT,
         "[SPLIT=]DIR",
         option_types.folders_by_split,
-        "the folder in which a manifest's relative paths start (default: the manifest's own); for several "
+        "the folder in which a table's relative paths start (default: the table's own); for several "
         "folders, repeat it or use a glob",
     )
-    strip_prefix: str = _option(
-        "", INPUT, "PREFIX", option_types.path, "remove this prefix from every path in a manifest"
-    )
+    strip_prefix: str = _option("", INPUT, "PREFIX", option_types.path, "remove this prefix from every path in a table")
     column: dict[str, str] = _repeated(
         dict,
         INPUT,
@@ -278,6 +276,8 @@ def flag(name: str) -> str:
 def read_options(keywords: Mapping[str, Any]) -> Options:
     read = {}
     for name, value in keywords.items():
+        if name == "runner":
+            raise UsageError("there is no option 'runner'. Beam's flags go in beam_args, as in ['--runner=NAME'].")
         if name not in SPECS:
             close = difflib.get_close_matches(name, SPECS, 1)
             raise UsageError(f"there is no option {quoted(name)}.{f' Did you mean {close[0]!r}?' if close else ''}")
@@ -285,7 +285,7 @@ def read_options(keywords: Mapping[str, Any]) -> Options:
             if value is not None:
                 read[name] = SPECS[name].read(value)
         except (ValueError, TypeError) as error:
-            shown = value[-1] if isinstance(value, list) and value else value
+            shown = value[-1] if SPECS[name].repeats and isinstance(value, list) and value else value
             raise UsageError(f"{flag(name)} is {quoted(shown)}, but {error}.") from None
     options = Options(**read)
     if problem := _clash(options, set(read)):
@@ -305,7 +305,8 @@ def _clash(options: Options, stated: set[str]) -> str | None:
     if not options.resize and (options.fit not in (None, "crop") or options.no_upscale):
         return "--fit and --no-upscale say how to resize. Add --resize."
     if not options.split and (options.stratify or options.keep_together):
-        return "--stratify and --keep-together say how to divide rows. Add --split, as in train=0.8,validation=0.2."
+        stated_flag = "--stratify" if options.stratify else "--keep-together"
+        return f"{stated_flag} needs shares to divide by. Add --split train=0.8,validation=0.2, or other shares."
     if options.labels_from and not options.labels:
         return "--labels-from says how labels count the lines of --labels. Add --labels FILE."
     return None

@@ -72,7 +72,7 @@ class LabelEncoder(Encoder):
             return classes[self.class_id(label)]
         if parsing.is_number(label) and 0 <= int(label) - self.first_number < len(classes):
             return classes[int(label) - self.first_number]
-        remedy = f"Add {quoted(label)} to --labels, or correct the rows that have it."
+        remedy = f"Give --labels a list that has every class, such as {quoted(label)}, or correct those rows."
         if label == str(len(classes)):
             remedy = "If the labels count the lines of --labels from 1, add --labels-from 1."
         reason = f"{quoted(label)} is not among the {len(classes):,} listed classes{self._suggest(label)}"

@@ -70,7 +70,7 @@ class FloatEncoder(Encoder):
         if not self.is_declared and parsing.loses_digits_as_float32(cell):
             declaration = shlex.quote(f"{printable(self.column.name)}=array:float64")
             name = quoted(self.column.name)
-            return f"numbers in {name} that are rounded to float32; --column {declaration} keeps every digit"
+            return f"numbers in {name} that are rounded to float32 (--column {declaration} keeps every digit)"
         return None
 
     def encode(self, cell: Cell, content: Content | None, record: RecordDraft) -> None:

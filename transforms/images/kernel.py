@@ -107,7 +107,7 @@ def _check_what_is_lost(decoded: Decoded, settings: PictureSettings) -> tuple[st
             remedy="Convert such files to PNG, or leave out --bit-depth 16.",
         )
     if settings.dtype == "uint8" and (decoded.bits > 8 or decoded.pixels.dtype == np.uint16):
-        notes.append("images with more than 8 bits a channel, scaled down to 8; --bit-depth 16 keeps more")
+        notes.append("images with more than 8 bits a channel, scaled down to 8 (--bit-depth 16 keeps more)")
     if decoded.bands_left_out:
         if settings.channels == 4:
             raise BadRow("its fourth band is not alpha, which is what a fourth channel holds", remedy=AS_ARRAYS)

@@ -109,7 +109,7 @@ def _nearby_folders(locator: Locator) -> Iterator[str]:
 
 def _with_roots(source: Input, roots: list[str], options: Options, by_split: bool) -> Suggestion:
     image_root = {**options.image_root, source.split if by_split else "": tuple(map(storage.near, roots))}
-    return Suggestion("To look where they are", options={"image_root": image_root})
+    return Suggestion("To read them from the folder that has them", options={"image_root": image_root})
 
 
 def _prefix_to_strip(written: str, locator: Locator) -> str | None:

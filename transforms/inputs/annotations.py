@@ -48,7 +48,7 @@ def check_annotations(tree: FolderTree, sets: Sequence[ImageSet], is_labelled: b
         suggestions.append(Suggestion("To store them as captions", options={"join": [f"caption={root.name}"]}))
     elif sidecars or all(path.lower().endswith((".json", ".xml")) for path in tables):
         problem += " They are neither COCO nor Pascal VOC. YOLO labels belong in `labels` beside `images`."
-    raise UnclearInput(problem, [*suggestions, root.insist_on_images("To leave them out")])
+    raise UnclearInput(problem, [*suggestions, root.insist_on_images("To build from the images alone")])
 
 
 def split_table_suggestions(tree: FolderTree, inside: str) -> Iterator[Suggestion]:

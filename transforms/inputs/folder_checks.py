@@ -88,7 +88,7 @@ def layout_notes(tree: FolderTree, image_set: ImageSet) -> Iterator[Note]:
             inside += f"{subfolders[0]}/"
         layouts.add(tuple(name for name in subfolders if name.lower() not in splits.WELL_KNOWN))
     if len(folders) > 1 and len(layouts) == 1 and (shared := layouts.pop()) and not tree.root.options.join:
-        topic = "layouts whose classes hold the same subfolders; if those are the classes, name their parents as inputs"
+        topic = "layouts whose classes hold the same subfolders (if those are classes, name their parents as inputs)"
         yield Note(topic, some_of(shared, 3))
 
 

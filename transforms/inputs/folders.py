@@ -118,7 +118,7 @@ def _data_files(root: Candidate) -> list[Candidate]:
     if not data_files:
         raise ShardwrightError(
             f"{printable(root.name)} holds no images, and no Parquet, array, TFRecord or WebDataset files. "
-            "Check the path; to read a manifest, name the file itself."
+            "Check the path; to read a table such as a CSV, name the file itself."
         )
     return [replace(root.child(name), found_in=root.path) for name in data_files]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 from ...common import storage
@@ -11,6 +12,7 @@ from ...records import splits
 from ..core import names
 from ..images.decode import opened
 from . import pairs
+from .candidate import Candidate
 from .folder_layout import ImageSet
 from .folder_tree import FolderTree
 
@@ -45,6 +47,27 @@ def check_for_masks_inside_classes(tree: FolderTree, image_set: ImageSet) -> Non
                 f"{_seems_to_hold(tree, found[0])}, and they would be stored as photos.",
                 [*_suggestions_inside_classes(tree, image_set, found[0]), tree.root.insist_on_classes()],
             )
+
+
+def check_for_masks_among_inputs(inputs: Sequence[Candidate]) -> None:
+    """For a command such as `build images masks`."""
+    folders = [each for each in inputs if each.is_folder and not each.insists_on_images]
+    mask_folders = [each for each in folders if names.mentions_masks(names.base_name(each.path))]
+    for masks in mask_folders[:_MOST_FOLDERS_COMPARED]:
+        tree = FolderTree(replace(masks, path=masks.folder or "/"))
+        beside = [each for each in folders if each.folder == masks.folder and each not in mask_folders]
+        for images in beside[:_MOST_FOLDERS_COMPARED]:
+            if _holds_masks_of(tree, f"{names.base_name(masks.path)}/", f"{names.base_name(images.path)}/"):
+                split = images.stated_split or images.split
+                join = f"{split}=mask={masks.name}" if split else f"mask={masks.name}"
+                raise UnclearInput(
+                    f"{printable(masks.name)} seems to hold the masks of {printable(images.name)}, and they would be "
+                    "stored as photos.",
+                    [
+                        Suggestion("To pair images with masks", options={"join": [join]}, becomes_a_join=masks.name),
+                        masks.insist_on_images("If they really are photos"),
+                    ],
+                )
 
 
 def pairing_suggestions(tree: FolderTree, inside: str) -> Iterator[Suggestion]:

@@ -113,7 +113,7 @@ def open_text(path: str, stated_encoding: str | None) -> TextFile:
             "If it is text, save it as UTF-8 or name its encoding, as in --text-encoding shift_jis."
         )
     if match.encoding == "cp1252":
-        topic = "files read as Windows-1252; if the word is wrong, name the encoding with --text-encoding"
+        topic = "files read as Windows-1252 (if the word shown is wrong, name the encoding with --text-encoding)"
         return TextFile(path, "cp1252", (Note(topic, f"{match} in {names.base_name(path)}"),))
     return TextFile(path, match.encoding.replace("_", "-"))
 

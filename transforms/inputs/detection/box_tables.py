@@ -83,7 +83,7 @@ def with_boxes(source: Source, options: Options) -> Source:
         left_out = sorted(set(_inner_fields([cells.get(holder) for cells in sample[:100]])) - columns.all)
     notes = [Note("values of each box that are left out", name) for name in left_out]
     if not columns.label:
-        topic = f"tables with no class for their boxes, which are all {ONLY_CLASS!r}; --rename COLUMN=class names one"
+        topic = f"tables with no class for their boxes, which are all {ONLY_CLASS!r} (--rename COLUMN=class names one)"
         notes.append(Note(topic, names.base_name(info.name)))
     kept = [name for name in free if holder or name not in left_out]
     if options.select and key:

@@ -122,7 +122,8 @@ def _classes(file: TextFile, notes: list[Note]) -> dict[str, str]:
     if len(class_by_id) < len(categories):
         raise file.error("two categories have the same id. Give each an id of its own.")
     if "0" in class_by_id and _is_unused_parent(file, categories):
-        notes.append(Note("categories that are only the parent of the others, and no class", class_by_id.pop("0")))
+        topic = "COCO files whose parent category has no boxes, and is left out of the classes"
+        notes.append(Note(topic, class_by_id.pop("0")))
     for name, count in Counter(class_by_id.values()).items():
         if count > 1:
             notes.append(Note("names that several categories have, which makes those one class", name))

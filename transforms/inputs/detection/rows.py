@@ -21,7 +21,7 @@ from ...images.outlines import Outline
 
 BOXES, MASKS = "boxes", "masks"
 KEYPOINTS_LEFT_OUT = "objects whose keypoints are left out"
-OUTLINES_LEFT_OUT = "objects whose outline is left out; --instance-masks stores it"
+OUTLINES_LEFT_OUT = "objects whose outline is left out (--instance-masks stores it)"
 
 
 def object_kinds(with_masks: bool) -> dict[str, Kind]:

@@ -76,13 +76,12 @@ def _file(tree: FolderTree, path: str) -> Candidate:
 
 def _notes(tree: FolderTree, format_name: str, found: Found, folders: Sequence[str], files: Sequence[str]) -> Source:
     root = tree.root
-    notes = [
-        Note(f"folders read as {format_name}; --column image=image reads only their images", names.base_name(root.path))
-    ]
+    read_as = f"folders read as {format_name} (for their images alone, add --column image=image)"
+    notes = [Note(read_as, names.base_name(root.path))]
     used = {each.path for each in found if isinstance(each, Candidate)}
     notes += (Note("tables and annotation files passed over", path) for path in files if tree.path_of(path) not in used)
     if not any(each.split if isinstance(each, Candidate) else each.info.split for each in found):
-        topic = "tables of splits that are not used, so every image is in train; to use them, name them with --boxes"
+        topic = "unused tables of splits, so every image is in train (to use them, give them as inputs and add --boxes)"
         notes += (Note(topic, path) for path in files if path.lower().endswith(".csv") and _split_of(tree, path))
     images = {
         tree.path_of(inside): len(tree.images(inside))

@@ -207,7 +207,7 @@ def _check_absent_splits(candidate: Candidate, absent: dict[str, str], split_by_
     problem = f"{printable(candidate.name)} puts {split} in {quoted(written)}, which is not there."
     suggestions = []
     if unclaimed:
-        problem += f" No split has the images in {some_of(unclaimed)}."
+        problem += f" There are images in {some_of(unclaimed)}, which no split names."
         folders = {**split_by_path, tree.path_of(unclaimed[0]): split}
         if len(absent) == len(unclaimed) == 1 and all(path.endswith("/images") for path in folders):
             inputs = tuple(f"{own}={storage.near(path.removesuffix('/images'))}" for path, own in folders.items())
