@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 from ..common import storage
@@ -9,7 +10,7 @@ from ..common.errors import UsageError
 from ..common.text import quoted, some_of
 from ..records.columns import Column
 from ..records.columns.base import Field
-from ..records.manifest import ENDING_BYTES, Shard
+from ..records.manifest import Shard
 from ..records.schema import supervised_pair
 from .freshness import Freshness
 from .shards import read_all
@@ -28,12 +29,11 @@ class _Run(NamedTuple):
     """One host's records in one shard, as Python values or as tensors."""
 
     path: Any
-    ending: Any
     number: Any
     records: Any
-    size: Any
     skip: Any
     take: Any
+    first_record_hash: Any = 0
 
 
 def _tensorflow_can_read(path: str) -> bool:
@@ -46,18 +46,31 @@ def _tensorflow_can_read(path: str) -> bool:
     return not storage.is_remote(path)
 
 
-def _after_checking(records: Any, path: Any, offset: Any, expected: Any, length: int, message: str) -> Any:
-    """Gives the records only if a file has these bytes at this offset. It needs no Python, so it runs on any worker."""
+def _after_checking(records: Any, found: Any, expected: Any, message: str) -> Any:
+    """Gives the records only if `found` starts with what is expected. It needs no Python, so it runs on any worker."""
 
     @tf.autograph.experimental.do_not_convert  # type: ignore[untyped-decorator]
-    def checked(found: Any) -> Any:
-        with tf.control_dependencies([tf.debugging.Assert(tf.strings.reduce_join(found) == expected, [message])]):
-            return tf.identity(found[0])
+    def checked(value: Any) -> Any:
+        with tf.control_dependencies([tf.debugging.Assert(_hash(value) == expected, [message])]):
+            return tf.identity(value)
 
-    single_bytes = tf.data.FixedLengthRecordDataset(path, 1, header_bytes=offset, buffer_size=length)
-    found = single_bytes.take(length).batch(length)
-    no_records = found.apply(tf.data.experimental.assert_cardinality(1)).map(checked).filter(lambda _: False)
+    no_records = found.take(1).apply(tf.data.experimental.assert_cardinality(1)).map(checked).filter(lambda _: False)
     return no_records.concatenate(records)
+
+
+def _hash(content: Any) -> Any:
+    return tf.strings.to_hash_bucket_fast(content, 2**62)
+
+
+def _first_bytes(path: str, length: int) -> Any:
+    single_bytes = tf.data.FixedLengthRecordDataset(path, 1, buffer_size=length).take(length)
+    return single_bytes.batch(length).map(tf.autograph.experimental.do_not_convert(tf.strings.reduce_join))
+
+
+def _first_record_hashes(freshness: Freshness, shards: Sequence[Shard]) -> list[Any]:
+    """They tell shards apart later. Their endings would too, but TensorFlow reaches those by reading the whole file."""
+    with ThreadPoolExecutor(_OPEN_SHARDS) as pool:
+        return [_hash(payload) for payload in pool.map(lambda shard: next(read_all(freshness, shard)), shards)]
 
 
 def read_records(
@@ -74,19 +87,21 @@ def read_records(
         skip, end = max(start - first, 0), min(stop - first, shard.records)
         if skip < end:
             path = storage.join(freshness.folder, shard.path)
-            ending = bytes.fromhex(shard.ending)
-            runs.append(_Run(path, ending, number, shard.records, shard.file_bytes, skip, end - skip))
+            runs.append(_Run(path, number, shard.records, skip, end - skip))
         first += shard.records
+    is_read_by_tensorflow = _tensorflow_can_read(freshness.folder)
+    if is_read_by_tensorflow:
+        hashes = _first_record_hashes(freshness, [shards[run.number] for run in runs])
+        runs = [run._replace(first_record_hash=each) for run, each in zip(runs, hashes, strict=True)]
 
     @tf.autograph.experimental.do_not_convert  # type: ignore[untyped-decorator]
     def read(run: _Run) -> Any:
-        if _tensorflow_can_read(freshness.folder):
+        if is_read_by_tensorflow:
             records = tf.data.TFRecordDataset(run.path, "GZIP" if compression == "gzip" else "", _READ_BUFFER_BYTES)
-            if shards[0].ending:
-                message = "A shard is not the one that the manifest describes. Run `shardwright verify`."
-                records = _after_checking(records, run.path, run.size - ENDING_BYTES, run.ending, ENDING_BYTES, message)
-            head = freshness.manifest_head
-            records = _after_checking(records, freshness.manifest_path, 0, head, len(head), freshness.rebuilt_message)
+            message = "A shard is not the one that the manifest describes. Run `shardwright verify`."
+            records = _after_checking(records, records, run.first_record_hash, message)
+            head = _first_bytes(freshness.manifest_path, len(freshness.manifest_head))
+            records = _after_checking(records, head, _hash(freshness.manifest_head), freshness.rebuilt_message)
         else:
             records = tf.data.Dataset.from_generator(
                 lambda number: read_all(freshness, shards[number]),
@@ -97,8 +112,8 @@ def read_records(
         records = records.apply(tf.data.experimental.assert_cardinality(run.records))
         return records if hosts == 1 else records.skip(run.skip).take(run.take)
 
-    paths, endings, *numbers = zip(*runs, strict=True)
-    columns = _Run(tf.constant(paths), tf.constant(endings), *(tf.constant(some, tf.int64) for some in numbers))
+    paths, *numbers = zip(*runs, strict=True)
+    columns = _Run(tf.constant(paths), *(tf.convert_to_tensor(some, tf.int64) for some in numbers))
     all_runs = tf.data.Dataset.from_tensor_slices(columns)
     if buffer:
         mixed = all_runs.shuffle(len(runs), seed).interleave(

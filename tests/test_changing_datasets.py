@@ -8,6 +8,7 @@ import subprocess
 import sys
 
 import numpy as np
+import psutil
 import pytest
 import tensorflow as tf
 from helpers import class_folders, manifest, noise, ok, shards, write, write_records
@@ -51,8 +52,18 @@ def test_a_shard_that_was_replaced_by_another_of_its_size_is_an_error(as_release
     if not as_released:
         with pytest.raises(ShardwrightError, match="not the shard"):
             opened[7]
-        with pytest.raises(tf.errors.OpError, match="not the one"):
-            list(as_tf)
+    with pytest.raises(tf.errors.OpError, match="not the one"):
+        list(as_tf)
+
+
+@pytest.mark.skipif(not hasattr(psutil.Process, "io_counters"), reason="this system does not count reads")
+def test_an_epoch_reads_each_shard_about_once():
+    np.save("x.npy", np.zeros((100, 200, 200, 3), np.uint8))
+    ok("build x.npy -o out --encoding raw --shards 1")
+    batches = open_dataset("out").to_tf(10)
+    before = psutil.Process().io_counters().read_chars
+    assert len(list(batches)) == 10
+    assert psutil.Process().io_counters().read_chars - before < 1.5 * shards()[0].stat().st_size
 
 
 WORKER = """
