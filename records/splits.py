@@ -33,3 +33,8 @@ def named_in(name: str) -> str | None:
 def named_in_folders(path: str) -> str:
     """The split that the folders of a relative path mention, or none. The outermost counts."""
     return next(filter(None, map(named_in, path.split("/")[:-1])), "")
+
+
+def named_in_path(path: str) -> str:
+    """The innermost name that mentions a split counts."""
+    return next(filter(None, map(named_in, reversed(path.split("/")))), "")

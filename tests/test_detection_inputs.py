@@ -266,6 +266,8 @@ def test_hugging_faces_parquet_with_class_names_and_a_dataframe():
     pq.write_table(table, "t.parquet")
     ok("build t.parquet --boxes xywh -o out")
     assert objects() == {"a.jpg": [DOG]} and classes() == ["cat", "dog"]
+    ok("build t.parquet --boxes xywh --rename objects=things -o out --overwrite")
+    assert classes() == ["cat", "dog"]
     build(pd.DataFrame([{"path": "a.jpg", "x": 8, "y": 4, "w": 16, "h": 16, "label": "cat"}]), "frame", boxes="xywh")
     assert objects("frame") == {"a.jpg": [CAT]}
 

@@ -100,6 +100,14 @@ def test_masks_that_are_named_as_an_input_do_not_become_photos(folders):
     assert classes_by_split() == {folder[:-1] or "train": ["", ""] for folder in folders}
 
 
+def test_a_glob_of_folders_is_checked_for_masks_and_other_splits_are_not_masks():
+    pictures("in/images/1.jpg")
+    masks("in/masks/1.png", "c/train_annotated/a/1.png", "c/test/a/1.png")
+    paste(fails("build -o out", "in/*"))
+    assert kinds() == {"image": "image", "mask": "mask"}
+    ok("build train=c/train_annotated test=c/test -o classes")
+
+
 def test_a_folder_join_whose_names_differ_suggests_the_globs():
     pictures("left/train/a/a_1_left.png", "left/val/b/b_1_left.png")
     masks("fine/train/a/a_1_fine_labelIds.png", "fine/val/b/b_1_fine_labelIds.png", "fine/val/b/b_1_fine_color.png")

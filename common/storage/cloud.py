@@ -84,7 +84,7 @@ class _BlockReader(io.RawIOBase):
 class CloudStore:
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._readable_object: dict[str, str] = {}  # The path of one that was found, by bucket.
+        self._readable_object: dict[str, str] = {}  # The path of the last one that was found, by bucket.
 
     def _patiently(self, request: Callable[[], T]) -> T:
         """The clients give up within a minute, which is right for a broken network but not for a busy bucket."""
@@ -137,7 +137,7 @@ class CloudStore:
                 return None
             raise
         if info:
-            self._readable_object.setdefault(bucket, path)
+            self._readable_object[bucket] = path
         return info
 
     def _listed(self, folder: str, paths: list[str]) -> dict[str, Info | None]:

@@ -60,6 +60,14 @@ def is_array_file(name: str) -> bool:
     return name.rstrip().lower().endswith(".npy")
 
 
+def is_data_file(name: str) -> bool:
+    return is_image(name) or is_array_file(name)
+
+
+def is_text_file(name: str) -> bool:
+    return name.lower().endswith((".txt", ".caption"))
+
+
 def is_clutter(name: str, is_folder: bool) -> bool:
     """What operating systems and tools leave behind: neither a row nor worth a mention."""
     return name.lower() in _CLUTTER or name.startswith("." if is_folder else "._")

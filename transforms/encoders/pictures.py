@@ -24,7 +24,7 @@ from ..images.decode import opened
 from ..images.geometry import Pixels, Resize, Size, plan_geometry, turned
 from ..images.kernel import EncodedImage, PictureSettings, store_image
 from ..images.masks import store_mask, unlabelled_mask
-from ..inputs.lookups import read_mask_colours
+from ..inputs.mask_colours import read_mask_colours
 from .samples import sampled_contents
 
 _ONE_CHANNEL_MODES = ("1", "L", "LA", "P", "PA", "I", "F")

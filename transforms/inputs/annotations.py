@@ -8,11 +8,12 @@ from ...common.errors import Suggestion, UnclearInput
 from ...common.text import printable, some_of
 from ...records import splits
 from ..core import names
+from . import workbooks
 from .folder_layout import ImageSet
 from .folder_tree import FOLDERS_EXAMINED, FolderTree
 
 _TEXT_TABLES = (".csv", ".tsv", ".txt", ".jsonl", ".json", ".xml")
-_BINARY_TABLES = (".parquet", ".xlsx", ".ods", ".csv.gz")
+_BINARY_TABLES = (".parquet", ".csv.gz", *workbooks.EXTENSIONS)
 _SIDECARS = (".txt", ".caption", ".xml", ".json")
 _NOT_ANNOTATIONS = re.compile("readme|licen[cs]e|sample_?submission", re.IGNORECASE)
 _FILES_EXAMINED = 40
@@ -34,8 +35,8 @@ def check_annotations(tree: FolderTree, sets: Sequence[ImageSet], is_labelled: b
     tables = [path for path in others[:_FILES_EXAMINED] if _names_images(tree.path_of(path), stems)]
     if is_labelled:
         has_splits = any(each.split for each in sets)
-        tables = [] if has_splits else [path for path in tables if _split_of(path)]
-        if len({_split_of(path) for path in tables}) < 2:
+        tables = [] if has_splits else [path for path in tables if splits.named_in_path(path)]
+        if len({splits.named_in_path(path) for path in tables}) < 2:
             return
         sidecars = []
     if not tables and len(sidecars) * 2 < min(len(stems), _FILES_EXAMINED):
@@ -54,7 +55,7 @@ def check_annotations(tree: FolderTree, sets: Sequence[ImageSet], is_labelled: b
 def split_table_suggestions(tree: FolderTree, inside: str) -> Iterator[Suggestion]:
     """For tables such as Train.csv and Test.csv that lie beside folders of unclear meaning."""
     files = [name for name in tree.listing(inside).files if name.lower().endswith(_TEXT_TABLES + _BINARY_TABLES)]
-    return _table_suggestions(tree, [inside + name for name in files if _split_of(name)])
+    return _table_suggestions(tree, [inside + name for name in files if splits.named_in_path(name)])
 
 
 def _other_files(tree: FolderTree, sets: Sequence[ImageSet]) -> Iterator[str]:
@@ -105,19 +106,14 @@ def _names_images(path: str, stems: set[str]) -> bool:
 
 def _is_caption(path: str) -> bool:
     """YOLO's files are .txt too, and hold only numbers."""
-    is_text = path.lower().endswith((".txt", ".caption"))
-    return is_text and re.search(rb"[^-+\d\s.eE]", storage.read(path, 0, 1000)) is not None
-
-
-def _split_of(path: str) -> str:
-    return next(filter(None, map(splits.named_in, reversed(path.split("/")))), "")
+    return names.is_text_file(path) and re.search(rb"[^-+\d\s.eE]", storage.read(path, 0, 1000)) is not None
 
 
 def _table_suggestions(tree: FolderTree, tables: Sequence[str]) -> Iterator[Suggestion]:
     """Tables that differ only in their split go together."""
     groups: dict[str, list[str]] = {}
     for path in tables:
-        groups.setdefault(path.lower().replace(_split_of(path), ""), []).append(path)
+        groups.setdefault(path.lower().replace(splits.named_in_path(path), ""), []).append(path)
     for group in list(groups.values())[:3]:
-        inputs = tuple(f"{_split_of(path)}={tree.name_of(path)}".removeprefix("=") for path in group)
+        inputs = tuple(f"{splits.named_in_path(path)}={tree.name_of(path)}".removeprefix("=") for path in group)
         yield Suggestion(f"To read the rows of {some_of(group, 3)}", tree.root.name, inputs)

@@ -6,13 +6,14 @@ from dataclasses import replace
 from ...common import storage
 from ...records import splits
 from ..core import names
+from . import workbooks
 from .candidate import Candidate, InputFormat
 from .detection.search import find_annotated
 from .folder_tree import FolderTree
 from .listing import list_folder
 from .metadata_folders import metadata_file
 
-_MANIFEST_EXTENSIONS = (".csv", ".tsv", ".jsonl", ".xlsx", ".ods", ".csv.gz")
+_MANIFEST_EXTENSIONS = (".csv", ".tsv", ".jsonl", ".csv.gz", *workbooks.EXTENSIONS)
 
 
 def _open(candidates: Sequence[Candidate]) -> Iterator[Candidate]:

@@ -13,8 +13,7 @@ from ...records.manifest import Manifest, find_dataset
 from ..core import names, parsing
 from ..core.notes import CountedNotes
 from ..core.options import Options
-from .lookups import existing_path
-from .text_files import TextFile, open_text
+from .text_files import TextFile, existing_path, open_text
 
 _ID_FIRST = re.compile(r"(?P<id>[0-9]{1,9})(?:\s*[:,;=]\s*|\s+)(?P<name>.+)")
 _ID_LAST = re.compile(r"(?P<name>.*[^\s:,;=])(?:\s?[:,;=]\s?|\s)(?P<id>[0-9]{1,9})")

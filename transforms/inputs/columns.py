@@ -76,6 +76,7 @@ def with_changed_columns(source: Source, options: Options) -> Source:
             fields=tuple(renames.get(name, name) for name in info.fields),
             kinds={renames.get(name, name): kind for name, kind in info.kinds.items()},
             classes={renames.get(name, name): classes for name, classes in info.classes.items()},
+            inner_classes={renames.get(name, name): classes for name, classes in info.inner_classes.items()},
             stored_columns={renames.get(name, name): column for name, column in info.stored_columns.items()},
         )
         _check_distinct(info, "--rename")

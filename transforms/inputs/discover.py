@@ -58,7 +58,7 @@ def open_inputs(inputs: Sequence[NamedInput], output: str, options: Options) -> 
                 add(split, inner, item.options)
 
     split_by_path = _splits_in_paths(inputs)
-    candidates_named: list[Candidate] = []
+    folders_named: list[Candidate] = []
     for split, path_or_table in inputs:
         if isinstance(path_or_table, str):
             named = Candidate(
@@ -73,11 +73,11 @@ def open_inputs(inputs: Sequence[NamedInput], output: str, options: Options) -> 
             )
             for found in _look_up(named):
                 add(split, found)
-                if isinstance(found, Candidate) and found.name == named.name:
-                    candidates_named.append(found)
+                if isinstance(found, Candidate) and found.is_folder:
+                    folders_named.append(found)
         else:
             add(split, tables.open_table(path_or_table, () if options.boxes else options.select))
-    check_for_masks_among_inputs(candidates_named)
+    check_for_masks_among_inputs(folders_named)
     for (split, input_format), candidates in waiting.items():
         for source in input_format.open(candidates):
             add(split, source)

@@ -17,14 +17,6 @@ from .name_index import Entry, NameIndex
 from .text_files import open_text
 
 
-def is_data_file(name: str) -> bool:
-    return names.is_image(name) or names.is_array_file(name)
-
-
-def is_text_file(name: str) -> bool:
-    return name.lower().endswith((".txt", ".caption"))
-
-
 @dataclass(frozen=True, kw_only=True)
 class FileJoin(Join):
     root: str
@@ -47,7 +39,7 @@ class _FileMatcher(Matcher):
         self._index = NameIndex[str](self._column, compares_extensions=False)
         self._notes: list[Note] = []
         self._paths: set[str] = set()
-        is_wanted = is_text_file if join.of_texts else is_data_file
+        is_wanted = names.is_text_file if join.of_texts else names.is_data_file
         for name in join.files():
             if isinstance(name, str) and is_wanted(name):
                 path = storage.join(join.root, name)

@@ -53,7 +53,7 @@ class Layout:
 
 
 def is_path(cell: str) -> bool:
-    return (names.is_image(cell) or names.is_array_file(cell)) and "\t" not in cell and ";" not in cell
+    return names.is_data_file(cell) and "\t" not in cell and ";" not in cell
 
 
 def has_path(row: CsvRow) -> bool:

@@ -16,7 +16,7 @@ from ..core import names, parsing
 from ..core.options import Options
 from ..core.source import Join
 from . import arrays, workbooks
-from .file_join import FileJoin, is_data_file, is_text_file
+from .file_join import FileJoin
 from .listing import holds
 from .position_join import PositionJoin
 from .table_join import is_keyed_list, open_table_join
@@ -65,9 +65,9 @@ def _open(name: str, written_path: str, image_stems: Set[str], output: str, opti
     if is_folder or patterns.is_pattern(path):
         root, pattern = (path, "") if is_folder else patterns.split(path)
         if is_folder:
-            of_texts = names.like(names.TEXT, name) or not holds(path, "", output, is_data_file)
+            of_texts = names.like(names.TEXT, name) or not holds(path, "", output, names.is_data_file)
         else:
-            of_texts = is_text_file(path)
+            of_texts = names.is_text_file(path)
         return FileJoin(
             fields=(name,),
             path_fields=() if of_texts else (name,),

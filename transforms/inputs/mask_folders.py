@@ -50,24 +50,30 @@ def check_for_masks_inside_classes(tree: FolderTree, image_set: ImageSet) -> Non
 
 
 def check_for_masks_among_inputs(inputs: Sequence[Candidate]) -> None:
-    """For a command such as `build images masks`."""
-    folders = [each for each in inputs if each.is_folder and not each.insists_on_images]
+    """For a command such as `build images masks`. Each input is a folder."""
+    folders = [each for each in inputs if not (each.insists_on_images or each.insists_on_classes)]
     mask_folders = [each for each in folders if names.mentions_masks(names.base_name(each.path))]
     for masks in mask_folders[:_MOST_FOLDERS_COMPARED]:
         tree = FolderTree(replace(masks, path=masks.folder or "/"))
         beside = [each for each in folders if each.folder == masks.folder and each not in mask_folders]
+        beside = [each for each in beside if _likely_split(each) == _likely_split(masks)]
         for images in beside[:_MOST_FOLDERS_COMPARED]:
             if _holds_masks_of(tree, f"{names.base_name(masks.path)}/", f"{names.base_name(images.path)}/"):
                 split = images.stated_split or images.split
                 join = f"{split}=mask={masks.name}" if split else f"mask={masks.name}"
+                pairing = Suggestion("To pair images with masks", options={"join": [join]}, becomes_a_join=masks.name)
+                if masks.name != masks.named_as:  # A glob has found it, and gives way to its other matches.
+                    others = [each.name for each in inputs if each.named_as == masks.named_as and each is not masks]
+                    pairing = pairing._replace(replaces=masks.named_as, inputs=tuple(others))
                 raise UnclearInput(
                     f"{printable(masks.name)} seems to hold the masks of {printable(images.name)}, and they would be "
                     "stored as photos.",
-                    [
-                        Suggestion("To pair images with masks", options={"join": [join]}, becomes_a_join=masks.name),
-                        masks.insist_on_images("If they really are photos"),
-                    ],
+                    [pairing, masks.insist_on_images("If they really are photos")],
                 )
+
+
+def _likely_split(folder: Candidate) -> str:
+    return folder.stated_split or folder.split or splits.named_in(names.base_name(folder.path)) or "train"
 
 
 def pairing_suggestions(tree: FolderTree, inside: str) -> Iterator[Suggestion]:

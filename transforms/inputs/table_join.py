@@ -184,4 +184,4 @@ def _key_column(table: Source, rows: Sequence[SourceRow], image_stems: Set[str])
 
 def _holds_paths(values: Sequence[object]) -> bool:
     texts = [value for value in values if isinstance(value, str) and value.strip()]
-    return sum(names.is_image(text) or names.is_array_file(text) for text in texts) * 2 > len(texts)
+    return sum(map(names.is_data_file, texts)) * 2 > len(texts)

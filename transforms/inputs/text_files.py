@@ -147,3 +147,10 @@ def _samples(file: TextFile, search: bool) -> tuple[list[bytes], list[str]]:
                 return [word[0] for word in islice(words, _WORDS_SAMPLED)], _NARROW_ENCODINGS
             block = stream.read(compression.BLOCK_BYTES) if search else b""
     return [b""], _NARROW_ENCODINGS
+
+
+def existing_path(written_path: str, flag: str) -> str:
+    path = storage.input_path(written_path)
+    if storage.stat(path) is None:
+        raise ShardwrightError(f"{flag}: {printable(written_path)} does not exist. Check the path.")
+    return path

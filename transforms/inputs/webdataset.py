@@ -84,7 +84,7 @@ def is_webdataset(path: str) -> bool:
 
 
 def _holds_a_file(extension: str) -> bool:
-    return names.is_image(f".{extension}") or names.is_array_file(f".{extension}")
+    return names.is_data_file(f".{extension}")
 
 
 def _holds_text(extension: str) -> bool:

@@ -65,8 +65,7 @@ def _few_files(tree: FolderTree, inside: str) -> list[str]:
 
 
 def _split_of(tree: FolderTree, path: str) -> str:
-    """The innermost name that mentions a split counts."""
-    return next(filter(None, map(splits.named_in, reversed(path.split("/")))), tree.root.split)
+    return splits.named_in_path(path) or tree.root.split
 
 
 def _file(tree: FolderTree, path: str) -> Candidate:

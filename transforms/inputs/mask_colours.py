@@ -4,20 +4,11 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from ...common import storage
-from ...common.errors import ShardwrightError
 from ...common.text import printable
-from .text_files import open_text
+from .text_files import existing_path, open_text
 
 _IGNORED_IDS = (255, 65535)
 _HEX = re.compile(r"#([0-9a-fA-F]{6})\b")
-
-
-def existing_path(written_path: str, flag: str) -> str:
-    path = storage.input_path(written_path)
-    if storage.stat(path) is None:
-        raise ShardwrightError(f"{flag}: {printable(written_path)} does not exist. Check the path.")
-    return path
 
 
 class MaskColours(NamedTuple):
