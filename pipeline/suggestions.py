@@ -4,7 +4,6 @@ import json
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice, starmap
 
 from ..common.errors import ShardwrightError, Suggestion, UnclearInput
 from ..transforms.core.keywords import keyword, with_keywords
@@ -26,17 +25,29 @@ def with_commands(
     """Each command has been planned, so none leads to another error of this kind."""
     commands, calls = [str(error)], [with_keywords(str(error))]
     for suggestion in error.suggestions:
-        for new_inputs, new_options in islice(_working(suggestion, inputs, options, try_plan, _MOST_FOLLOW_UPS), 1):
-            paths = [_written(each) for each in new_inputs]
-            words = [*paths, "-o", output, *beam_args, *new_options.as_arguments()]
-            commands += [f"{suggestion.purpose}:", f"  shardwright build {shlex.join(words)}"]
-            arguments = [json.dumps(each, ensure_ascii=False) for each in (paths if paths[1:] else paths[0], output)]
-            arguments += starmap(keyword, new_options.as_written().items())
-            arguments += [f"beam_args={list(beam_args)}"] if beam_args else []
-            calls += [f"{suggestion.purpose}:", f"  build({', '.join(arguments)})"]
+        working = next(_working(suggestion, inputs, options, try_plan, _MOST_FOLLOW_UPS), None)
+        if working is None:
+            continue
+        new_inputs, new_options = working
+        paths = [_written(each) for each in new_inputs]
+        commands += [f"{suggestion.purpose}:", f"  {_as_command(paths, output, new_options, beam_args)}"]
+        calls += [f"{suggestion.purpose}:", f"  {_as_call(paths, output, new_options, beam_args)}"]
     stop = ShardwrightError("\n".join(commands))
     stop.for_python = "\n".join(calls)
     return stop
+
+
+def _as_command(paths: list[str], output: str, options: Options, beam_args: Sequence[str]) -> str:
+    return shlex.join(["shardwright", "build", *paths, "-o", output, *beam_args, *options.as_arguments()])
+
+
+def _as_call(paths: list[str], output: str, options: Options, beam_args: Sequence[str]) -> str:
+    inputs = paths if len(paths) > 1 else paths[0]
+    arguments = [json.dumps(inputs, ensure_ascii=False), json.dumps(output, ensure_ascii=False)]
+    arguments += [keyword(name, values) for name, values in options.as_written().items()]
+    if beam_args:
+        arguments.append(f"beam_args={list(beam_args)}")
+    return f"build({', '.join(arguments)})"
 
 
 def _working(

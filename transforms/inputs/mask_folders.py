@@ -53,23 +53,28 @@ def check_for_masks_among_inputs(inputs: Sequence[Candidate]) -> None:
     """For a command such as `build images masks`. Each input is a folder."""
     folders = [each for each in inputs if not (each.insists_on_images or each.insists_on_classes)]
     mask_folders = [each for each in folders if names.mentions_masks(names.base_name(each.path))]
+    others = [each for each in folders if not names.mentions_masks(names.base_name(each.path))]
     for masks in mask_folders[:_MOST_FOLDERS_COMPARED]:
-        tree = FolderTree(replace(masks, path=masks.folder or "/"))
-        beside = [each for each in folders if each.folder == masks.folder and each not in mask_folders]
-        beside = [each for each in beside if _likely_split(each) == _likely_split(masks)]
+        tree, split = FolderTree(replace(masks, path=masks.folder or "/")), _likely_split(masks)
+        beside = [each for each in others if each.folder == masks.folder and _likely_split(each) == split]
         for images in beside[:_MOST_FOLDERS_COMPARED]:
             if _holds_masks_of(tree, f"{names.base_name(masks.path)}/", f"{names.base_name(images.path)}/"):
-                split = images.stated_split or images.split
-                join = f"{split}=mask={masks.name}" if split else f"mask={masks.name}"
-                pairing = Suggestion("To pair images with masks", options={"join": [join]}, becomes_a_join=masks.name)
-                if masks.name != masks.named_as:  # A glob has found it, and gives way to its other matches.
-                    others = [each.name for each in inputs if each.named_as == masks.named_as and each is not masks]
-                    pairing = pairing._replace(replaces=masks.named_as, inputs=tuple(others))
                 raise UnclearInput(
                     f"{printable(masks.name)} seems to hold the masks of {printable(images.name)}, and they would be "
                     "stored as photos.",
-                    [pairing, masks.insist_on_images("If they really are photos")],
+                    [_joining_an_input(masks, images, inputs), masks.insist_on_images("If they really are photos")],
                 )
+
+
+def _joining_an_input(masks: Candidate, images: Candidate, inputs: Sequence[Candidate]) -> Suggestion:
+    split = images.stated_split or images.split
+    join = f"{split}=mask={masks.name}" if split else f"mask={masks.name}"
+    pairing = Suggestion("To pair images with masks", options={"join": [join]}, becomes_a_join=masks.name)
+    if masks.name == masks.named_as:
+        return pairing
+    # A glob has found the masks, and gives way to its other matches.
+    other_matches = [each.name for each in inputs if each.named_as == masks.named_as and each is not masks]
+    return pairing._replace(replaces=masks.named_as, inputs=tuple(other_matches))
 
 
 def _likely_split(folder: Candidate) -> str:

@@ -67,7 +67,8 @@ def _batches(rows: Sequence[Row], loaded: Iterable[LoadedFiles], receipt: Receip
         if len(batch) >= most_rows or size >= _BATCH_BYTES:
             yield batch
             batch, size = [], 0
-            most_rows = min(_BATCH_ROWS, _BATCH_BYTES // max(receipt.frame_lengths[-1:] or [_BATCH_BYTES]))
+            if receipt.frame_lengths:
+                most_rows = min(_BATCH_ROWS, _BATCH_BYTES // receipt.frame_lengths[-1])
     if batch:
         yield batch
 
