@@ -15,7 +15,7 @@ from PIL import Image
 from shardwright.launch import cli
 from shardwright.reader import open_dataset
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 COMMAND = [str(Path(sys.executable).with_name("shardwright"))]
 
 
