@@ -34,7 +34,10 @@ from shardwright.pipeline import build
 from shardwright.reader import open_dataset
 from shardwright.transforms.core.options import Options
 from shardwright.transforms.core.source import Piece
-from shardwright.transforms.inputs import csv_rows, headers, json_array, sniff
+from shardwright.transforms.inputs.tables import csv_rows
+from shardwright.transforms.inputs.tables import headers
+from shardwright.transforms.inputs import json_array
+from shardwright.transforms.inputs.tables import sniff
 from shardwright.transforms.inputs.discover import NamedInput, open_inputs
 from shardwright.transforms.inputs.text_files import open_text
 
