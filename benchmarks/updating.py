@@ -16,11 +16,11 @@ from shardwright.common.errors import ShardwrightError
 from shardwright.pipeline import plan
 from shardwright.records import catalogue
 from shardwright.transforms.core import files
-from shardwright.transforms.steps import read
-from shardwright.transforms.steps.check import RowChecker
-from shardwright.transforms.steps.duplicates import deal_copies, find_duplicates
+from shardwright.transforms.steps.reading import read
+from shardwright.transforms.steps.reading.check import RowChecker
+from shardwright.transforms.steps.updating.duplicates import deal_copies, find_duplicates
 from shardwright.transforms.steps.elements import Copies
-from shardwright.transforms.steps.entries import Describer, content_hash
+from shardwright.transforms.steps.updating.entries import Describer, content_hash
 
 ROWS = 20_000
 CHANGED = ROWS // 20

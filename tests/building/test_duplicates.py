@@ -9,7 +9,7 @@ import pytest
 from helpers import class_folders, examples, fails, flat, ok, pictures, rejects, rows, save, shard_bytes, write
 from shardwright.pipeline import build
 from shardwright.reader import open_dataset
-from shardwright.transforms.steps import survey
+from shardwright.transforms.steps.surveying import survey
 
 
 def leaky():

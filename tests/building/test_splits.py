@@ -5,7 +5,7 @@ import pytest
 from helpers import by_name, class_folders, examples, fails, flat, manifest, noise, ok, save, write
 from hypothesis import given
 from hypothesis import strategies as st
-from shardwright.transforms.core.balance import FREE, spread_classes
+from shardwright.transforms.steps.surveying.balance import FREE, spread_classes
 
 SPLIT = "--split train=0.7,validation=0.3"
 

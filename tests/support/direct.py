@@ -2,20 +2,18 @@
 
 from typing import NamedTuple
 
-from shardwright.transforms.steps import (
-    check,
-    commit,
-    cut,
-    duplicates,
-    encode,
-    match,
-    order,
-    progress,
-    read,
-    remove_old,
-    survey,
-    write,
-)
+from shardwright.transforms.steps.reading import check
+from shardwright.transforms.steps.publishing import commit
+from shardwright.transforms.steps.publishing import cut
+from shardwright.transforms.steps.updating import duplicates
+from shardwright.transforms.steps.encoding import encode
+from shardwright.transforms.steps.updating import partitions as match
+from shardwright.transforms.steps.surveying import order
+from shardwright.transforms.steps import progress
+from shardwright.transforms.steps.reading import read
+from shardwright.transforms.steps.publishing import remove_old
+from shardwright.transforms.steps.surveying import survey
+from shardwright.transforms.steps.publishing import write
 from shardwright.transforms.steps.running import run_step
 
 
