@@ -1,17 +1,27 @@
 """The errors that users see."""
 
-import shlex
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from .text import printable, quoted
+from .messages import Message
 
 
-class ShardwrightError(Exception):
+class Explained(Exception):
+    """An exception whose first argument is a `Message`, or finished text that names no option."""
+
+    @classmethod
+    def of(cls, code: str, text: str, remedy: str = "", /, **facts: object) -> Self:
+        return cls(Message.error(code, text, remedy, **facts))
+
+    @property
+    def message(self) -> Message:
+        is_value = len(self.args) == 1 and isinstance(self.args[0], Message)
+        return self.args[0] if is_value else Message.of(str(self))
+
+
+class ShardwrightError(Explained):
     """The data or the job failed. The message says what happened, where, and what to do next."""
-
-    for_python = ""  # It is set where the message holds whole commands, and has calls of `build` in their place.
 
 
 class UsageError(ShardwrightError, ValueError):
@@ -25,24 +35,30 @@ class Suggestion(NamedTuple):
     replaces: str = ""  # The input whose place `inputs` take.
     inputs: tuple[str, ...] = ()
     options: Mapping[str, object] = MappingProxyType({})  # They are written as for `build`.
-    becomes_a_join: str = ""  # An input that leaves the command. The `join` in `options` is added to the user's own.
+    becomes_a_join: str = ""  # An input that leaves the command.
+    replaces_joins: bool = False  # Otherwise the `join` in `options` is added to the user's own.
 
 
 class UnclearInput(ShardwrightError):
     """The input can be read in several ways, or in none as it was named. Planning turns suggestions into commands."""
 
-    def __init__(self, problem: str, suggestions: Sequence[Suggestion] = ()) -> None:
+    def __init__(self, problem: str | Message, suggestions: Sequence[Suggestion] = ()) -> None:
         super().__init__(problem)
         self.suggestions = suggestions
 
 
-class BadRow(Exception):
-    """This row cannot become a record. The message is its reason in rejected.csv."""
+class BadRow(Explained):
+    """This row cannot become a record. The message is its reason in rejected.csv.
 
-    def __init__(self, reason: str, file: str = "", remedy: str = "") -> None:
+    The message has a remedy where the cause lies in the command, so that dropping the row would be wrong.
+
+    Example:
+        raise BadRow("the annotation has no size")  # In a function for map= or map_image=.
+    """
+
+    def __init__(self, reason: str | Message = "your function found it bad", file: str = "") -> None:
         super().__init__(reason)
         self.file = file  # The file at fault, where the code that raises this knows it.
-        self.remedy = remedy  # It is set where the cause lies in the command, so that dropping the row would be wrong.
 
 
 class MissingFile(BadRow):
@@ -59,17 +75,27 @@ def explain(error: OSError) -> str:
     return f"{error.filename}: {cause}" if error.filename else cause
 
 
-def describe_failure(error: BaseException) -> str | None:
+def describe_failure(error: BaseException) -> Message | None:
     """The message for an error of a running build that is the data's or the machine's doing. None means a bug."""
     if isinstance(error, ShardwrightError):
-        return str(error)
+        return error.message
     if isinstance(error, OSError):
-        return f"{printable(explain(error))}. Mend that and run the same command again: finished work is kept."
+        remedy = "Mend that and run the same command again: finished work is kept."
+        return Message.error("system-error", "{cause}", remedy, cause=explain(error))
     if isinstance(error, MemoryError):
-        return "a worker ran out of memory. Run again with fewer --workers: finished work is kept."
+        remedy = "Run again with fewer {--workers}: finished work is kept."
+        return Message.error("out-of-memory", "a worker ran out of memory", remedy)
     return None
 
 
-def ambiguous_column(name: str, problem: str, kinds: Sequence[str]) -> ShardwrightError:
-    flags = " or ".join(f"--column {shlex.quote(f'{printable(name)}={kind}')}" for kind in kinds)
-    return ShardwrightError(f"the column {quoted(name)} {problem}. Say which with {flags}.")
+def ambiguous_column(name: str, problem: str, kinds: tuple[str, str], example: str = "") -> ShardwrightError:
+    """`problem` is a template that goes on from the column's name, and may show the `example`."""
+    return ShardwrightError.of(
+        "column-unclear",
+        "the column {name!r} " + problem,
+        "Say which with {--column:{name}={one}} or {--column:{name}={other}}.",
+        name=name,
+        example=example,
+        one=kinds[0],
+        other=kinds[1],
+    )

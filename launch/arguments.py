@@ -5,8 +5,9 @@ from collections.abc import Collection
 from typing import Any, NoReturn
 
 from ..common.errors import UsageError
+from ..common.messages import flag
 from ..common.text import printable
-from ..transforms.core.options import RESHARD_OPTIONS, SPECS, flag
+from ..transforms.core.options import RESHARD_OPTIONS, SPECS
 
 _MAIN = """examples:
   shardwright build photos -o out --resize 224
@@ -52,7 +53,7 @@ _REPORT = """examples:
 Writes one HTML page with sample images, class counts, duplicates and bad rows."""
 
 _COMMON_OPTIONS = (
-    *("resize", "split", "stratify", "shards", "image_root", "join", "max_bad"),
+    *("resize", "split", "stratify", "shards", "layout", "from_path", "image_root", "join", "max_bad"),
     *("dry_run", "update", "overwrite"),
 )
 
@@ -82,7 +83,7 @@ def _add_options(command: argparse.ArgumentParser, names: Collection[str]) -> No
         group = common if name in _COMMON_OPTIONS else groups[spec.group]
         settings: dict[str, Any] = {"action": "store_true"}
         if spec.metavar:
-            settings = {"metavar": spec.metavar, "action": "append" if spec.repeats else "store"}
+            settings = {"metavar": spec.metavar, "action": "append"}
         group.add_argument(flag(name), default=None, help=spec.help.replace("%", "%%"), **settings)
 
 

@@ -25,10 +25,9 @@ class BuildDisplay(Watcher):
         self._output, self._started = output, time.monotonic()
         if not sys.stderr.isatty():
             self.seconds_between_updates = _SECONDS_BETWEEN_PLAIN_LINES
-        self._notes_shown: tuple[str, ...] = ()
+        self.can_ask = bool(sys.stdin) and sys.stdin.isatty() and sys.stdout.isatty()
         self._bar: Any = None
         self._names: list[str] = []
-        self._stratifies = False
 
     def __enter__(self) -> Self:
         return self
@@ -36,12 +35,15 @@ class BuildDisplay(Watcher):
     def __exit__(self, *_: object) -> None:
         if self._bar:
             self._bar.stop()
+            self._bar = None
 
     def planned(self, job: "Job") -> None:
         if job.copies_records:
             say(f"Copying the records of {count_of(len(job.inputs), 'file')} into {some_of(job.overview.splits, 10)}.")
             return
-        self._names, self._stratifies = [column.name for column in job.columns], job.options.stratify
+        self._names = [column.name for column in job.columns]
+        for line in job.overview.recognised:
+            say(line)
         say("Columns (--column NAME=KIND changes one):")
         lines = [[column.name, column.describe()] for column in job.columns]
         if job.split_column:
@@ -50,9 +52,14 @@ class BuildDisplay(Watcher):
         say(f"Splits in the first rows: {some_of(job.overview.splits, 10)}")
         for name, classes in job.overview.classes.items():
             say(f"First classes of {name}: {some_of(classes)}")
-        for note in job.notes:
-            say(f"note: {note}")
-        self._notes_shown = job.notes
+
+    def agrees(self, question: str) -> bool:
+        self.__exit__()
+        print(f"{question} [y/N] ", end="", flush=True)
+        return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+    def show_note(self, note: manifest.StoredNote) -> None:
+        self.said(note.line)
 
     def said(self, line: str) -> None:
         if self._bar:
@@ -87,17 +94,15 @@ class BuildDisplay(Watcher):
             f"{count_of(preview.rows.total(), 'row')}: "
             + ", ".join(f"{name or 'no split'} {count:,}" for name, count in sorted(preview.rows.items()))
         )
-        if self._stratifies:
-            say("The build will divide train as --split says, class by class.")
         if preview.dropped:
-            say(f"Your function drops at least {preview.dropped:,} of them.")
+            say(f"At least {preview.dropped:,} of them would be dropped, as asked.")
         if preview.bad:
             say(f"At least {preview.bad:,} of them {'is' if preview.bad == 1 else 'are'} bad:")
             table(["", "", ""], ([reject.where, reject.file, reject.reason] for reject in preview.first_bad))
         if preview.changes:
             say(f"Changes that --update would make: {preview.changes}.")
-        for note in preview.notes.sentences():
-            say(f"note: {note}")
+        for note in preview.notes:
+            self.noted(note)
         say(
             f"Estimated size: about {human_size(preview.estimated_bytes)}, from "
             f"{count_of(preview.encoded, 'encoded row')}, and "
@@ -139,13 +144,17 @@ class BuildDisplay(Watcher):
         if copies:
             say(f"Dropped {copies:,} of {count_of(rows.read, 'row')} as duplicates: see {listing}")
         if rows.dropped > copies:
-            say(f"Your function dropped {rows.dropped - copies:,} of {count_of(rows.read, 'row')}: see {listing}")
+            by_class = dataset.recipe.class_map or "keep_classes" in dataset.recipe.options
+            who = "Dropped, as asked," if by_class else "Your function dropped"
+            say(f"{who} {rows.dropped - copies:,} of {count_of(rows.read, 'row')}: see {listing}")
+        if dataset.dropped_labels:
+            listed = storage.join(self._output, manifest.DROPPED_LABELS)
+            say(f"Dropped {count_of(dataset.dropped_labels, 'label')} from rows that are kept: see {listed}")
         if bad := rows.rejected - rows.dropped:
             absent = f" ({rows.missing:,} with a missing file)" if rows.missing else ""
             say(f"Rejected {bad:,} of {count_of(rows.read, 'row')}{absent}: see {listing}")
-        for note in result.notes:
-            if note not in self._notes_shown and note not in self.notes:
-                say(note if note.startswith("warning: ") else f"note: {note}")
+        for note in dataset.messages:
+            self.noted(note)
         if dataset.schema[0].is_whole_record:
             return
         split = "train" if "train" in dataset.splits else next(iter(dataset.splits))

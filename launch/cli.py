@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 
 from ..common import storage
 from ..common.errors import ShardwrightError, UsageError, explain
+from ..common.messages import Message
 from ..common.text import human_size, printable
 from . import arguments
 
@@ -82,7 +83,7 @@ def _unexpected(error: Exception) -> str:
 
 def _build(parser: argparse.ArgumentParser, argv: Sequence[str], owns_process: bool, reshard: bool) -> int:
     from ..pipeline.runners.beam_import import import_beam, set_up_logging
-    from ..transforms.core.options import read_options
+    from ..transforms.core.options import SPECS, read_options
 
     verbose = "--verbose" in argv
     set_up_logging(verbose)
@@ -95,12 +96,19 @@ def _build(parser: argparse.ArgumentParser, argv: Sequence[str], owns_process: b
         argv, beam_args = separate_beam_args(argv)
     keywords = vars(parser.parse_intermixed_args(argv))
     inputs, output = keywords.pop("inputs"), keywords.pop("output")
-    options = read_options(keywords)
+    single = [name for name, values in keywords.items() if isinstance(values, list) and not SPECS[name].repeats]
+    overruled = [name for name in single if len(set(keywords[name])) > 1]
+    options = read_options(keywords | {name: keywords[name][-1] for name in single})
 
     from ..pipeline.building import run_build
     from .build_output import BuildDisplay
 
     with BuildDisplay(output) as display:
+        for name in overruled:
+            text = "{option} is given more than once, and only its last value, {value!r}, counts"
+            display.noted(
+                Message.warning("option-repeated", text, option=Message.option(name), value=keywords[name][-1])
+            )
         result = run_build(inputs, output, options, beam_args, display, owns_process, reshard)
     if result.finished:
         display.summarise(result)

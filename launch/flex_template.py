@@ -4,7 +4,8 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from ..transforms.core.options import SPECS, flag
+from ..common.messages import flag
+from ..transforms.core.options import SPECS
 
 _LOCAL_ONLY = ("workers", "no_wait", "dry_run")
 _RENAMED = {"labels": "label_file"}  # the launcher passes the job's own labels as --labels

@@ -1,6 +1,7 @@
 """docs/options.md, which follows from the options' one declaration. Run it to print the page."""
 
-from ..transforms.core.options import RESHARD_OPTIONS, SPECS, flag
+from ..common.messages import flag
+from ..transforms.core.options import RESHARD_OPTIONS, SPECS
 
 _INTRODUCTION = """# Options
 

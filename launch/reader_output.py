@@ -79,8 +79,8 @@ def _show_ours(dataset: dict[str, Any]) -> None:
     for column in dataset["schema"]:
         if "id_names" in column:
             say(f"Ids of {column['name']}, from 0: {some_of(column['id_names'], _MOST_CLASSES)}")
-    for note in dataset["notes"]:
-        say(f"note: {note}")
+    for note in dataset["messages"]:
+        say(f"{note['severity']}: {note['text']}")
 
 
 def _feature(feature: dict[str, Any]) -> list[str]:

@@ -5,7 +5,10 @@ from collections import Counter
 from datetime import timedelta
 from typing import TYPE_CHECKING, NamedTuple
 
+from ..common.messages import Message
 from ..common.text import count_of
+from ..records.manifest import StoredNote
+from ..transforms.core.notes import as_stored
 
 if TYPE_CHECKING:
     from ..transforms.core.job import Job
@@ -23,10 +26,11 @@ class Watcher:
     """Keeps the totals and shows nothing. The command line and notebooks have subclasses that show them."""
 
     seconds_between_updates = 0.1
+    can_ask = False
 
     def __init__(self) -> None:
         self.totals: Counter[str] = Counter()
-        self.notes: list[str] = []  # Those about this run, which do not belong in the dataset's manifest.
+        self.notes: list[StoredNote] = []  # Those about this run come first, and are not in the dataset's manifest.
         self._last_update = self._encoding_started = time.monotonic()
 
     def planned(self, job: "Job") -> None:
@@ -38,9 +42,18 @@ class Watcher:
     def said(self, line: str) -> None:
         pass
 
-    def noted(self, note: str) -> None:
-        self.notes.append(note)
-        self.said(f"note: {note}")
+    def agrees(self, question: str) -> bool:
+        return False
+
+    def show_note(self, note: StoredNote) -> None:
+        pass
+
+    def noted(self, message: Message | StoredNote) -> None:
+        """Each note is kept and shown once, although those of planning come again with the dataset's."""
+        note = as_stored(message) if isinstance(message, Message) else message
+        if note not in self.notes:
+            self.notes.append(note)
+            self.show_note(note)
 
     def progressed(self, progress: Progress) -> None:
         pass

@@ -4,7 +4,6 @@ import sys
 from typing import Any
 
 from ..common.text import printable
-from ..transforms.core.keywords import with_keywords
 from .events import Progress, Watcher
 
 
@@ -28,7 +27,7 @@ class NotebookDisplay(Watcher):
         self._bar: Any = None
 
     def said(self, line: str) -> None:
-        print(printable(with_keywords(line)), flush=True)
+        print(printable(line), flush=True)
 
     def counted(self, counts: dict[str, int]) -> None:
         super().counted(counts)

@@ -10,8 +10,9 @@ from typing import Any, NoReturn
 from apache_beam.options.pipeline_options import PipelineOptions
 
 from ...common.errors import UsageError
+from ...common.messages import flag
 from ...common.text import printable
-from ...transforms.core.options import SPECS, flag
+from ...transforms.core.options import SPECS
 
 DASK_MODULE = "apache_beam.runners.dask.dask_runner"
 _OWN_FLAGS = {*map(flag, SPECS), "--output", "--help"}

@@ -4,8 +4,9 @@ import difflib
 from collections.abc import Sequence
 
 from ...common.errors import UsageError
+from ...common.messages import Message, flag
 from ...common.text import quoted
-from ...transforms.core.options import SPECS, Options, flag
+from ...transforms.core.options import SPECS, Options
 from ..events import Watcher
 from .base import Runner
 from .beam_import import import_beam
@@ -25,15 +26,27 @@ def choose_runner(beam_args: Sequence[str], options: Options, watcher: Watcher, 
     name = beam_options.pop("runner", "DirectRunner")
     short_name = name.rpartition(".")[2].lower().removesuffix("runner")
     if options.no_wait and short_name != "dataflow":
-        raise UsageError("--no-wait is for Dataflow, which runs a job by itself. Leave it out.")
+        raise UsageError.of(
+            "no-wait-unused", "{--no-wait} is for Dataflow, which runs a job by itself.", "Leave it out."
+        )
     if short_name in ("direct", "fnapi"):
         _refuse_misspelt_flags(beam_args)
         workers = options.workers or beam_options.pop("direct_num_workers", None)
         if beam_options:
-            watcher.noted(f"a local run does not use {', '.join('--' + unused for unused in beam_options)}")
+            watcher.noted(
+                Message.note(
+                    "beam-flags-unused",
+                    "a local run does not use {beam_options}",
+                    beam_options=", ".join("--" + unused for unused in beam_options),
+                )
+            )
         return LocalRunner(workers, watcher, owns_process)
     if options.workers:
-        raise UsageError("--workers is for local runs. On Dataflow, use --num_workers or --max_num_workers.")
+        raise UsageError.of(
+            "workers-not-local",
+            "{--workers} is for local runs.",
+            "On Dataflow, use --num_workers or --max_num_workers.",
+        )
     if short_name == "dataflow":
         from .dataflow import DataflowRunner
 

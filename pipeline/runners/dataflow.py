@@ -20,6 +20,7 @@ from apache_beam.runners.runner import PipelineState
 
 from ...common import storage
 from ...common.errors import ShardwrightError, UsageError, explain
+from ...common.messages import Message
 from ...common.text import printable, shorten
 from ...transforms.core.job import Job
 from ...transforms.steps import progress
@@ -75,12 +76,24 @@ class DataflowRunner:
             if bare := re.fullmatch(r"(gs://[^/]+)/?", beam_options.get(name, "")):
                 beam_options[name] = f"{bare[1]}/tmp"
                 self._args.append(f"--{name}={beam_options[name]}")
-                watcher.noted(f"--{name} needs a folder in its bucket, so {beam_options[name]} is used")
+                watcher.noted(
+                    Message.note(
+                        "bucket-needs-folder",
+                        "--{name} needs a folder in its bucket, so {beam_option} is used",
+                        name=name,
+                        beam_option=beam_options[name],
+                    )
+                )
         if "sdk_container_image" in beam_options:
             python = f"{sys.version_info.major}.{sys.version_info.minor}"
             watcher.noted(
-                f"the workers' image must have Python {python} and Beam {beam.__version__}, as this launcher has, "
-                "or every bundle fails; launch/build_template.sh builds one that does"
+                Message.note(
+                    "worker-image-versions",
+                    "the workers' image must have Python {python} and Beam {__version__}, as this launcher has, "
+                    "or every bundle fails; launch/build_template.sh builds one that does",
+                    python=python,
+                    __version__=beam.__version__,
+                )
             )
         try:
             from ...common.storage.gcs import default_credentials

@@ -21,6 +21,7 @@ from typing import NamedTuple, NoReturn
 
 import cloudpickle
 
+from ...common import storage
 from ...common.errors import ShardwrightError
 from ...transforms.core.job import Job
 from ...transforms.steps import running
@@ -37,6 +38,7 @@ _SECONDS_TO_STOP = 5
 class _Request(NamedTuple):
     job: Job
     workers: int
+    archives: list[str]
 
 
 class _Outcome(NamedTuple):
@@ -76,7 +78,7 @@ def drive_in_child(job: Job, workers: int, on_counts: Callable[[Counts], None]) 
             pass_fds=[childs_end.fileno()],
         )
     try:
-        outcome = _converse(connection, _Request(job, workers), on_counts)
+        outcome = _converse(connection, _Request(job, workers, storage.open_archives()), on_counts)
     finally:
         connection.close()  # The child then ends its workers, and itself.
         with suppress(subprocess.TimeoutExpired):
@@ -109,7 +111,8 @@ def serve_host(descriptor: int) -> NoReturn:
     connection = Connection(descriptor)
     outcome = _Outcome(None)
     try:
-        job, workers = pickle.loads(connection.recv_bytes())
+        job, workers, archives = pickle.loads(connection.recv_bytes())
+        storage.stat_all(archives)  # Workers share what is open when they are forked, and so do not each inflate it.
         set_up_logging(job.options.verbose)
         with WorkerPool(job, workers, connection.send) as pool:
             threading.Thread(target=_leave_with_host, args=(connection,), daemon=True).start()

@@ -7,7 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...common import storage
-from ...common.text import human_size, printable
+from ...common.messages import Message
+from ...common.text import human_size
 from ...transforms.core.job import Job
 from ...transforms.steps.progress import Counts
 from ..events import Watcher
@@ -69,6 +70,12 @@ class LocalRunner:
             free = shutil.disk_usage(output).free
             if needed > free:
                 self._watcher.noted(
-                    f"this needs about {human_size(needed)} more, its work folder included, and "
-                    f"{printable(output)} has {human_size(free)} free. If it fills up, finished work is kept."
+                    Message.note(
+                        "disk-may-fill",
+                        "this needs about {needed} more, its work folder included, and {output} has {free} free. "
+                        "If it fills up, finished work is kept.",
+                        needed=human_size(needed),
+                        output=output,
+                        free=human_size(free),
+                    )
                 )

@@ -50,8 +50,10 @@ class DaskRunner(OtherRunner):
 
     def __init__(self, beam_args: Sequence[str], beam_options: Mapping[str, object], watcher: Watcher) -> None:
         if not beam_options.keys() & {"address", "scheduler_file"}:
-            raise UsageError(
-                "DaskRunner needs a cluster: add --dask_client_address. For one machine, leave out --runner."
+            raise UsageError.of(
+                "dask-needs-cluster",
+                "DaskRunner needs a cluster: add --dask_client_address.",
+                "For one machine, leave out --runner.",
             )
         if not beam_options.keys() & {"npartitions", "partition_size"}:
             beam_args = [*beam_args, f"--dask_npartitions={_DASK_PARTITIONS}"]

@@ -124,8 +124,11 @@ class WorkerPool:
         process = min(dead, key=lambda each: _exit_status(each) == -signal.SIGTERM)
         status = _exit_status(process)
         if status >= 0:
-            return ShardwrightError(
-                f"a worker ended with status {status}. Run again with --verbose to see why: finished work is kept."
+            return ShardwrightError.of(
+                "worker-ended",
+                "a worker ended with status {status}.",
+                "Run again with {--verbose} to see why: finished work is kept.",
+                status=status,
             )
         # Rust and C++ abort when memory runs out, through no fault of the image.
         if re.search(rb"memory allocation|allocate memory|out of memory|bad_alloc", self._last_words, re.IGNORECASE):
@@ -133,14 +136,18 @@ class WorkerPool:
         name = signal.Signals(-status).name
         if name in ("SIGSEGV", "SIGABRT") and (image := self._slots.image_of(process.pid)):
             self._job.work.add_crash(image.key, name)
-            return ShardwrightError(
-                f"a worker crashed ({name}) while decoding {printable(image.name)}. Run the same command again: "
-                "finished work is kept, and that image then counts as a bad row (see --max-bad)."
+            return ShardwrightError.of(
+                "worker-crashed",
+                "a worker crashed ({name}) while decoding {other_name}.",
+                "Run the same command again: finished work is kept, and that image then counts as a bad row (see "
+                "{--max-bad}).",
+                name=name,
+                other_name=image.name,
             )
-        hint = " If memory ran out, use fewer --workers." if name == "SIGKILL" else ""
-        return ShardwrightError(
-            f"a worker was killed ({name}). Run the same command again: finished work is kept.{hint}"
-        )
+        remedy = "Run the same command again: finished work is kept."
+        if name == "SIGKILL":
+            remedy += " If memory ran out, use fewer {--workers}."
+        return ShardwrightError.of("worker-killed", "a worker was killed ({signal})", remedy, signal=name)
 
 
 def _exit_status(process: BaseProcess) -> int:

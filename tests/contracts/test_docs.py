@@ -19,11 +19,12 @@ def snippets():
     for page in PAGES:
         for language, text in re.findall(r"```(\w+)\n(.*?)```", page.read_text(), re.DOTALL):
             commands = re.findall(r"^(?:\$ )?shardwright (.*)", text, re.MULTILINE)
-            if language == "sh" and len(commands) > 1 and re.search(r"--labels out|=first", text):
+            if language == "sh" and len(commands) > 1 and re.search(r"--labels out|=first|--append", text):
                 commands = ["\n".join(commands)]  # Each needs the one before it.
             for number, snippet in enumerate([text] if language == "python" else commands):
                 if "://" not in snippet and page.name != "dataflow.md":  # those are the slow tests' part
-                    yield pytest.param(language, snippet, id=f"{page.name}-{number}")
+                    marks = [pytest.mark.slow] if re.search(r"model\.fit|beam\.Pipeline", snippet) else []
+                    yield pytest.param(language, snippet, marks=marks, id=f"{page.name}-{number}")
 
 
 @pytest.fixture(scope="module")
@@ -55,6 +56,11 @@ def files(tmp_path_factory):
             photos(f"coco/{split}/a.jpg")
             square = {"segmentation": [[8, 8, 24, 8, 24, 24, 8, 24]]}
             coco(f"coco/annotations/instances_{split}.json", [("a.jpg", 64, 32)], [(1, 1, [8, 8, 16, 16], square)])
+        write("names.csv", "old,new\ncat,pet\ndog,pet\n")
+        photos("kitti/image_2/000000.png")
+        write(
+            "kitti/label_2/000000.txt", "Car 0.00 0 -1.58 5.01 3.33 34.12 20.12 1.65 1.67 3.64 -0.65 1.71 46.70 -1.59\n"
+        )
         write("captions.txt", "one\ntwo\n")
         Path("hub").mkdir()
         pd.DataFrame({"image": [{"bytes": Path("images/0.jpg").read_bytes(), "path": None}]}).to_parquet(

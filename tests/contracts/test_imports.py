@@ -57,7 +57,7 @@ def test_heavy_libraries_are_not_imported(code, absent):
 def test_the_public_names():
     public = {
         "pipeline": (
-            "BuildResult ImageRef ReadDataset ReadInputs ShardwrightError UsageError WriteDataset "
+            "BadRow BuildResult ImageRef ReadDataset ReadInputs ShardwrightError UsageError WriteDataset "
             "build plan staging_args"
         ),
         "transforms": (
@@ -80,9 +80,29 @@ INSIDE_TRANSFORMS = ["steps", "inference", "encoders", "inputs", "core", "images
 @pytest.mark.parametrize("folder", INSIDE_TRANSFORMS)
 def test_the_subfolders_of_transforms_import_one_way_and_never_beam(folder):
     allowed = INSIDE_TRANSFORMS[INSIDE_TRANSFORMS.index(folder) + 1 :]
-    for path in (ROOT / "transforms" / folder).glob("*.py"):
-        assert set(re.findall(r"from \.\.(\w+)", path.read_text())) <= set(allowed), path
+    for path in (ROOT / "transforms" / folder).rglob("*.py"):
+        assert siblings_imported(path, ROOT / "transforms") <= set(allowed), path
         assert "apache_beam" not in path.read_text(), path
+
+
+def siblings_imported(path, parent):
+    """What a file imports from the folder `parent`, outside its own subfolder of that."""
+    dots = re.escape("." * len(path.relative_to(parent).parts))
+    return set(re.findall(rf"from {dots}(\w+)", path.read_text()))
+
+
+INSIDE_INPUTS = ["joins", "layouts", "option_files", "packed", "detection", "tables"]
+
+
+@pytest.mark.parametrize("folder", INSIDE_INPUTS)
+def test_the_subfolders_of_inputs_import_one_way(folder):
+    above = INSIDE_INPUTS[: INSIDE_INPUTS.index(folder)]
+    imported = {
+        name
+        for path in (ROOT / "transforms/inputs" / folder).glob("*.py")
+        for name in siblings_imported(path, path.parents[1])
+    }
+    assert imported and imported.isdisjoint(above)
 
 
 def test_no_code_tests_the_name_of_a_kind():

@@ -1,27 +1,83 @@
 """From Python, messages name keywords and not flags."""
 
+import ast
 import re
 
 import pytest
-from helpers import class_folders, pictures, rows, write
+from helpers import ROOT, class_folders, ok, pictures, rows, write
+from shardwright.common.messages import Message, flag
 from shardwright.pipeline import ShardwrightError, UsageError, build
-from shardwright.transforms.core.keywords import with_keywords
+from shardwright.transforms.core.keywords import for_python
+from shardwright.transforms.core.options import SPECS
 
 
 @pytest.mark.parametrize(
-    ("message", "wanted"),
+    ("template", "flags", "keywords"),
     [
-        ("bad, and --max-bad is 0", "bad, and max_bad is 0"),
-        ("again with --max-bad 3: work is kept", "again with max_bad=3: work is kept"),
-        ("Use --overwrite to replace it.", "Use overwrite=True to replace it."),
-        ("Add --dry-run --fit pad.", 'Add dry_run=True fit="pad".'),
-        ("with --column 'my label=class', or", 'with column={"my label": "class"}, or'),
-        ("--labels FILE sets another", 'labels="FILE" sets another'),
-        ("in/--resize.png, '--seed' and --project P", "in/--resize.png, '--seed' and --project P"),
+        ("{--max-bad} is 0", "--max-bad is 0", "max_bad is 0"),
+        ("with {--max-bad:{count}}: kept", "with --max-bad 3: kept", "with max_bad=3: kept"),
+        ("Use {--overwrite}.", "Use --overwrite.", "Use overwrite=True."),
+        ("{--column:{name}=array:float64}", "--column 'a {b}=array:float64'", 'column={"a {b}": "array:float64"}'),
+        ("{--column:*kinds}", "--column x1=int --column y1=int", 'column={"x1": "int", "y1": "int"}'),
+        ("{--header:image,label}", "--header image,label", 'header="image,label"'),
+        ("{path} and {name!r}", "--seed 1\\n and 'a {b}'", "--seed 1\\n and 'a {b}'"),
     ],
 )
-def test_respelling(message, wanted):
-    assert with_keywords(message) == wanted
+def test_options_are_spelt_at_the_edge_and_facts_stay_text(template, flags, keywords):
+    message = Message.error("test", template, count=3, name="a {b}", kinds=["x1=int", "y1=int"], path="--seed 1\n")
+    assert (str(message), for_python(message)) == (flags, keywords)
+
+
+def literals():
+    """The strings in the code that builds, but for docstrings and the help of options."""
+    for path in (path for folder in ("pipeline", "transforms") for path in (ROOT / folder).rglob("*.py")):
+        tree = ast.parse(path.read_text())
+        exempt = [
+            node
+            for node in ast.walk(tree)
+            if isinstance(node, ast.Expr) and not isinstance(node.value, ast.Call | ast.Yield)
+        ]
+        exempt += [node for node in tree.body if getattr(node, "name", "") == "Options"]
+        skipped = {id(inner) for node in exempt for inner in ast.walk(node)}
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Constant) and isinstance(node.value, str) and id(node) not in skipped:
+                yield f"{path.name}:{node.lineno}", node.value
+
+
+def test_no_message_holds_a_flag_as_plain_text_or_names_an_option_that_does_not_exist():
+    own_flags = set(map(flag, SPECS))
+    marked = set()
+    for where, text in literals():
+        assert not own_flags.intersection(re.findall(r"(?<!\{)--[\w-]+", text)), where
+        marked.update(re.findall(r"\{(--[\w-]+)", text))
+    assert len(marked) > 20 and marked <= own_flags
+
+
+def test_every_message_is_given_the_facts_that_it_shows():
+    checked = 0
+    for path in (path for folder in ("pipeline", "transforms", "common") for path in (ROOT / folder).rglob("*.py")):
+        for call in ast.walk(ast.parse(path.read_text())):
+            if getattr(getattr(call, "func", None), "attr", "") in ("of", "note", "warning", "error") and call.args[1:]:
+                templates = "".join(each.value for each in call.args[1:3] if isinstance(each, ast.Constant))
+                shown = set(re.findall(r"(?:\{|:\*)([a-z_]\w*)", templates))
+                assert shown <= {each.arg for each in call.keywords}, f"{path.name}:{call.lineno}"
+                checked += bool(shown)
+    assert checked > 150
+
+
+def test_advice_for_python_can_be_pasted():
+    pictures("a.png")
+    write("t.csv", "image,x1,y1\na.png,1,2\n")
+    with pytest.raises(ShardwrightError) as stop:
+        build("t.csv", "out", resize=8)
+    advice = re.search(r"as they are, use (.*); otherwise", str(stop.value))[1]
+    assert eval(f"build('t.csv', 'out', resize=8, {advice})").records == 1
+
+
+def test_info_shows_a_warning_as_one():
+    pictures("in/train/a/0.png", "in/train/b/0.png", "in/val/a/1.png")
+    assert build("in", "out").notes[0].startswith("warning: val lacks")
+    assert "\nwarning: val lacks" in ok("info out")
 
 
 def test_errors_and_notes_of_a_build():

@@ -2,24 +2,37 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
+from ...common.messages import Message
 from ...common.text import some_of
+from ...records.manifest import StoredNote
+from .keywords import for_python
 
 _EXAMPLES_SHOWN = 3
 
 
 class Note(NamedTuple):
-    topic: str
+    """One instance of something that may come up many times, such as one clipped box."""
+
+    topic: Message
     example: str
+
+
+@dataclass
+class _Tally:
+    topic: Message
+    count: int = 0
+    examples: list[str] = field(default_factory=list)
 
 
 @dataclass
 class CountedNotes:
     """How often each topic came up, with its first few examples."""
 
-    counts: dict[str, int] = field(default_factory=dict)
-    examples: dict[str, list[str]] = field(default_factory=dict)
+    EXAMPLES_KEPT: ClassVar[int] = _EXAMPLES_SHOWN + 1  # With one more, the sentence can end in "...".
+
+    tallies: dict[str, _Tally] = field(default_factory=dict)
 
     @classmethod
     def of(cls, notes: Iterable[Note]) -> Self:
@@ -29,19 +42,33 @@ class CountedNotes:
         return counted
 
     def add(self, note: Note) -> None:
-        self._add(note.topic, 1, [note.example])
+        self.add_many(note.topic, 1, [note.example])
 
     def merge(self, other: "CountedNotes") -> None:
-        for topic, count in other.counts.items():
-            self._add(topic, count, other.examples[topic])
+        for tally in other.tallies.values():
+            self.add_many(tally.topic, tally.count, tally.examples)
 
-    def _add(self, topic: str, count: int, examples: list[str]) -> None:
-        self.counts[topic] = self.counts.get(topic, 0) + count
-        # One more is kept than is shown, so that the sentence can end in "...".
-        self.examples[topic] = list(dict.fromkeys(self.examples.get(topic, []) + examples))[: _EXAMPLES_SHOWN + 1]
+    def add_many(self, topic: Message, count: int, examples: list[str]) -> None:
+        key = f"{topic.code} {topic.facts!a}" if topic.facts else topic.code
+        tally = self.tallies.get(key) or self.tallies.setdefault(key, _Tally(topic))
+        tally.count += count
+        if len(tally.examples) < self.EXAMPLES_KEPT:
+            tally.examples = list(dict.fromkeys(tally.examples + examples))[: self.EXAMPLES_KEPT]
 
-    def sentences(self) -> list[str]:
+    def messages(self) -> list[Message]:
         return [
-            f"{topic}: {count:,} ({some_of(self.examples[topic], _EXAMPLES_SHOWN)})"
-            for topic, count in self.counts.items()
+            Message.note(
+                tally.topic.code,
+                "{topic}: {count:,} ({examples})",
+                topic=tally.topic,
+                count=tally.count,
+                examples=some_of(tally.examples, _EXAMPLES_SHOWN),
+            ).with_severity(tally.topic.severity)
+            for tally in self.tallies.values()
         ]
+
+
+def as_stored(message: Message) -> StoredNote:
+    """A manifest outlives the templates of its release, so it holds both spellings as finished text."""
+    text, python_text = str(message), for_python(message)
+    return StoredNote(message.code, message.severity, text, python_text if python_text != text else "")
