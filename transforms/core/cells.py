@@ -57,8 +57,9 @@ class Label(_Tagged):
     name: str
 
 
-class Labels(_Tagged):
+class Labels(_Tagged, omit_defaults=True, repr_omit_defaults=True):
     names: list[str]
+    dropped: tuple[str, ...] = ()  # Why each of the row's other labels is left out.
 
 
 class ObjectsCell(_Tagged):

@@ -7,13 +7,15 @@ from functools import cached_property
 from typing import ClassVar, NamedTuple, Self
 
 from ...common.errors import BadRow, MissingFile
+from ...common.messages import Message
 from ...records.catalogue import Entry
 from ...records.columns.base import Column, Shape, StoredValues
 from ...records.schema import Kind, common_shape
-from ..images.boxes import Frame
+from ..images.boxes import View
 from ..images.geometry import Geometry, Size
 from . import names, parsing
 from .cells import Array, Cell, FileRef
+from .class_map import ClassMap
 from .inputs import Input
 from .notes import Note
 from .options import Options
@@ -51,7 +53,11 @@ class CellContext(NamedTuple):
     decimal_comma: bool
 
     def blank_cell(self, reason: str = "the cell is blank") -> BadRow:
-        return MissingFile("no file of --join matches the image") if self.is_joined_path else BadRow(reason)
+        return (
+            MissingFile.of("no-joined-file", "no file of {--join} matches the image")
+            if self.is_joined_path
+            else BadRow.of("cell-blank", reason)
+        )
 
     def file_ref(self, value: object) -> FileRef:
         """The file that a cell names. Whether it exists is checked later, for a whole batch at once."""
@@ -94,9 +100,9 @@ class RecordDraft:
     geometry: Geometry | None = None  # How the first picture was turned, cropped and scaled.
     exif_orientation: int = 1  # Of that picture's file.
     filename: str = ""  # Of that picture.
-    frame: Frame | None = None  # The picture on which its boxes were drawn.
+    view: View | None = None  # The picture on which its boxes were drawn.
     outline_indexes: Sequence[int | None] = ()  # One for each box that was written.
-    dropped_boxes: list[str] = field(default_factory=list)  # Each says which, and why.
+    left_out: list[tuple[str, str]] = field(default_factory=list)  # The file that lists each thing, and the reason.
     box_counts: dict[str, int] = field(default_factory=dict)  # By a field of the manifest's `Boxes`.
     shapes: ObservedShapes = field(default_factory=dict)
     class_ids: dict[str, Sequence[int]] = field(default_factory=dict)  # By column, the ids that were really written.
@@ -121,7 +127,7 @@ class Encoder(ABC):
     may_be_absent_from_test: ClassVar[bool] = True  # The input of a test split need not have this column.
 
     @classmethod
-    def from_sample(cls, sample: ColumnSample, options: Options, notes: list[str]) -> Self:
+    def from_sample(cls, sample: ColumnSample, options: Options, notes: list[Message]) -> Self:
         """Settles the dtype, the shape and whatever else the cells need. It runs once, in the launcher."""
         return cls(cls.column_type(sample.name))
 
@@ -141,11 +147,15 @@ class Encoder(ABC):
         """The classes that a parsed cell names."""
         return ()
 
+    def renamed(self, cell: Cell, class_map: ClassMap) -> Cell:
+        """A parsed cell with its classes mapped. Raises DroppedRow if the row cannot do without one that is dropped."""
+        return cell
+
     def labels_in(self, values: Sequence[object]) -> Iterable[str]:
         """The labels that some sampled values hold, as they are written."""
         return ()
 
-    def remark(self, cell: Cell) -> str | None:
+    def remark(self, cell: Cell) -> Message | None:
         """The topic of a note that a parsed cell counts towards."""
         return None
 
@@ -160,6 +170,19 @@ class Encoder(ABC):
     def with_class_list(self, classes: Sequence[str], first_number: int) -> Self:
         """For --labels. The label `first_number` means the first of the classes."""
         return self.with_classes(classes)
+
+    def with_class_map(self, class_map: ClassMap) -> "Encoder":
+        return self
+
+    @property
+    def holds_only_numbers(self) -> bool:
+        """Whether its labels are whole numbers, which nothing names."""
+        return False
+
+    @property
+    def renamed_ids(self) -> Sequence[str]:
+        """The names in --class-map that a mask has taken for its own."""
+        return ()
 
     def with_id_names(self, id_names: Sequence[str]) -> Self:
         return replace(self, column=replace(self.column, id_names=tuple(id_names)))

@@ -24,19 +24,19 @@ class Locator:
     """Turns a name in a cell into the paths that it may mean."""
 
     root: str
-    strip_prefix: str = ""
+    prefixes: tuple[str, ...] = ()  # The first of these that a name starts with is taken off it.
     extensions: tuple[str, ...] = ()  # They are tried for names that have none.
     other_roots: tuple[str, ...] = ()  # A file may be under any one of the roots.
 
     def name(self, written: str) -> str:
-        prefix = self.strip_prefix
-        if prefix and written.startswith(prefix) and (prefix.endswith("/") or written[len(prefix) :].startswith("/")):
-            return written[len(prefix) :].lstrip("/")
+        for prefix in self.prefixes:
+            if written.startswith(prefix) and (prefix.endswith("/") or written[len(prefix) :].startswith("/")):
+                return written[len(prefix) :].lstrip("/")
         return written
 
     def path(self, name: str) -> str:
         if "://" in name[:12] and not name.startswith(("gs://", "s3://")):
-            raise BadRow("only local paths, gs:// and s3:// are read; download the file first")
+            raise BadRow.of("web-address", "only local paths, gs:// and s3:// are read; download the file first")
         if storage.is_remote(self.root) and "./" in name and not storage.is_remote(name):  # a bucket knows no ".."
             scheme, _, root = self.root.partition("://")
             return name if name.startswith("/") else f"{scheme}://{posixpath.normpath(f'{root}/{name}')}"
@@ -94,14 +94,17 @@ def _choose(existing: list[FoundFile], something_is_there: bool) -> FoundFile | 
     if len({file.info for file in existing}) > 1:
         one, other = (file.path for file in existing[:2])
         shared_folder = "/".join(names.shared_steps([one, other])) + "/"
-        reason = f"both {one.removeprefix(shared_folder)} and {other.removeprefix(shared_folder)} exist"
-        in_two_roots = "/" in one.removeprefix(shared_folder)
-        return BadRow(reason, remedy="Keep each name under only one --image-root." if in_two_roots else "")
+        one, other = one.removeprefix(shared_folder), other.removeprefix(shared_folder)
+        remedy = "Keep each name under only one {--image-root}." if "/" in one else ""
+        return BadRow.of("two-files-fit", "both {one} and {other} exist", remedy, one=one, other=other)
     if existing and existing[0].info.regular:
         return existing[0]
     if existing or something_is_there:
-        return BadRow("it is not a regular file, but a folder, pipe, device, loop of links, or link in an archive")
-    return MissingFile("the file is missing")
+        return BadRow.of(
+            "not-a-regular-file",
+            "it is not a regular file, but a folder, pipe, device, loop of links, or link in an archive",
+        )
+    return MissingFile.of("file-missing", "the file is missing")
 
 
 def first_existing(written: Iterable[str], locator: Locator, most: int = 1) -> list[FileRef]:
@@ -154,7 +157,11 @@ def _inflated(data: bytes) -> bytes:
         for block in compression.inflate([data], "gzip"):
             inflated += block
             if len(inflated) > limits.FILE_BYTES:
-                raise BadRow(f"the file inflates to more than the limit of {limits.FILE_BYTES:,} bytes")
+                raise BadRow.of(
+                    "inflates-too-far",
+                    "the file inflates to more than the limit of {limit:,} bytes",
+                    limit=limits.FILE_BYTES,
+                )
     except compression.DamagedStream as error:
-        raise BadRow(str(error)) from None
+        raise BadRow.of("gzip-damaged", "{cause}", cause=error) from None
     return bytes(inflated)

@@ -10,11 +10,13 @@ import sysconfig
 import traceback
 import types
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from ...common import storage
-from ...common.errors import ShardwrightError
+from ...common.errors import BadRow, ShardwrightError
+from ...common.messages import Message
 from ...common.text import printable, shorten
 
 
@@ -42,23 +44,36 @@ class UserFunction:
         )
         return function
 
-    def call(self, flag: str, describe_row: Callable[[], str], *arguments: object) -> object:
-        """Any exception stops the build. It says nothing about the row, so it must not make that a bad one."""
+    def call(self, option: str, describe_row: Callable[[], str], *arguments: object) -> object:
+        """Any exception but BadRow stops the build. It says nothing about the row, so that must not become bad."""
         try:
             return self._function(*arguments)
-        except MemoryError:
+        except (MemoryError, BadRow):
             raise
         except (Exception, SystemExit) as error:
             frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not _is_ours(frame.filename)]
             lines = [*traceback.format_list(frames), *traceback.format_exception_only(error)]
-            raise ShardwrightError(
-                f"{flag} {printable(self.written)} failed on {describe_row()}\n{''.join(lines)}"
-                "Mend the function, and run the same command again. To leave a row out, return None."
+            raise ShardwrightError.of(
+                "function-failed",
+                "{option} {function} failed on {row}\n{trace!s}"
+                "Mend the function, and run the same command again. "
+                "To leave a row out, return None or raise BadRow.",
+                option=Message.option(option),
+                function=self.written,
+                row=describe_row(),
+                trace="".join(lines),
             ) from None
 
-    def wrong_result(self, flag: str, row: str, result: str, expected: str) -> ShardwrightError:
-        return ShardwrightError(
-            f"{flag} {printable(self.written)} returned {result} for {row}. It must return {expected}, or None."
+    def wrong_result(self, option: str, row: str, result: str, expected: str) -> ShardwrightError:
+        return ShardwrightError.of(
+            "function-result-wrong",
+            "{option} {function} returned {result} for {row}",
+            "It must return {expected}, or None.",
+            option=Message.option(option),
+            function=self.written,
+            result=result,
+            row=row,
+            expected=expected,
         )
 
 
@@ -106,14 +121,17 @@ def _run_file(path: str, source: bytes, version: str) -> types.ModuleType:
         module.__file__ = path
         # A traceback can then show the lines, even on a worker that lacks the file.
         linecache.cache[path] = (len(source), None, source.decode(errors="replace").splitlines(True), path)
-        sys.path.append(os.path.dirname(path))  # The file may import its neighbours.
+        folder, place = os.path.dirname(path), len(sys.path)
+        sys.path.append(folder)  # The file may import its neighbours.
         try:
             exec(compile(source, path, "exec"), vars(module))
         except BaseException:
             del sys.modules[name]
             raise
         finally:
-            sys.path.pop()
+            # The file may have added entries of its own, which its functions will need.
+            with suppress(ValueError):
+                del sys.path[sys.path.index(folder, place)]
     return sys.modules[name]
 
 

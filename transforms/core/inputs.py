@@ -2,14 +2,18 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...common import storage
-from ...common.text import quoted
+from ...common.errors import BadRow, DroppedRow
+from ...common.messages import Message
+from . import listed_boxes
 from .cells import Embedded, FileRef
 from .files import Locator
 from .functions import UserFunction, describe_row
 from .notes import Note
+from .objects import BOXES
+from .path_columns import PathColumns
 from .python_values import cells_of
 from .rows import Problem
 from .source import ImageName, Join, Matcher, Piece, Source, SourceInfo, SourceRow, all_rows
@@ -27,9 +31,11 @@ class Input:
     joined_fields: tuple[str, ...] = ()
     joined_paths: tuple[str, ...] = ()  # The joined columns whose cells are full paths.
     joined_classes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    path_columns: PathColumns | None = None
     function: UserFunction | None = None  # That of --map.
     mapped_fields: tuple[str, ...] | None = None  # The keys that it returns, if they are known yet.
     allows_new_keys: bool = False
+    takes_listed_boxes: bool = False  # The function may return boxes as the reader gives them.
 
     @property
     def info(self) -> SourceInfo:
@@ -44,45 +50,98 @@ class Input:
     @property
     def split(self) -> str:
         """The split of its rows, unless they have one of their own."""
-        return self.stated_split or self.info.split or "train"
+        return self.split_of("")
+
+    def split_of(self, own_split: str) -> str:
+        """The split of a row whose own cell or folder names one, or does not."""
+        return self.stated_split or own_split or self.info.split or "train"
 
     def has_folder_names_in(self, column: str) -> bool:
         """Whether its labels are exact names, as those of folders and of datasets are."""
         is_exact = self.info.is_listing or column in self.info.stored_columns
-        return is_exact and not self.function and column in self.info.fields
+        is_in_path = self.path_columns is not None and column in self.path_columns.names
+        return not self.function and (is_in_path or (is_exact and column in self.info.fields))
 
     def listed_classes(self, column: str) -> tuple[str, ...]:
-        """The classes that its format states for a column, if it does."""
+        """The classes that its format states for a column, if it does. Its rows have no others."""
         if self.function:
-            return ()  # It may have merged or renamed them.
+            return ()  # It may give others.
         return self.info.classes.get(column) or self.joined_classes.get(column, ())
 
-    def finish(self, row: SourceRow) -> SourceRow:
-        """Applies --map, and then gives the lone image column its name."""
-        if self.function and not row.problem:
-            row = self._mapped(row, self.function)
-        for old, new in self.renames.items():
-            row.cells[new] = row.cells.pop(old, None)
-        return row
+    def declared_classes(self, column: str) -> tuple[str, ...]:
+        """The classes whose order the input itself gives, whatever a function makes of them."""
+        stored = self.info.stored_columns.get(column)
+        return stored.classes if stored else self.info.classes.get(column) or self.joined_classes.get(column, ())
 
-    def _mapped(self, row: SourceRow, function: UserFunction) -> SourceRow:
+    def finish(self, row: SourceRow) -> list[SourceRow]:
+        """Applies --from-path and --map, which may give several rows, and then names the lone image column."""
+        if self.path_columns and self.main_image in row.cells:
+            row = self._with_path_columns(row, self.path_columns)
+        rows = self._mapped(row, self.function) if self.function and not row.problem else [row]
+        for old, new in self.renames.items():
+            for each in rows:
+                each.cells[new] = each.cells.pop(old, None)
+        return rows
+
+    def _with_path_columns(self, row: SourceRow, columns: PathColumns) -> SourceRow:
+        image = row.cells[self.main_image]
+        path = self.locator.name(name_in(image))
+        if isinstance(image, str | int):
+            whole = storage.join(self.locator.root, path.removeprefix("./"))
+            if columns.base and whole.startswith(columns.base):
+                path = whole.removeprefix(columns.base).replace("!/", "/")
+        if cells := columns.cells(path):
+            row.cells.update(cells)
+            return row
+        if columns.are_optional:
+            row.cells.update(dict.fromkeys(columns.names))
+            return row
+        text = "its path, {path}, does not match {--from-path:{pattern}}"
+        reason = Message.error("path-does-not-match", text, path=path, pattern=columns.pattern)
+        return row._replace(problem=row.problem or Problem(reason))
+
+    def _mapped(self, row: SourceRow, function: UserFunction) -> list[SourceRow]:
         def describe() -> str:
             return describe_row(f"{self.info.name}:{row.position}" if row.position else self.info.name, row.cells)
 
-        result = function.call("--map", describe, dict(row.cells))
-        if result is None:
-            image = row.cells.get(self.main_image)
-            name = name_in(image) if isinstance(image, str | FileRef | Embedded) else ""
-            return row._replace(cells={}, problem=Problem("your --map function dropped it", name, dropped=True))
-        if not isinstance(result, Mapping):
-            raise function.wrong_result("--map", describe(), f"a {type(result).__name__}", "a dict")
-        cells, problem = cells_of(result), None
-        if self.mapped_fields is not None and not self.allows_new_keys and (new := cells.keys() - self.mapped_fields):
-            remedy = "Return the same keys for every row, or choose the columns with --select."
-            problem = Problem(
-                f"your --map function returned the key {quoted(min(new))}, which the first rows lack", remedy=remedy
-            )
-        return SourceRow(row.position, cells, problem, row.split)
+        boxes = listed_boxes.boxes_in(row.cells)
+        try:
+            result = function.call("map", describe, dict(row.cells))
+            results = result if isinstance(result, list) else [] if result is None else [result]
+            if not results:
+                raise DroppedRow.of("dropped-by-map", "your {--map} function dropped it")
+            if wrong := [type(each).__name__ for each in results if not isinstance(each, Mapping)]:
+                raise function.wrong_result("map", describe(), f"a {wrong[0]}", "a dict, a list of dicts")
+            all_cells = [self._returned_cells(each) for each in results]
+        except BadRow as error:
+            return [self._rejected(row, error, boxes)]
+        listed_boxes.list_left_out(boxes, all_cells)
+        return [
+            row._replace(cells=cells, problem=self._new_key_problem(cells), repeat=number)
+            for number, cells in enumerate(all_cells)
+        ]
+
+    def _returned_cells(self, result: object) -> dict[str, object]:
+        cells = cells_of(result)
+        if self.takes_listed_boxes and listed_boxes.has_listed_boxes(cells):
+            return listed_boxes.as_objects(cells)
+        return cells
+
+    def _rejected(self, row: SourceRow, error: BadRow, boxes: list[dict[str, Any]]) -> SourceRow:
+        """Its image has been seen, and its boxes are still counted."""
+        image = row.cells.get(self.main_image)
+        name = name_in(image) if isinstance(image, str | FileRef | Embedded) else ""
+        path = storage.join(self.locator.root, self.locator.name(name))
+        opened = (*row.opened, path, *self.locator.alternatives(path))
+        cells: dict[str, object] = {BOXES: {"boxes": [{}] * len(boxes)}} if boxes else {}
+        return row._replace(cells=cells, problem=Problem.of(error, name), opened=opened)
+
+    def _new_key_problem(self, cells: Mapping[str, object]) -> Problem | None:
+        if self.mapped_fields is None or self.allows_new_keys or not (new := cells.keys() - self.mapped_fields):
+            return None
+        text = "your {--map} function returned the key {first!r}, which the first rows lack"
+        remedy = "Return the same keys for every row, or choose the columns with {--select}."
+        return Problem(Message.error("new-key-from-map", text, remedy, first=min(new)))
 
     def image_of(self, row: SourceRow, matchers: Sequence[Matcher]) -> ImageName | None:
         """Returns None for a listed file that belongs to a join."""
@@ -106,9 +165,9 @@ class Input:
             if isinstance(item, Note):
                 yield item
             elif not matchers:
-                yield self.finish(item)
+                yield from self.finish(item)
             elif row := self.join(item, matchers):
-                yield self.finish(row)
+                yield from self.finish(row)
 
 
 class ReadTask(NamedTuple):
@@ -157,7 +216,7 @@ def name_in(value: object) -> str:
     return name.strip().replace("\\", "/")
 
 
-def known_classes(inputs: Iterable[Input], column: str) -> list[str]:
-    """The classes of those inputs that are datasets. Unlike listed classes, they may be followed by others."""
-    stored = (each.info.stored_columns.get(column) for each in inputs if not each.function)
-    return list(dict.fromkeys(name for each in stored if each for name in each.classes))
+def declared_classes(inputs: Iterable[Input], column: str) -> list[str]:
+    """Datasets come first, because models may have been trained on their ids, and then the lists of train."""
+    in_order = sorted(inputs, key=lambda each: (column not in each.info.stored_columns, each.split != "train"))
+    return list(dict.fromkeys(name for each in in_order for name in each.declared_classes(column)))

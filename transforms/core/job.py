@@ -1,8 +1,13 @@
 """All that the stages need to know about one build."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from ...common.messages import Message
 from ...records.columns import Column
+from ...records.manifest import Recipe
+from .class_map import ClassMap
 from .encoder import Encoder
 from .inputs import Input
 from .options import Options
@@ -20,6 +25,21 @@ class Overview:
     is_small: bool  # The input is so short that a few workers are enough.
     most_pixels: int  # In one image.
     files: tuple[str, ...]  # One file that exists, for each input and each column of paths.
+    recognised: tuple[str, ...] = ()  # What each kind of input was taken for, in words.
+
+
+class Scope(NamedTuple):
+    """A folder, archive or glob, of whose files each must be read or listed."""
+
+    name: str  # As the user wrote it.
+    root: str
+    pattern: str = ""  # It is empty for a folder.
+
+
+class Declared(NamedTuple):
+    origin: str  # The name of an input.
+    column: str
+    classes: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -32,9 +52,16 @@ class Job:
     split_column: str
     output: str
     options: Options
-    notes: tuple[str, ...]  # What planning guessed or noticed.
+    notes: tuple[Message, ...]  # What planning guessed or noticed.
     overview: Overview
     original: str = ""  # The dataset of ours whose records `reshard` copies, if it is one.
+    scopes: tuple[Scope, ...] = ()
+    opened: tuple[str, ...] = ()  # The paths of the tables, annotations and other files that planning opened.
+    class_maps: Mapping[str, ClassMap] = field(default_factory=dict)  # By column. A mask's is in its encoder.
+    recipe: Recipe = Recipe()
+    like: tuple[Column, ...] | None = None  # With `WriteDataset(like=...)`, the columns of the dataset that it names.
+    upstream: tuple[Declared, ...] = ()  # What the inputs of the pipeline's `ReadInputs` declare.
+    other_work_folder: WorkFolder | None = None  # A dry run has one outside the output.
 
     @property
     def copies_records(self) -> bool:
@@ -51,7 +78,7 @@ class Job:
 
     @property
     def work(self) -> WorkFolder:
-        return WorkFolder(self.output)
+        return self.other_work_folder or WorkFolder(self.output)
 
     def settled_encoders(self, survey: Survey) -> list[Encoder]:
         """The encoders with what only all rows could tell: their classes, and any wider kind."""

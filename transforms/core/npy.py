@@ -52,7 +52,7 @@ def from_bytes(data: bytes) -> Array:
         header = read_header(file)
         values = np.frombuffer(data, header.dtype, math.prod(header.shape), file.tell())
     except (*UNREADABLE, OverflowError) as error:
-        raise BadRow(f"the file cannot be read as .npy: {error}") from None
+        raise BadRow.of("npy-unreadable", "the file cannot be read as .npy: {error}", error=error) from None
     return values.reshape(header.shape, order="F" if header.fortran else "C")
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+BOXES, MASKS = "boxes", "masks"  # The names of the columns.
 LARGEST_SOURCE_ID = 2**24  # Model Garden turns ids into float32.
 
 

@@ -1,6 +1,9 @@
 """Reading options' values, as the command line or Python spells them. Each raises ValueError with the remedy."""
 
 import codecs
+import csv
+import io
+import json
 import math
 import os
 import re
@@ -90,6 +93,25 @@ def column_names(value: Any) -> tuple[str, ...]:
     return found
 
 
+def class_names(value: Any) -> tuple[str, ...]:
+    """A name that holds a comma is written in quotes, as in a CSV file."""
+    written = next(csv.reader([value], skipinitialspace=True), []) if isinstance(value, str) else _all(value)
+    found = tuple(str(name).strip() for name in written)
+    if not found or not all(found) or len(set(found)) < len(found):
+        raise ValueError("it takes distinct names, with commas between them")
+    return found
+
+
+def class_map(value: Any) -> str:
+    """A path, or a dict as JSON text, so that a command can spell it too."""
+    if isinstance(value, str) and value.startswith("{") and value.endswith("}"):
+        value = json.loads(value)
+    if not isinstance(value, Mapping):
+        return path(value)
+    renames = {str(old).strip(): "" if new is None else str(new).strip() for old, new in value.items()}
+    return json.dumps(renames, ensure_ascii=False) if renames else ""
+
+
 def kind(value: Any) -> str:
     written = str(value).lower()
     if written != SPLIT and parse_kind(written) is None:
@@ -162,6 +184,11 @@ def folders_by_split(value: Any) -> dict[str, tuple[str, ...]]:
     return found
 
 
+def prefixes(value: Any) -> tuple[str, ...]:
+    """The longest comes first, so that their order makes no difference."""
+    return tuple(sorted({path(each).replace("\\", "/") for each in _all(value)}, key=lambda each: (-len(each), each)))
+
+
 def joins(value: Any) -> tuple[str, ...]:
     """Each as `[SPLIT=][NAME=]PATH`. Planning takes them apart, because that depends on the input's splits."""
     if isinstance(value, Mapping):
@@ -181,7 +208,9 @@ def as_written(value: object) -> list[str]:
         items = [(name, item) for name, some in value.items() for item in _written_items(some)]
         return [f"{name}={item}" if name else item for name, item in items]
     if isinstance(value, tuple):
-        return [",".join(f"{item[0]}={item[1]}" if isinstance(item, tuple) else item for item in value)]
+        line = io.StringIO()
+        csv.writer(line).writerow(f"{item[0]}={item[1]}" if isinstance(item, tuple) else item for item in value)
+        return [line.getvalue().removesuffix("\r\n")]
     return [str(value)]
 
 

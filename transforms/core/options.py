@@ -5,16 +5,19 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
-from ...common import limits
-from ...common.errors import UsageError
+from ...common import limits, storage
+from ...common.errors import Suggestion, UsageError
+from ...common.messages import Message, flag
 from ...common.text import quoted, tidy
+from ...records import splits
 from ...records.box_formats import BOX_FORMATS
 from ...records.schema import Kind, parse_kind
-from . import option_types
+from . import option_types, path_columns
 from .functions import UserFunction, read_function
 from .option_types import MaxBad
 
 INPUT, IMAGES, SPLITS, SHARDS, RUN = "input", "images", "order and splits", "shards", "running"
+LAYOUTS = ("classes", "images", "metadata", "data", "coco", "voc", "yolo", "yolo-pose", "yolo-seg", "roboflow-csv")
 
 
 class Spec(NamedTuple):
@@ -44,6 +47,20 @@ def _switch(group: str, help: str) -> Any:
 
 @dataclass(frozen=True)
 class Options:
+    layout: str | None = _option(
+        None,
+        INPUT,
+        "NAME",
+        option_types.one_of(*LAYOUTS),
+        f"what the input folders are: {', '.join(LAYOUTS)} (default: recognised)",
+    )
+    from_path: str = _option(
+        "",
+        INPUT,
+        "PATTERN",
+        path_columns.read_pattern,
+        "make columns from each image's path, as in '{split}/*/{label}/*' or '{label}.*.jpg'",
+    )
     image_root: dict[str, tuple[str, ...]] = _repeated(
         dict,
         INPUT,
@@ -52,7 +69,13 @@ class Options:
         "the folder in which a table's relative paths start (default: the table's own); for several "
         "folders, repeat it or use a glob",
     )
-    strip_prefix: str = _option("", INPUT, "PREFIX", option_types.path, "remove this prefix from every path in a table")
+    strip_prefix: tuple[str, ...] = _repeated(
+        tuple,
+        INPUT,
+        "PREFIX",
+        option_types.prefixes,
+        "remove this prefix from every path in a table; repeat it for several",
+    )
     column: dict[str, str] = _repeated(
         dict,
         INPUT,
@@ -110,6 +133,16 @@ class Options:
         "", INPUT, "FILE", option_types.path, "the classes in order of id: a file with one name a line, or a dataset"
     )
     labels_from: int = _choice(0, INPUT, (0, 1), "whether the label 0 or the label 1 means the first line of --labels")
+    class_map: str = _option(
+        "",
+        INPUT,
+        "FILE",
+        option_types.class_map,
+        "rename and merge classes by a table of old,new names; a blank new name drops the class",
+    )
+    keep_classes: tuple[str, ...] = _option(
+        (), INPUT, "A,B", option_types.class_names, "keep only these classes, with ids in this order, after --class-map"
+    )
     text_encoding: str | None = _option(
         None,
         INPUT,
@@ -128,6 +161,7 @@ class Options:
     skip_missing: bool = _switch(
         INPUT, "skip rows whose file is missing; they are listed in rejected.csv and do not count towards --max-bad"
     )
+    allow_unlabelled: bool = _switch(INPUT, "store rows that have no label or mask in any split, as in a test split")
 
     resize: dict[str, tuple[int, int]] = _repeated(
         dict,
@@ -209,6 +243,10 @@ class Options:
     update: bool = _switch(
         RUN, "bring the dataset in OUT up to date with the input, keeping class ids and splits and reusing records"
     )
+    append: bool = _switch(RUN, "with --update, keep the records that the input does not name")
+    max_removed: MaxBad | None = _option(
+        None, RUN, "N|P%", option_types.max_bad, "with --update, change nothing if more records than this would leave"
+    )
     overwrite: bool = _switch(RUN, "replace a different dataset in the output folder")
     dry_run: bool = _switch(RUN, "show the columns, a few rows and the likely size, and write nothing")
     no_wait: bool = _switch(RUN, "return as soon as Dataflow has the job")
@@ -223,6 +261,21 @@ class Options:
     @property
     def declared_split_columns(self) -> list[str]:
         return [name for name, written in self.column.items() if written == option_types.SPLIT]
+
+    def may_be_unlabelled(self, split: str) -> bool:
+        return self.allow_unlabelled or splits.may_be_unlabelled(split)
+
+    @property
+    def class_map_file(self) -> str:
+        """It is empty where the map was given as a dict."""
+        return "" if self.class_map.startswith("{") and self.class_map.endswith("}") else self.class_map
+
+    @property
+    def named_files(self) -> list[str]:
+        """The paths of the files that options name, other than those of --join."""
+        functions = [function.path for function in (self.map, self.map_image) if function]
+        paths = (self.labels, self.class_map_file, self.mask_colors, *functions)
+        return [storage.input_path(path) for path in paths if path]
 
     def as_written(self) -> dict[str, list[str]]:
         """The options that differ from the defaults, each with its values as the command line spells them."""
@@ -262,22 +315,28 @@ class Options:
 
 
 SPECS: dict[str, Spec] = {option.name: option.metadata["spec"] for option in fields(Options)}
+ALLOW_UNLABELLED = Suggestion("To store the rows that lack it", options={"allow_unlabelled": True})
 
+# The manifest's recipe keeps these. Each changes what is stored, and `for_manifest` has none of them.
+RECIPE_OPTIONS = (
+    *("from_path", "column", "rename", "combine", "map", "map_image", "select", "join", "boxes", "instance_masks"),
+    *("labels", "labels_from", "class_map", "keep_classes", "mask_colors", "allow_unlabelled"),
+)
 RESHARD_OPTIONS = (
     *("shards", "shard_size", "balance", "compression", "seed", "no_shuffle"),
     *("workers", "overwrite", "no_wait", "verbose"),
 )
 
 
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
 def read_options(keywords: Mapping[str, Any]) -> Options:
     read = {}
     for name, value in keywords.items():
         if name == "runner":
-            raise UsageError("there is no option 'runner'. Beam's flags go in beam_args, as in ['--runner=NAME'].")
+            raise UsageError.of(
+                "runner-keyword",
+                "there is no option 'runner'.",
+                "Beam's flags go in beam_args, as in ['--runner=NAME'].",
+            )
         if name not in SPECS:
             close = difflib.get_close_matches(name, SPECS, 1)
             raise UsageError(f"there is no option {quoted(name)}.{f' Did you mean {close[0]!r}?' if close else ''}")
@@ -286,27 +345,47 @@ def read_options(keywords: Mapping[str, Any]) -> Options:
                 read[name] = SPECS[name].read(value)
         except (ValueError, TypeError) as error:
             shown = value[-1] if SPECS[name].repeats and isinstance(value, list) and value else value
-            raise UsageError(f"{flag(name)} is {quoted(shown)}, but {error}.") from None
+            # A switch would be spelt with the value True, and here its value is in question.
+            option = Message("option", "note", flag(name), python_text=name)
+            raise UsageError.of(
+                "option-invalid",
+                "{option} is {value}, but {rule}.",
+                option=option,
+                value=quoted(shown),
+                rule=error,
+            ) from None
     options = Options(**read)
     if problem := _clash(options, set(read)):
-        raise UsageError(problem)
+        raise UsageError.of("options-clash", problem, fit=options.fit, limit=limits.PIXELS_PER_IMAGE)
     return options
 
 
 def _clash(options: Options, stated: set[str]) -> str | None:
+    """The template of a message, if the options contradict each other."""
     if "" in options.shards and "shard_size" in stated:
-        return "--shards and --shard-size both set the number of shards. Use one."
+        return "{--shards} and {--shard-size} both set the number of shards. Use one."
     if options.encoding == "jpeg" and (options.channels == 4 or options.bit_depth == 16):
-        return "JPEG holds neither 4 channels nor 16 bits. Use --encoding png or raw."
+        return "JPEG holds neither 4 channels nor 16 bits. Use {--encoding:png} or {--encoding:raw}."
     if options.fit in ("short-side", "long-side") and any(width != height for width, height in options.resize.values()):
-        return f"--fit {options.fit} sets one side. Give --resize one number."
+        return "{--fit:{fit}} sets one side. Give {--resize} one number."
     if any(width * height > limits.PIXELS_PER_IMAGE for width, height in options.resize.values()):
-        return f"--resize asks for more than the limit of {limits.PIXELS_PER_IMAGE:,} pixels."
+        return "{--resize} asks for more than the limit of {limit:,} pixels."
     if not options.resize and (options.fit not in (None, "crop") or options.no_upscale):
-        return "--fit and --no-upscale say how to resize. Add --resize."
+        return "{--fit} and {--no-upscale} say how to resize. Add {--resize}."
     if not options.split and (options.stratify or options.keep_together):
-        stated_flag = "--stratify" if options.stratify else "--keep-together"
-        return f"{stated_flag} needs shares to divide by. Add --split train=0.8,validation=0.2, or other shares."
+        stated_flag = "{--stratify}" if options.stratify else "{--keep-together}"
+        return stated_flag + " needs shares to divide by. Add {--split:train=0.8,validation=0.2}, or other shares."
+    if options.from_path and options.layout == "classes":
+        return "{--from-path} takes the place of class folders. Leave out {--layout}."
     if options.labels_from and not options.labels:
-        return "--labels-from says how labels count the lines of --labels. Add --labels FILE."
+        return "{--labels-from} says how labels count the lines of {--labels}. Add {--labels:FILE}."
+    if not options.update and (options.append or options.max_removed):
+        return ("{--append}" if options.append else "{--max-removed}") + " is for an update. Add {--update}."
+    if options.append and options.limit:
+        return "{--limit} builds a trial, which {--append} would mix into the dataset. Try it in another folder."
+    if options.append and options.stratify and options.keep_together:
+        return (
+            "{--append} does not know the groups of the old records, which {--stratify} with {--keep-together} needs. "
+            "Give {--update} the whole input instead."
+        )
     return None

@@ -40,9 +40,12 @@ def flag(value: object, column: str) -> bool:
     """A cell of a one-hot column."""
     written = "0" if is_blank(value) else label(value).lower()
     if written not in ("0", "1", "false", "true"):
-        raise BadRow(
-            f"{quoted(column)} is {quoted(value)}, which is neither 0 nor 1",
-            remedy="--combine takes columns of 0 and 1. Change the other values, or leave those columns as numbers.",
+        raise BadRow.of(
+            "not-a-flag",
+            "{column!r} is {value}, which is neither 0 nor 1",
+            "{--combine} takes columns of 0 and 1. Change the other values, or leave those columns as numbers.",
+            column=column,
+            value=quoted(value),
         )
     return written in ("1", "true")
 
@@ -77,15 +80,17 @@ def text(value: object) -> str:
         try:
             written.encode()
         except UnicodeEncodeError:
-            raise BadRow(f"{quoted(written)} is not valid UTF-8") from None
+            raise BadRow.of("not-utf8", "{written!r} is not valid UTF-8", written=written) from None
     if len(written) > limits.CELL_BYTES:
-        raise BadRow(f"the cell is longer than the limit of {limits.CELL_BYTES:,} characters")
+        raise BadRow.of(
+            "cell-too-long", "the cell is longer than the limit of {limit:,} characters", limit=limits.CELL_BYTES
+        )
     return written
 
 
 def path(value: object) -> str:
     if isinstance(value, list | dict | bool):
-        raise BadRow(f"{quoted(value)} is not a file's name")
+        raise BadRow.of("not-a-file-name", "{value} is not a file's name", value=quoted(value))
     return label(value) if isinstance(value, int | float) else text(value).strip().replace("\\", "/")
 
 
@@ -93,7 +98,12 @@ def label(value: object) -> str:
     if isinstance(value, list) and len(value) == 1:
         value = value[0]
     if isinstance(value, list | dict):
-        raise BadRow(f"{quoted(value)} is not one label", remedy="Declare the column with --column NAME=multilabel.")
+        raise BadRow.of(
+            "not-one-label",
+            "{value} is not one label",
+            "Declare the column with {--column:NAME=multilabel}.",
+            value=quoted(value),
+        )
     if isinstance(value, bool):
         return str(value)
     name = text(value).strip()
@@ -134,7 +144,7 @@ def _list_in(written: str) -> Sequence[object]:
         return items
     if re.fullmatch(r"\[[\d\s]+\]", written):  # NumPy prints no commas.
         return written[1:-1].split()
-    raise BadRow(f"{quoted(written)} is not a list like ['a', 'b']")
+    raise BadRow.of("not-a-list", "{written!r} is not a list like ['a', 'b']", written=written)
 
 
 def integer(value: object) -> int:
@@ -142,32 +152,40 @@ def integer(value: object) -> int:
         value = int(value.strip().partition(".")[0])
     if (isinstance(value, int) or (isinstance(value, float) and value.is_integer())) and -(2**63) <= value < 2**63:
         return int(value)
-    raise BadRow(f"{quoted(value)} is not a whole number of 64 bits")
+    raise BadRow.of("not-a-whole-number", "{value} is not a whole number of 64 bits", value=quoted(value))
 
 
 def _number(value: str, decimal_comma: bool) -> int | float:
     written = value.strip()
     if decimal_comma and "." in written:
-        raise BadRow(
-            f"{quoted(value)} has a point, where the column has decimal commas", remedy="Use one decimal mark."
+        raise BadRow.of(
+            "decimal-point",
+            "{value} has a point, where the column has decimal commas",
+            "Use one decimal mark.",
+            value=quoted(value),
         )
     if decimal_comma and WITH_COMMA.fullmatch(written):
         written = written.replace(",", ".")
     if not DECIMAL.fullmatch(written):
-        raise BadRow(f"{quoted(value)} is not a number")
+        raise BadRow.of("not-a-number", "{value} is not a number", value=quoted(value))
     if re.fullmatch(r"[-+]?[0-9]{1,20}", written):
         return int(written)
     if math.isinf(float(written)) and "inf" not in written.lower():
-        raise BadRow(f"{quoted(value)} is too large a number")
+        raise BadRow.of("number-too-large", "{value} is too large a number", value=quoted(value))
     return float(written)
 
 
 def real(value: object, decimal_comma: bool) -> float:
     number = _number(value, decimal_comma) if isinstance(value, str) else value
     if not isinstance(number, int | float):
-        raise BadRow(f"{quoted(value)} is not a number")
+        raise BadRow.of("not-a-number", "{value} is not a number", value=quoted(value))
     if _LARGEST_FLOAT32 < abs(number) < math.inf:
-        raise BadRow(f"{quoted(value)} is too large for float32", remedy="Use --column NAME=array:float64.")
+        raise BadRow.of(
+            "too-large-for-float32",
+            "{value} is too large for float32",
+            "Use {--column:NAME=array:float64}.",
+            value=quoted(value),
+        )
     return number
 
 
@@ -180,16 +198,18 @@ def numbers(value: object, decimal_comma: bool = False) -> Array:
             found = [_number(word, decimal_comma) for word in words]
             value = found if len(found) > 1 else found[0]
         elif "..." in written:
-            raise BadRow("the list was cut short with '...' when it was saved; write it again with tolist()")
+            raise BadRow.of(
+                "list-cut-short", "the list was cut short with '...' when it was saved; write it again with tolist()"
+            )
         else:
             with_commas = written if "," in written else re.sub(r"(?<=[\w.\]])\s+(?=[-+\w.\[])", ",", written)
             value = literal(re.sub(r"\bnan\b", "NaN", re.sub(r"(?<=\d)\.(?!\d)", ".0", with_commas)))
     try:
         array = np.asarray(value)
     except ValueError:
-        raise BadRow("the lists inside the cell differ in length") from None
+        raise BadRow.of("lists-differ", "the lists inside the cell differ in length") from None
     if array.dtype.kind not in "biufc":
-        raise BadRow("the cell is not a list of numbers")
+        raise BadRow.of("not-numbers", "the cell is not a list of numbers")
     if array.dtype.kind == "f" and not isinstance(value, np.ndarray) and (np.abs(array) >= 2**53).any():
         return _without_rounding(np.array(value, object), array)
     return array
@@ -201,5 +221,5 @@ def _without_rounding(exact: Array, as_floats: Array) -> Array:
     if all(isinstance(item, int) and item >= 0 for item in items):
         return exact.astype(np.uint64)
     if any(isinstance(item, int) and float(item) != item for item in items):
-        raise BadRow("no one dtype holds all of the cell's numbers exactly")
+        raise BadRow.of("no-exact-dtype", "no one dtype holds all of the cell's numbers exactly")
     return as_floats

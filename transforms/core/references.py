@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from ...common import storage
 from . import files
 from .cells import WHOLE_FILE, Embedded, FileRef
+from .keywords import for_python
 from .rows import Problem
 
 
@@ -20,7 +21,7 @@ class ImageRef:
     content: FileRef | Embedded | None = field(default=None, repr=False, hash=False)
     source: str = field(default="", repr=False)  # The input and the line, for rejected.csv.
     position: int | None = field(default=None, repr=False)
-    rejection: Problem | None = field(default=None, repr=False)
+    rejection: Problem | None = field(default=None, repr=False, hash=False)
 
     def __str__(self) -> str:
         return self.name
@@ -33,7 +34,7 @@ class ImageRef:
     @property
     def problem(self) -> str | None:
         """Why its row could not be read. `WriteDataset` then lists the row as a reject."""
-        return self.rejection.reason if self.rejection else None
+        return for_python(self.rejection.reason.without_remedy) if self.rejection else None
 
     def read(self) -> bytes:
         """The bytes of its file or, for one row of an array file, of its values."""

@@ -9,6 +9,7 @@ import deflate
 import msgspec
 
 from ...common.errors import BadRow, DroppedRow, MissingFile
+from ...common.messages import Message
 from ...records.catalogue import Entry
 from .cells import Cell, FileRef, ObjectsCell
 from .objects import Objects
@@ -20,23 +21,16 @@ _MESSAGEPACK, _JSON = b"M", b"J"  # The first byte of what is serialised.
 class Problem(msgspec.Struct, array_like=True, frozen=True):
     """Why a row is bad."""
 
-    reason: str
+    reason: Message  # It has a remedy where the cause lies in the command.
     file: str = ""  # The file at fault.
     missing: bool = False  # The file is absent, which --skip-missing forgives.
-    remedy: str = ""  # What to change, where the cause lies in the command.
     dropped: bool = False  # The row was left out on purpose, by the user's own function or as a duplicate.
     duplicate: bool = False
 
-    @property
-    def with_remedy(self) -> str:
-        return f"{self.reason}. {self.remedy}" if self.remedy else self.reason
-
     @classmethod
     def of(cls, error: BadRow, file: str = "", column: str = "") -> Self:
-        reason = f"{column}: {error}" if column else str(error)
-        return cls(
-            reason, error.file or file, isinstance(error, MissingFile), error.remedy, isinstance(error, DroppedRow)
-        )
+        reason = error.message.after(column) if column else error.message
+        return cls(reason, error.file or file, isinstance(error, MissingFile), isinstance(error, DroppedRow))
 
 
 class OldRecord(msgspec.Struct, array_like=True):
@@ -44,11 +38,18 @@ class OldRecord(msgspec.Struct, array_like=True):
 
     entry: Entry
     split: str
-    path: str  # Of an uncompressed file that holds it.
+    path: str  # Of an uncompressed file that holds it. It is empty if the record left in an earlier update.
     offset: int
+    number: int  # Its place in the dataset, or else in removed.csv.
+    is_replaced: bool = False  # The input names its file, which now has other content.
+    is_named: bool = False  # A good row of the input takes its place.
+
+    @property
+    def is_gone(self) -> bool:
+        return not self.path
 
 
-class Match(msgspec.Struct, array_like=True):
+class RowContent(msgspec.Struct, array_like=True):
     """What --update and --duplicates drop find out about a row before it is encoded."""
 
     contents: list[str]  # A hash of each of its files.
@@ -56,6 +57,7 @@ class Match(msgspec.Struct, array_like=True):
     old_split: str = ""  # Where its image was before.
     old: OldRecord | None = None  # A record with the same image.
     is_old: bool = False  # That record is this very row's, and not just that of a copy.
+    is_kept: bool = False  # The row is only that record, which --append copies as it is.
 
 
 class Row(msgspec.Struct, array_like=True):
@@ -71,7 +73,7 @@ class Row(msgspec.Struct, array_like=True):
     origin: str = ""  # For a row of a PCollection, the input that `ReadInputs` read it from.
     extra: dict[str, object] | None = None  # The cells that are not stored, for --map-image to see.
     boxes: int = 0  # How many it had when it was read.
-    match: Match | None = None
+    match: RowContent | None = None
 
     @property
     def objects(self) -> Objects | None:

@@ -7,6 +7,7 @@ from typing import ClassVar, NamedTuple, Protocol
 
 from ...records.columns import Column
 from ...records.schema import Kind
+from . import names
 from .notes import Note
 from .rows import Problem
 
@@ -17,6 +18,8 @@ class SourceRow(NamedTuple):
     cells: dict[str, object]
     problem: Problem | None = None
     split: str = ""  # The split that its own folder names, in a listing.
+    opened: tuple[str, ...] = ()  # The paths of the files that went into it, other than those that its cells name.
+    repeat: int = 0  # Its place among the rows that a function made of one.
 
 
 class Piece(NamedTuple):
@@ -36,14 +39,17 @@ class SourceInfo:
     split: str = ""  # The split that its own name suggests.
     is_listing: bool = False  # Its rows are files that were found, and not files that someone named.
     is_schema: bool = False  # It stands for rows that are yet to come, and has only their columns.
-    has_rows: bool = True  # It is False for a source that only counts the files that are passed over.
+    layout: str = ""  # What it was recognised as.
+    has_class_folders: bool = False  # The folder of each piece is the label of its rows.
     pattern: str = ""  # The glob that found those files, relative to `root`.
     kinds: Mapping[str, Kind] = field(default_factory=dict)  # The kinds that the format itself states.
     classes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Likewise, the classes of a column.
-    inner_classes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # And those of a column's objects.
+    inner_classes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Likewise inside a nested column.
     stored_columns: Mapping[str, Column] = field(default_factory=dict)  # By name, if it is a dataset of ours.
     sample_piece: Piece | None = None  # Its rows will do for inferring columns, and are quicker to get than the first.
-    images_by_folder: Mapping[str, int] = field(default_factory=dict)  # The images that annotations should cover.
+    opened: tuple[str, ...] = ()  # The paths of the tables and annotation files that it reads.
+    images_in: str = ""  # The folder of its images, where that lies under `root`.
+    labels_in: str = ""  # The folder of its annotation files, where each image has one.
     delimiter: str = ""
     has_guessed_names: bool = False  # The file has no header, so its columns were named by their values.
     notes: tuple[Note, ...] = ()  # What was guessed in order to open it.
@@ -68,6 +74,11 @@ class Source(Protocol):
 
 def all_rows(source: Source) -> Iterator[SourceRow]:
     return (item for piece in source.pieces() for item in source.read(piece) if isinstance(item, SourceRow))
+
+
+def class_folders(source: Source) -> list[str]:
+    pieces = source.pieces() if source.info.has_class_folders else ()
+    return [names.composed(piece.folder.strip()) for piece in pieces if piece.folder]
 
 
 class ImageName(NamedTuple):
@@ -108,6 +119,7 @@ class Join(ABC):
     kinds: Mapping[str, Kind] = field(default_factory=dict)  # The kinds that the joined file states.
     classes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     notes: tuple[Note, ...] = ()
+    opened: tuple[str, ...] = ()  # The path of its table or array.
 
     by_name: ClassVar[bool] = True  # It matches by the name of the row's image, and not by position.
 

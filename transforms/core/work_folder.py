@@ -14,8 +14,9 @@ from ...common import storage
 from ...common.errors import ShardwrightError
 from ...common.text import printable
 from ...records.manifest import DUPLICATES, REJECTED, WORK_FOLDER
+from ...records.removed import Removed
 from .rows import Row, digest, pack, unpack
-from .work_items import Draft, Failure, History, Receipt, RejectedRow, Survey
+from .work_items import Draft, Failure, History, Receipt, RejectedRow, RemovedLists, Survey
 
 T = TypeVar("T")
 
@@ -28,6 +29,8 @@ _PARTS = "parts"  # The framed records of each part.
 _RECEIPTS = "receipts"
 _REJECTS = "rejects"  # The bad rows of each part.
 _DUPLICATES = "duplicates"  # The lines of duplicates.csv, by bucket.
+_PASSED_OVER = "passed_over"  # The lines of passed_over.csv, by partition.
+_REMOVED = "removed"  # The lines of removed.csv.
 _HISTORY = "history"  # The manifest and catalogue of the dataset that is being updated.
 _CRASHES = "crashes"  # The images that took a worker down.
 _DRAFT = "draft"
@@ -119,6 +122,25 @@ class WorkFolder:
 
     def load_duplicates(self, name: str) -> bytes:
         return self._require(f"{_DUPLICATES}/{name}", bytes)
+
+    def save_passed_over(self, files: list[tuple[str, str]]) -> str:
+        """Takes the input and the name of each file, and returns the name of their list."""
+        name = digest(packed := pack(files))
+        self._put(f"{_PASSED_OVER}/{name}", packed)
+        return name
+
+    def load_passed_over(self, name: str) -> list[tuple[str, str]]:
+        return self._require(f"{_PASSED_OVER}/{name}", list[tuple[str, str]])
+
+    def save_removed(self, lines: list[Removed]) -> RemovedLists:
+        if not lines:
+            return RemovedLists()
+        name = digest(packed := pack(lines))
+        self._put(f"{_REMOVED}/{name}", packed)
+        return RemovedLists(len(lines), (name,))
+
+    def load_removed(self, name: str) -> list[Removed]:
+        return self._require(f"{_REMOVED}/{name}", list[Removed])
 
     def save_history(self, history: History) -> None:
         self._save(f"{_HISTORY}/manifest", history, durable=True)

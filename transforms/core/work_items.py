@@ -4,7 +4,8 @@ from typing import Any
 
 import msgspec
 
-from ...records.manifest import Boxes, Changes, Duplicates, Rows
+from ...common.messages import Message
+from ...records.manifest import Boxes, Changes, Duplicates, PassedOver, Recipe, Rows
 from ...records.schema import ColumnEntry
 from .encoder import ObservedShape
 from .notes import CountedNotes
@@ -18,6 +19,17 @@ class History(msgspec.Struct):
     by_pixels: bool  # It has no catalogue, so its images are known by their stored pixels and not by their files.
 
 
+class PassedOverFiles(msgspec.Struct, frozen=True):
+    totals: PassedOver = PassedOver()
+    lists: tuple[str, ...] = ()  # The names under which their lines wait in the work folder.
+    notes: tuple[Message, ...] = ()
+
+
+class RemovedLists(msgspec.Struct, frozen=True):
+    lines: int = 0  # Of removed.csv.
+    names: tuple[str, ...] = ()  # Under these, they wait in the work folder.
+
+
 class Survey(msgspec.Struct):
     """What can be settled only after every row has been checked."""
 
@@ -28,14 +40,20 @@ class Survey(msgspec.Struct):
     rows: int
     rows_by_input: dict[int, int]
     splits: list[str]
+    split_spellings: dict[str, str]  # The new name of each split that joins another.
     classes: dict[str, list[str]]  # By column, in order of id.
     part_bits: dict[str, int]  # By split, how many bits of a row's hash choose its part.
     part_rows: int  # The rows in each part, when they are not shuffled.
-    buckets: int  # Into how many the records are dealt, in order to find duplicates.
+    buckets: int  # The number of hash partitions for finding duplicates.
     widened_columns: list[str]  # Those in which a later row needed a wider kind.
-    notes: list[str]
+    notes: list[Message]
     old_manifest_version: str  # The version of the manifest.json that was in the output, if one was.
+    passed_over: PassedOverFiles
     boxes: int
+    removed: RemovedLists
+    kept: int  # The rows that --append takes from the old dataset.
+    has_catalogue: bool
+    first_source_id: int  # Unless the images keep their own.
     keeps_source_ids: bool  # The annotations' own ids for their images are all distinct, and small enough.
 
 
@@ -50,11 +68,11 @@ class Receipt(msgspec.Struct):
     class_counts: dict[str, dict[int, int]]  # By column, then by class id.
     notes: CountedNotes
     entries: bytes  # The catalogue's `Entry` for each record, as JSON lines.
+    left_out: dict[int, list[tuple[str, str]]]  # That of each record, by the row's index, as `problems` is.
     # If every record lies whole in a local input, as for `reshard`, this has their paths and offsets, and the file
     # of frames is empty.
     places: list[tuple[str, int]] = msgspec.field(default_factory=list)
     reused: int = 0  # The records whose image came from the dataset that is being updated.
-    dropped_boxes: dict[int, list[str]] = msgspec.field(default_factory=dict)  # By the row's index, as `problems` is.
     box_counts: dict[str, int] = msgspec.field(default_factory=dict)
 
 
@@ -76,15 +94,20 @@ class Draft(msgspec.Struct):
     schema: list[ColumnEntry]
     class_counts: dict[str, dict[str, list[int]]]  # By split, then by column, then by class id.
     options: dict[str, Any]
-    notes: list[str]
+    notes: list[Message]
     tfds_files: list[str]
     boxes: Boxes | None
     duplicates: Duplicates | None
     update: Changes | None
+    passed_over: PassedOver
+    dropped_labels: int
+    removed: int
+    has_catalogue: bool
+    recipe: Recipe
 
 
 class Failure(msgspec.Struct):
     """Why a step stopped the build. Each runner mangles errors in its own way, so the launcher reads this instead."""
 
-    message: str
+    message: Message
     is_usage_error: bool

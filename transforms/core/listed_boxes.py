@@ -1,0 +1,105 @@
+"""Boxes that come from the user's own code in the form that the reader gives: `boxes`, with `labels` beside them."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from ...common.errors import BadRow
+from ...common.text import quoted
+from ...records import box_formats, png
+from ..images.outlines import Outline
+from .cells import Embedded
+from .objects import BOXES, MASKS, Box, Objects
+
+PER_OBJECT = ("labels", "is_crowd")
+_LEFT_OUT = "your function left it out"
+
+
+def has_listed_boxes(cells: Mapping[str, object]) -> bool:
+    return "labels" in cells and isinstance(cells.get(BOXES), list | np.ndarray)
+
+
+def as_objects(cells: Mapping[str, Any], classes: Sequence[str] = (), box_format: str = "xyxy") -> dict[str, object]:
+    """The same row, with its boxes as every source gives them. With `classes`, a whole number is an id among those."""
+    lists = {name: _as_list(cells[name]) for name in (BOXES, *PER_OBJECT) if cells.get(name) is not None}
+    has_masks = isinstance(cells.get(MASKS), list | np.ndarray)
+    if has_masks:
+        lists[MASKS] = list(cells[MASKS])
+    if "labels" not in lists or len({len(each) for each in lists.values()}) > 1:
+        counts = ", ".join(f"{len(lists.get(name, ()))} {name}" for name in dict.fromkeys((*lists, "labels")))
+        raise BadRow.of("object-lists-differ", "the lists of its objects differ in length: {counts}", counts=counts)
+    objects = Objects([], is_relative=box_formats.is_relative(box_format), is_upright=True)
+    for index, (numbers, label) in enumerate(zip(lists[BOXES], lists["labels"], strict=True)):
+        box = _box(_as_list(numbers), box_format)
+        box.label = class_name(label, classes)
+        box.is_crowd = "is_crowd" in lists and bool(lists["is_crowd"][index])
+        box.outline = index if has_masks else None
+        objects.boxes.append(box)
+    changed = {name: value for name, value in cells.items() if name not in PER_OBJECT} | {BOXES: objects.to_plain()}
+    if has_masks:
+        outlines = [_outline(np.asarray(mask)) for mask in lists[MASKS]]
+        changed[MASKS] = Embedded(msgspec.msgpack.encode(outlines)) if outlines else None
+    return changed
+
+
+def class_name(label: object, classes: Sequence[str]) -> str:
+    label = label.item() if isinstance(label, np.generic) else label
+    if type(label) is not int or not classes:
+        return "" if label is None else str(label)
+    if not 0 <= label < len(classes):
+        text = "the id {label} is not among the dataset's {count:,} classes"
+        raise BadRow.of("id-unknown", text, "Give a new class by its name.", label=label, count=len(classes))
+    return classes[label]
+
+
+def _as_list(value: object) -> list[Any]:
+    value = value.tolist() if isinstance(value, np.ndarray) else value
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _box(numbers: list[Any], box_format: str) -> Box:
+    try:
+        values = [float(each) for each in numbers]
+    except (TypeError, ValueError, OverflowError):
+        values = []
+    if len(values) != 4 or not all(abs(each) < 1e15 for each in values):
+        return Box(fault=f"its coordinates, {quoted(numbers)}, are not four numbers")
+    return Box(corners=box_formats.to_corners(values, box_format))
+
+
+def _outline(mask: np.ndarray[Any, Any]) -> Outline:
+    if mask.ndim != 2 or not mask.size or mask.dtype.kind not in "biuf":
+        raise BadRow.of(
+            "object-mask-shape", "an object's mask has the shape {shape}, not [H,W]", shape=list(mask.shape)
+        )
+    return Outline(png=png.encode_object((mask.shape[1], mask.shape[0]), 0, 0, (mask > 0).astype(np.uint8)))
+
+
+def boxes_in(cells: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Copies of a row's boxes, which stay as they are when a function changes the row."""
+    boxes = cells[BOXES].get("boxes") if isinstance(cells.get(BOXES), dict) else None
+    return [dict(box) for box in boxes if isinstance(box, dict)] if isinstance(boxes, list | tuple) else []
+
+
+def list_left_out(before: Sequence[dict[str, Any]], rows: Sequence[dict[str, Any]]) -> None:
+    """Puts the boxes that a function has left out back into its first row, as faults, so that they are listed."""
+
+    def identity(box: Mapping[str, Any]) -> str:
+        return repr(_box(_as_list(box.get("corners")), "xyxy").corners)
+
+    after = [box for cells in rows for box in boxes_in(cells)]
+    if len(after) >= len(before) or not isinstance(rows[0].get(BOXES), dict):
+        return
+    remaining, missing = Counter(map(identity, after)), []
+    for number, box in enumerate(before, 1):
+        remaining[identity(box)] -= 1
+        if remaining[identity(box)] < 0:
+            name = f"{box.get('name') or f'box {number}'} ({box.get('label', '')})"
+            missing.append({"corners": box.get("corners", (0, 0, 0, 0)), "name": name, "fault": _LEFT_OUT})
+    # A function that also moves the other boxes leaves no way to tell which are gone, but only how many.
+    if len(missing) > len(before) - len(after):
+        missing = [{"name": "a box", "fault": _LEFT_OUT}] * (len(before) - len(after))
+    rows[0][BOXES] = {**rows[0][BOXES], "boxes": [*boxes_in(rows[0]), *missing]}

@@ -1,0 +1,53 @@
+"""--from-path: columns that are read from the path of each row's image."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from ...common.text import tidy
+
+_WILDCARD = re.compile(r"(\*|\{[^{}/]*\})")
+
+
+def read_pattern(value: object) -> str:
+    """Reads the value of the option. Raises ValueError with the remedy."""
+    pattern = str(value).removeprefix("./")
+    columns = PathColumns(pattern).names
+    if not isinstance(value, str) or not columns or not all(columns) or re.search("[{}]", _WILDCARD.sub("", pattern)):
+        raise ValueError("it takes a path with columns' names in braces, as in '{label}/*'")
+    if len(set(columns)) < len(columns):
+        raise ValueError("it names a column twice")
+    if "**" in pattern:
+        raise ValueError("* stays inside one folder's name, and a pattern need match only the end of a path")
+    return pattern
+
+
+@dataclass(frozen=True)
+class PathColumns:
+    pattern: str
+    base: str = ""  # The folder that holds all inputs. A pattern sees only the part of a path below it.
+    are_optional: bool = False  # A path that does not match gives blanks, and no bad row.
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(tidy(token[1:-1]) for token in _WILDCARD.findall(self.pattern) if token != "*")
+
+    @cached_property
+    def _regex(self) -> re.Pattern[str]:
+        return re.compile("/".join(map(_step_regex, self.pattern.split("/"))), re.DOTALL)
+
+    def cells(self, path: str) -> dict[str, object] | None:
+        """Returns None if the path does not match."""
+        last_steps = path.split("/")[-self.pattern.count("/") - 1 :]
+        match = self._regex.fullmatch("/".join(last_steps))
+        return dict(zip(self.names, match.groups(), strict=True)) if match else None
+
+
+def _step_regex(step: str) -> str:
+    start, *rest = _WILDCARD.split(step)
+    pieces = [
+        ("[^/]*?" if wildcard == "*" else "([^/]+?)") + re.escape(following)
+        for wildcard, following in zip(rest[::2], rest[1::2], strict=True)
+    ]
+    # The first fit of each wildcard but the last is final. Trying others could not help, and could take very long.
+    return re.escape(start) + "".join(f"(?>{piece})" for piece in pieces[:-1]) + "".join(pieces[-1:])
