@@ -4,11 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..core import names
+from ...core import names
 
 _SEPARATOR = re.compile(r"[_.\- ]")
-_MASK_WORD = r"(?:masks?|seg|segmentation|gt|labels?|annotation|trimap)"
-_MASK_NAME = re.compile(rf"{_MASK_WORD}[_\- ].*|.*[_.\- ]{_MASK_WORD}", re.IGNORECASE | re.DOTALL)
+_MASK_NAME = re.compile(rf"(?:{names.MASK_WORDS})[_\- ].*|.*[_.\- ](?:{names.MASK_WORDS})", re.IGNORECASE | re.DOTALL)
 
 
 class Globs(NamedTuple):
