@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import cache
 from typing import IO, Protocol
 
@@ -11,17 +11,17 @@ from ..compression import BLOCK_BYTES
 from ..errors import UsageError
 from ..text import printable
 from . import archives
-from .listing import Entry, Info
+from .listing import FolderEntry, Info
 from .local import LocalStore
 
-__all__ = ["Entry", "Info"]
+__all__ = ["FolderEntry", "Info"]
 
 
 class Store(Protocol):
     def stat(self, path: str) -> Info | None: ...
     def stat_all(self, paths: Sequence[str]) -> list[Info | None]: ...
     def is_folder(self, path: str) -> bool: ...
-    def entries(self, folder: str, file_endings: tuple[str, ...]) -> Iterator[Entry]: ...
+    def entries(self, folder: str, file_endings: tuple[str, ...]) -> Iterator[FolderEntry]: ...
     def read(self, path: str, offset: int, length: int | None) -> bytes: ...
     def open_read(self, path: str) -> io.BufferedReader: ...
     def create(self, path: str, staging: str | None, durable: bool) -> AbstractContextManager[IO[bytes]]: ...
@@ -83,6 +83,11 @@ def open_tar(path: str) -> IO[bytes]:
     return archives.open_tar(path, _store(path))
 
 
+def open_archives() -> list[str]:
+    """The path of the top folder of each archive that this process has opened."""
+    return [path + archives.MARK for path in _ARCHIVES.open_paths()]
+
+
 def close_archives() -> None:
     """Frees their listings and their inflated copies."""
     _ARCHIVES.close_all()
@@ -131,7 +136,7 @@ def is_folder(path: str) -> bool:
     return _store(path).is_folder(path)
 
 
-def entries(folder: str, file_endings: tuple[str, ...] = ()) -> Iterator[Entry]:
+def entries(folder: str, file_endings: tuple[str, ...] = ()) -> Iterator[FolderEntry]:
     """What is directly inside a folder, in no set order. A link with one of the endings is taken for a file unseen."""
     return _store(folder).entries(folder, file_endings)
 
@@ -168,6 +173,17 @@ def create(path: str, *, staging: str | None = None, durable: bool = False) -> A
 def write(path: str, blocks: Callable[[], Iterable[bytes]], *, staging: str | None = None) -> None:
     """The same as a durable `create`, for a file of any size. `blocks` is called again if an upload starts again."""
     _store(path).write(path, blocks, staging)
+
+
+def keep_copy(path: str, copy: str) -> None:
+    """The copy outlives the file's deletion or replacement. On a disk that has hard links, it takes no room."""
+    delete(copy)
+    if not is_remote(path):
+        os.makedirs(os.path.dirname(copy), exist_ok=True)
+        with suppress(OSError):
+            os.link(path, copy)
+            return
+    write(copy, lambda: blocks(path))
 
 
 def delete(path: str) -> None:

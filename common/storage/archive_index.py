@@ -9,7 +9,7 @@ from typing import IO, NamedTuple
 from .. import limits
 from ..errors import ShardwrightError
 from ..text import printable, quoted
-from .listing import Entry
+from .listing import FolderEntry
 
 _STORED, _DEFLATED = zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED
 _ENCRYPTED = 1  # A bit of a zip member's flags.
@@ -27,7 +27,7 @@ class Index:
     def __init__(self, path: str) -> None:
         self.path = path
         self.members: dict[str, Member] = {}
-        self.folders: dict[str, list[Entry]] = {"": []}
+        self.folders: dict[str, list[FolderEntry]] = {"": []}
 
     def error(self, problem: str) -> ShardwrightError:
         return ShardwrightError(f"{printable(self.path)}: {problem}")
@@ -49,16 +49,16 @@ class Index:
             raise self.error(f"it has more than the limit of {limits.ARCHIVE_MEMBERS:,} members. Pack several.")
         if member:
             self.members[name] = member
-            self._folder(name.rpartition("/")[0]).append(Entry(steps[-1], False))
+            self._folder(name.rpartition("/")[0]).append(FolderEntry(steps[-1], False))
         else:
             self._folder(name)
 
-    def _folder(self, name: str) -> list[Entry]:
+    def _folder(self, name: str) -> list[FolderEntry]:
         if name not in self.folders:
             if name in self.members:
                 raise self.error(f"{quoted(name)} is both a folder and a file or link. Pack it again.")
             parent, _, own_name = name.rpartition("/")
-            self._folder(parent).append(Entry(own_name, True))
+            self._folder(parent).append(FolderEntry(own_name, True))
             self.folders[name] = []
         return self.folders[name]
 
@@ -110,5 +110,14 @@ def tar_members(index: Index, file: IO[bytes]) -> Iterator[tarfile.TarInfo]:
             raise index.damaged("it does not end as a tar file does")
         if any(block.strip(b"\0") for block in iter(lambda: file.read(1 << 20), b"")):
             raise index.error("more follows the end of its first tar file, as after `cat`. Name each of the tar files.")
+        if not _is_padding(file.tell() - end, file.tell()):
+            raise index.damaged(f"its last {file.tell() - end:,} bytes are zeros, where members may have been")
     except (tarfile.TarError, ValueError, OverflowError, RecursionError) as error:
         raise index.damaged(error) from None
+
+
+def _is_padding(zeros: int, size: int) -> bool:
+    """A tar file ends in two empty blocks, and is then filled up to a whole record, whose size its writer chooses."""
+    record_sizes = (tarfile.RECORDSIZE, 126 * tarfile.BLOCKSIZE, *(1 << bits for bits in range(9, 25)))
+    filling = zeros - 2 * tarfile.BLOCKSIZE
+    return filling < tarfile.RECORDSIZE or any(size % record == 0 and filling < record for record in record_sizes)

@@ -19,7 +19,7 @@ import deflate
 
 from .. import compression, limits
 from .archive_index import Index, Member, index_tar, index_zip
-from .listing import Entry, Info
+from .listing import FolderEntry, Info
 from .range_reader import RangeReader
 
 if TYPE_CHECKING:
@@ -171,6 +171,9 @@ class ArchiveStore:
         self._store_of = store_of
         self._open: dict[str, _Archive] = {}
 
+    def open_paths(self) -> list[str]:
+        return list(self._open)
+
     def close_all(self) -> None:
         self._open.clear()
 
@@ -207,7 +210,7 @@ class ArchiveStore:
             return False
         return name in archive.index.folders
 
-    def entries(self, folder: str, file_endings: tuple[str, ...]) -> Iterator[Entry]:
+    def entries(self, folder: str, file_endings: tuple[str, ...]) -> Iterator[FolderEntry]:
         archive, name = self._locate(folder)
         return iter(archive.index.folders.get(name, ()))
 

@@ -13,7 +13,7 @@ from http import HTTPStatus
 from itertools import chain
 from typing import IO, Any, NamedTuple, Protocol, TypeVar
 
-from .listing import Entry, Info
+from .listing import FolderEntry, Info
 from .range_reader import RangeReader
 
 THREADS = 32
@@ -177,11 +177,11 @@ class CloudStore:
                 return False  # Its objects can be read by name, which is all that a manifest needs.
             raise
 
-    def entries(self, folder: str, file_endings: tuple[str, ...] = ()) -> Iterator[Entry]:
+    def entries(self, folder: str, file_endings: tuple[str, ...] = ()) -> Iterator[FolderEntry]:
         for page in self._pages(folder):
-            yield from (Entry(key.rpartition("/")[2], False) for key in page.files if not key.endswith("/"))
+            yield from (FolderEntry(key.rpartition("/")[2], False) for key in page.files if not key.endswith("/"))
             names = (prefix[:-1].rpartition("/")[2] for prefix in page.folders)
-            yield from (Entry(name, True) for name in names if name)
+            yield from (FolderEntry(name, True) for name in names if name)
 
     def read(self, path: str, offset: int, length: int | None) -> bytes:
         try:

@@ -9,6 +9,6 @@ class Info(NamedTuple):
     regular: bool = True  # It is not a folder, a pipe, a device or a loop of links.
 
 
-class Entry(NamedTuple):
+class FolderEntry(NamedTuple):
     name: str
     is_folder: bool

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from threading import Thread
 from typing import IO
 
-from .listing import Entry, Info
+from .listing import FolderEntry, Info
 
 _NOTHING_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG)
 _DELETING_THREADS = 16
@@ -75,13 +75,17 @@ class LocalStore:
     def is_folder(self, path: str) -> bool:
         return os.path.isdir(path)
 
-    def entries(self, folder: str, file_endings: tuple[str, ...]) -> Iterator[Entry]:
+    def entries(self, folder: str, file_endings: tuple[str, ...]) -> Iterator[FolderEntry]:
         with os.scandir(folder) as found:
             for entry in found:
-                if entry.is_symlink():
-                    yield Entry(entry.name, not entry.name.lower().endswith(file_endings) and os.path.isdir(entry.path))
+                if entry.is_file(follow_symlinks=False):
+                    yield FolderEntry(entry.name, False)
+                elif entry.is_symlink():
+                    yield FolderEntry(
+                        entry.name, not entry.name.lower().endswith(file_endings) and os.path.isdir(entry.path)
+                    )
                 else:
-                    yield Entry(entry.name, entry.is_dir())
+                    yield FolderEntry(entry.name, entry.is_dir())
 
     def read(self, path: str, offset: int, length: int | None) -> bytes:
         descriptor, size = _open_regular(path)

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ...common import storage
-from ...common.errors import Suggestion
 from ...records import splits
 from ..core import names
 from ..core.options import Options
@@ -24,23 +23,11 @@ class Candidate:
     stated_split: str = ""
     named_as: str = ""  # The input on the command line that led to it.
     found_in: str = ""  # The folder that was searched for it, if the user did not name it.
+    pattern: str = ""  # The glob that matched it, relative to `found_in`.
     folder_split: str | None = None  # Set where its folder decides its split, whatever its own name says.
     member: str = ""  # What follows a # in its name, such as a workbook's sheet.
-
-    @property
-    def insists_on_classes(self) -> bool:
-        """The user has said that the folders are classes, so their names raise no doubt."""
-        return "label" in self.options.column
-
-    @property
-    def insists_on_images(self) -> bool:
-        return "image" in self.options.column
-
-    def insist_on_classes(self) -> Suggestion:
-        return Suggestion("If they really are classes", options={"column": {"label": "class"}})
-
-    def insist_on_images(self, purpose: str) -> Suggestion:
-        return Suggestion(purpose, options={"column": {"image": "image"}})
+    has_other_inputs: bool = False
+    joined: tuple[str, ...] = ()  # The paths that --join names.
 
     @property
     def folder(self) -> str:
@@ -81,8 +68,9 @@ def _split_named(folder: str) -> str:
 
 
 class InputFormat(NamedTuple):
+    name: str  # What the start of a build calls it.
     recognises: Callable[[Candidate], bool]
-    # It gives sources, or else what lies inside a folder, for other formats to open.
+    # It gives sources, or else the files inside it, for other formats to open.
     open: Callable[[Sequence[Candidate]], Iterator[Source | Candidate]]
     # Files of this format make a source only together, so `open` gets all of a split's at once. Otherwise it gets one.
     opens_together: bool = False

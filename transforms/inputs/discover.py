@@ -2,24 +2,32 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 from ...common import storage
-from ...common.errors import ShardwrightError
+from ...common.errors import ShardwrightError, UsageError
+from ...common.messages import Message
 from ...common.storage import patterns
 from ...common.text import printable
 from ...records import splits
 from ..core import names
+from ..core.job import Scope
+from ..core.join_requests import join_path
 from ..core.options import Options
 from ..core.source import Source
-from . import image_files, tables, workbooks
+from . import globs, image_files
 from .candidate import Candidate, InputFormat
-from .columns import with_changed_columns
+from .detection import voc
 from .detection.box_tables import with_boxes
-from .formats import FORMATS
-from .mask_folders import check_for_masks_among_inputs
+from .detection.shared_images import sharing_images
+from .formats import format_of
+from .layouts import among_inputs
+from .layouts.opening import WHOLE_FOLDER_GLOBS, OpenedFolder, folder_in_archive, open_folder, open_glob_as_folder
+from .packed import datasets, webdataset
+from .reshape import with_changed_columns
+from .tables import in_memory, workbooks
 
 
 class NamedInput(NamedTuple):
@@ -42,46 +50,169 @@ class OpenedSource(NamedTuple):
     source: Source
 
 
-def open_inputs(inputs: Sequence[NamedInput], output: str, options: Options) -> list[OpenedSource]:
-    opened: list[OpenedSource] = []
-    waiting: dict[tuple[str, InputFormat], list[Candidate]] = {}
+@dataclass
+class OpenedInputs:
+    sources: list[OpenedSource] = field(default_factory=list)
+    scopes: list[Scope] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)  # The paths of the files that were opened as sources.
+    notes: list[Message] = field(default_factory=list)
+    base: str = ""  # The folder that holds all inputs, with a slash at its end.
 
-    def add(split: str, item: Source | Candidate, options: Options = options) -> None:
-        if not isinstance(item, Candidate):
-            opened.append(OpenedSource(split, with_boxes(with_changed_columns(item, options), options)))
-            return
-        input_format = next(each for each in FORMATS if each.recognises(item))
-        if input_format.opens_together:
-            waiting.setdefault((split, input_format), []).append(item)
-        else:
-            for inner in input_format.open([item]):
-                add(split, inner, item.options)
 
+def open_inputs(inputs: Sequence[NamedInput], output: str, options: Options) -> OpenedInputs:
+    opener = _Opener(options)
     split_by_path = _splits_in_paths(inputs)
-    folders_named: list[Candidate] = []
+    joined = [storage.input_path(join_path(written)) for written in options.join]
     for split, path_or_table in inputs:
-        if isinstance(path_or_table, str):
-            named = Candidate(
-                name=path_or_table,
-                path=storage.absolute(path_or_table),
-                is_folder=False,
-                options=options,
-                output=output,
-                stated_split=split,
-                named_as=path_or_table,
-                folder_split=split_by_path.get(path_or_table) or None,
+        if not isinstance(path_or_table, str):
+            opener.add(split, in_memory.open_table(path_or_table, () if options.boxes else options.select))
+            continue
+        named = Candidate(
+            name=path_or_table,
+            path=storage.absolute(path_or_table),
+            is_folder=False,
+            options=options,
+            output=output,
+            stated_split=split,
+            named_as=path_or_table,
+            folder_split=split_by_path.get(path_or_table) or None,
+            has_other_inputs=len(inputs) > 1,
+            joined=tuple(joined),
+        )
+        opener.look_up(named)
+    return opener.finish()
+
+
+class _Opener:
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._opened = OpenedInputs()
+        self._waiting: dict[tuple[str, InputFormat], list[Candidate]] = {}
+        self._folders: list[Candidate] = []
+        self._bases: list[str] = []
+        self._has_folders = False
+
+    def look_up(self, named: Candidate) -> None:
+        """Opens what a name on the command line stands for: a file, a folder, or the matches of a glob."""
+        info = storage.stat(named.path)
+        if info is None:
+            named = replace(named, path=storage.input_path(named.path))
+            info = storage.stat(named.path)
+        if info and info.regular:
+            self._add_named(named)
+        elif storage.is_folder(named.path):
+            self._add_named(replace(named, is_folder=True))
+        elif info:
+            raise ShardwrightError(
+                f"{printable(named.name)} is neither a regular file nor a folder. Save its content as a file."
             )
-            for found in _look_up(named):
-                add(split, found)
-                if isinstance(found, Candidate) and found.is_folder:
-                    folders_named.append(found)
+        elif book_and_sheet := workbooks.sheet_named_in(named.path):
+            self._add_named(replace(named, path=book_and_sheet[0], member=book_and_sheet[1]))
+        elif patterns.is_pattern(named.path):
+            self._add_glob(named)
+        elif named.name.isdecimal() and (size := self._options.resize.get("")):
+            text = "{name} is not an input, and {--resize} takes one word"
+            remedy = "Write {--resize:{width}x{name}} for the width and the height."
+            raise UsageError.of("resize-two-words", text, remedy, name=named.name, width=size[0])
         else:
-            add(split, tables.open_table(path_or_table, () if options.boxes else options.select))
-    check_for_masks_among_inputs(folders_named)
-    for (split, input_format), candidates in waiting.items():
-        for source in input_format.open(candidates):
-            add(split, source)
-    return opened
+            raise ShardwrightError(f"{printable(named.name)} does not exist. Check the path.")
+
+    def _add_glob(self, glob: Candidate) -> None:
+        root, pattern = patterns.split(glob.path)
+        self._bases.append(root)
+        folder = replace(glob, name=storage.near(root), path=root, is_folder=True)
+        if (
+            pattern in WHOLE_FOLDER_GLOBS
+            and storage.is_folder(root)
+            and (found := open_glob_as_folder(folder, pattern))
+        ):
+            self._add_folder(folder, found)
+            return
+        self._opened.scopes.append(Scope(glob.name, root, pattern))
+        matched = globs.look_through(root, pattern)
+        for path in matched.folders:
+            each = replace(
+                glob,
+                name=storage.near(path),
+                path=path,
+                is_folder=True,
+                has_other_inputs=glob.has_other_inputs or len(matched.folders) > 1,
+            )
+            if matched.reads_folders:
+                self._add_named(each)
+            else:
+                self._opened.scopes.append(Scope(each.name, path))
+        if matched.reads_images:
+            self.add(glob.stated_split, image_files.open_glob(glob, root, pattern))
+        for path in matched.files:
+            self._add_named(replace(glob, name=path, path=path, found_in=root, pattern=pattern, has_other_inputs=True))
+        if not (matched.reads_images or matched.files or matched.folders):
+            raise ShardwrightError(f"nothing matches {printable(glob.name)}. Check the pattern.")
+
+    def _add_named(self, named: Candidate) -> None:
+        if storage.is_archive(named.path) and not named.is_folder and not webdataset.FORMAT.recognises(named):
+            self._opened.files.append(named.path)
+            named = folder_in_archive(named)
+        self._bases.append(named.path if named.is_folder else named.folder)
+        if named.is_folder and not datasets.FORMAT.recognises(named):
+            self._folders.append(named)
+            self._add_folder(named, open_folder(named))
+        else:
+            self.add(named.stated_split, named)
+
+    def _add_folder(self, folder: Candidate, found: OpenedFolder) -> None:
+        self._has_folders = True
+        self._opened.scopes.append(Scope(folder.name, folder.path))
+        self._opened.notes += found.notes
+        for item in found.items:
+            self.add(folder.stated_split, item)
+
+    def add(self, split: str, item: Source | Candidate) -> None:
+        if not isinstance(item, Candidate):
+            self._add_source(split, item, self._options)
+        elif (input_format := format_of(item)).opens_together:
+            self._waiting.setdefault((split, input_format), []).append(item)
+        else:
+            self._open(split, input_format, [item])
+
+    def _open(self, split: str, input_format: InputFormat, files: Sequence[Candidate]) -> None:
+        # The rows of these formats name their own files, of which there may be too many for a job to hold.
+        if input_format not in (voc.FORMAT, image_files.FORMAT):
+            self._opened.files += (file.path for file in files)
+        for item in input_format.open(files):
+            if isinstance(item, Candidate):
+                self.add(split, item)
+            else:
+                info = replace(item.info, layout=item.info.layout or input_format.name)
+                self._add_source(split, replace(item, info=info), files[0].options)  # type: ignore[type-var]
+
+    def _add_source(self, split: str, source: Source, options: Options) -> None:
+        self._opened.sources.append(OpenedSource(split, with_boxes(with_changed_columns(source, options), options)))
+
+    def _heeds_layout(self, layout: str) -> bool:
+        """A file is known by its content, and --layout may only agree with that."""
+        recognised = " ".join(source.info.layout.lower() for _, source in self._opened.sources)
+        return (
+            self._has_folders
+            or layout in ("metadata", "data")
+            or layout.removesuffix("es").partition("-")[0] in recognised
+        )
+
+    def finish(self) -> OpenedInputs:
+        opened, options = self._opened, self._options
+        among_inputs.check_for_masks(self._folders, options)
+        for (split, input_format), files in self._waiting.items():
+            self._open(split, input_format, files)
+        if options.layout and not self._heeds_layout(options.layout):
+            text = "{--layout:{layout}} says what a folder or an archive is, and no input is one"
+            raise UsageError.of(
+                "layout-unused", text, "Name the folder, or leave that option out.", layout=options.layout
+            )
+        among_inputs.check_splits_share_classes([source for split, source in opened.sources if not split], options)
+        shared = sharing_images([(split or source.info.split, source) for split, source in opened.sources], options)
+        opened.sources = [each._replace(source=source) for each, source in zip(opened.sources, shared, strict=True)]
+        opened.base = "/".join([*names.shared_steps(self._bases), ""]) if self._bases else ""
+        return opened
 
 
 def _splits_in_paths(inputs: Sequence[NamedInput]) -> dict[str, str]:
@@ -98,43 +229,3 @@ def _splits_in_paths(inputs: Sequence[NamedInput]) -> dict[str, str]:
         for path, own_steps in steps.items()
         if "*" in path or storage.is_folder(storage.absolute(path))
     }
-
-
-def _look_up(named: Candidate) -> Iterator[Source | Candidate]:
-    """What a name on the command line stands for: a file, a folder, or the matches of a glob."""
-    info = storage.stat(named.path)
-    if info is None:
-        named = replace(named, path=storage.input_path(named.path))
-        info = storage.stat(named.path)
-    if info and info.regular:
-        yield named
-    elif storage.is_folder(named.path):
-        yield replace(named, is_folder=True)
-    elif info:
-        raise ShardwrightError(
-            f"{printable(named.name)} is neither a regular file nor a folder. Save its content as a file."
-        )
-    elif book_and_sheet := workbooks.sheet_named_in(named.path):
-        path, sheet = book_and_sheet
-        yield replace(named, path=path, member=sheet)
-    elif patterns.is_pattern(named.path):
-        yield from _matches(named)
-    else:
-        raise ShardwrightError(f"{printable(named.name)} does not exist. Check the path.")
-
-
-def _matches(glob: Candidate) -> Iterator[Source | Candidate]:
-    root, pattern = patterns.split(glob.path)
-    paths = []
-    for name in patterns.matches(root, pattern):
-        if names.is_image(name):
-            # There may be millions, so workers list them again and the launcher keeps none.
-            yield from image_files.open_glob(glob, root, pattern)
-            return
-        paths.append(storage.join(root, name))
-    if not paths and (folders := patterns.expand(glob.path, of_folders=True)):
-        yield from (replace(glob, name=storage.near(folder), path=folder, is_folder=True) for folder in folders)
-    elif not paths:
-        raise ShardwrightError(f"nothing matches {printable(glob.name)}. Check the pattern.")
-    for path in paths:
-        yield replace(glob, name=path, path=path, found_in=root)

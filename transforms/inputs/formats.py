@@ -1,29 +1,16 @@
-"""The input formats. A new one is a module in this folder, and a line here."""
+"""The formats of files. A new one is a module in one of the subfolders, and a line here."""
 
-from . import (
-    archives,
-    arrays,
-    datasets,
-    delimited,
-    examples,
-    folders,
-    image_files,
-    json_rows,
-    metadata_folders,
-    parquet,
-    webdataset,
-    workbooks,
-)
+from . import image_files
+from .candidate import Candidate, InputFormat
 from .detection import coco, voc, yolo
+from .packed import arrays, datasets, examples, webdataset
+from .tables import delimited, json_rows, parquet, workbooks
 
-# The first that recognises a file or folder opens it.
+# The first that recognises a file opens it.
 FORMATS = (
     datasets.FORMAT,
-    metadata_folders.FORMAT,
-    folders.FORMAT,  # It takes any folder.
     image_files.FORMAT,
     webdataset.FORMAT,
-    archives.FORMAT,
     examples.FORMAT,
     arrays.FORMAT,
     workbooks.FORMAT,
@@ -34,3 +21,7 @@ FORMATS = (
     json_rows.FORMAT,
     delimited.FORMAT,  # It takes any file.
 )
+
+
+def format_of(file: Candidate) -> InputFormat:
+    return next(each for each in FORMATS if each.recognises(file))

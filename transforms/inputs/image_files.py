@@ -3,15 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from ...common import storage
 from ...common.storage import patterns
 from ...records import splits
+from ...records.columns.labels import ClassColumn
 from ...records.columns.pictures import ImageColumn
 from ...records.schema import Kind
 from ..core import names
 from ..core.notes import Note
 from ..core.source import Piece, Source, SourceInfo, SourceRow
 from .candidate import Candidate, InputFormat
-from .listing import PASSED_OVER, is_visible_image
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,8 @@ class GlobSource:
 
     def read(self, piece: Piece) -> Iterator[SourceRow | Note]:
         for path in patterns.matches(self.info.root, self.info.pattern):
-            if is_visible_image(path):
-                yield SourceRow(None, {"image": path}, split=splits.named_in_folders(path))
-            elif not names.is_clutter(names.base_name(path), is_folder=False):
-                yield Note(PASSED_OVER, path)
+            if names.is_visible_image(path):
+                yield _row(self.info, path)
 
 
 @dataclass(frozen=True)
@@ -39,21 +38,34 @@ class NamedFilesSource:
 
     def read(self, piece: Piece) -> Iterator[SourceRow]:
         for path in self.files:
-            yield SourceRow(None, {"image": path}, split=splits.named_in_folders(path))
+            yield _row(self.info, path)
 
 
-def _info(name: str, root: str, pattern: str = "") -> SourceInfo:
-    return SourceInfo(name, root, ("image",), is_listing=True, pattern=pattern, kinds={"image": Kind(ImageColumn)})
+def _row(info: SourceInfo, path: str) -> SourceRow:
+    cells: dict[str, object] = {"image": path}
+    if "label" in info.fields:
+        cells["label"] = names.base_name(storage.join(info.root, path).rpartition("/")[0])
+    return SourceRow(None, cells, split=splits.named_in_folders(path))
 
 
-def open_glob(glob: Candidate, root: str, pattern: str) -> Iterator[Source]:
-    yield GlobSource(replace(_info(glob.name, root, pattern), split=glob.folder_split or ""))
+def _info(first: Candidate, name: str, root: str, pattern: str = "") -> SourceInfo:
+    """With --layout classes, each image's own folder is its class."""
+    kinds, layout = {"image": Kind(ImageColumn)}, "plain images"
+    if first.options.layout == "classes":
+        kinds["label"], layout = Kind(ClassColumn), "class folders"
+    return SourceInfo(name, root, tuple(kinds), is_listing=True, layout=layout, pattern=pattern, kinds=kinds)
+
+
+def open_glob(glob: Candidate, root: str, pattern: str) -> Source:
+    return GlobSource(replace(_info(glob, glob.name, root, pattern), split=glob.folder_split or ""))
 
 
 def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
     paths = sorted(candidate.path for candidate in candidates)
     root = "/".join(names.shared_steps([path.rpartition("/")[0] for path in paths]))
-    yield NamedFilesSource(_info(root, root or "/"), tuple(path[len(root) :].lstrip("/") for path in paths))
+    yield NamedFilesSource(
+        _info(candidates[0], root, root or "/"), tuple(path[len(root) :].lstrip("/") for path in paths)
+    )
 
 
-FORMAT = InputFormat(lambda candidate: names.is_image(candidate.path), _open, opens_together=True)
+FORMAT = InputFormat("plain images", lambda candidate: names.is_image(candidate.path), _open, opens_together=True)

@@ -1,0 +1,75 @@
+"""Doubts that only several inputs, or several splits, together can raise."""
+
+from collections.abc import Sequence
+
+from ....common.errors import Suggestion, UnclearInput
+from ....common.messages import Message
+from ....common.text import some_of
+from ....records import splits
+from ...core import names
+from ...core.options import Options
+from ...core.source import Source, class_folders
+from ..candidate import Candidate
+from .image_sets import AS_CLASSES, WITHOUT_LABELS
+from .masks import holds_masks_of
+
+
+def check_for_masks(folders: Sequence[Candidate], options: Options) -> None:
+    """For a command such as `build images masks`."""
+    if options.layout or options.column.keys() & {"image", "label"}:
+        return
+    for masks in (each for each in folders if names.mentions_masks(names.base_name(each.path))):
+        for images in folders:
+            is_beside = images.folder == masks.folder and _likely_split(images) == _likely_split(masks)
+            if (
+                is_beside
+                and not names.mentions_masks(names.base_name(images.path))
+                and holds_masks_of(masks.path, images.path, masks.output)
+            ):
+                text = "{masks} seems to hold the masks of {images}, and they would be stored as photos."
+                problem = Message.error("masks-in-folders", text, masks=masks.name, images=images.name)
+                raise UnclearInput(
+                    problem,
+                    [
+                        _joining(masks, images, folders),
+                        Suggestion("If they really are photos", options={"column": {"image": "image"}}),
+                    ],
+                )
+
+
+def _joining(masks: Candidate, images: Candidate, folders: Sequence[Candidate]) -> Suggestion:
+    split = images.stated_split or images.split
+    join = f"{split}=mask={masks.name}" if split else f"mask={masks.name}"
+    pairing = Suggestion("To pair images with masks", options={"join": [join]}, becomes_a_join=masks.name)
+    if masks.name == masks.named_as:
+        return pairing
+    # A glob has found the masks, and gives way to its other matches.
+    other_matches = [each.name for each in folders if each.named_as == masks.named_as and each is not masks]
+    return pairing._replace(replaces=masks.named_as, inputs=tuple(other_matches))
+
+
+def _likely_split(folder: Candidate) -> str:
+    return folder.stated_split or folder.split or splits.named_in(names.base_name(folder.path)) or "train"
+
+
+def check_splits_share_classes(sources: Sequence[Source], options: Options) -> None:
+    """Folders that differ from split to split are more likely cities, patients or videos than classes."""
+    guessed = [source for source in sources if source.info.has_class_folders and source.info.split]
+    if len(guessed) < 2 or options.layout or "label" in options.column or options.labels or options.map:
+        return
+    first, *others = sorted(guessed, key=lambda source: not source.info.split.startswith("train"))
+    first_classes = class_folders(first)
+    for other in others:
+        classes = class_folders(other)
+        if other.info.split != first.info.split and set(classes).isdisjoint(first_classes):
+            problem = Message.error(
+                "splits-share-no-class",
+                "in {input}, the folders of {first} ({first_names}) and of {other} ({other_names}) would become "
+                "classes, but they share none.",
+                input=first.info.name,
+                first=first.info.split,
+                first_names=some_of(first_classes, 3),
+                other=other.info.split,
+                other_names=some_of(classes, 3),
+            )
+            raise UnclearInput(problem, [WITHOUT_LABELS, AS_CLASSES])

@@ -1,0 +1,125 @@
+"""The one function that chooses among the readings of a folder."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from ....common.errors import ShardwrightError, Suggestion, UnclearInput, UsageError
+from ....common.messages import Message
+from ....common.text import some_of
+from ...core import names
+from . import boxes, class_folders, data_files, masks, tables
+from .image_sets import WITHOUT_LABELS
+from .inventory import Inventory
+from .reading import Evidence, Layout, Reading
+
+LAYOUTS: Mapping[str, Layout] = {
+    "classes": class_folders.class_readings,
+    "images": class_folders.image_readings,
+    "masks": masks.readings,
+    "metadata": tables.readings,
+    "data": data_files.readings,
+    "coco": boxes.coco_readings,
+    "voc": boxes.voc_readings,
+    "yolo": boxes.yolo_readings,
+    "roboflow-csv": boxes.roboflow_readings,
+}
+_OF_BOXES_OR_MASKS = ("masks", "coco", "voc", "yolo", "roboflow-csv")
+
+
+def propose(inventory: Inventory) -> list[Reading]:
+    """The readings that the options leave open, strongest first. The order of the layouts makes no difference."""
+    options = inventory.root.options
+    asked = dict.fromkeys(LAYOUTS, False)  # By name, whether the user insists on it.
+    if options.layout:
+        asked = {"yolo" if options.layout.startswith("yolo") else options.layout: True}
+    elif options.from_path or (options.select and options.rename.get("label", "label") not in options.select):
+        asked["images"] = True
+        del asked["classes"]
+    elif "label" in options.column:
+        asked["classes"] = True
+    if not options.layout and options.column.keys() & {"image", "label"}:
+        # Before there was --layout, declaring one of these columns was the way to ask for no annotations.
+        asked = {name: insists for name, insists in asked.items() if name not in _OF_BOXES_OR_MASKS}
+    readings = [reading for name, insists in asked.items() for reading in LAYOUTS[name](inventory, insists)]
+    return sorted(readings, key=lambda each: (-each.evidence, each.layout, each.claims, each.files))
+
+
+def choose(inventory: Inventory, readings: Sequence[Reading]) -> list[Reading]:
+    """Stronger evidence beats weaker, and readings with separate claims are combined. Equals stop the build."""
+    chosen: list[Reading] = []
+    tied: list[Reading] = []
+    for reading in readings:
+        rivals = [each for each in chosen if each.overlaps(reading)]
+        if not rivals:
+            chosen.append(reading)
+        elif all(each.evidence == reading.evidence for each in rivals):
+            tied += (each for each in [*rivals, reading] if each not in tied)
+    if not chosen:
+        raise _nothing_to_read(inventory)
+    if tied:
+        ways = some_of(_names_of(tied))
+        text = "{input} can be read in several ways that may be for the same images: {ways}. Say which."
+        problem = Message.error("layout-unclear", text, input=inventory.root.name, ways=ways)
+        raise UnclearInput(problem, list(_ways_to_ask(inventory, tied)))
+    for reading in chosen:
+        if isinstance(reading.doubt, UnclearInput):
+            others = [
+                each for each in readings if each is not reading and (each.doubt or each.evidence > Evidence.PRESENT)
+            ]
+            raise UnclearInput(reading.doubt.message, [*reading.doubt.suggestions, *_ways_to_ask(inventory, others)])
+        if reading.doubt:
+            raise reading.doubt
+    return chosen
+
+
+def notes_on_losers(readings: Sequence[Reading], chosen: Sequence[Reading]) -> Iterator[Message]:
+    for layout in dict.fromkeys(
+        each.layout for each in readings if each.evidence == Evidence.BESIDE and each not in chosen
+    ):
+        text = "the folders are read as classes, although annotations lie among them"
+        yield Message.note("annotations-among-classes", text, "{--layout:{name}} reads those instead", name=layout)
+
+
+def _names_of(readings: Sequence[Reading]) -> list[str]:
+    return [
+        f"{each.layout} ({some_of(map(names.base_name, each.files), 2)})" if each.files else each.layout
+        for each in readings
+    ]
+
+
+def _ways_to_ask(inventory: Inventory, readings: Sequence[Reading]) -> Iterator[Suggestion]:
+    for reading in readings:
+        if isinstance(reading.doubt, UnclearInput):
+            yield from (each for each in reading.doubt.suggestions if each is not WITHOUT_LABELS)
+        elif reading.files and sum(each.layout == reading.layout for each in readings) > 1:
+            files = tuple(map(inventory.name_of, reading.files))
+            yield Suggestion(f"To read {some_of(reading.files, 3)}", inventory.root.named_as, files)
+        else:
+            yield Suggestion(f"To read it as {reading.layout}", options={"layout": reading.layout})
+
+
+def _nothing_to_read(inventory: Inventory) -> ShardwrightError:
+    root = inventory.root
+    if root.options.layout:
+        text = "{input} holds nothing that {--layout:{layout}} reads"
+        return UsageError.of(
+            "layout-not-found",
+            text,
+            "Check the path, or leave that option out.",
+            input=root.name,
+            layout=root.options.layout,
+        )
+    if archives := [path for _, paths in inventory.others((".zip", ".tar", ".tgz", ".tar.gz")) for path in paths]:
+        remedy = "Name each of them as an input, after unpacking any archive that holds them."
+        return ShardwrightError.of(
+            "only-archives",
+            "{input} holds only archives ({archives})",
+            remedy,
+            input=root.name,
+            archives=some_of(archives, 3),
+        )
+    return ShardwrightError.of(
+        "no-images",
+        "{input} holds no images, and no Parquet, array, TFRecord or WebDataset files",
+        "Check the path; to read a table such as a CSV, name the file itself.",
+        input=root.name,
+    )

@@ -1,0 +1,185 @@
+"""Opening a folder, an archive or a glob of a whole folder, by the readings that were chosen for it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from ....common import storage
+from ....common.errors import UnclearInput, UsageError
+from ....common.messages import Message
+from ....common.text import printable, some_of
+from ....records import manifest, splits
+from ...core import names
+from ...core.source import Source
+from ..candidate import Candidate
+from ..listing import holds, list_folder
+from . import unread_labels
+from .choose import choose, notes_on_losers, propose
+from .inventory import Inventory
+from .reading import Evidence, Reading
+from .tables import glance_at
+
+WHOLE_FOLDER_GLOBS = ("*", "**", "**/*")
+
+
+class OpenedFolder(NamedTuple):
+    items: list[Source | Candidate]
+    notes: list[Message]
+
+
+def folder_in_archive(archive: Candidate) -> Candidate:
+    root = replace(archive, path=storage.input_path(archive.path), is_folder=True)
+    if (stem := names.base_name(archive.path).lower().partition(".")[0]) in splits.WELL_KNOWN:
+        root = replace(root, folder_split=stem)
+    listing = list_folder(root.path, root.output)
+    if len(listing.folders) == 1 and all(name.startswith(".") for name in listing.files):
+        return root.child(listing.folders[0], is_folder=True)  # Packing a folder puts that folder at the top.
+    return root
+
+
+def open_folder(root: Candidate) -> OpenedFolder:
+    inventory = _inventory(root)
+    return _open(inventory, propose(inventory))
+
+
+def open_glob_as_folder(root: Candidate, pattern: str) -> OpenedFolder | None:
+    """Returns None where the matches say all that the folder would, and are read one by one."""
+    if root.output == root.path or manifest.find_dataset(root.path):
+        return None
+    inventory = _inventory(root)
+    readings = propose(inventory)
+    if root.options.layout:
+        return _open(inventory, readings)
+    if not readings or not (inventory.images_under[""] or readings[0].layout == "classes"):
+        return None
+    is_by_name = readings[0].evidence < Evidence.RESEMBLING
+    if pattern == "**/*":  # This is how to ask for every image, whatever its folder is called.
+        return None if is_by_name or readings[0].layout == "masks" else _open(inventory, readings)
+    if is_by_name and pattern == "*" and _has_tables_of_rows(inventory, has_classes=readings[0].layout == "classes"):
+        return None
+    if is_by_name and _matches_are_inputs(inventory, readings[0], pattern):
+        if not readings[0].doubt:
+            _open(inventory, readings)  # It stops if labels would be passed over.
+        return None
+    return _open(inventory, readings)
+
+
+def _has_tables_of_rows(inventory: Inventory, has_classes: bool) -> bool:
+    """A bare list of paths does not count beside class folders, whose labels it would lose."""
+    paths = filter(names.may_hold_annotations, inventory.for_many_images("", inventory.others_in("")))
+    glances = filter(None, (glance_at(inventory.candidate(path)) for path in paths))
+    are_found = (each for each in glances if each.leads_to_files or inventory.root.options.image_root)
+    return not inventory.has_own_images("") and any(
+        each.source.info.fields[1:] or not has_classes for each in are_found
+    )
+
+
+def _matches_are_inputs(inventory: Inventory, best: Reading, pattern: str) -> bool:
+    """Whether the matches are images, or splits, or each a set of its own, and so are no classes of the folder."""
+    if inventory.has_own_images(""):
+        return True
+    if best.doubt:
+        return best.doubt.message.code in ("not-class-names", "splits-in-class")
+    folders = inventory.image_folders("")
+    if pattern == "**" or not folders:
+        return False
+    are_splits = all(name.lower() in splits.WELL_KNOWN for name in folders)
+    return are_splits or (
+        len(folders) > 1 and not best.claims[0] and not any(inventory.folders[f"{name}/"].images for name in folders)
+    )
+
+
+def _inventory(root: Candidate) -> Inventory:
+    output = root.output
+    if output.startswith(f"{root.path.rstrip('/')}/") and storage.is_folder(output):
+        is_ours = storage.stat(storage.join(output, manifest.MANIFEST)) or storage.is_folder(
+            storage.join(output, manifest.WORK_FOLDER)
+        )
+        if not is_ours and holds(output, "", ""):
+            raise UsageError(
+                f"the output {printable(output)} is a folder of the input's images, which would be left out. "
+                "Choose another output folder."
+            )
+    return Inventory(root, {*root.joined, *root.options.named_files})
+
+
+def _open(inventory: Inventory, readings: Sequence[Reading]) -> OpenedFolder:
+    try:
+        chosen = choose(inventory, readings)
+    except UnclearInput as doubt:
+        if readings[0].layout == "classes" and not _has_other_labels(inventory.root):
+            unread_labels.check_unlabelled(inventory, doubt)
+        raise
+    items = [item for reading in chosen for item in reading.open()]
+    _check_labels(inventory, items)
+    notes = list(notes_on_losers(readings, chosen))
+    if chosen[0].gives == "boxes":
+        notes += _notes_on_boxes(inventory, chosen[0].layout, items)
+    return OpenedFolder(items, notes)
+
+
+def _has_other_labels(root: Candidate) -> bool:
+    """Whether the user has said where the labels come from, or that none are wanted."""
+    options = root.options
+    return any(
+        (
+            options.layout,
+            options.from_path,
+            options.join,
+            options.map,
+            options.select,
+            options.column.keys() & {"image", "label"},
+        )
+    )
+
+
+def _check_labels(inventory: Inventory, items: Sequence[Source | Candidate]) -> None:
+    listings = [item.info for item in items if not isinstance(item, Candidate) and item.info.is_listing]
+    if len(listings) < len(items) or _has_other_labels(inventory.root):
+        return
+    if not any(info.has_class_folders for info in listings):
+        unread_labels.check_unlabelled(inventory)
+    elif not inventory.root.stated_split and not any(info.split for info in listings):
+        unread_labels.check_split_lists(inventory)
+    for info in listings:
+        if (
+            any(each.has_class_folders for each in listings)
+            and not info.has_class_folders
+            and not inventory.root.options.may_be_unlabelled(info.split)
+        ):
+            unread_labels.check_unlabelled_split(
+                inventory, f"{info.images_in}/".removeprefix(f"{info.root}/"), info.split
+            )
+
+
+def _notes_on_boxes(inventory: Inventory, layout: str, items: Sequence[Source | Candidate]) -> list[Message]:
+    text = "the folder is read as {--layout:{layout}} reads it"
+    notes = [Message.note("read-as-boxes", text, "for its images alone, add {--layout:images}", layout=layout)]
+    label_maps = [path for _, paths in inventory.others((".pbtxt",)) for path in paths]
+    if label_maps and layout in ("voc", "roboflow-csv") and not inventory.root.options.labels:
+        text = "the classes get their ids in order of name"
+        notes.append(
+            Message.note(
+                "label-map-unused",
+                text,
+                "for those of {path}, name that file with {--labels}",
+                path=label_maps[0],
+            )
+        )
+    tables = [
+        path
+        for _, paths in inventory.others((".csv", ".txt"))
+        for path in paths
+        if splits.named_in(names.base_name(path))
+    ]
+    if tables and layout == "voc" and not any(isinstance(item, Candidate) or item.info.split for item in items):
+        text = "the tables of splits are not read ({tables}), so every image is in train"
+        notes.append(
+            Message.warning(
+                "split-tables-unused",
+                text,
+                "move lists of names to ImageSets/Main, or give tables of boxes as inputs with {--boxes:FORMAT}",
+                tables=some_of(tables, 3),
+            )
+        )
+    return notes
