@@ -4,18 +4,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
-from ....common.errors import BadRow, ShardwrightError, Suggestion, UnclearInput
-from ....common.text import printable, some_of
+from ....common.errors import ShardwrightError
+from ....common.messages import Message
+from ....common.text import some_of
 from ....records import box_formats
 from ...core import names
 from ...core.cells import Embedded
 from ...core.notes import Note
+from ...core.objects import BOXES
 from ...core.options import Options
 from ...core.source import Source, SourceInfo, all_rows
 from . import rows
-from .rows import ImageAnnotation
 from .table_columns import BoxColumns, column_named, find_box_columns
-from .tables import ONLY_CLASS, BoxTableSource, Cells, as_list, image_key, objects_in
+from .tables import ONLY_CLASS, BoxTableSource, Cells, as_list, image_key
 
 _ROWS_SAMPLED = 1000
 
@@ -38,18 +39,27 @@ def _image_column(info: SourceInfo, sample: Sequence[Cells], taken: set[str], op
 
     name = max((name for name in info.fields if name not in taken), key=likeness, default="")
     if not any(likeness(name)) or any(isinstance(value, Embedded) for cells in sample for value in cells.values()):
-        raise ShardwrightError(
-            f"{printable(info.name)} has a row for each box, but no column of file names by which to group them. "
-            "Name one with --column NAME=image."
+        raise ShardwrightError.of(
+            "box-table-needs-images",
+            "{input} has a row for each box, but no column of file names by which to group them.",
+            "Name one with {--column:NAME=image}.",
+            input=info.name,
         )
     return name
 
 
-def _varying(fields: Sequence[str], sample: Sequence[Cells], key: str) -> list[str]:
-    """The columns that say something of each box, and so cannot be columns of its image."""
-    first_rows: dict[str, Cells] = {}
-    pairs = [(cells, first_rows.setdefault(image_key(cells, key), cells)) for cells in sample]
-    return [name for name in fields if name != key and any(str(a.get(name)) != str(b.get(name)) for a, b in pairs)]
+def _varying(fields: Sequence[str], source: Source, key: str) -> list[str]:
+    """The columns that say something of each box, and so cannot be columns of its image. Any row may show that."""
+    steady = [name for name in fields if name != key]
+    first_values: dict[tuple[int, str], int] = {}  # By hashes, because a table may have millions of images.
+    for row in all_rows(source):
+        if not steady:
+            break
+        if not row.problem:
+            image = hash(image_key(row.cells, key))
+            values = {name: hash(str(row.cells.get(name))) for name in steady}
+            steady = [name for name, value in values.items() if first_values.setdefault((image, name), value) == value]
+    return [name for name in fields if name != key and name not in steady]
 
 
 def _locate_columns(info: SourceInfo, sample: Sequence[Cells], box_format: str) -> tuple[str, BoxColumns]:
@@ -59,16 +69,20 @@ def _locate_columns(info: SourceInfo, sample: Sequence[Cells], box_format: str) 
         if columns := find_box_columns(_inner_fields([cells.get(name) for cells in sample[:100]]), box_format):
             return name, columns
     expected = {"xywh": "x, y, w and h", "center_xywh": "cx, cy, w and h"}
-    raise ShardwrightError(
-        f"--boxes {box_format} needs the columns "
-        f"{expected.get(box_formats.layout_of(box_format), 'xmin, ymin, xmax and ymax')}, or one called bbox. "
-        f"{printable(info.name)} has {some_of(info.fields, 30)}. Check the format, or use --rename."
+    raise ShardwrightError.of(
+        "box-columns-lacking",
+        "{--boxes:{box_format}} needs the columns {expected}, or one called bbox. {input} has {fields}.",
+        "Check the format, or use {--rename}.",
+        box_format=box_format,
+        expected=expected.get(box_formats.layout_of(box_format), "xmin, ymin, xmax and ymax"),
+        input=info.name,
+        fields=some_of(info.fields, 30),
     )
 
 
 def with_boxes(source: Source, options: Options) -> Source:
     info = source.info
-    if not options.boxes or info.is_listing or not info.has_rows or rows.BOXES in info.kinds:
+    if not options.boxes or info.is_listing or BOXES in info.kinds:
         return source
     sample = [row.cells for row in islice(all_rows(source), _ROWS_SAMPLED) if not row.problem]
     holder, columns = _locate_columns(info, sample, options.boxes)
@@ -78,13 +92,15 @@ def with_boxes(source: Source, options: Options) -> Source:
     size_columns = tuple(column_named(free, f"image{side}", f"img{side}", side) for side in ("width", "height"))
     if all(size_columns):
         free = [name for name in free if name not in size_columns]
-    left_out = _varying(free, sample, key) if key else []
+    left_out = _varying(free, source, key) if key else []
     if holder:
         left_out = sorted(set(_inner_fields([cells.get(holder) for cells in sample[:100]])) - columns.all)
-    notes = [Note("values of each box that are left out", name) for name in left_out]
+    notes = [
+        Note(Message.note("box-values-left-out", "values of each box that are left out"), name) for name in left_out
+    ]
     if not columns.label:
-        topic = f"tables with no class for their boxes, which are all {ONLY_CLASS!r} (--rename COLUMN=class names one)"
-        notes.append(Note(topic, names.base_name(info.name)))
+        topic = "tables with no class for their boxes, which are all {name!r} ({--rename:COLUMN=class} names one)"
+        notes.append(Note(Message.note("boxes-without-class", topic, name=ONLY_CLASS), names.base_name(info.name)))
     kept = [name for name in free if holder or name not in left_out]
     if options.select and key:
         kept = [
@@ -96,12 +112,12 @@ def with_boxes(source: Source, options: Options) -> Source:
     kinds = rows.object_kinds(options.instance_masks)
     class_names = info.inner_classes.get(holder or columns.label, ())
     classes = class_names or info.classes.get(columns.label, ())
-    boxed = BoxTableSource(
+    return BoxTableSource(
         replace(
             info,
             fields=(*kept, *kinds),
             kinds={name: kind for name, kind in info.kinds.items() if name in kept} | kinds,
-            classes={**info.classes, rows.BOXES: classes},
+            classes={**info.classes, BOXES: classes},
             notes=(*info.notes, *notes),
         ),
         source,
@@ -112,25 +128,3 @@ def with_boxes(source: Source, options: Options) -> Source:
         class_names,
         options.instance_masks,
     )
-    _check_units(boxed, sample, options.boxes)
-    return boxed
-
-
-def _check_units(source: BoxTableSource, sample: Sequence[Cells], box_format: str) -> None:
-    """Shares that are read as pixels would give boxes of under a pixel, and nothing else would notice."""
-    found = ImageAnnotation(with_masks=False)
-    for cells in sample:
-        try:
-            for each in [cells] if source.key else objects_in(cells, source.holder, source.columns):
-                source.add_box(each, "", found)
-        except BadRow:
-            continue
-    extents = [max(box.corners) for box in found.objects.boxes if not box.fault]
-    look_relative = sum(extent <= 2 for extent in extents) * 2 > len(extents)
-    if extents and look_relative != box_formats.is_relative(box_format):
-        layout = box_formats.layout_of(box_format)
-        other, unit = (f"rel_{layout}", "shares of the image") if look_relative else (layout, "pixels")
-        raise UnclearInput(
-            f"the coordinates in {printable(source.info.name)} look like {unit}, which does not fit --boxes.",
-            [Suggestion(f"To read them as {unit}", options={"boxes": other})],
-        )

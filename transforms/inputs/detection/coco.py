@@ -1,5 +1,6 @@
 """COCO's JSON."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from ....common.messages import Message
 from ....common.text import quoted
 from ....records import splits
 from ...core import names, parsing
@@ -17,11 +19,11 @@ from ...core.rows import Problem
 from ...core.source import Piece, Source, SourceInfo, SourceRow
 from ...images.outlines import Outline
 from ..candidate import Candidate, InputFormat
+from ..image_search import image_folders_for
 from ..text_files import TextFile
 from . import rows
 from .coco_json import entries, is_coco
 from .grouping import grouped
-from .nearby import image_folder_for
 from .rows import ImageAnnotation
 from .segmentations import read_segmentation
 
@@ -32,7 +34,7 @@ _NAMES_TRIED = 32
 class _Annotation(msgspec.Struct, array_like=True):
     box: Box
     outline: Outline | None
-    topics: list[str]
+    topics: list[str]  # Their codes, which are quicker to pack.
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,13 @@ class CocoSource:
             for image_id in groups.all_keys():
                 if image_id not in seen:
                     found = self._collect(groups.values_of(image_id))
-                    found.problem = Problem(f"annotations are for the image {quoted(image_id)}, which is not listed")
+                    found.problem = Problem(
+                        Message.error(
+                            "image-not-listed",
+                            "annotations are for the image {image_id!r}, which is not listed",
+                            image_id=image_id,
+                        )
+                    )
                     yield from found.items(None, {}, image_id)
 
     def _collect(self, packed: Sequence[bytes]) -> ImageAnnotation:
@@ -73,7 +81,7 @@ class CocoSource:
         for data in packed:
             annotation = msgspec.msgpack.decode(data, type=_Annotation)
             found.add(annotation.box, annotation.outline)
-            found.topics += annotation.topics
+            found.topics += (rows.TOPIC_BY_CODE[code] for code in annotation.topics)
         return found
 
     def _read(self, annotation: Mapping[str, Any]) -> _Annotation:
@@ -82,6 +90,11 @@ class CocoSource:
         bbox, segmentation = annotation.get("bbox"), annotation.get("segmentation")
         box = rows.read_box(label, bbox, "xywh", name)
         topics = [rows.KEYPOINTS_LEFT_OUT] if annotation.get("keypoints") else []
+        attributes = annotation.get("attributes")
+        if isinstance(attributes, dict) and (degrees := rows.as_number(attributes.get("rotation"))):
+            rows.turn(box, math.radians(degrees), topics)
+        elif rows.has_angle(annotation):
+            topics.append(rows.ANGLE_IGNORED)
         if not bbox and (drawn := read_segmentation(segmentation, box, [])) and drawn.polygons:
             box = rows.read_box(label, rows.extent_of(drawn.polygons), "xyxy", name)
         outline = read_segmentation(segmentation, box, topics) if self.with_masks else None
@@ -91,7 +104,7 @@ class CocoSource:
             box.fault = f"its category, {quoted(category)}, is not listed"
         box.is_crowd = rows.is_set(annotation.get("iscrowd"))
         box.area = max(rows.as_number(annotation.get("area")) or 0, 0) or None
-        return _Annotation(box, outline, topics)
+        return _Annotation(box, outline, [topic.code for topic in topics])
 
 
 def _id_of(value: object) -> str:
@@ -110,6 +123,10 @@ def has_boxes(file: TextFile) -> bool | None:
     return any("bbox" in each or "segmentation" in each for each in first) if first else None
 
 
+def is_panoptic(file: TextFile) -> bool:
+    return any("segments_info" in each for each in islice(entries(file, "annotations"), 1))
+
+
 def _classes(file: TextFile, notes: list[Note]) -> dict[str, str]:
     """The name of each category by its id, in order of id."""
     categories = list(entries(file, "categories"))
@@ -123,10 +140,17 @@ def _classes(file: TextFile, notes: list[Note]) -> dict[str, str]:
         raise file.error("two categories have the same id. Give each an id of its own.")
     if "0" in class_by_id and _is_unused_parent(file, categories):
         topic = "COCO files whose parent category has no boxes, and is left out of the classes"
-        notes.append(Note(topic, class_by_id.pop("0")))
+        notes.append(Note(Message.note("parent-category-left-out", topic), class_by_id.pop("0")))
     for name, count in Counter(class_by_id.values()).items():
         if count > 1:
-            notes.append(Note("names that several categories have, which makes those one class", name))
+            notes.append(
+                Note(
+                    Message.note(
+                        "categories-share-name", "names that several categories have, which makes those one class"
+                    ),
+                    name,
+                )
+            )
     return class_by_id
 
 
@@ -147,16 +171,19 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
     (candidate,) = candidates
     file, notes = candidate.text, list(candidate.text.notes)
     if not candidate.found_in and has_boxes(file) is False:
+        if is_panoptic(file):
+            raise file.error(rows.UNREAD_FORMAT)
         raise file.error(
             "its annotations have no boxes. For captions or whole-image classes, make a table with a row for each."
         )
     class_by_id = _classes(file, notes)
     split = candidate.split or splits.named_in(names.base_name(candidate.folder)) or ""
     first_names = [str(_file_name(image)) for image in islice(entries(file, "images"), _NAMES_TRIED)]
-    root = image_folder_for(candidate, candidate.folder, split, first_names) or candidate.folder
+    roots = image_folders_for(candidate, candidate.folder, split, first_names)
+    root = roots[0] if len(roots) == 1 else candidate.folder  # Planning offers a command for any other case.
     classes = list(dict.fromkeys(class_by_id.values()))
     info = rows.detection_info(candidate.name, root, split, classes, candidate.options, notes)
     yield CocoSource(replace(info, sample_piece=_ONLY_IMAGES), file, class_by_id, candidate.options.instance_masks)
 
 
-FORMAT = InputFormat(lambda candidate: is_coco(candidate.text), _open)
+FORMAT = InputFormat("COCO", lambda candidate: is_coco(candidate.text), _open)

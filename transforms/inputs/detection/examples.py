@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from ....common.messages import Message
 from ....records.columns.boxes import EDGES
 from ....records.example import Feature
 from ...core.objects import Objects
@@ -13,9 +14,10 @@ from .rows import OUTLINES_LEFT_OUT, ImageAnnotation, as_number, is_set, read_bo
 OBJECT_PREFIX = "image/object/"
 FIRST_EDGE = f"{OBJECT_PREFIX}bbox/{EDGES[0]}"
 MASKS_KEY = f"{OBJECT_PREFIX}mask"
-_ONLY_NUMBERS = (
+_ONLY_NUMBERS = Message.note(
+    "box-classes-only-numbers",
     "boxes whose class is only a number; records store it one higher, because 0 is the background, "
-    "unless you name the classes with --labels FILE --labels-from 1"
+    "unless you name the classes with {--labels:FILE} and {--labels-from:1}",
 )
 _PER_OBJECT = ("class/text", "class/label", "is_crowd", "difficult", "area", "mask")
 KEYS_READ = {
@@ -36,7 +38,7 @@ def read_objects(features: Mapping[str, Feature], with_masks: bool) -> ImageAnno
     lists = {name: values(OBJECT_PREFIX + name) for name in _PER_OBJECT}
     count = len(edges[0])
     if any(len(each) != count for each in edges) or any(len(each) not in (0, count) for each in lists.values()):
-        annotation.problem = Problem("the lists of its objects differ in length")
+        annotation.problem = Problem(Message.error("object-lists-differ", "the lists of its objects differ in length"))
         return annotation
     for index, corners in enumerate(zip(*edges, strict=True)):
         own = {name: each[index] for name, each in lists.items() if each}

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Protocol
 
 from ....common import storage
-from ....common.errors import ShardwrightError
+from ....common.messages import Message
+from ....common.storage import patterns
+from ....records import splits
 from ...core import names
 from ...core.notes import Note
 from ...core.rows import Problem
-from ...core.source import Piece, SourceInfo, SourceRow
-from ..listing import is_visible_image, walk
-from ..text_files import TextFile, open_text
+from ...core.source import Piece, Source, SourceInfo, SourceRow, all_rows
+from ..listing import walk
+from ..text_files import TextFile, UnreadableFile
 from .rows import ImageAnnotation
 
 # Each piece lists the folders again, so there are few of them.
@@ -24,8 +26,10 @@ _NOT_LABELS = ("classes", "labels", "readme", "train", "val", "valid", "test")
 class LabelReader(Protocol):
     extension: ClassVar[str]
 
+    def open(self, path: str, stated_encoding: str | None) -> TextFile: ...
+
     def read(self, file: TextFile, into: ImageAnnotation) -> None:
-        """Raises ShardwrightError for a file that cannot be read."""
+        """Raises UnreadableFile for a file that cannot be read."""
 
 
 class Pair(NamedTuple):
@@ -38,6 +42,21 @@ class Pairing(Protocol):
     def pairs(self, extension: str) -> list[Pair]: ...
 
 
+class GlobChoice(NamedTuple):
+    """The annotation files of one split among those that a glob matches. Workers list them again."""
+
+    root: str
+    pattern: str
+    shared_folder: str  # The folders below this one name the split.
+    split: str
+
+    def paths(self) -> Iterator[str]:
+        for name in patterns.matches(self.root, self.pattern):
+            path = storage.join(self.root, name)
+            if splits.named_in_folders(path.removeprefix(self.shared_folder)) == self.split:
+                yield path
+
+
 @dataclass(frozen=True)
 class FolderPairing:
     """The images under some folders, and the annotations under another or the same."""
@@ -46,22 +65,40 @@ class FolderPairing:
     label_root: str
     output: str
     stem_list: TextFile | None = None  # It lists the images to take.
-    stems: tuple[str, ...] = ()  # The same, where the user named the files.
+    chosen: tuple[str, ...] | GlobChoice = ()  # The annotation files to take, if the user named them.
+    by_base_name: bool = False  # The images lie in subfolders that the annotations do not have.
+    foreign_roots: tuple[str, ...] = ()  # An image there that has no annotation is for another source to store.
 
     def pairs(self, extension: str) -> list[Pair]:
         images: dict[str, list[str]] = {}
+        own_images: dict[str, None] = {}
         for root in self.image_roots:
-            for name in self._files(root):
-                if is_visible_image(name):
-                    images.setdefault(_stem(name), []).append(name)
-        labels = {
-            _stem(name): storage.join(self.label_root, name)
-            for name in self._files(self.label_root)
-            if name.lower().endswith(extension)
-        }
-        orphans = (stem for stem in labels if names.base_name(stem).lower().partition(".")[0] not in _NOT_LABELS)
-        stems = listed_stems(self.stem_list) if self.stem_list else self.stems or dict.fromkeys([*images, *orphans])
+            for name in filter(names.is_visible_image, self._files(root)):
+                stem = _stem(names.base_name(name) if self.by_base_name else name)
+                images.setdefault(stem, []).append(name)
+                if root not in self.foreign_roots:
+                    own_images[stem] = None
+        labels = self.labels(extension)
+        if self.stem_list:
+            stems = listed_stems(self.stem_list)
+        elif self.chosen:
+            stems = list(labels)
+        else:
+            annotated = [stem for stem in images if stem in own_images or stem in labels]
+            orphans = (stem for stem in labels if names.may_hold_annotations(stem + extension) and _is_label(stem))
+            stems = list(dict.fromkeys([*annotated, *orphans]))
         return [pair for stem in stems for pair in _pairs_of(stem, images.get(stem, []), labels.get(stem, ""))]
+
+    def labels(self, extension: str) -> dict[str, str]:
+        """The path of each annotation file, by its stem."""
+        paths = (storage.join(self.label_root, name) for name in self._files(self.label_root))
+        if self.chosen:
+            paths = (
+                path for path in sorted(self.chosen.paths() if isinstance(self.chosen, GlobChoice) else self.chosen)
+            )
+        return {
+            _stem(path[len(self.label_root) :].lstrip("/")): path for path in paths if path.lower().endswith(extension)
+        }
 
     def _files(self, root: str) -> Iterator[str]:
         if storage.is_folder(root):
@@ -72,6 +109,10 @@ def _stem(name: str) -> str:
     return names.composed(posixpath.splitext(name)[0])
 
 
+def _is_label(stem: str) -> bool:
+    return names.base_name(stem).lower().partition(".")[0] not in _NOT_LABELS
+
+
 def listed_stems(file: TextFile) -> list[str]:
     lines = (line.strip().replace("\\", "/") for line in file.list_lines())
     return list(dict.fromkeys(names.composed(names.without_extension(line)) for line in lines if line))
@@ -80,11 +121,25 @@ def listed_stems(file: TextFile) -> list[str]:
 def _pairs_of(stem: str, images: Sequence[str], label_path: str) -> Iterator[Pair]:
     if not images:
         what = f"the annotation {names.base_name(label_path)}" if label_path else "this listed name"
-        yield Pair(stem, label_path, Problem(f"no image matches {what}", stem, missing=True))
+        yield Pair(
+            stem,
+            label_path,
+            Problem(
+                Message.error("annotation-without-image", "no image matches {what}", what=what), stem, missing=True
+            ),
+        )
     elif len(images) == 1 or not label_path:
         yield from (Pair(image, label_path) for image in images)
     else:
-        problem = Problem(f"{names.base_name(label_path)} could be for {images[0]} or for {images[1]}")
+        problem = Problem(
+            Message.error(
+                "annotation-fits-two",
+                "{label_path} could be for {image} or for {other_image}",
+                label_path=names.base_name(label_path),
+                image=images[0],
+                other_image=images[1],
+            )
+        )
         yield from (Pair(image, label_path if image is images[0] else "", problem) for image in images)
 
 
@@ -95,24 +150,41 @@ class PerImageSource:
     reader: LabelReader
     encoding: str | None
     with_masks: bool = False
+    rivals: tuple[Source, ...] = ()  # The other sources of boxes that take images from the same folders.
 
     def pieces(self) -> Iterator[Piece]:
-        count = len(self.pairing.pairs(self.reader.extension))
+        count = len(self._pairs())
         step = max(-(-count // _MOST_PIECES), _IMAGES_PER_PIECE)
         yield from (Piece(start=start, stop=start + step) for start in range(0, max(count, 1), step))
 
     def read(self, piece: Piece) -> Iterator[SourceRow | Note]:
-        for pair in self.pairing.pairs(self.reader.extension)[piece.start : piece.stop]:
+        for pair in self._pairs()[piece.start : piece.stop]:
             found = ImageAnnotation(self.with_masks)
             if pair.label_path:
                 try:
-                    file = open_text(pair.label_path, self.encoding)
+                    file = self.reader.open(pair.label_path, self.encoding)
                     yield from file.notes
                     self.reader.read(file, found)
-                except ShardwrightError as error:
-                    folder = pair.label_path.rpartition("/")[0]
-                    found.problem = Problem(str(error).removeprefix(f"{folder}/").rstrip("."))
+                except UnreadableFile as error:
+                    found.problem = Problem(error.cause)
             elif not pair.problem:
-                found.topics.append("images with no annotation file, stored with no boxes")
+                found.topics.append(
+                    Message.note("no-annotation-file", "images with no annotation file, stored with no boxes")
+                )
             found.problem = pair.problem or found.problem
+            found.file = pair.label_path
             yield from found.items(None, {"image": pair.image}, pair.image)
+
+    def _pairs(self) -> list[Pair]:
+        """An image with no annotation here is background, unless another source annotates it."""
+        pairs = self.pairing.pairs(self.reader.extension)
+        if not self.rivals or all(pair.label_path for pair in pairs):
+            return pairs
+        taken = {names.stem(name) for rival in self.rivals for name in _annotated_by(rival)}
+        return [pair for pair in pairs if pair.label_path or pair.problem or names.stem(pair.image) not in taken]
+
+
+def _annotated_by(source: Source) -> Iterator[str]:
+    if isinstance(source, PerImageSource):
+        return (pair.image for pair in source.pairing.pairs(source.reader.extension) if pair.label_path)
+    return (cell for row in all_rows(source) for cell in row.cells.values() if isinstance(cell, str))

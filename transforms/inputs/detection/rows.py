@@ -1,11 +1,12 @@
 """What all sources of boxes share: their columns, and reading a box or an outline from loosely typed values."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import msgspec
 
+from ....common.messages import Message
 from ....common.text import quoted
 from ....records import box_formats
 from ....records.columns.boxes import BoxesColumn, InstanceMasksColumn
@@ -13,15 +14,32 @@ from ....records.columns.pictures import ImageColumn
 from ....records.schema import Kind
 from ...core.cells import Embedded
 from ...core.notes import Note
-from ...core.objects import Box, Objects
+from ...core.objects import BOXES, MASKS, Box, Objects
 from ...core.options import Options
 from ...core.rows import Problem
 from ...core.source import SourceInfo, SourceRow
 from ...images.outlines import Outline
 
-BOXES, MASKS = "boxes", "masks"
-KEYPOINTS_LEFT_OUT = "objects whose keypoints are left out"
-OUTLINES_LEFT_OUT = "objects whose outline is left out (--instance-masks stores it)"
+KEYPOINTS_LEFT_OUT = Message.note("keypoints-left-out", "objects whose keypoints are left out")
+OUTLINES_LEFT_OUT = Message.note(
+    "outlines-left-out", "objects whose outline is left out ({--instance-masks} stores it)"
+)
+SHORT_POLYGON = Message.note(
+    "polygon-too-short", "objects with a polygon of fewer than three points, which is left out of their mask"
+)
+TURNED = Message.note("boxes-turned", "rotated boxes, stored as their upright extent")
+ANGLE_IGNORED = Message.warning(
+    "angle-ignored", "boxes with an angle whose unit and direction are not known, so that it is ignored"
+)
+TOPIC_BY_CODE = {
+    each.code: each for each in (KEYPOINTS_LEFT_OUT, OUTLINES_LEFT_OUT, SHORT_POLYGON, TURNED, ANGLE_IGNORED)
+}
+UNREAD_FORMAT = Message.error(
+    "format-not-read",
+    "These annotations are in no format that Shardwright reads",
+    "Export them as COCO, or read them with a function of your own and {--map:FILE.py:NAME}.",
+)
+_ANGLE_NAMES = frozenset(spelling for name in ("angle", "rotation", "theta") for spelling in (name, name.title()))
 
 
 def object_kinds(with_masks: bool) -> dict[str, Kind]:
@@ -65,6 +83,21 @@ def read_box(label: str, values: object, box_format: str, name: str) -> Box:
     return Box(label, box_formats.to_corners(found, box_format), name=name)
 
 
+def turn(box: Box, radians: float, topics: list[Message]) -> None:
+    """Makes the box the upright extent of itself, turned about its centre."""
+    left, top, right, bottom = box.corners
+    cosine, sine = abs(math.cos(radians)), abs(math.sin(radians))
+    width, height = abs(right - left), abs(bottom - top)
+    extent = [(left + right) / 2, (top + bottom) / 2, width * cosine + height * sine, width * sine + height * cosine]
+    box.corners = box_formats.to_corners(extent, "center_xywh")
+    topics.append(TURNED)
+
+
+def has_angle(fields: Mapping[str, object]) -> bool:
+    """Whether any of an object's own fields says that its box is not upright."""
+    return any(as_number(fields[name]) for name in _ANGLE_NAMES.intersection(fields))
+
+
 def extent_of(polygons: Sequence[Sequence[float]]) -> list[float]:
     xs, ys = ([value for polygon in polygons for value in polygon[start::2]] for start in (0, 1))
     return [min(xs), min(ys), max(xs), max(ys)]
@@ -77,21 +110,25 @@ class ImageAnnotation:
     with_masks: bool
     objects: Objects = field(default_factory=lambda: Objects([]))
     outlines: list[Outline] = field(default_factory=list)
-    topics: list[str] = field(default_factory=list)  # Of the notes that it counts towards.
+    topics: list[Message] = field(default_factory=list)  # Of the notes that it counts towards.
     problem: Problem | None = None
+    file: str = ""  # The path of the image's own annotation file, if it has one.
 
     def add(self, box: Box, outline: Outline | None = None) -> None:
         if self.with_masks and outline:
             box.outline = len(self.outlines)
             self.outlines.append(outline)
         elif self.with_masks:
-            box.fault = box.fault or "it has no outline, which --instance-masks needs"
+            box.fault = box.fault or "it has no outline, which an instance mask needs"
         self.objects.boxes.append(box)
 
     def items(self, position: int | None, cells: dict[str, object], shown_as: str) -> Iterator[SourceRow | Note]:
         """The row, with these other cells, and its notes."""
         yield from (Note(topic, shown_as) for topic in self.topics)
+        yield self.row(position, cells)
+
+    def row(self, position: int | None, cells: dict[str, object]) -> SourceRow:
         cells[BOXES] = self.objects.to_plain()
         if self.with_masks:
             cells[MASKS] = Embedded(msgspec.msgpack.encode(self.outlines)) if self.outlines else None
-        yield SourceRow(position, cells, self.problem)
+        return SourceRow(position, cells, self.problem, opened=(self.file,) if self.file else ())

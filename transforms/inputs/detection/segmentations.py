@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 import msgspec
 
+from ....common.messages import Message
 from ....common.text import quoted
 from ...core.objects import Box
 from ...images.outlines import Outline
+from .rows import SHORT_POLYGON
 
 
 class _RunLengths(msgspec.Struct):
@@ -14,8 +16,8 @@ class _RunLengths(msgspec.Struct):
     counts: list[int] | str
 
 
-def read_segmentation(segmentation: object, box: Box, topics: list[str]) -> Outline | None:
-    """If it cannot be used, the box gets a fault. If only some polygons cannot, `topics` gets a note's."""
+def read_segmentation(segmentation: object, box: Box, topics: list[Message]) -> Outline | None:
+    """If it cannot be used, the box gets a fault. If only some polygons are unusable, a note is added to `topics`."""
     if not segmentation:
         return None
     try:
@@ -32,7 +34,7 @@ def read_segmentation(segmentation: object, box: Box, topics: list[str]) -> Outl
         box.fault = box.fault or f"its polygon, {quoted(polygons[0])}, does not have three whole points"
         return None
     if len(usable) < len(polygons):
-        topics.append("objects with a polygon of fewer than three points, which is left out of their mask")
+        topics.append(SHORT_POLYGON)
     return Outline(polygons=usable)
 
 

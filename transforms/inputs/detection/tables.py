@@ -7,14 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from ....common.errors import BadRow
+from ....common.messages import Message
 from ....common.text import quoted
 from ....records import box_formats
 from ...core import names, parsing
 from ...core.inputs import name_in
 from ...core.notes import Note
+from ...core.objects import BOXES, MASKS
 from ...core.rows import Problem
 from ...core.source import Piece, SourceRow
-from ..columns import WrappingSource
+from ..reshape import WrappingSource
 from . import rows
 from .grouping import grouped
 from .rows import ImageAnnotation
@@ -80,12 +82,14 @@ class BoxTableSource(WrappingSource):
             self.add_box(cells, f"row {position}", found)
             for name, value in own_cells.items():
                 if name != self.key and str(cells.get(name)) != str(value):
-                    remedy = "Leave that column out with --select."
-                    found.problem = Problem(f"the rows of this image differ in {quoted(name)}", remedy=remedy)
+                    remedy = "Leave that column out with {--select}."
+                    found.problem = Problem(
+                        Message.error("box-rows-differ", "the rows of this image differ in {name!r}", remedy, name=name)
+                    )
         yield from found.items(first_position, own_cells, name_in(first_cells[self.key]))
 
     def _own_cells(self, cells: Cells) -> dict[str, object]:
-        return {name: cells.get(name) for name in self.info.fields if name not in (rows.BOXES, rows.MASKS)}
+        return {name: cells.get(name) for name in self.info.fields if name not in (BOXES, MASKS)}
 
     def _annotation(self, cells: Cells) -> ImageAnnotation:
         found = ImageAnnotation(self.with_masks)
@@ -106,6 +110,8 @@ class BoxTableSource(WrappingSource):
         box.is_crowd = rows.is_set(cells.get(columns.is_crowd))
         box.is_difficult = rows.is_set(cells.get(columns.is_difficult))
         box.area = None if found.objects.is_relative else max(rows.as_number(cells.get(columns.area)) or 0, 0) or None
+        if rows.has_angle(cells):
+            found.topics.append(rows.ANGLE_IGNORED)
         segmentation = as_list(cells.get(columns.segmentation))
         found.add(box, read_segmentation(segmentation, box, found.topics) if self.with_masks else None)
         if segmentation and not self.with_masks:
@@ -148,13 +154,13 @@ def objects_in(cells: Cells, holder: str, columns: BoxColumns) -> list[Cells]:
     if isinstance(held, list) and all(isinstance(each, dict) for each in held):
         return held
     if not isinstance(held, Mapping):
-        raise BadRow(f"{quoted(held)} is not a list of objects")
+        raise BadRow.of("not-objects", "{held} is not a list of objects", held=quoted(held))
     lists = {name: [] if parsing.is_blank(held.get(name)) else as_list(held[name]) for name in columns.all}
     count = len(first) if isinstance(first := lists[columns.coordinates[0]], list) else -1
     for name, value in lists.items():
         may_be_absent = value == [] and name != columns.label and name not in columns.coordinates
         if not isinstance(value, list) or (len(value) != count and not may_be_absent):
-            raise BadRow(f"{quoted(name)} does not have one value for each box")
+            raise BadRow.of("object-lists-differ", "{name!r} does not have one value for each box", name=name)
     return [
         {name: value[n] for name, value in lists.items() if isinstance(value, list) and value} for n in range(count)
     ]

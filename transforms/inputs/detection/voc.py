@@ -1,9 +1,10 @@
 """Pascal VOC: an XML file for each image, and perhaps lists of the images in each split."""
 
-import posixpath
+import math
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import ClassVar
 from xml.etree.ElementTree import Element, ParseError
 
@@ -11,26 +12,33 @@ from defusedxml import DefusedXmlException, ElementTree
 
 from ....common import limits, storage
 from ....common.errors import ShardwrightError, UsageError
-from ....common.text import printable
+from ....common.messages import Message
 from ....records import splits
-from ...core import names
-from ...core.notes import Note
+from ...core import names, option_types
+from ...core.objects import Box
 from ...core.source import Source
 from ..candidate import Candidate, InputFormat
-from ..image_roots import stated_roots
-from ..listing import walk
+from ..image_search import image_folders_for, stated_roots
 from ..text_files import TextFile, open_text
 from . import rows
-from .nearby import image_folder_for
-from .per_image import FolderPairing, PerImageSource, listed_stems
+from .per_image import FolderPairing, GlobChoice, PerImageSource, listed_stems
 from .rows import ImageAnnotation
 
-_NAMES_TRIED = 32
+_NAMES_TRIED = 2000
+_DECLARED_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""")
 
 
 @dataclass(frozen=True)
 class VocReader:
     extension: ClassVar[str] = ".xml"
+
+    def open(self, path: str, stated_encoding: str | None) -> TextFile:
+        """A file says what its encoding is, although many say UTF-8 whatever they hold."""
+        declared = _DECLARED_ENCODING.match(storage.read(path, 0, 200))
+        if declared and not stated_encoding and not declared[1].lower().startswith(b"utf"):
+            with suppress(ValueError):
+                stated_encoding = option_types.text_encoding(declared[1].decode())
+        return open_text(path, stated_encoding)
 
     def read(self, file: TextFile, into: ImageAnnotation) -> None:
         annotation = _parse(file)
@@ -39,12 +47,28 @@ class VocReader:
         )
         # Only direct children count, because an object's parts have names and boxes of their own.
         for number, element in enumerate(annotation.findall("object"), 1):
-            edges = [element.findtext(f"bndbox/{edge}") for edge in ("xmin", "ymin", "xmax", "ymax")]
-            box = rows.read_box((element.findtext("name") or "").strip(), edges, "xyxy", f"object {number}")
+            box = _read_box(element, f"object {number}", into.topics)
             box.is_difficult = rows.is_set(element.findtext("difficult"))
             into.add(box)
             if element.find("part") is not None:
-                into.topics.append("objects whose parts are left out")
+                into.topics.append(Message.note("parts-left-out", "objects whose parts are left out"))
+
+
+def _read_box(element: Element, name: str, topics: list[Message]) -> Box:
+    """roLabelImg writes a rotated box by its centre and radians, and CVAT as an attribute in degrees."""
+    label = (element.findtext("name") or "").strip()
+    if element.find("bndbox") is None and (rotated := element.find("robndbox")) is not None:
+        box = rows.read_box(label, [rotated.findtext(tag) for tag in ("cx", "cy", "w", "h")], "center_xywh", name)
+        radians = rows.as_number(rotated.findtext("angle"))
+    else:
+        edges = [element.findtext(f"bndbox/{edge}") for edge in ("xmin", "ymin", "xmax", "ymax")]
+        box = rows.read_box(label, edges, "xyxy", name)
+        radians = math.radians(rows.as_number(element.findtext("attributes/attribute[name='rotation']/value")) or 0)
+    if radians:
+        rows.turn(box, radians, topics)
+    elif rows.has_angle({child.tag: child.text for child in (*element, *element.findall("bndbox/*"))}):
+        topics.append(rows.ANGLE_IGNORED)
+    return box
 
 
 def _parse(file: TextFile) -> Element:
@@ -67,31 +91,37 @@ def is_voc(path: str) -> bool:
     return b"<annotation>" in head or b"<annotation " in head
 
 
-def open_folder(candidate: Candidate, folder: str, split: str, stems: Sequence[str] = ()) -> Iterator[Source]:
-    """`stems` has the files to read, unless that is all of them."""
+def open_folder(
+    candidate: Candidate, folder: str, split: str, chosen: tuple[str, ...] | GlobChoice = ()
+) -> Iterator[Source]:
+    """`chosen` has the files to read, unless that is all of them."""
     options = candidate.options
     if options.instance_masks:
-        raise UsageError(
-            f"{printable(candidate.name)} is Pascal VOC, which has no outlines. Leave out --instance-masks."
+        raise UsageError.of(
+            "voc-has-no-outlines",
+            "{input} is Pascal VOC, which has no outlines.",
+            "Leave out {--instance-masks}.",
+            input=candidate.name,
         )
-    files = (name for name in walk(folder, "", candidate.output) if isinstance(name, str))
-    all_stems = list(stems) or [names.composed(name[:-4]) for name in files if name.lower().endswith(".xml")]
-    root = image_folder_for(candidate, folder, split, list(islice(all_stems, _NAMES_TRIED)))
-    if root is None:
-        raise ShardwrightError(
-            f"no image near {printable(storage.near(folder))} has the stem of an annotation there, such as "
-            f"{printable(all_stems[0])}. Name the folder of images with --image-root."
+    pairing = FolderPairing((), folder, candidate.output, chosen=chosen)
+    all_stems = list(pairing.labels(VocReader.extension))
+    folders = image_folders_for(candidate, folder, split, all_stems[:: len(all_stems) // _NAMES_TRIED + 1])
+    if not folders:
+        raise ShardwrightError.of(
+            "voc-images-not-found",
+            "no image near {folder} has the stem of an annotation there, such as {stem}.",
+            "Name the folder of images with {--image-root}.",
+            folder=storage.near(folder),
+            stem=all_stems[0],
         )
-    lists = {} if stems or split or candidate.stated_split else _split_lists(candidate, folder)
-    listed = {stem for file in lists.values() for stem in listed_stems(file)}
-    unlisted = [stem for stem in all_stems if lists and stem not in listed]
-    notes = [Note("annotations that no list in ImageSets/Main names, which are left out", stem) for stem in unlisted]
+    root = "/".join(names.shared_steps(folders))
+    lists = {} if chosen or split or candidate.stated_split else _split_lists(candidate, folder)
     for own_split, file in lists.items() or [(split, None)]:
         roots = stated_roots(options, candidate.stated_split or own_split or "train") or [root]
-        info = rows.detection_info(storage.near(file.path if file else folder), root, own_split, (), options, notes)
-        pairing = FolderPairing(tuple(roots), folder, candidate.output, file, tuple(stems))
-        yield PerImageSource(info, pairing, VocReader(), options.text_encoding)
-        notes = []
+        info = rows.detection_info(storage.near(file.path if file else folder), root, own_split, (), options)
+        info = replace(info, layout="Pascal VOC", labels_in=folder, opened=(file.path,) if file else ())
+        own_pairing = replace(pairing, image_roots=tuple(roots), stem_list=file, by_base_name=len(folders) > 1)
+        yield PerImageSource(info, own_pairing, VocReader(), options.text_encoding)
 
 
 def _split_lists(candidate: Candidate, folder: str) -> dict[str, TextFile]:
@@ -115,8 +145,11 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
         by_split.setdefault(splits.named_in_folders(each.path.removeprefix(shared)), []).append(each.path)
     for split, paths in by_split.items():
         folder = "/".join(names.shared_steps([path.rpartition("/")[0] for path in paths]))
-        stems = [names.composed(posixpath.splitext(path.removeprefix(f"{folder}/"))[0]) for path in sorted(paths)]
-        yield from open_folder(candidates[0], folder, split, stems)
+        first = candidates[0]
+        # A job holds no list of files that a glob can give again, so that its size does not depend on theirs.
+        is_one_glob = first.pattern and all(each.named_as == first.named_as for each in candidates)
+        chosen = GlobChoice(first.found_in, first.pattern, shared, split) if is_one_glob else tuple(paths)
+        yield from open_folder(first, folder, split, chosen)
 
 
-FORMAT = InputFormat(lambda candidate: candidate.has_extension(".xml"), _open, opens_together=True)
+FORMAT = InputFormat("Pascal VOC", lambda candidate: candidate.has_extension(".xml"), _open, opens_together=True)

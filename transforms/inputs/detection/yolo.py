@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -9,23 +10,28 @@ import yaml
 
 from ....common import limits, storage
 from ....common.errors import ShardwrightError, Suggestion, UnclearInput
+from ....common.messages import Message
 from ....common.text import printable, quoted, some_of
 from ....records import splits
 from ...core import names
+from ...core.files import Locator
 from ...core.notes import Note
 from ...core.source import Source
 from ..candidate import Candidate, InputFormat
-from ..image_roots import stated_roots
-from ..listing import list_folder
+from ..image_search import DEPTH_SEARCHED, stated_roots
+from ..listing import all_folders, list_folder
 from ..text_files import TextFile, open_text
 from . import rows
-from .nearby import shallow_folders, tree_at
 from .per_image import FolderPairing, Pairing, PerImageSource
-from .yolo_labels import ListPairing, YoloReader, label_folders
+from .yolo_labels import ListPairing, YoloReader, label_folders, may_be_poses
 
 EXTENSIONS = (".yaml", ".yml", ".data")
 _NULLS = ("", "null", "~")
 _LONGEST_DESCRIPTION = 2_000_000
+_REPEATED_SPLIT = Message.note("split-repeats-another", "splits that are left out, having the images of another")
+_ABSENT_SPLIT = Message.note("split-folder-absent", "splits that are left out, because their folder is absent")
+_FILES_SAMPLED = 50
+_BYTES_SAMPLED = 1_000_000
 
 
 class Description(NamedTuple):
@@ -51,7 +57,13 @@ def read_description(file: TextFile) -> Description | None:
         split: paths for split in content if split in splits.WELL_KNOWN - {"eval"} and (paths := _texts(content[split]))
     }
     shape = [int(side) for side in _texts(content.get("kpt_shape")) if re.fullmatch("[0-9]{1,5}", side)]
-    reader = YoloReader(_classes(file, content), shape[0] * shape[1] if len(shape) == 2 else 0)
+    listed = content.get("names")
+    list_path = _list_of_names(file, listed) if isinstance(listed, str) and listed.lower() not in _NULLS else ""
+    reader = YoloReader(
+        classes=_names_in(open_text(list_path, None)) if list_path else _classes(file, content),
+        keypoint_values=shape[0] * shape[1] if len(shape) == 2 else 0,
+        files=tuple(filter(None, (file.path, list_path))),
+    )
     return Description("".join(_texts(content.get("path"))[:1]), paths_by_split, reader)
 
 
@@ -60,13 +72,15 @@ def _texts(value: object) -> list[str]:
     return [item.replace("\\", "/") for item in items if isinstance(item, str) and item.lower() not in _NULLS]
 
 
+def _list_of_names(file: TextFile, written: str) -> str:
+    found = _resolve(written, [file.path.rpartition("/")[0]])
+    if found is None:
+        raise file.error(f"its file of names, {quoted(written)}, is not there. Put it beside this file.")
+    return found
+
+
 def _classes(file: TextFile, content: dict[str, object]) -> tuple[str, ...]:
     listed, count = content.get("names"), str(content.get("nc"))
-    if isinstance(listed, str) and listed.lower() not in _NULLS:
-        found = _resolve(listed, [file.path.rpartition("/")[0]])
-        if found is None:
-            raise file.error(f"its file of names, {quoted(listed)}, is not there. Put it beside this file.")
-        return _names_in(open_text(found, None))
     if isinstance(listed, dict):
         listed = [listed.get(str(number)) for number in range(len(listed))]
     if not isinstance(listed, list):
@@ -88,26 +102,33 @@ def _distinct(file: TextFile, classes: Sequence[str]) -> tuple[str, ...]:
 
 
 def _resolve(written: str, bases: Sequence[str]) -> str | None:
-    """A path may start above the dataset, as Roboflow's ../train/images and Darknet's data/obj.names do."""
+    """A path counts as written. Failing that, it may start above the dataset, as Darknet's data/obj.names does."""
     steps = [step for step in written.split("/") if step not in ("", ".", "..")]
     # The last folder alone would be too little, because `images` is in every split.
     shortest = 1 if "." in names.base_name(written) else min(len(steps), 2)
     tails = ["/".join(steps[start:]) for start in range(len(steps) - shortest + 1)]
-    paths = [storage.join(base, tail).rstrip("/") for tail in tails for base in bases]
-    paths += (storage.absolute(storage.join(base, written)) for base in bases)
+    as_written = [
+        storage.absolute(Locator(base).path(written))
+        for base in bases
+        if "://" not in written or storage.is_remote(base)
+    ]
+    as_tails = [storage.join(base, tail).rstrip("/") for tail in tails for base in bases]
+    # Roboflow writes ../train/images for a folder beside the file, whatever the folder above may hold.
+    is_roboflows = len(steps) == 2 and written.startswith("../") and steps[0] in splits.WELL_KNOWN
+    paths = as_tails + as_written if is_roboflows else as_written + as_tails
     return next((path for path in paths if storage.is_folder(path) or storage.stat(path)), None)
 
 
-def reader_near(folders: Sequence[str], candidate: Candidate) -> YoloReader:
-    """The classes of a dataset that was found by its folders, from a description or a list of names in one of these."""
+def reader_near(folders: Sequence[str], candidate: Candidate) -> YoloReader | None:
+    """The classes of labels that were found by their folder, from the first of these that has a list of names."""
     for folder in filter(storage.is_folder, folders):
         for name in list_folder(folder, candidate.output).files:
             path = storage.join(folder, name)
             if name.lower().endswith(".names") or name.lower() == "classes.txt":
-                return YoloReader(_names_in(open_text(path, candidate.options.text_encoding)))
+                return YoloReader(_names_in(open_text(path, candidate.options.text_encoding)), files=(path,))
             if name.lower().endswith(EXTENSIONS) and (description := find_description(path, candidate)):
                 return description.reader
-    return YoloReader(())
+    return None
 
 
 def find_description(path: str, candidate: Candidate) -> Description | None:
@@ -119,7 +140,9 @@ def find_description(path: str, candidate: Candidate) -> Description | None:
     return None
 
 
-def open_split(candidate: Candidate, path: str, split: str, reader: YoloReader, notes: Sequence[Note] = ()) -> Source:
+def open_split(
+    candidate: Candidate, path: str, split: str, reader: YoloReader, notes: Sequence[Note] = ()
+) -> PerImageSource:
     """`path` is a folder of images, or a text file that lists them."""
     options = candidate.options
     roots = stated_roots(options, candidate.stated_split or split or "train")
@@ -137,13 +160,38 @@ def open_split(candidate: Candidate, path: str, split: str, reader: YoloReader, 
         each for each in pairings if any(pair.label_path and not pair.problem for pair in each.pairs(".txt"))
     )
     pairing = next(with_labels, None)
-    if pairing is None and not splits.may_be_unlabelled(split):
+    if pairing is None and not options.may_be_unlabelled(split):
         raise ShardwrightError(
             f"no image of {printable(storage.near(path))} has a label file. For an image X.jpg, X.txt was looked for "
             f"in {printable(' and in '.join(map(storage.near, places)))}. Move the labels there."
         )
     info = rows.detection_info(storage.near(path), root, split, reader.classes, options, notes)
+    labels_in = pairing.label_root if isinstance(pairing, FolderPairing) else places[0]
+    info = replace(info, layout="YOLO", labels_in=labels_in if pairing else "", opened=(*reader.files, path))
+    reader = replace(reader, has_keypoints=options.layout == "yolo-pose")
     return PerImageSource(info, pairing or pairings[0], reader, options.text_encoding, options.instance_masks)
+
+
+def check_long_lines(sources: Sequence[PerImageSource], candidate: Candidate) -> None:
+    """Nothing in a line tells a polygon from a box that is followed by keypoints."""
+    options = candidate.options
+    if options.layout in ("yolo-pose", "yolo-seg") or options.instance_masks:
+        return
+    unsaid = (each for each in sources if isinstance(each.reader, YoloReader) and not each.reader.keypoint_values)
+    paths = (pair.label_path for each in unsaid for pair in each.pairing.pairs(".txt") if pair.label_path)
+    texts = (storage.read(path, 0, _BYTES_SAMPLED).decode(errors="replace") for path in islice(paths, _FILES_SAMPLED))
+    lines = [[rows.as_number(word) or 0 for word in line.split()[1:]] for text in texts for line in text.splitlines()]
+    if may_be_poses(lines):
+        text = (
+            "the lines in the labels of {input} may be polygons, or boxes followed by keypoints, and no kpt_shape says."
+        )
+        raise UnclearInput(
+            Message.error("yolo-lines-unclear", text, input=candidate.name),
+            [
+                Suggestion("If they are boxes with keypoints", options={"layout": "yolo-pose"}),
+                Suggestion("If they are polygons", options={"layout": "yolo-seg"}),
+            ],
+        )
 
 
 def _list_pairing(file: TextFile, bases: Sequence[str]) -> ListPairing:
@@ -155,7 +203,13 @@ def _list_pairing(file: TextFile, bases: Sequence[str]) -> ListPairing:
                     storage.join(base, first.removeprefix(prefix))
                 ):
                     return ListPairing(file, base, prefix)
-    raise file.error("none of the first images that it lists is there. Name their folder with --image-root.")
+    raise file.error(
+        Message.error(
+            "listed-images-not-found",
+            "none of the first images that it lists is there.",
+            "Name their folder with {--image-root}.",
+        )
+    )
 
 
 def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
@@ -166,6 +220,7 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
     stated_root = _resolve(description.root, [candidate.folder]) if description.root.strip("./") else None
     bases = [*filter(None, [stated_root]), candidate.folder]
     split_by_path: dict[str, str] = {}
+    written_by_path: dict[str, str] = {}
     notes, absent = list(candidate.text.notes), {}
     for split, paths in sorted(
         description.paths_by_split.items(), key=lambda item: (item[0] != "train", item[0] == "test")
@@ -174,31 +229,42 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
             path = _resolve(written, bases) or _without_images(candidate, written, bases)
             if path is None:
                 absent[split] = written
-            elif split_by_path.setdefault(path, split) != split:
-                notes.append(Note("splits that are left out, having the images of another", split))
+            elif path not in split_by_path:
+                split_by_path[path], written_by_path[path] = split, written
+            elif split_by_path[path] != split:
+                notes.append(Note(_REPEATED_SPLIT, split))
+            elif written != written_by_path[path]:
+                raise candidate.text.error(
+                    f"both {quoted(written_by_path[path])} and {quoted(written)} lead to "
+                    f"{printable(storage.near(path))}. Mend the path that is meant for another folder."
+                )
     if absent:
         _check_absent_splits(candidate, absent, split_by_path)
-        notes += (Note("splits that are left out, because their folder is absent", split) for split in absent)
-    for path, split in split_by_path.items():
-        yield open_split(candidate, path, split, description.reader, notes)
-        notes = []
+        notes += (Note(_ABSENT_SPLIT, split) for split in absent)
+    sources = [
+        open_split(candidate, path, split, description.reader, () if number else notes)
+        for number, (path, split) in enumerate(split_by_path.items())
+    ]
+    check_long_lines(sources, candidate)
+    yield from sources
 
 
 def _without_images(candidate: Candidate, written: str, bases: Sequence[str]) -> str | None:
-    """With --image-root, only the labels need be where the description says."""
-    if candidate.options.image_root:
-        labels = _resolve(label_folders(f"/{written}")[0].lstrip("/"), bases)
-        return labels and "/images/".join(f"{labels}/".rsplit("/labels/", 1)).rstrip("/")
-    return None
+    """With --image-root, only the labels need be there. The result is where their images would lie beside them."""
+    labels = _resolve(label_folders(f"/{written}")[0].lstrip("/"), bases) if candidate.options.image_root else None
+    if labels is None:
+        return None
+    before, found, after = f"{labels}/".rpartition("/labels/")
+    return f"{before}/images/{after}".rstrip("/") if found else labels
 
 
 def _check_absent_splits(candidate: Candidate, absent: dict[str, str], split_by_path: dict[str, str]) -> None:
     """An export may name a split that it lacks. But if other images lie around, a folder was probably misnamed."""
-    tree = tree_at(candidate, candidate.folder)
     unclaimed = [
         inside
-        for inside in shallow_folders(tree)
-        if inside and tree.images(inside) and not tree.path_of(inside).startswith(tuple(split_by_path))
+        for inside, listing in all_folders(candidate.folder, candidate.output, DEPTH_SEARCHED + 1)
+        if inside and listing and any(map(names.is_visible_image, listing.files))
+        if not storage.join(candidate.folder, inside).startswith(tuple(split_by_path))
     ]
     are_lists = any(not storage.is_folder(path) for path in split_by_path)
     if split_by_path and "train" not in absent and (are_lists or not unclaimed):
@@ -208,11 +274,11 @@ def _check_absent_splits(candidate: Candidate, absent: dict[str, str], split_by_
     suggestions = []
     if unclaimed:
         problem += f" There are images in {some_of(unclaimed)}, which no split names."
-        folders = {**split_by_path, tree.path_of(unclaimed[0]): split}
+        folders = {**split_by_path, storage.join(candidate.folder, unclaimed[0]).rstrip("/"): split}
         if len(absent) == len(unclaimed) == 1 and all(path.endswith("/images") for path in folders):
             inputs = tuple(f"{own}={storage.near(path.removesuffix('/images'))}" for path, own in folders.items())
             suggestions.append(Suggestion(f"If those are {split}", candidate.named_as, inputs))
     raise UnclearInput(f"{problem} Mend the path, or rename the folder.", suggestions)
 
 
-FORMAT = InputFormat(lambda candidate: candidate.has_extension(*EXTENSIONS), _open)
+FORMAT = InputFormat("YOLO", lambda candidate: candidate.has_extension(*EXTENSIONS), _open)

@@ -1,27 +1,37 @@
 """YOLO's label files, and where they lie."""
 
 import posixpath
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 from ....common import storage
+from ....common.messages import Message
 from ....common.text import count_of, quoted
 from ...core import names
 from ...core.objects import Box
 from ...core.rows import Problem
 from ...images.outlines import Outline
-from ..text_files import TextFile
+from ..text_files import TextFile, open_text
 from . import rows
 from .per_image import Pair
 from .rows import ImageAnnotation
+
+_SLACK = 0.01  # As a share of the image.
+_CONFIDENCE_LEFT_OUT = Message.note("confidence-left-out", "objects whose confidence is left out")
 
 
 @dataclass(frozen=True)
 class YoloReader:
     classes: tuple[str, ...]  # It is empty where nothing names them.
     keypoint_values: int = 0  # How many numbers follow the box in a line with keypoints.
+    has_keypoints: bool = False  # No line is a polygon.
+    files: tuple[str, ...] = ()  # The paths of those that say all this.
 
     extension: ClassVar[str] = ".txt"
+
+    def open(self, path: str, stated_encoding: str | None) -> TextFile:
+        return open_text(path, stated_encoding)
 
     def read(self, file: TextFile, into: ImageAnnotation) -> None:
         into.objects.is_relative = into.objects.is_upright = True
@@ -38,23 +48,64 @@ class YoloReader:
         label = str(int(class_number))
         if self.classes and class_number >= len(self.classes):
             listed = count_of(len(self.classes), "class", "classes")
-            into.problem = into.problem or Problem(f"{name} has the class {label}, and the dataset names {listed}")
+            into.problem = into.problem or Problem(
+                Message.error(
+                    "class-number-unknown",
+                    "{name} has the class {label}, and the dataset names {listed}",
+                    name=name,
+                    label=label,
+                    listed=listed,
+                )
+            )
         elif self.classes:
             label = self.classes[int(class_number)]
-        has_keypoints = self.keypoint_values and len(numbers) == 4 + self.keypoint_values
-        if has_keypoints or len(numbers) in (4, 5):
+        if len(numbers) in (4, 5):
             into.add(rows.read_box(label, numbers[:4], "center_xywh", name))
-            if len(numbers) > 4:
-                into.topics.append(rows.KEYPOINTS_LEFT_OUT if has_keypoints else "objects whose confidence is left out")
-        elif len(numbers) >= 6 and len(numbers) % 2 == 0:
-            into.add(
-                rows.read_box(label, rows.extent_of([numbers]), "xyxy", name), Outline([numbers], is_relative=True)
-            )
+            if len(numbers) == 5:
+                into.topics.append(_CONFIDENCE_LEFT_OUT)
+        elif self._are_keypoints(numbers):
+            into.add(rows.read_box(label, numbers[:4], "center_xywh", name))
+            into.topics.append(rows.KEYPOINTS_LEFT_OUT)
+        elif len(numbers) >= 6 and len(numbers) % 2 == 0 and not self.keypoint_values:
+            outline = Outline([numbers], is_relative=True)
+            into.add(rows.read_box(label, rows.extent_of([numbers]), "xyxy", name), outline)
             if not into.with_masks:
                 into.topics.append(rows.OUTLINES_LEFT_OUT)
         else:
-            fault = f"its {len(numbers)} numbers are neither a box nor a polygon; keypoints need kpt_shape in the YAML"
+            fault = f"its {len(numbers)} numbers are not a box, a polygon, or a box with the keypoints of kpt_shape"
             into.add(Box(label, name=name, fault=fault))
+
+    def _are_keypoints(self, numbers: list[float]) -> bool:
+        is_declared = len(numbers) == 4 + self.keypoint_values or (self.has_keypoints and not self.keypoint_values)
+        return len(numbers) > 5 and (is_declared or _has_visibilities(numbers))
+
+
+def _has_visibilities(numbers: Sequence[float]) -> bool:
+    """Each third number after the box is then 0, 1 or 2. A polygon has an even count, and no coordinate of 2."""
+    flags = numbers[6::3]
+    return len(numbers) % 3 == 1 and set(flags) <= {0, 1, 2} and (2 in flags or len(numbers) % 2 == 1)
+
+
+def may_be_poses(lines: Sequence[Sequence[float]]) -> bool:
+    """Whether these lines, which would be read as polygons, are as likely to be boxes with keypoints inside them.
+
+    A small polygon can look so by chance. So the lines must have one length, and nearly all must look so.
+    """
+    polygons = [numbers for numbers in lines if len(numbers) > 5 and not _has_visibilities(numbers)]
+    lengths = {len(numbers) for numbers in polygons}
+    return len(lengths) == 1 and lengths.pop() % 2 == 0 and sum(map(_is_like_a_pose, polygons)) > 0.8 * len(polygons)
+
+
+def _is_like_a_pose(numbers: Sequence[float]) -> bool:
+    x, y, width, height = numbers[:4]
+    xs, ys = numbers[::2], numbers[1::2]
+    if len(xs) == 4 and all(abs(each[0] + each[2] - each[1] - each[3]) < _SLACK for each in (xs, ys)):
+        return False  # These are the corners of an oriented box.
+    is_in_image = width / 2 - _SLACK <= min(x, 1 - x) and height / 2 - _SLACK <= min(y, 1 - y)
+    labelled = [point for point in zip(xs[2:], ys[2:], strict=True) if any(point)]
+    return is_in_image and all(
+        abs(px - x) <= width / 2 + _SLACK and abs(py - y) <= height / 2 + _SLACK for px, py in labelled
+    )
 
 
 def is_label_file(path: str) -> bool:
@@ -65,9 +116,12 @@ def is_label_file(path: str) -> bool:
 
 
 def label_folders(image_folder: str) -> list[str]:
-    """Where the labels of these images may be: in Ultralytics' place, or in Darknet's beside them."""
-    before, images, after = f"{image_folder}/".rpartition("/images/")
-    return [f"{before}/labels/{after}".rstrip("/"), image_folder] if images else [image_folder]
+    """Where the labels of these images may be: in a folder `labels` that mirrors theirs, or beside them."""
+    for name in ("/images/", "/JPEGImages/"):
+        before, images, after = f"{image_folder}/".rpartition(name)
+        if images:
+            return [f"{before}/labels/{after}".rstrip("/"), image_folder]
+    return [image_folder]
 
 
 @dataclass(frozen=True)
