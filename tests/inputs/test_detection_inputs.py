@@ -1,6 +1,7 @@
 """COCO, Pascal VOC, YOLO and tables of boxes."""
 
 import json
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -49,7 +50,7 @@ def test_real_sets(line, records, boxes, data):
 def test_the_faults_of_a_messy_export_are_named(data):
     error = fails("build -o out", data / "detection/roboflow-yolo-ships-messy")
     assert "'../valid/images', which is not there" in error and "validate/images" in error
-    error = fails(error.partition("  shardwright ")[2])
+    error = fails(re.search("`shardwright (.*)` is not enough", error)[1])
     assert "has the class 3, and the dataset names 1 class" in error and "--max-bad" not in error
     assert sum("no image matches the annotation" in reject["reason"] for reject in rejects()) == 2
 
@@ -69,7 +70,7 @@ def test_coco_in_its_own_layout_with_one_label_map():
     shown = ok("build in -o out")
     assert objects(split="train") == {"1.jpg": [DOG, DOG], "2.jpg": []} and objects(split="val") == {"1.jpg": [CAT]}
     assert classes() == ["cat", "dog", "eel"]
-    assert "keypoints are left out: 1" in shown and "those in test2017" in shown and "Images with no boxes: 1" in shown
+    assert "keypoints are left out: 1" in shown and "(test2017/9.jpg)" in shown and "Images with no boxes: 1" in shown
 
 
 @pytest.mark.parametrize(("category", "expected"), [(1, ["cat"]), (0, ["pets", "cat"])])
@@ -143,7 +144,7 @@ def test_voc_with_its_lists_parts_and_odd_numbers():
         "empty_records": 2,
     }
     assert dropped() == [("b.jpg", "object 3 (cat): it has no area")]
-    assert "no annotation file, stored with no boxes: 1" in shown and "are left out: 1 (e)" in shown
+    assert "no annotation file, stored with no boxes: 1" in shown and "(VOC2007/Annotations/e.xml, " in shown
 
 
 def test_voc_beside_its_images_and_files_that_cannot_be_used():

@@ -153,7 +153,6 @@ def test_a_class_with_split_folders_and_more_stops():
 @pytest.mark.parametrize(
     ("images", "tables"),
     [
-        (["in/a.png", "in/b.png"], {"in/labels.csv": "id,label\na,x\nb,y\n"}),
         (["in/images/a.png", "in/images/b.png"], {"in/meta/labels.csv": "file,label\na.png,x\nb.png,y\n"}),
         (["in/images_part_1/a.png", "in/images_part_2/b.png"], {"in/labels.csv": "image_id,label\na,x\nb,y\n"}),
         (

@@ -34,11 +34,9 @@ from shardwright.pipeline import build
 from shardwright.reader import open_dataset
 from shardwright.transforms.core.options import Options
 from shardwright.transforms.core.source import Piece
-from shardwright.transforms.inputs.tables import csv_rows
-from shardwright.transforms.inputs.tables import headers
-from shardwright.transforms.inputs import json_array
-from shardwright.transforms.inputs.tables import sniff
+from shardwright.transforms.inputs import json_stream
 from shardwright.transforms.inputs.discover import NamedInput, open_inputs
+from shardwright.transforms.inputs.tables import csv_rows, headers, sniff
 from shardwright.transforms.inputs.text_files import open_text
 
 HEADER = ["path", "label", "score", "caption", "split"]
@@ -307,7 +305,7 @@ def test_real_sets(line, records, columns, data):
 )
 def test_real_manifests_lose_no_line(name, fields, count, data):
     path = data / "manifests" / name
-    ((_, source),) = open_inputs([NamedInput("", str(path))], "/out", Options())
+    ((_, source),) = open_inputs([NamedInput("", str(path))], "/out", Options()).sources
     read = list(source.read(Piece()))
     assert source.info.fields == fields and not any(row.problem for row in read)
     assert len(read) == count and read[-1].position == len(path.read_text().splitlines())
@@ -398,8 +396,8 @@ def test_a_json_array_is_read_as_python_reads_it(tmp_path_factory, items, ensure
     lines = [json.dumps(item, ensure_ascii=ensure_ascii) for item in items]
     path = write(tmp_path_factory.getbasetemp() / "items.json", "[\r\n" + ",\r\n".join(lines) + "]")
     with pytest.MonkeyPatch.context() as patched:
-        patched.setattr(json_array, "_SEGMENT_CHARACTERS", segment)
-        found = list(json_array.array_items(open_text(str(path), "utf-8")))
+        patched.setattr(json_stream, "BLOCK_CHARACTERS", segment)
+        found = list(json_stream.array_items(open_text(str(path), "utf-8")))
     assert repr(found) == repr(list(enumerate(items, 2)))
 
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from ...common.errors import BadRow, UsageError
-from ...common.text import quoted, some_of, tidy
+from ...common.messages import Message
+from ...common.text import some_of, tidy
 from ...records.columns.labels import ClassColumn
 from ...records.schema import Kind
 from ..core import parsing
@@ -60,9 +61,13 @@ class CombinedSource(WrappingSource):
         if self.allows_several:
             return chosen
         if len(chosen) > 1:
-            raise BadRow(
-                f"both {quoted(chosen[0])} and {quoted(chosen[1])} are 1",
-                remedy=f"If a row may have several classes, add --column {self.name}=multilabel.",
+            raise BadRow.of(
+                "several-classes",
+                "both {chosen!r} and {other_chosen!r} are 1",
+                "If a row may have several classes, add {--column:{name}=multilabel}.",
+                chosen=chosen[0],
+                other_chosen=chosen[1],
+                name=self.name,
             )
         return chosen[0] if chosen else None
 
@@ -79,20 +84,24 @@ def with_changed_columns(source: Source, options: Options) -> Source:
             inner_classes={renames.get(name, name): classes for name, classes in info.inner_classes.items()},
             stored_columns={renames.get(name, name): column for name, column in info.stored_columns.items()},
         )
-        _check_distinct(info, "--rename")
+        _check_distinct(info, "rename")
         source = RenamedSource(info, source, renames)
     for name, written_members in options.combine.items():
         if members := _members(written_members, info):
             kind = options.declared_kinds.get(name, Kind(ClassColumn))
             if not kind.column_type.has_classes:
-                raise UsageError(f"--combine makes labels, so {quoted(name)} is a class or a multilabel column.")
+                raise UsageError.of(
+                    "combine-kind",
+                    "{--combine} makes labels, so {name!r} is a class or a multilabel column.",
+                    name=name,
+                )
             info = replace(
                 info,
                 fields=(*(field for field in info.fields if field not in members), name),
                 kinds={**info.kinds, name: kind},
                 classes={**info.classes, name: members},
             )
-            _check_distinct(info, "--combine")
+            _check_distinct(info, "combine")
             source = CombinedSource(info, source, name, members, not kind.column_type.has_one_class)
     return source
 
@@ -119,9 +128,12 @@ def _members(written: str, info: SourceInfo) -> tuple[str, ...]:
     if len(absent) == len(named):
         return ()
     if absent:
-        raise UsageError(
-            f"--combine names {quoted(absent[0])}, which {quoted(info.name)} lacks. "
-            f"Its columns are {some_of(info.fields, 30)}."
+        raise UsageError.of(
+            "combine-column-lacking",
+            "{--combine} names {absent!r}, which {input!r} lacks. Its columns are {fields}.",
+            absent=absent[0],
+            input=info.name,
+            fields=some_of(info.fields, 30),
         )
     if is_range:
         first, last = sorted(map(info.fields.index, named))
@@ -129,6 +141,12 @@ def _members(written: str, info: SourceInfo) -> tuple[str, ...]:
     return tuple(dict.fromkeys(named))
 
 
-def _check_distinct(info: SourceInfo, flag: str) -> None:
+def _check_distinct(info: SourceInfo, option: str) -> None:
     if len(set(info.fields)) < len(info.fields):
-        raise UsageError(f"{flag} would give {quoted(info.name)} two columns of one name. Choose another name.")
+        raise UsageError.of(
+            "columns-collide",
+            "{option} would give {input!r} two columns of one name",
+            "Choose another name.",
+            option=Message.option(option),
+            input=info.name,
+        )

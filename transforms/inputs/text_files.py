@@ -15,7 +15,7 @@ from charset_normalizer import CharsetMatch
 
 from ...common import compression, limits, storage
 from ...common.errors import ShardwrightError
-from ...common.text import printable
+from ...common.messages import Message
 from ..core import names
 from ..core.notes import Note
 
@@ -28,15 +28,21 @@ _WORDS_SAMPLED = 9
 _WORD_WITH_ACCENT = re.compile(rb"[A-Za-z]{0,20}[\x80-\xff]+[A-Za-z]{0,20}")
 
 
+class UnreadableFile(ShardwrightError):
+    cause: Message  # It names the file without its folder, for where one file spoils only one row.
+
+
 @dataclass(frozen=True)
 class TextFile:
     path: str
     encoding: str = "utf-8"
     notes: tuple[Note, ...] = ()  # It says so if the encoding is a guess.
 
-    def error(self, problem: str, line: int | None = None) -> ShardwrightError:
-        where = f"{printable(self.path)}:{line}" if line else printable(self.path)
-        return ShardwrightError(f"{where}: {problem}")
+    def error(self, problem: str | Message, line: int | None = None) -> UnreadableFile:
+        message, where = Message.of(problem), f"{self.path}:{line}" if line else self.path
+        error = UnreadableFile(message.after(where))
+        error.cause = message.after(names.base_name(where))
+        return error
 
     @contextmanager
     def open_bytes(self) -> Iterator[io.BufferedReader | gzip.GzipFile]:
@@ -60,7 +66,14 @@ class TextFile:
             with self.open_bytes() as file:
                 yield io.TextIOWrapper(file, encoding, errors, newline="")
         except UnicodeError as error:
-            raise self.error(f"it cannot be read as text ({error}). Name its encoding with --text-encoding.") from None
+            raise self.error(
+                Message.error(
+                    "text-undecodable",
+                    "it cannot be read as text ({error}).",
+                    "Name its encoding with {--text-encoding}.",
+                    error=error,
+                )
+            ) from None
 
     def segments(self, longest: int) -> Iterator[str]:
         """Each line with its ending, which is LF, CRLF or CR. A line over `longest` characters comes in pieces."""
@@ -109,12 +122,17 @@ def open_text(path: str, stated_encoding: str | None) -> TextFile:
         return TextFile(path, stated_encoding)
     if match is None or "\0" in str(match):
         raise file.error(
-            "it is not text in Unicode or Windows-1252, nor any other format that is read (see docs/inputs.md). "
-            "If it is text, save it as UTF-8 or name its encoding, as in --text-encoding shift_jis."
+            Message.error(
+                "not-text",
+                "it is not text in Unicode or Windows-1252, nor any other format that is read (see docs/inputs.md).",
+                "If it is text, save it as UTF-8 or name its encoding, as in {--text-encoding:shift_jis}.",
+            )
         )
     if match.encoding == "cp1252":
-        topic = "files read as Windows-1252 (if the word shown is wrong, name the encoding with --text-encoding)"
-        return TextFile(path, "cp1252", (Note(topic, f"{match} in {names.base_name(path)}"),))
+        topic = "files read as Windows-1252 (if the word shown is wrong, name the encoding with {--text-encoding})"
+        return TextFile(
+            path, "cp1252", (Note(Message.note("windows-1252", topic), f"{match} in {names.base_name(path)}"),)
+        )
     return TextFile(path, match.encoding.replace("_", "-"))
 
 
@@ -149,8 +167,14 @@ def _samples(file: TextFile, search: bool) -> tuple[list[bytes], list[str]]:
     return [b""], _NARROW_ENCODINGS
 
 
-def existing_path(written_path: str, flag: str) -> str:
+def existing_path(written_path: str, option: str) -> str:
     path = storage.input_path(written_path)
     if storage.stat(path) is None:
-        raise ShardwrightError(f"{flag}: {printable(written_path)} does not exist. Check the path.")
+        raise ShardwrightError.of(
+            "option-file-missing",
+            "{option}: {path} does not exist",
+            "Check the path.",
+            option=Message.option(option),
+            path=written_path,
+        )
     return path

@@ -4,17 +4,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from ...common import limits, storage
-from ...common.errors import BadRow, ShardwrightError
-from ...common.storage import patterns
-from ...common.text import printable
-from ..core import names
-from ..core.notes import Note
-from ..core.rows import Problem
-from ..core.source import ImageName, Join, Matcher, SourceRow
-from .listing import PASSED_OVER, walk
-from .name_index import Entry, NameIndex
-from .text_files import open_text
+from ....common import limits, storage
+from ....common.errors import BadRow, ShardwrightError
+from ....common.messages import Message
+from ....common.storage import patterns
+from ....common.text import printable
+from ...core import names
+from ...core.notes import Note
+from ...core.rows import Problem
+from ...core.source import ImageName, Join, Matcher, SourceRow
+from ..listing import walk
+from ..text_files import open_text
+from .name_index import NamedValue, NameIndex
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,14 +44,16 @@ class _FileMatcher(Matcher):
         for name in join.files():
             if isinstance(name, str) and is_wanted(name):
                 path = storage.join(join.root, name)
-                self._index.add(_stem(name, join.pattern), Entry(name, name, path))
+                self._index.add(_stem(name, join.pattern), NamedValue(name, name, path))
                 self._paths.add(path)
-            elif not join.of_texts:
-                self._notes.append(name if isinstance(name, Note) else Note(PASSED_OVER, name))
         if not self._index:
             where = printable(storage.join(join.root, join.pattern).rstrip("/"))
-            raise ShardwrightError(
-                f"--join {printable(self._column)}: {where} holds no files to match. Check the path."
+            raise ShardwrightError.of(
+                "join-has-no-files",
+                "{--join:{column}}: {where} holds no files to match.",
+                "Check the path.",
+                column=self._column,
+                where=where,
             )
 
     def _stem_of(self, image: ImageName) -> str:
@@ -59,7 +62,7 @@ class _FileMatcher(Matcher):
     def is_own_file(self, image: ImageName) -> bool:
         if image.path not in self._paths or not self._join.pattern:
             return False
-        if any(names.like(names.MASK_FOLDER, step.lower()) for step in self._join.pattern.split("/")[:-1]):
+        if any(names.is_mask_folder(step) for step in self._join.pattern.split("/")[:-1]):
             return True
         # An image may also be joined to itself, as when it is stored at two sizes.
         return _stem(image.path[len(self._join.root) :].lstrip("/"), self._join.pattern) != self._stem_of(image)
@@ -75,8 +78,16 @@ class _FileMatcher(Matcher):
             return row._replace(problem=Problem.of(error))
         if entry:
             row.cells[self._column] = self._text_in(entry.value) if self._join.of_texts else entry.value
+            row = row._replace(opened=(*row.opened, entry.value))
         elif self._join.of_texts and not row.problem:
-            return row._replace(problem=Problem(f"{self._column}: no file of --join matches the image", missing=True))
+            return row._replace(
+                problem=Problem(
+                    Message.error(
+                        "no-joined-file", "{column}: no file of {--join} matches the image", column=self._column
+                    ),
+                    missing=True,
+                )
+            )
         return row
 
     def _text_in(self, path: str) -> str:
@@ -86,12 +97,13 @@ class _FileMatcher(Matcher):
 
     def finish(self, listed: bool) -> Iterator[SourceRow | Note]:
         yield from self._notes
+        if not listed:
+            return  # A table may well choose only some of a folder's images, and the rest are passed over.
         for entry in sorted(self._index.unmatched(), key=lambda entry: entry.name):
-            if listed:
-                cells: dict[str, object] = {self._column: None if self._join.of_texts else entry.value}
-                yield SourceRow(None, cells, Problem(f"no image matches the {self._column} {entry.name}", missing=True))
-            else:  # A manifest may well choose only some of a folder's images.
-                yield Note(f"files of --join {self._column} that no row matches", entry.name)
+            cells: dict[str, object] = {self._column: None if self._join.of_texts else entry.value}
+            text = "no image matches the {column} {name}"
+            reason = Message.error("joined-file-unmatched", text, column=self._column, name=entry.name)
+            yield SourceRow(None, cells, Problem(reason, missing=True), opened=(entry.value,))
 
 
 def _stem(name: str, pattern: str) -> str:

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ...common.errors import ShardwrightError
-from ...common.text import count_of, printable
-from ..core import names
-from ..core.notes import Note
-from ..core.source import ImageName, Join, Matcher, SourceRow
-from .arrays import ArrayFile
-from .text_files import TextFile
+from ....common.errors import ShardwrightError
+from ....common.text import count_of
+from ...core import names
+from ...core.notes import Note
+from ...core.source import ImageName, Join, Matcher, SourceRow
+from ..packed.arrays import ArrayFile
+from ..text_files import TextFile
 
 _NO_MORE_VALUES = object()
 
@@ -39,10 +39,13 @@ class _PositionMatcher(Matcher):
     def attach(self, row: SourceRow, image: ImageName) -> SourceRow:
         previous, name = self._previous_image, image.name
         if row.position is None and previous < name and names.natural_order(name) < names.natural_order(previous):
-            raise ShardwrightError(
-                f"--join {printable(self._column)} matches by position, but it is unclear whether "
-                f"{printable(previous)} or {printable(name)} comes first. List the files in their order in a text "
-                "file, and give that as the input."
+            raise ShardwrightError.of(
+                "join-order-unclear",
+                "{--join:{column}} matches by position, but it is unclear whether {previous} or {name} comes first.",
+                "List the files in their order in a text file, and give that as the input.",
+                column=self._column,
+                previous=previous,
+                name=name,
             )
         self._previous_image = name
         self._rows += 1
@@ -57,8 +60,12 @@ class _PositionMatcher(Matcher):
     def finish(self, listed: bool) -> Iterator[Note]:
         values = self._values_used + sum(1 for _ in self._values)
         if values != self._rows:
-            raise ShardwrightError(
-                f"{printable(self._path)} has {count_of(values, self._unit)}, and the input has "
-                f"{count_of(self._rows, 'row')}. --join matches them by position, so make them equal."
+            raise ShardwrightError.of(
+                "join-lengths-differ",
+                "{_path} has {values}, and the input has {_rows}.",
+                "{--join} matches them by position, so make them equal.",
+                _path=self._path,
+                values=count_of(values, self._unit),
+                _rows=count_of(self._rows, "row"),
             )
         return iter(())

@@ -5,20 +5,21 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from ...common import storage
-from ...common.errors import BadRow, ShardwrightError
-from ...common.text import printable, quoted, some_of
-from ...records import splits
-from ..core import names, parsing
-from ..core.inputs import name_in
-from ..core.notes import Note
-from ..core.options import Options
-from ..core.rows import Problem
-from ..core.source import ImageName, Join, Matcher, Source, SourceRow, all_rows
-from .discover import NamedInput, open_inputs
-from .headers import WrongHeaderWidth
-from .name_index import Entry, NameIndex
-from .text_files import TextFile
+from ....common import storage
+from ....common.errors import BadRow, ShardwrightError
+from ....common.messages import Message
+from ....common.text import quoted, some_of
+from ....records import splits
+from ...core import names, parsing
+from ...core.inputs import name_in
+from ...core.notes import Note
+from ...core.options import Options
+from ...core.rows import Problem
+from ...core.source import ImageName, Join, Matcher, Source, SourceRow, all_rows
+from ..discover import NamedInput, open_inputs
+from ..tables.headers import WrongHeaderWidth
+from ..text_files import TextFile
+from .name_index import NamedValue, NameIndex
 
 _ROWS_SAMPLED = 1000
 _FIRST_CELL = re.compile(r'\s*"?(?P<name>[^\t,;|"]*?\.\w{3,4}|[^\s,;|"]+)"?[\s,;|]+\S')
@@ -29,6 +30,7 @@ class TableJoin(Join):
     table: Source
     key: str  # The table's column that names the images.
     columns: Mapping[str, str]  # The name that each other column gets.
+    is_optional: bool  # An image of any split may lack a row.
 
     def start(self) -> Matcher:
         return _TableMatcher(self)
@@ -51,7 +53,7 @@ class _TableMatcher(Matcher):
         where = f"{self._table_name}:{row.position}"
         key = row.cells.get(self._join.key)
         if row.problem or parsing.is_blank(key):
-            reason = row.problem.reason if row.problem else "the row names no image"
+            reason = row.problem.reason if row.problem else Message.error("names-no-image", "the row names no image")
             self._leftovers.append(SourceRow(None, {}, Problem(reason, where)))
             return
         cells = {new: row.cells.get(old) for old, new in self._join.columns.items()}
@@ -59,7 +61,7 @@ class _TableMatcher(Matcher):
             if not parsing.is_blank(cells[column]):
                 cells[column] = storage.join(self._join.table.info.root, name_in(cells[column]))
         name = _name_of(key)
-        self._index.add(names.stem(name), Entry(name, where, cells))
+        self._index.add(names.stem(name), NamedValue(name, where, cells))
 
     def look_ahead(self, image: ImageName) -> None:
         self._index.claim(names.stem(image.name), image)
@@ -71,17 +73,39 @@ class _TableMatcher(Matcher):
             return row._replace(problem=Problem.of(error))
         if entry:
             row.cells.update(entry.value)
-        elif not row.problem and not splits.may_be_unlabelled(row.split or image.split):
-            return row._replace(problem=Problem(f"no row of {self._table_name} matches the image", missing=True))
+        elif not row.problem and not (self._join.is_optional or splits.may_be_unlabelled(row.split or image.split)):
+            return row._replace(
+                problem=Problem(
+                    Message.error(
+                        "no-joined-row", "no row of {_table_name} matches the image", _table_name=self._table_name
+                    ),
+                    missing=True,
+                )
+            )
         return row
 
     def finish(self, listed: bool) -> Iterator[SourceRow | Note]:
         yield from self._leftovers
         for entry in self._index.unmatched():
             if listed:
-                yield SourceRow(None, {}, Problem(f"no image matches {entry.shown_as}", entry.name, missing=True))
+                yield SourceRow(
+                    None,
+                    {},
+                    Problem(
+                        Message.error("joined-row-unmatched", "no image matches {shown_as}", shown_as=entry.shown_as),
+                        entry.name,
+                        missing=True,
+                    ),
+                )
             else:  # A manifest may well choose only some of a table's rows.
-                yield Note(f"rows of {self._table_name} that no row of the input matches", entry.name)
+                yield Note(
+                    Message.note(
+                        "joined-rows-unmatched",
+                        "rows of {_table_name} that no row of the input matches",
+                        _table_name=self._table_name,
+                    ),
+                    entry.name,
+                )
 
 
 def _name_of(key: object) -> str:
@@ -113,8 +137,13 @@ def open_table_join(
     first_rows = list(islice(all_rows(table), _ROWS_SAMPLED))
     rows = [row for row in first_rows if not row.problem]
     if not rows:
-        cause = first_rows[0].problem.with_remedy if first_rows and first_rows[0].problem else "it has no rows"
-        raise ShardwrightError(f"--join {printable(written_path)}: {printable(cause).rstrip('.')}.")
+        cause = first_rows[0].problem.reason if first_rows and first_rows[0].problem else "it has no rows"
+        raise ShardwrightError.of(
+            "join-has-no-rows",
+            "{--join:{written_path}}: {cause}",
+            written_path=written_path,
+            cause=cause,
+        )
     key = _key_column(table, rows, image_stems)
     others = [field for field in table.info.fields if field != key]
     if not name:
@@ -124,9 +153,13 @@ def open_table_join(
     else:
         columns = {}
     if not columns:
-        raise ShardwrightError(
-            f"--join {printable(written_path)}: it has no column {quoted(name) if name else 'to add'}. Its columns are "
-            f"{some_of(table.info.fields, 30)}. Without NAME=, all of them are joined."
+        raise ShardwrightError.of(
+            "join-column-lacking",
+            "{--join:{written_path}}: it has no column {name}. Its columns are {fields}.",
+            "Without NAME=, all of them are joined.",
+            written_path=written_path,
+            name=quoted(name) if name else "to add",
+            fields=some_of(table.info.fields, 30),
         )
     path_fields = [new for old, new in columns.items() if _holds_paths([row.cells.get(old) for row in rows])]
     return TableJoin(
@@ -138,6 +171,7 @@ def open_table_join(
         table=table,
         key=key,
         columns=columns,
+        is_optional=options.allow_unlabelled,
     )
 
 
@@ -151,17 +185,26 @@ def _open_table(
         header = ("image", name or "label")
     try:
         sources = open_inputs(
-            [NamedInput("", written_path)], output, replace(options, header=header, select=(), boxes=None)
-        )
+            [NamedInput("", written_path)],
+            output,
+            replace(options, header=header, select=(), boxes=None, layout=None, join=()),
+        ).sources
     except WrongHeaderWidth:
         if options.header:
             raise
-        raise ShardwrightError(
-            f"--join {printable(written_path)}: it has no header, and more than two columns. "
-            "Add a header line, or name them, as in --header image,label,caption."
+        raise ShardwrightError.of(
+            "join-needs-header",
+            "{--join:{written_path}}: it has no header, and more than two columns.",
+            "Add a header line, or name them, as in {--header:image,label,caption}.",
+            written_path=written_path,
         ) from None
     if len(sources) != 1:
-        raise ShardwrightError(f"--join {printable(written_path)} is not one table. Join each file by itself.")
+        raise ShardwrightError.of(
+            "join-not-one-table",
+            "{--join:{written_path}} is not one table.",
+            "Join each file by itself.",
+            written_path=written_path,
+        )
     return sources[0].source
 
 
@@ -175,9 +218,14 @@ def _key_column(table: Source, rows: Sequence[SourceRow], image_stems: Set[str])
     key = max(table.info.fields, key=likeness)
     matches, _, image_names = likeness(key)
     if not matches and not image_names:
-        raise ShardwrightError(
-            f"--join {printable(table.info.name)}: none of its columns ({some_of(table.info.fields, 30)}) holds the "
-            f"names of the images, which are like {some_of(sorted(image_stems), 2)}. Check the file."
+        raise ShardwrightError.of(
+            "join-has-no-key",
+            "{--join:{input}}: none of its columns ({fields}) holds the names of the images, which are like "
+            "{image_stems}.",
+            "Check the file.",
+            input=table.info.name,
+            fields=some_of(table.info.fields, 30),
+            image_stems=some_of(sorted(image_stems), 2),
         )
     return key
 

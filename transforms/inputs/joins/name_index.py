@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
-from ...common.errors import BadRow
-from ..core import names
-from ..core.source import ImageName
+from ....common.errors import BadRow
+from ...core import names
+from ...core.source import ImageName
 
 T = TypeVar("T")
 
 
 @dataclass(slots=True)
-class Entry(Generic[T]):
+class NamedValue(Generic[T]):
     name: str  # A relative path, with or without an extension.
     shown_as: str
     value: T
@@ -24,15 +24,15 @@ class NameIndex(Generic[T]):
 
     def __init__(self, what: str, compares_extensions: bool) -> None:
         self._what, self._compares_extensions = what, compares_extensions
-        self._by_stem: dict[str, list[Entry[T]]] = {}
+        self._by_stem: dict[str, list[NamedValue[T]]] = {}
 
     def __bool__(self) -> bool:
         return bool(self._by_stem)
 
-    def add(self, stem: str, entry: Entry[T]) -> None:
+    def add(self, stem: str, entry: NamedValue[T]) -> None:
         self._by_stem.setdefault(names.composed(stem), []).append(entry)
 
-    def claim(self, stem: str, image: ImageName) -> list[Entry[T]]:
+    def claim(self, stem: str, image: ImageName) -> list[NamedValue[T]]:
         """The entries that fit an image. Each remembers it, so that none can serve two images unnoticed."""
         entries = [entry for entry in self._by_stem.get(names.composed(stem), ()) if self._fits(entry.name, image.name)]
         for entry in entries:
@@ -40,27 +40,35 @@ class NameIndex(Generic[T]):
                 entry.images[image.path] = image.name
         return entries
 
-    def match(self, stem: str, image: ImageName) -> Entry[T] | None:
+    def match(self, stem: str, image: ImageName) -> NamedValue[T] | None:
         entries = self.claim(stem, image)
         if not entries:
             return None
         entry = entries[0]
         for other in entries[1:]:
             if other.value != entry.value:
-                raise BadRow(
-                    f"both {entry.shown_as} and {other.shown_as} could be its {self._what}",
-                    remedy="--join takes one match for each image. Remove the others, or choose with a glob. "
-                    "A table with several rows for an image can be the input itself, with --image-root.",
+                raise BadRow.of(
+                    "several-matches",
+                    "both {shown_as} and {other_shown_as} could be its {_what}",
+                    "{--join} takes one match for each image. Remove the others, or choose with a glob. A table "
+                    "with several rows for an image can be the input itself, with {--image-root}.",
+                    shown_as=entry.shown_as,
+                    other_shown_as=other.shown_as,
+                    _what=self._what,
                 )
         for path, name in entry.images.items():
             if path != image.path:
-                raise BadRow(
-                    f"{entry.shown_as} could be its {self._what}, or that of {path if name == image.name else name}",
-                    remedy="Give each split its own, as in --join train=NAME=PATH, or give the images distinct names.",
+                raise BadRow.of(
+                    "match-shared",
+                    "{shown_as} could be its {_what}, or that of {path}",
+                    "Give each split its own, as in {--join:train=NAME=PATH}, or give the images distinct names.",
+                    shown_as=entry.shown_as,
+                    _what=self._what,
+                    path=path if name == image.name else name,
                 )
         return entry
 
-    def unmatched(self) -> Iterator[Entry[T]]:
+    def unmatched(self) -> Iterator[NamedValue[T]]:
         return (entry for entries in self._by_stem.values() for entry in entries if not entry.images)
 
     def _fits(self, name: str, image: str) -> bool:
@@ -72,7 +80,7 @@ class NameIndex(Generic[T]):
 
 
 def _agree(folder: str, images_folder: str) -> bool:
-    """CLASS/masks is the counterpart of CLASS/images."""
+    """CLASS/masks is the counterpart of CLASS/images, and ground_truth/CLASS that of test/CLASS."""
     if folder == images_folder:
         return True
-    return names.mentions_masks(folder) and names.like(names.IMAGE_FOLDER, images_folder.lower())
+    return names.is_mask_folder(folder) or (names.mentions_masks(folder) and names.is_image_folder(images_folder))

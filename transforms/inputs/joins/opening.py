@@ -1,57 +1,36 @@
 """Telling what each --join is, and opening it."""
 
-import os
 import re
-from collections.abc import Collection, Set
+from collections.abc import Set
 from dataclasses import replace
 from itertools import islice
-from typing import NamedTuple
 
-from ...common import storage
-from ...common.errors import ShardwrightError, UsageError
-from ...common.storage import patterns
-from ...common.text import printable, tidy
-from ...records import splits
-from ..core import names, parsing
-from ..core.options import Options
-from ..core.source import Join
-from . import arrays, workbooks
-from .file_join import FileJoin
-from .listing import holds
-from .position_join import PositionJoin
-from .table_join import is_keyed_list, open_table_join
-from .text_files import TextFile, open_text
+from ....common import storage
+from ....common.errors import ShardwrightError, UsageError
+from ....common.messages import Message
+from ....common.storage import patterns
+from ....common.text import tidy
+from ...core import names, parsing
+from ...core.join_requests import JoinRequest
+from ...core.options import Options
+from ...core.source import Join
+from ..listing import holds
+from ..packed import arrays
+from ..tables import workbooks
+from ..text_files import TextFile, open_text
+from .by_file import FileJoin
+from .by_position import PositionJoin
+from .by_table import is_keyed_list, open_table_join
 
 _LINES_SAMPLED = 1000
 _PARQUET_AND_WORKBOOKS = (".parquet", *workbooks.EXTENSIONS)
 
 
-class JoinRequest(NamedTuple):
-    split: str  # It is empty for all splits.
-    name: str  # It is empty for all of a table's columns.
-    path: str
-
-    def __str__(self) -> str:
-        return "=".join(filter(None, self))
-
-
-def parse_join(written: str, input_splits: Collection[str]) -> JoinRequest:
-    """Reads `[SPLIT=][NAME=]PATH`. A path that exists is literal, because a folder may well be called date=2024."""
-    prefixes: list[str] = []
-    while not os.path.exists(written) and (match := re.fullmatch(r"([^=/]+)=(.+)", written, re.DOTALL)):
-        if len(prefixes) == 2 or (prefixes and not splits.find(prefixes[0], input_splits)):
-            break
-        prefixes.append(tidy(match[1]))
-        written = match[2]
-    split = splits.find(prefixes[0], input_splits) if prefixes else None
-    if split and (len(prefixes) == 2 or not storage.is_folder(storage.input_path(written))):
-        return JoinRequest(split, "".join(prefixes[1:]), written)
-    return JoinRequest("", "".join(prefixes), written)
-
-
 def open_join(request: JoinRequest, image_stems: Set[str], output: str, options: Options) -> Join:
     """`image_stems` has the stems of the input's images, or of the first of them."""
-    return replace(_open(request.name, request.path, image_stems, output, options), split=request.split)
+    join = _open(request.name, request.path, image_stems, output, options)
+    path = storage.input_path(request.path)
+    return replace(join, split=request.split, opened=((workbooks.sheet_named_in(path) or (path,))[0],))
 
 
 def _open(name: str, written_path: str, image_stems: Set[str], output: str, options: Options) -> Join:
@@ -59,8 +38,10 @@ def _open(name: str, written_path: str, image_stems: Set[str], output: str, opti
     is_folder = storage.is_folder(path)
     is_array = path.lower().endswith(arrays.EXTENSIONS)
     if not name and (is_folder or is_array or patterns.is_pattern(path)):
-        raise UsageError(
-            f"--join {printable(written_path)} needs a column's name first, as in NAME={printable(written_path)}."
+        raise UsageError.of(
+            "join-needs-name",
+            "{--join:{written_path}} needs a column's name first, as in NAME={written_path}.",
+            written_path=written_path,
         )
     if is_folder or patterns.is_pattern(path):
         root, pattern = (path, "") if is_folder else patterns.split(path)
@@ -80,7 +61,9 @@ def _open(name: str, written_path: str, image_stems: Set[str], output: str, opti
     if workbooks.sheet_named_in(path) or path.lower().endswith(_PARQUET_AND_WORKBOOKS):
         return open_table_join(name, written_path, None, image_stems, output, options)
     if storage.stat(path) is None:
-        raise ShardwrightError(f"--join: {printable(written_path)} does not exist. Check the path.")
+        raise ShardwrightError.of(
+            "join-missing", "{--join}: {written_path} does not exist.", "Check the path.", written_path=written_path
+        )
     if is_array:
         return _array_join(name, written_path)
     text = open_text(path, options.text_encoding)
@@ -96,8 +79,13 @@ def _check_is_not_numbered(name: str, file: TextFile) -> None:
     lines = [re.split(r"[\s,;]+", line.strip()) for line in islice(file.list_lines(), _LINES_SAMPLED)]
     if all(len(words) == 2 for words in lines) and parsing.count_rows([words[0] for words in lines]):
         raise file.error(
-            "each line starts with its own number, which is no image's name. Put the images' names in place of those "
-            f"numbers or, if both numbers on a line are data, add --column {printable(name)}=array."
+            Message.error(
+                "join-lines-numbered",
+                "each line starts with its own number, which is no image's name.",
+                "Put the images' names in place of those numbers or, if both numbers on a line are data, add "
+                "{--column:{name}=array}.",
+                name=name,
+            )
         )
 
 
@@ -107,6 +95,9 @@ def _array_join(name: str, written_path: str) -> Join:
         if array.shape and (len(found) == 1 or tidy(array.stem) == name):
             kind = array.kind(name)
             return PositionJoin(fields=(name,), kinds={name: kind} if kind else {}, file=array)
-    raise UsageError(
-        f"--join {printable(name)}: {printable(written_path)} needs one array of rows, or one of that name."
+    raise UsageError.of(
+        "join-needs-one-array",
+        "{--join:{name}}: {written_path} needs one array of rows, or one of that name.",
+        name=name,
+        written_path=written_path,
     )

@@ -6,14 +6,16 @@ from collections.abc import Collection
 from itertools import islice
 from typing import NamedTuple
 
-from ...common import limits, storage
-from ...common.errors import ShardwrightError, Suggestion, UnclearInput, UsageError
-from ...common.text import printable, quoted, some_of
-from ...records.manifest import Manifest, find_dataset
-from ..core import names, parsing
-from ..core.notes import CountedNotes
-from ..core.options import Options
-from .text_files import TextFile, existing_path, open_text
+from ....common import limits, storage
+from ....common.errors import ShardwrightError, Suggestion, UnclearInput, UsageError
+from ....common.messages import Message
+from ....common.text import quoted, some_of
+from ....records.manifest import Manifest, find_dataset
+from ...core import names, parsing
+from ...core.notes import CountedNotes
+from ...core.options import Options
+from ..text_files import TextFile, existing_path, open_text
+from .declared_classes import declared_classes
 
 _ID_FIRST = re.compile(r"(?P<id>[0-9]{1,9})(?:\s*[:,;=]\s*|\s+)(?P<name>.+)")
 _ID_LAST = re.compile(r"(?P<name>.*[^\s:,;=])(?:\s?[:,;=]\s?|\s)(?P<id>[0-9]{1,9})")
@@ -25,13 +27,16 @@ class ClassList(NamedTuple):
 
 
 def read_class_list(
-    options: Options, labels_seen: Collection[str], notes: list[str], renumbers: bool = True
+    options: Options, labels_seen: Collection[str], notes: list[Message], renumbers: bool = True
 ) -> ClassList:
     """`labels_seen` has some of the input's labels. They tell whether a line such as `1 dollar` is all name."""
     if dataset := find_dataset(storage.absolute(options.labels)):
         return _classes_of_dataset(dataset, options)
-    file = open_text(existing_path(options.labels, "--labels"), options.text_encoding)
-    notes += CountedNotes.of(file.notes).sentences()
+    file = open_text(existing_path(options.labels, "labels"), options.text_encoding)
+    notes += CountedNotes.of(file.notes).messages()
+    if declared := declared_classes(file, labels_seen, options.labels_from):
+        _check_distinct(file, declared[0])
+        return ClassList(*declared)
     lines = _json_lines(file) or _without_heading(_lines(file), labels_seen, notes)
     whole_lines = ClassList(tuple(lines), options.labels_from)
     readings = [reading for pattern in (_ID_FIRST, _ID_LAST) if (reading := _with_ids(lines, pattern))]
@@ -48,18 +53,34 @@ def read_class_list(
         chosen = _with_ids(lines, _ID_FIRST) or ids_last or whole_lines
     _check_distinct(file, chosen.names)
     if chosen.first_number != options.labels_from and options.labels_from:
-        raise UsageError(f"--labels-from is {options.labels_from}, but the ids in --labels start at 0. Leave it out.")
+        raise UsageError.of(
+            "labels-from-clashes",
+            "{--labels-from} is {labels_from}, but the ids in {--labels} start at 0.",
+            "Leave it out.",
+            labels_from=options.labels_from,
+        )
     if chosen != whole_lines:
         counting = (
             ", and its ids count from 1, so each is stored one lower" if chosen.first_number and renumbers else ""
         )
-        notes.append(f"the first class of --labels is read as {quoted(chosen.names[0])}{counting}")
+        notes.append(
+            Message.note(
+                "labels-first-class",
+                "the first class of {--labels} is read as {name!r}{counting}",
+                name=chosen.names[0],
+                counting=counting,
+            )
+        )
     _check_no_labels_merge(chosen, labels_seen)
     _check_numbers_start_right(chosen, labels_seen, notes)
     if any(name.isdecimal() and int(name) != number for number, name in enumerate(chosen.names, chosen.first_number)):
         notes.append(
-            "--labels has names that are numbers, and a number that is not among them still means that line, "
-            f"from {chosen.first_number}"
+            Message.note(
+                "labels-are-numbers",
+                "{--labels} has names that are numbers, and a number that is not among them still means that "
+                "line, from {first_number}",
+                first_number=chosen.first_number,
+            )
         )
     return chosen
 
@@ -67,7 +88,11 @@ def read_class_list(
 def _classes_of_dataset(dataset: Manifest, options: Options) -> ClassList:
     listed = [column.classes for column in dataset.schema] + [column.id_names for column in dataset.schema]
     if not any(listed):
-        raise UsageError(f"--labels names the dataset {printable(options.labels)}, which has no classes.")
+        raise UsageError.of(
+            "labels-dataset-has-none",
+            "{--labels} names the dataset {labels}, which has no classes.",
+            labels=options.labels,
+        )
     return ClassList(next(filter(None, listed)), options.labels_from)
 
 
@@ -90,7 +115,7 @@ def _json_lines(file: TextFile) -> list[str]:
     raise file.error("it is JSON, but neither a list of names nor an object of ids and names. Write one name a line.")
 
 
-def _without_heading(lines: list[str], labels_seen: Collection[str], notes: list[str]) -> list[str]:
+def _without_heading(lines: list[str], labels_seen: Collection[str], notes: list[Message]) -> list[str]:
     """A count of the classes, or a header above lines that have ids, would shift every class if it were one."""
     first, *rest = lines
     skipped = 0
@@ -101,9 +126,22 @@ def _without_heading(lines: list[str], labels_seen: Collection[str], notes: list
         if is_header and any(_with_ids(rest, pattern) for pattern in (_ID_FIRST, _ID_LAST)):
             skipped = 1
         elif is_header and names.is_familiar(first):
-            notes.append(f"the first line of --labels, {quoted(first)}, is a class; if it is a header, remove it")
+            notes.append(
+                Message.note(
+                    "labels-perhaps-header",
+                    "the first line of {--labels}, {first!r}, is a class",
+                    "if it is a header, remove it",
+                    first=first,
+                )
+            )
     if skipped:
-        notes.append(f"--labels starts with a heading, which is skipped: {some_of(lines[:skipped])}")
+        notes.append(
+            Message.note(
+                "labels-heading-skipped",
+                "{--labels} starts with a heading, which is skipped: {line}",
+                line=some_of(lines[:skipped]),
+            )
+        )
     return lines[skipped:]
 
 
@@ -112,25 +150,39 @@ def _check_no_labels_merge(listed: ClassList, labels_seen: Collection[str]) -> N
     for label in sorted(labels_seen):
         index = int(label) - listed.first_number if parsing.is_number(label) and label not in known else -1
         if 0 <= index < len(listed.names) and listed.names[index].isdecimal() and listed.names[index] in labels_seen:
-            raise ShardwrightError(
-                f"the label {listed.names[index]} is a name in --labels, and the label {label} is the number of that "
-                "same line, so they would become one class. List every label in --labels, or none that is a number."
+            raise ShardwrightError.of(
+                "labels-would-merge",
+                "the label {name} is a name in {--labels}, and the label {label} is the number of that same line, "
+                "so they would become one class.",
+                "List every label in {--labels}, or none that is a number.",
+                name=listed.names[index],
+                label=label,
             )
 
 
-def _check_numbers_start_right(listed: ClassList, labels_seen: Collection[str], notes: list[str]) -> None:
+def _check_numbers_start_right(listed: ClassList, labels_seen: Collection[str], notes: list[Message]) -> None:
     known = set(listed.names)
     numbers = {int(label) for label in labels_seen if parsing.is_number(label) and label not in known}
     if listed.first_number or not numbers or 0 in numbers:
         return
     if max(numbers) == len(listed.names):
         raise UnclearInput(
-            f"the labels run from {min(numbers)} to {max(numbers)}, and the lines of --labels count from 0 to "
-            f"{len(listed.names) - 1}, so every label would be one too high.",
+            Message.error(
+                "labels-count-from-one",
+                "the labels run from {first} to {last}, and the lines of {--labels} count from 0 to {count}, so "
+                "every label would be one too high.",
+                first=min(numbers),
+                last=max(numbers),
+                count=len(listed.names) - 1,
+            ),
             [Suggestion("To count the lines from 1", options={"labels_from": 1})],
         )
     notes.append(
-        "no label in the first rows is 0; if the labels count the lines of --labels from 1, add --labels-from 1"
+        Message.note(
+            "labels-perhaps-from-one",
+            "no label in the first rows is 0",
+            "if the labels count the lines of {--labels} from 1, add {--labels-from:1}",
+        )
     )
 
 

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from ...common.text import printable
-from .text_files import existing_path, open_text
+from ....common.text import printable
+from ..text_files import existing_path, open_text
 
 _IGNORED_IDS = (255, 65535)
 _HEX = re.compile(r"#([0-9a-fA-F]{6})\b")
@@ -18,7 +18,7 @@ class MaskColours(NamedTuple):
 
 def read_mask_colours(written_path: str, encoding: str | None) -> MaskColours:
     """Each line has a colour, as R,G,B or #rrggbb. Its id is its place, or a fourth number."""
-    file = open_text(existing_path(written_path, "--mask-colors"), encoding)
+    file = open_text(existing_path(written_path, "mask_colors"), encoding)
     rows: dict[int, list[int]] = {}
     name_by_line: dict[int, str] = {}
     for number, line in enumerate(file.lines(), 1):

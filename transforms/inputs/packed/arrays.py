@@ -12,17 +12,17 @@ from typing import IO
 
 import numpy as np
 
-from ...common import limits, storage
-from ...common.errors import ShardwrightError, UsageError
-from ...common.text import printable, tidy
-from ...records import splits
-from ...records.columns.array import ArrayColumn
-from ...records.columns.pictures import ImageColumn, MaskColumn
-from ...records.schema import Kind
-from ..core import files, names, npy
-from ..core.cells import Array, FileRef
-from ..core.source import Piece, Source, SourceInfo, SourceRow
-from .candidate import Candidate, InputFormat
+from ....common import limits, storage
+from ....common.errors import ShardwrightError, UsageError
+from ....common.text import printable, tidy
+from ....records import splits
+from ....records.columns.array import ArrayColumn
+from ....records.columns.pictures import ImageColumn, MaskColumn
+from ....records.schema import Kind
+from ...core import files, names, npy
+from ...core.cells import Array, FileRef
+from ...core.source import Piece, Source, SourceInfo, SourceRow
+from ..candidate import Candidate, InputFormat
 
 _PIECE_ROWS = 65536
 _BLOCK_BYTES = 8_000_000
@@ -175,9 +175,12 @@ def _array_source(name: str, split: str, columns: Sequence[tuple[str, ArrayFile]
     lengths = [array.shape[0] if array.shape else None for _, array in columns]
     if len(set(lengths)) > 1 or None in lengths:
         listed = ", ".join(f"{array.stem} has {array.shape[0] if array.shape else 'no':} rows" for _, array in columns)
-        raise ShardwrightError(
-            f"{printable(name)}: arrays need the same number of rows, but {printable(listed)}. "
-            "Mend them, or choose the columns with --select."
+        raise ShardwrightError.of(
+            "array-lengths-differ",
+            "{name}: arrays need the same number of rows, but {listed}.",
+            "Mend them, or choose the columns with {--select}.",
+            name=name,
+            listed=listed,
         )
     kinds = {field: kind for field, array in columns if (kind := array.kind(field))}
     root = columns[0][1].path.rpartition("/")[0]
@@ -227,4 +230,4 @@ def _unnumbered(name: str) -> str:
     return name.rstrip("0123456789_ -") or "data"
 
 
-FORMAT = InputFormat(lambda candidate: candidate.has_extension(*EXTENSIONS), _open, opens_together=True)
+FORMAT = InputFormat("arrays", lambda candidate: candidate.has_extension(*EXTENSIONS), _open, opens_together=True)

@@ -1,24 +1,26 @@
 """A dataset of ours, as the input of another."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ...common import storage
-from ...common.errors import Suggestion, UnclearInput, UsageError
-from ...common.text import printable
-from ...reader.rows import features_of
-from ...records.columns import Column
-from ...records.columns.base import WrongRecord
-from ...records.manifest import MANIFEST, find_dataset, load_finished
-from ...records.schema import Kind
-from ..core.notes import Note
-from ..core.python_values import plain_value
-from ..core.source import Piece, Source, SourceInfo, SourceRow
-from .candidate import Candidate, InputFormat
-from .detection.examples import read_objects
-from .detection.rows import BOXES, MASKS
-from .listing import holds
+from ....common import storage
+from ....common.errors import Suggestion, UnclearInput, UsageError
+from ....common.messages import Message
+from ....common.text import printable
+from ....reader.rows import features_of
+from ....records.columns import Column
+from ....records.columns.base import WrongRecord
+from ....records.example import Feature
+from ....records.manifest import MANIFEST, find_dataset, load_finished
+from ....records.schema import Kind
+from ...core.notes import Note
+from ...core.objects import BOXES, MASKS
+from ...core.python_values import plain_value
+from ...core.source import Piece, Source, SourceInfo, SourceRow
+from ..candidate import Candidate, InputFormat
+from ..detection.examples import read_objects
+from ..listing import holds
 from .record_files import RecordFile
 
 
@@ -38,22 +40,24 @@ class DatasetSource:
 
     def read(self, piece: Piece) -> Iterator[SourceRow | Note]:
         shard = self.shards[piece.group]
-        plain_columns = [each for each in self.columns if not each.has_objects and not each.follows_objects]
         for record, payload in enumerate(shard.payloads()):
-            position = piece.start + record + 1
             try:
-                features = features_of(payload)
-                cells = {each.name: plain_value(each.as_input(each.stored_values(features))) for each in plain_columns}
+                row = stored_row(self.columns, features_of(payload))
             except (WrongRecord, ValueError) as error:
                 raise shard.damaged(str(error), record) from None
-            if len(plain_columns) == len(self.columns):
-                yield SourceRow(position, cells)
-            else:
-                annotation = read_objects(features, with_masks=self.columns[-1].follows_objects)
-                yield from annotation.items(position, cells, f"{self.info.split}:{position}")
+            yield row._replace(position=piece.start + record + 1)
 
 
-def _kind_of(column: Column) -> Kind:
+def stored_row(columns: Sequence[Column], features: Mapping[str, Feature]) -> SourceRow:
+    """The row from which a build would make this record again."""
+    plain_columns = [each for each in columns if not each.has_objects and not each.follows_objects]
+    cells = {each.name: plain_value(each.as_input(each.stored_values(features))) for each in plain_columns}
+    if len(plain_columns) == len(columns):
+        return SourceRow(None, cells)
+    return read_objects(features, with_masks=columns[-1].follows_objects).row(None, cells)
+
+
+def kind_of(column: Column) -> Kind:
     kind = Kind(type(column), column.dtype if column.dtype in column.declarable_dtypes else "")
     return kind._replace(shape=column.shape) if column.ragged_kind else kind
 
@@ -73,7 +77,11 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source | Candidate]:
         raise UsageError(f"{printable(candidate.name)} is both the input and the output. Choose another output folder.")
     if dataset.options.get("ignore_exif") and not candidate.options.ignore_exif:
         raise UnclearInput(
-            f"{printable(candidate.name)} was built with --ignore-exif, so its images could now be turned.",
+            Message.error(
+                "dataset-ignores-exif",
+                "{input} was built with {--ignore-exif}, so its images could now be turned.",
+                input=candidate.name,
+            ),
             [Suggestion("To leave them as they are", options={"ignore_exif": True})],
         )
     for split, content in dataset.splits.items():
@@ -90,8 +98,9 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source | Candidate]:
             folder,
             tuple(columns),
             split,
-            kinds={name: _kind_of(column) for name, column in columns.items()},
+            kinds={name: kind_of(column) for name, column in columns.items()},
             stored_columns=columns,
+            opened=tuple(each.path for each in shards[:1]),
         )
         yield DatasetSource(info, dataset.schema, shards)
 
@@ -102,4 +111,4 @@ def _name_of(column: Column) -> str:
     return MASKS if column.follows_objects else column.name
 
 
-FORMAT = InputFormat(_is_dataset, _open)
+FORMAT = InputFormat("a Shardwright dataset", _is_dataset, _open)

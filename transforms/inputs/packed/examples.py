@@ -5,24 +5,27 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple
 
-from ...common.errors import ShardwrightError
-from ...common.text import printable, tidy
-from ...reader.checking import locate
-from ...reader.info import foreign_schema
-from ...reader.info.foreign_schema import Key
-from ...records import example
-from ...records.columns.array import ArrayColumn
-from ...records.columns.pictures import ImageColumn, MaskColumn
-from ...records.columns.scalars import FloatColumn, TextColumn
-from ...records.schema import Kind
-from ..core import names
-from ..core.cells import Embedded
-from ..core.notes import Note
-from ..core.rows import Problem
-from ..core.source import Piece, Source, SourceInfo, SourceRow
-from .candidate import Candidate, InputFormat
-from .detection.examples import FIRST_EDGE, KEYS_READ, MASKS_KEY, OBJECT_PREFIX, read_objects
-from .detection.rows import BOXES, MASKS, object_kinds
+from ....common.errors import ShardwrightError
+from ....common.messages import Message
+from ....common.text import printable, tidy
+from ....records import example, foreign_schema, locate
+from ....records.columns import Column
+from ....records.columns.array import ArrayColumn
+from ....records.columns.pictures import ImageColumn, MaskColumn
+from ....records.columns.scalars import FloatColumn, TextColumn
+from ....records.foreign_schema import Key
+from ....records.manifest import Manifest, find_dataset
+from ....records.schema import Kind
+from ...core import names
+from ...core.cells import Embedded
+from ...core.notes import Note
+from ...core.objects import BOXES, MASKS
+from ...core.rows import Problem
+from ...core.source import Piece, Source, SourceInfo, SourceRow
+from ..candidate import Candidate, InputFormat
+from ..detection.examples import FIRST_EDGE, KEYS_READ, MASKS_KEY, OBJECT_PREFIX, read_objects
+from ..detection.rows import object_kinds
+from .datasets import kind_of
 from .record_files import RecordFile, check_no_shard_is_missing, with_promises
 
 _FILES_SAMPLED = 4
@@ -63,10 +66,12 @@ class ExamplesSource:
         for position, payload in enumerate(self.file.payloads(), 1):
             parsed = example.parse(payload)
             if parsed is None:
-                yield SourceRow(position, {}, Problem("the record is not a tf.train.Example"))
+                yield SourceRow(
+                    position, {}, Problem(Message.error("not-an-example", "the record is not a tf.train.Example"))
+                )
                 continue
             for key in sorted({*parsed.features, *parsed.lists} - known):
-                yield Note("features that are left out", key)
+                yield Note(Message.note("features-left-out", "features that are left out"), key)
             cells = self._cells(parsed.features)
             if has_boxes:
                 annotation = read_objects(parsed.features, with_masks=MASKS in self.info.kinds)
@@ -82,7 +87,11 @@ class ExamplesSource:
         cells: dict[str, object] = {}
         for key, column in self.columns.items():
             values = values_of(key)
-            if column.is_picture and len(values) == 1 and isinstance(values[0], bytes):
+            stored = self.info.stored_columns.get(column.name)
+            if stored and stored.has_classes:
+                class_names = [stored.classes[each] for each in values if 0 <= each < len(stored.classes)]
+                cells[column.name] = "".join(class_names) if stored.has_one_class else class_names
+            elif column.is_picture and len(values) == 1 and isinstance(values[0], bytes):
                 cells[column.name] = Embedded(values[0], filename)
             elif column.is_list or len(values) > 1:
                 cells[column.name] = list(map(_as_text, values))
@@ -150,9 +159,27 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
         if kind := _kind_of(key, column_name, columns[name].is_list):
             kinds[column_name] = kind
     fields = tuple(dict.fromkeys([*(column.name for column in columns.values()), *kinds]))
+    datasets = {folder: find_dataset(folder) for folder in {candidate.folder for candidate in candidates}}
     for candidate, file in zip(candidates, record_files, strict=True):
-        info = SourceInfo(candidate.name, candidate.folder, fields, candidate.split, kinds=kinds)
+        stored = _stored_labels(datasets[candidate.folder], columns) if file.promised_records is not None else {}
+        own_kinds = kinds | {name: kind_of(column) for name, column in stored.items()}
+        info = SourceInfo(
+            candidate.name, candidate.folder, fields, candidate.split, kinds=own_kinds, stored_columns=stored
+        )
         yield ExamplesSource(info, file, columns, name_key, keys_about_images)
 
 
-FORMAT = InputFormat(lambda candidate: locate.starts_like_records(candidate.path), _open, opens_together=True)
+def _stored_labels(dataset: Manifest | None, columns: Mapping[str, _FeatureColumn]) -> dict[str, Column]:
+    """A shard of ours holds ids, and only the manifest beside it tells what they mean."""
+    stored = {}
+    for column in dataset.schema if dataset else ():
+        if column.has_objects:
+            stored[BOXES] = column
+        elif column.is_target and column.value_key in columns:
+            stored[columns[column.value_key].name] = column
+    return stored
+
+
+FORMAT = InputFormat(
+    "TFRecords", lambda candidate: locate.starts_like_records(candidate.path), _open, opens_together=True
+)

@@ -5,16 +5,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ...common import storage
-from ...common.errors import ShardwrightError
-from ...common.text import printable
-from ...reader.checking import locate
-from ...records import framing, shard_check, tfds
-from ...records.manifest import find_dataset
-from ...records.shard_check import Fault
-from ..core import names
-from ..core.cells import Embedded, FileRef, InlineArray
-from ..core.source import Piece, SourceInfo, SourceRow
+from ....common import storage
+from ....common.errors import ShardwrightError
+from ....common.text import printable
+from ....records import framing, locate, shard_check, tfds
+from ....records.manifest import find_dataset
+from ....records.shard_check import Fault
+from ...core import names
+from ...core.cells import Embedded, FileRef, InlineArray
+from ...core.source import Piece, SourceInfo, SourceRow
 
 _LARGEST_INLINE_FRAME = 4096  # Fetching a smaller record by itself would cost more than carrying it along.
 

@@ -1,28 +1,30 @@
-"""WebDataset: a tar file in which the members that share a name, and lie side by side, make one row."""
+"""WebDataset: a tar file in which the members that share a name make one row."""
 
 import gzip
 import re
 import tarfile
 import zlib
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import groupby, islice
+from itertools import islice
 from typing import NamedTuple
 
-from ...common import limits, storage
-from ...common.compression import GZIP_MAGIC
-from ...common.storage.archive_index import Index, tar_members
-from ...common.text import quoted
-from ...records.columns.labels import ClassColumn
-from ...records.columns.scalars import TextColumn
-from ...records.schema import Kind
-from ..core import names
-from ..core.cells import Embedded
-from ..core.notes import Note
-from ..core.rows import Problem
-from ..core.source import Piece, Source, SourceInfo, SourceRow
-from .candidate import Candidate, InputFormat
+from ....common import limits, storage
+from ....common.compression import GZIP_MAGIC
+from ....common.messages import Message
+from ....common.storage.archive_index import Index, tar_members
+from ....records.columns.labels import ClassColumn
+from ....records.columns.scalars import TextColumn
+from ....records.schema import Kind
+from ...core import names
+from ...core.cells import Embedded
+from ...core.notes import Note
+from ...core.rows import Problem
+from ...core.source import Piece, Source, SourceInfo, SourceRow
+from ..candidate import Candidate, InputFormat
+from ..listing import walk
 
 _MEMBERS_SAMPLED = 200
 _CLASS_EXTENSIONS = ("cls", "cls2", "class")
@@ -31,14 +33,30 @@ _NUMBER_EXTENSIONS = ("id", "index", "inx")
 _YOLO_LINE = re.compile(rb"\d+( +[-+.e\d]+){4,}\s")
 
 
-def _key_and_extension(name: str) -> tuple[str, str]:
+def _key_and_extension(name: str, at_last_dot: bool = False) -> tuple[str, str]:
     """The extension starts at the first dot of the file's own name, as in `17.seg.png`.
 
     A dot before a digit is part of the name, or all of `cat.0.jpg`, `cat.1.jpg` and so on would be one row.
     """
     folder, slash, base = name.removeprefix("./").rpartition("/")
-    stem, *extension = re.split(r"\.(?!\d)", base, maxsplit=1)
+    stem, *extension = base.rsplit(".", 1) if at_last_dot else re.split(r"\.(?!\d)", base, maxsplit=1)
     return folder + slash + stem, "".join(extension).lower()
+
+
+def _samples(member_names: Sequence[str], at_last_dot: bool) -> list[list[int]]:
+    """The places of each row's members. A key that comes again, with an extension that it has had, starts a new row."""
+    samples: list[list[int]] = []
+    latest: dict[str, tuple[list[int], set[str]]] = {}
+    previous_key = None
+    for place, name in enumerate(member_names):
+        key, extension = _key_and_extension(name, at_last_dot)
+        if key not in latest or (key != previous_key and extension in latest[key][1]):
+            latest[key] = [], set()
+            samples.append(latest[key][0])
+        latest[key][0].append(place)
+        latest[key][1].add(extension)
+        previous_key = key
+    return samples
 
 
 def _is_sample_file(info: tarfile.TarInfo) -> bool:
@@ -49,11 +67,12 @@ def _is_sample_file(info: tarfile.TarInfo) -> bool:
 class _Glance(NamedTuple):
     samples: list[list[str]]  # The extensions of each.
     looks_like_a_folder: bool
+    at_last_dot: bool  # The names have dots of their own, as `a_jpg.rf.HASH.png` has.
 
 
 def _glance(path: str) -> _Glance:
     """At the first members. Damage is for the reading to report."""
-    members: list[tuple[str, str]] = []
+    members: list[str] = []
     looks_like_a_folder = False
     with (
         suppress(tarfile.TarError, EOFError, ValueError, zlib.error, gzip.BadGzipFile),
@@ -66,18 +85,26 @@ def _glance(path: str) -> _Glance:
             if info.size > limits.FILE_BYTES:
                 break
             if _is_sample_file(info):
-                members.append(_key_and_extension(info.name))
+                members.append(info.name)
             text = archive.extractfile(info) if info.isreg() and info.name.endswith(".txt") else None
             is_annotation = info.name.endswith(".xml") or bool(text and _YOLO_LINE.match(text.read(200) + b"\n"))
             looks_like_a_folder = looks_like_a_folder or is_annotation or "/" in info.name.removeprefix("./")
-    samples = [[extension for _, extension in group] for _, group in groupby(members, key=lambda member: member[0])]
-    return _Glance(samples, looks_like_a_folder)
+    if len(members) * 2 > _MEMBERS_SAMPLED and len(_samples(members, at_last_dot=False)) * 3 > len(members) * 2:
+        # The first members have no partners, which may all come later. A folder's tar has to be listed in any case.
+        members = [name for name in walk(storage.input_path(path), "", "") if isinstance(name, str)]
+        looks_like_a_folder = looks_like_a_folder or any("/" in name or name.endswith(".xml") for name in members)
+    uses = Counter(_key_and_extension(name)[1] for name in members)
+    at_last_dot = sum(count for extension, count in uses.items() if "." in extension and count == 1) * 2 > len(members)
+    at_last_dot = at_last_dot and len(_samples(members, at_last_dot=True)) < len(members)
+    extensions = [_key_and_extension(name, at_last_dot)[1] for name in members]
+    samples = [[extensions[place] for place in sample] for sample in _samples(members, at_last_dot)]
+    return _Glance(samples, looks_like_a_folder, at_last_dot)
 
 
 def is_webdataset(path: str) -> bool:
     if not storage.is_archive(path) or path.lower().endswith(".zip"):
         return False
-    samples, looks_like_a_folder = _glance(path)
+    samples, looks_like_a_folder, _ = _glance(path)
     rows = [each for each in samples if len(each) > 1 and any(map(_holds_a_file, each))]
     has_classes = any(extension in _CLASS_EXTENSIONS for each in rows for extension in each)
     return len(rows) * 2 > len(samples) and (has_classes or not looks_like_a_folder)
@@ -96,27 +123,44 @@ class WebDatasetSource:
     info: SourceInfo
     path: str
     column_by_extension: Mapping[str, str]
+    at_last_dot: bool
 
     def pieces(self) -> Iterator[Piece]:
         yield Piece()
 
     def read(self, piece: Piece) -> Iterator[SourceRow | Note]:
         with storage.open_tar(self.path) as file:
-            members = filter(_is_sample_file, tar_members(Index(self.path), file))
-            samples = groupby(members, key=lambda info: _key_and_extension(info.name)[0])
-            for position, (key, group) in enumerate(samples, 1):
+            members = list(filter(_is_sample_file, tar_members(Index(self.path), file)))
+            for position, places in enumerate(_samples([info.name for info in members], self.at_last_dot), 1):
                 cells: dict[str, object] = {}
                 problem = None
-                for info in group:
-                    column = self.column_by_extension.get(_key_and_extension(info.name)[1])
+                for info in (members[place] for place in places):
+                    key, extension = _key_and_extension(info.name, self.at_last_dot)
+                    column = self.column_by_extension.get(extension)
                     if column is None:
-                        yield Note("members passed over, for their extension", info.name)
+                        yield Note(
+                            Message.note("members-passed-over", "members passed over, for their extension"), info.name
+                        )
                     elif column in cells:
-                        problem = Problem(f"it has two files for the column {quoted(column)}", info.name)
+                        problem = Problem(
+                            Message.error("two-members", "it has two files for the column {column!r}", column=column),
+                            info.name,
+                        )
                     elif not info.isreg() or info.issparse():
-                        problem = Problem("it is not a regular file, and links are not followed", info.name)
+                        problem = Problem(
+                            Message.error("not-a-regular-file", "it is not a regular file, and links are not followed"),
+                            info.name,
+                        )
                     elif info.size > limits.FILE_BYTES:
-                        problem = Problem(f"the file has {info.size:,} bytes; the limit is {limits.FILE_BYTES:,}", key)
+                        problem = Problem(
+                            Message.error(
+                                "file-too-large",
+                                "the file has {size:,} bytes; the limit is {limit:,}",
+                                size=info.size,
+                                limit=limits.FILE_BYTES,
+                            ),
+                            key,
+                        )
                     else:
                         file.seek(info.offset_data)
                         cells[column] = _cell(info.name, file.read(info.size))
@@ -131,7 +175,8 @@ def _cell(name: str, data: bytes) -> object:
 
 
 def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
-    samples = _glance(candidates[0].path).samples + _glance(candidates[-1].path).samples
+    first = _glance(candidates[0].path)
+    samples = first.samples + _glance(candidates[-1].path).samples
     extensions = dict.fromkeys(
         each for sample in samples for each in sample if _holds_a_file(each) or _holds_text(each)
     )
@@ -152,7 +197,7 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
         info = SourceInfo(
             candidate.name, candidate.folder, tuple(dict.fromkeys(columns.values())), candidate.split, kinds=kinds
         )
-        yield WebDatasetSource(info, candidate.path, columns)
+        yield WebDatasetSource(info, candidate.path, columns, first.at_last_dot)
 
 
-FORMAT = InputFormat(lambda candidate: is_webdataset(candidate.path), _open, opens_together=True)
+FORMAT = InputFormat("WebDataset", lambda candidate: is_webdataset(candidate.path), _open, opens_together=True)

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ...common.errors import ShardwrightError
-from ...common.text import printable, tidy
-from ...records.columns.labels import ClassColumn
-from ...records.columns.scalars import FloatColumn
-from ...records.schema import Kind
-from ..core.python_values import plain_value
-from ..core.source import SourceInfo, SourceRow
+from ....common.errors import ShardwrightError
+from ....common.text import printable, tidy
+from ....records.columns.labels import ClassColumn
+from ....records.columns.scalars import FloatColumn
+from ....records.schema import Kind
+from ...core.python_values import plain_value
+from ...core.source import SourceInfo, SourceRow
 
 BATCH_BYTES = 8_000_000
 BATCH_ROWS = 256

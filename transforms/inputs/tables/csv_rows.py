@@ -7,13 +7,21 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple, Self
 
-from ...common import limits
-from ...common.overrides import Override
-from ..core import names
+from ....common import limits
+from ....common.messages import Message
+from ....common.overrides import Override
+from ...core import names
 from .space_rows import SpacedColumns, is_comment
 
 SPACE = " "
-_UNCLOSED_QUOTE = 'a quote is not closed, or not doubled ("") inside a quoted cell'
+_UNCLOSED_QUOTE = Message.error("quote-unclosed", 'a quote is not closed, or not doubled ("") inside a quoted cell')
+_ROW_IN_A_CELL = Message.note(
+    "row-in-a-cell", "quoted cells that run over a line that looks like a row; check them for a stray quote"
+)
+_ESCAPED_QUOTES = Message.note("quotes-escaped", 'rows that write a quote as \\"')
+_QUOTES_AS_TEXT = Message.note(
+    "quotes-as-text", "rows whose quotes are kept as text, because they do not enclose a cell"
+)
 _long_cells = Override(csv.field_size_limit, csv.field_size_limit, limits.CELL_BYTES)
 
 
@@ -26,8 +34,8 @@ class Dialect(NamedTuple):
 class CsvRow(NamedTuple):
     line: int
     cells: list[str]
-    problem: str = ""
-    note: str = ""  # What was guessed about its quotes.
+    problem: Message | None = None
+    note: Message | None = None  # What was guessed about its quotes.
 
 
 class _Lines:
@@ -103,20 +111,19 @@ def _long_row(line: int, cells: list[str], lines: list[str], dialect: Dialect) -
     # One such line may be part of a caption, except in TSV, whose writers seldom quote.
     if like_rows == len(later_rows) and (like_rows > 1 or dialect.delimiter == "\t"):
         return None
-    note = "quoted cells that run over a line that looks like a row; check them for a stray quote" if like_rows else ""
-    return CsvRow(line, _with_plain_line_breaks(cells, lines), note=note)
+    return CsvRow(line, _with_plain_line_breaks(cells, lines), note=_ROW_IN_A_CELL if like_rows else None)
 
 
 def _row_with_odd_quotes(line: int, text: str, dialect: Dialect) -> CsvRow:
     if '\\"' in text and not re.search(r'\\[^"]', text):
         with suppress(csv.Error):
-            return CsvRow(line, next(_reader([text], dialect, escape="\\")), note='rows that write a quote as \\"')
+            return CsvRow(line, next(_reader([text], dialect, escape="\\")), note=_ESCAPED_QUOTES)
     cells = next(_reader([text], dialect, with_quotes=False))
     # In a cell such as `"Stop" says the sign`, the quotes are plainly part of the text.
     quoted = [cell.strip() for cell in cells if cell.lstrip().startswith('"')]
     are_text = all(cell.count('"') % 2 == 0 and not cell.endswith('"') for cell in quoted)
     if are_text or dialect.delimiter == "\t":
-        return CsvRow(line, cells, note="rows whose quotes are kept as text, because they do not enclose a cell")
+        return CsvRow(line, cells, note=_QUOTES_AS_TEXT)
     return CsvRow(line, cells, problem=_UNCLOSED_QUOTE)
 
 

@@ -4,16 +4,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from ...common import storage
-from ..core import names
-from ..core.notes import Note
-from ..core.source import Piece, Source, SourceInfo, SourceRow
-from .candidate import Candidate, InputFormat
+from ....common import storage
+from ....common.messages import Message
+from ...core import names
+from ...core.notes import Note
+from ...core.source import Piece, Source, SourceInfo, SourceRow
+from ..candidate import Candidate, InputFormat
+from ..text_files import TextFile
 from .csv_rows import SPACE, Dialect, read_rows
 from .headers import Layout, Unclear, find_layout, named_rows
 from .sniff import first_lines, sniff_dialect
 from .space_rows import is_comment
-from .text_files import TextFile
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,10 @@ class DelimitedSource:
         if self.dialect.delimiter == SPACE:
             for number, line in enumerate(self.file.lines(), 1):
                 if is_comment(line):
-                    yield Note("lines skipped as comments", f"{names.base_name(self.file.path)}:{number}")
+                    yield Note(
+                        Message.note("comments-skipped", "lines skipped as comments"),
+                        f"{names.base_name(self.file.path)}:{number}",
+                    )
         for csv_row, row in named_rows(read_rows(self.file.lines(), self.dialect), self.layout):
             if csv_row.note:
                 yield Note(csv_row.note, f"{names.base_name(self.file.path)}:{csv_row.line}")
@@ -64,4 +68,4 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
     yield DelimitedSource(info, file, dialect, layout)
 
 
-FORMAT = InputFormat(lambda candidate: True, _open)
+FORMAT = InputFormat("a table", lambda candidate: True, _open)

@@ -1,18 +1,18 @@
 """Finding where a table starts and what its columns are called, and then naming the cells of each row."""
 
 import re
-import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from ...common.errors import ShardwrightError
-from ...common.text import printable, quoted, tidy
-from ...records import splits
-from ..core import names
-from ..core.notes import Note
-from ..core.rows import Problem
-from ..core.source import SourceRow
+from ....common.errors import Explained, ShardwrightError
+from ....common.messages import Message
+from ....common.text import quoted, tidy
+from ....records import splits
+from ...core import names
+from ...core.notes import Note
+from ...core.rows import Problem
+from ...core.source import SourceRow
 from .csv_rows import CsvRow
 
 _BLANK = ""  # In a header, this stands for a column that has neither a name nor values.
@@ -21,11 +21,11 @@ _MOST_TITLE_ROWS = 20
 _NUMBER = re.compile(r"[-+]?\d[\d.,_]*")
 
 
-class Unclear(Exception):
+class Unclear(Explained):
     """The layout cannot be told. The message says why, and what settles it."""
 
     def about(self, path: str) -> ShardwrightError:
-        return ShardwrightError(f"{printable(path)}: {self}")
+        return ShardwrightError(self.message.after(path))
 
 
 class WrongHeaderWidth(ShardwrightError):
@@ -34,7 +34,7 @@ class WrongHeaderWidth(ShardwrightError):
 
 class _UnclearWidth(Unclear):
     def about(self, path: str) -> ShardwrightError:
-        return WrongHeaderWidth(f"{printable(path)}: {self}")
+        return WrongHeaderWidth(self.message.after(path))
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,10 @@ class Layout:
         return tuple(name for name in self.header if name not in (_BLANK, _INDEX))
 
     def title_notes(self, file_name: str) -> list[Note]:
-        return [Note("lines skipped as a title above the header", f"{file_name}:{line}") for line in self.title_lines]
+        return [
+            Note(Message.note("title-skipped", "lines skipped as a title above the header"), f"{file_name}:{line}")
+            for line in self.title_lines
+        ]
 
 
 def is_path(cell: str) -> bool:
@@ -76,7 +79,9 @@ def find_layout(rows: Sequence[CsvRow], stated_header: Sequence[str] = ()) -> La
         header = list(stated_header)
         has_header = [tidy(cell) for cell in first.cells] == header
         if len(header) != width:
-            raise _UnclearWidth(f"it has {width} columns, and --header names {len(header)}.")
+            raise _UnclearWidth.of(
+                "header-width", "it has {width} columns, and {--header} names {count}.", width=width, count=len(header)
+            )
         if not has_header:
             _check_is_not_a_header(first, below, header)
     elif _is_data(first, below):
@@ -90,7 +95,7 @@ def find_layout(rows: Sequence[CsvRow], stated_header: Sequence[str] = ()) -> La
         has_guessed_names=not has_header and not stated_header,
     )
     if not layout.fields:
-        raise Unclear("it has no named column. Add a header, or use --header.")
+        raise Unclear.of("no-named-column", "it has no named column.", "Add a header, or use {--header}.")
     return layout
 
 
@@ -134,9 +139,12 @@ def _check_is_not_a_header(first: CsvRow, below: Sequence[CsvRow], stated_header
     names_images = any(names.like(names.PATH, name) or names.like(names.ID, name) for name in own_names)
     if len(own_names) == len(stated_header) and names_images and not has_path(first) and not recurs:
         renames = [f"{old}={new}" for old, new in zip(own_names, stated_header, strict=True) if old != new]
-        flags = " ".join(f"--rename {shlex.quote(printable(rename))}" for rename in renames)
-        raise Unclear(
-            f"line {first.line} is a header, which --header would turn into a row. Replace --header with {flags}"
+        raise Unclear.of(
+            "header-present",
+            "line {line} is a header, which {--header} would turn into a row.",
+            "Replace {--header} with {--rename:*renames}",
+            line=first.line,
+            renames=renames,
         )
 
 
@@ -170,7 +178,12 @@ def _names_from_values(rows: Sequence[CsvRow], width: int) -> list[str]:
     if "image" not in header and "label" in header:
         header[header.index("label")] = "image"
     if header.count("image") > 1 or header.count("label") > 1:
-        raise Unclear(f"it has no header, and {width} columns. Name them, as in --header image,label,caption.")
+        raise Unclear.of(
+            "header-needed",
+            "it has no header, and {width} columns.",
+            "Name them, as in {--header:image,label,caption}.",
+            width=width,
+        )
     return header
 
 
@@ -206,11 +219,10 @@ def named_rows(rows: Iterable[CsvRow], layout: Layout) -> Iterator[tuple[CsvRow,
         if len(cells) != width or blank_indexes:
             spare_cells = [cells[index] for index in blank_indexes if index < len(cells)] + cells[width:]
             if len(cells) <= last_index or any(map(str.strip, spare_cells)):
-                problem = (
-                    problem or f"the row has {len(cells)} cells, which do not fit the {len(index_by_name)} columns"
-                )
+                misfit = "the row has {cells} cells, which do not fit the {columns} columns"
+                problem = problem or Message.error("cell-count", misfit, cells=len(cells), columns=len(index_by_name))
                 cells = cells + [""] * (width - len(cells))
         named: dict[str, object] = {name: cells[index] for name, index in index_by_name.items()}
         if cells[last_index].lower() == last_name and all(tidy(cell) == name for name, cell in named.items()):
-            problem = "the row repeats the header"
+            problem = Message.error("header-repeated", "the row repeats the header")
         yield row, SourceRow(row.line, named, Problem(problem) if problem else None)

@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ...common.errors import ShardwrightError, UsageError
-from ...common.text import quoted
-from ..core import npy
-from ..core.cells import Embedded
-from ..core.python_values import plain_value
-from ..core.source import Piece, SourceInfo, SourceRow
-from ..core.work_folder import WorkFolder
+from ....common.errors import ShardwrightError, UsageError
+from ....common.text import quoted
+from ...core import npy
+from ...core.cells import Embedded
+from ...core.python_values import plain_value
+from ...core.source import Piece, SourceInfo, SourceRow
+from ...core.work_folder import WorkFolder
 from . import arrow
 from .parquet import ParquetSource
 

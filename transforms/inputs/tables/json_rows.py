@@ -6,14 +6,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from ...common import limits
-from ...common.text import quoted, tidy
-from ..core import names
-from ..core.rows import Problem
-from ..core.source import Piece, Source, SourceInfo, SourceRow
-from .candidate import Candidate, InputFormat
-from .json_array import TOO_DEEP, array_items
-from .text_files import TextFile
+from ....common import limits
+from ....common.messages import Message
+from ....common.text import quoted, tidy
+from ...core import names
+from ...core.rows import Problem
+from ...core.source import Piece, Source, SourceInfo, SourceRow
+from ..candidate import Candidate, InputFormat
+from ..json_stream import TOO_DEEP, array_items
+from ..text_files import TextFile
 
 _SAMPLE_ROWS = 1000
 _EXPECTED_FORM = "A JSON manifest is one object a line, or an array of objects."
@@ -35,8 +36,12 @@ class JsonSource:
             if not self.allows_new_keys and not known.issuperset(row.cells):
                 new_key = quoted(min(row.cells.keys() - known))
                 problem = Problem(
-                    f"the key {new_key} is not in the first rows",
-                    remedy="Choose the columns with --select, or give the first row every key.",
+                    Message.error(
+                        "new-key",
+                        "the key {new_key} is not in the first rows",
+                        "Choose the columns with {--select}, or give the first row every key.",
+                        new_key=new_key,
+                    )
                 )
                 row = row._replace(problem=problem)
             yield row
@@ -52,20 +57,26 @@ def _rows(file: TextFile, is_array: bool) -> Iterator[SourceRow]:
             if not text.isspace():
                 yield _row(line, json.loads(text))
         except RecursionError:
-            yield SourceRow(line, {}, Problem(TOO_DEEP))
+            yield SourceRow(line, {}, Problem(Message.error("too-deep", TOO_DEEP)))
         except ValueError as error:
             cause = error.msg if isinstance(error, json.JSONDecodeError) else error
-            yield SourceRow(line, {}, Problem(f"the line is not valid JSON: {cause}"))
+            yield SourceRow(
+                line, {}, Problem(Message.error("line-not-json", "the line is not valid JSON: {cause}", cause=cause))
+            )
 
 
 def _row(line: int, value: object) -> SourceRow:
     if not isinstance(value, dict):
-        return SourceRow(line, {}, Problem("the row is not a JSON object"))
+        return SourceRow(line, {}, Problem(Message.error("row-not-object", "the row is not a JSON object")))
     if _is_too_deep(value):
-        return SourceRow(line, {}, Problem(TOO_DEEP))
+        return SourceRow(line, {}, Problem(Message.error("too-deep", TOO_DEEP)))
     cells = {tidy(key): cell for key, cell in value.items()}
     return SourceRow(
-        line, cells, Problem("two keys differ only in case or spaces") if len(cells) < len(value) else None
+        line,
+        cells,
+        Problem(Message.error("keys-differ-in-case", "two keys differ only in case or spaces"))
+        if len(cells) < len(value)
+        else None,
     )
 
 
@@ -117,4 +128,4 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
     yield JsonSource(info, file, is_array, allows_new_keys=bool(candidate.options.select))
 
 
-FORMAT = InputFormat(_recognises, _open)
+FORMAT = InputFormat("a JSON table", _recognises, _open)

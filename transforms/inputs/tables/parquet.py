@@ -11,12 +11,12 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ...common import storage
-from ...common.errors import ShardwrightError
-from ...common.text import printable, tidy
-from ..core.source import Piece, Source, SourceInfo, SourceRow
+from ....common import storage
+from ....common.errors import ShardwrightError
+from ....common.text import printable, tidy
+from ...core.source import Piece, Source, SourceInfo, SourceRow
+from ..candidate import Candidate, InputFormat
 from . import arrow
-from .candidate import Candidate, InputFormat
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
@@ -82,4 +82,4 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
     yield ParquetSource(replace(info, fields=fields), candidate.path, partition)
 
 
-FORMAT = InputFormat(lambda candidate: candidate.head.startswith(b"PAR1"), _open)
+FORMAT = InputFormat("Parquet", lambda candidate: candidate.head.startswith(b"PAR1"), _open)

@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from ..core.python_values import cells_of, without_references
-from ..core.source import Piece, SourceInfo, SourceRow
+from ...core.python_values import cells_of, without_references
+from ...core.source import Piece, SourceInfo, SourceRow
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from itertools import takewhile
 
-from ..core import names
+from ...core import names
 from .csv_rows import SPACE, CsvRow, Dialect, read_rows
 from .headers import first_table_row, has_path, is_path, usual_width
 from .space_rows import SpacedColumns, is_comment

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from ..core import names
+from ...core import names
 
 _EXTENSION = "|".join(re.escape(extension) for extension in (*names.IMAGE_EXTENSIONS, ".npy"))
 _PATH_END = re.compile(rf"(?:{_EXTENSION})(?=\s|$)", re.IGNORECASE)

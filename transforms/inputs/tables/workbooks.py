@@ -10,13 +10,13 @@ from itertools import islice
 
 from python_calamine import CalamineError, CalamineWorkbook
 
-from ...common import limits, storage
-from ...common.errors import ShardwrightError
-from ...common.text import printable, quoted, some_of
-from ...records import splits
-from ..core import names
-from ..core.source import Piece, Source, SourceInfo, SourceRow
-from .candidate import Candidate, InputFormat
+from ....common import limits, storage
+from ....common.errors import ShardwrightError
+from ....common.text import printable, quoted, some_of
+from ....records import splits
+from ...core import names
+from ...core.source import Piece, Source, SourceInfo, SourceRow
+from ..candidate import Candidate, InputFormat
 from .csv_rows import CsvRow
 from .headers import Layout, Unclear, find_layout, named_rows
 
@@ -118,4 +118,4 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
     yield SheetSource(info, candidate.path, sheet, layout)
 
 
-FORMAT = InputFormat(lambda candidate: candidate.has_extension(*EXTENSIONS), _open)
+FORMAT = InputFormat("a workbook", lambda candidate: candidate.has_extension(*EXTENSIONS), _open)
