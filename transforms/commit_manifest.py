@@ -3,8 +3,8 @@
 import apache_beam as beam
 
 from .stage import Spread, Stage
-from .steps.commit import commit_manifest, delete_scratch, finish, report_output
 from .steps.elements import WrittenShard
+from .steps.publishing.commit import commit_manifest, delete_scratch, finish, report_output
 
 
 class CommitManifest(Stage):

@@ -3,10 +3,10 @@
 import apache_beam as beam
 
 from .stage import Spread, Stage
-from .steps.cut import cut_shards
-from .steps.duplicates import find_duplicates, scatter
 from .steps.elements import EncodedPart, ShardPlan
-from .steps.remove_old import remove_old_dataset
+from .steps.publishing.cut import cut_shards
+from .steps.publishing.remove_old import remove_old_dataset
+from .steps.updating.duplicates import find_duplicates, scatter
 
 
 class CutShards(Stage):

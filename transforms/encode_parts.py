@@ -4,7 +4,7 @@ import apache_beam as beam
 
 from .stage import Stage
 from .steps.elements import EncodedPart, Part
-from .steps.encode import encode_part
+from .steps.encoding.encode import encode_part
 
 
 class EncodeParts(Stage):

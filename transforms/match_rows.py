@@ -1,16 +1,18 @@
 """The stage that recognises rows by their content."""
 
+from typing import Any
+
 import apache_beam as beam
 
 from .stage import Spread, Stage
 from .steps.elements import BatchSummary, MatchShare
-from .steps.match import deal_by_content, deal_by_name, deal_to_batches, restore_batch, start_matching
+from .steps.updating.partitions import deal_by_content, deal_by_name, deal_to_batches, restore_batch, start_matching
 
 
 class MatchRows(Stage):
     """Pairs each row with its old record for --update, and drops copies for --duplicates drop. `SurveyRows` runs it."""
 
-    def expand(self, batches: beam.PCollection[BatchSummary]) -> beam.PCollection[BatchSummary]:
+    def expand(self, batches: beam.PCollection[BatchSummary]) -> beam.PCollection[Any]:
         def by_bucket(share: MatchShare) -> list[tuple[int, MatchShare]]:
             return [(share.bucket, share)]
 

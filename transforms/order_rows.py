@@ -4,7 +4,7 @@ import apache_beam as beam
 
 from .stage import Stage
 from .steps.elements import BatchGroup, Part
-from .steps.order import deal_rows, merge_shares
+from .steps.surveying.order import deal_rows, merge_shares
 
 
 class OrderRows(Stage):

@@ -6,8 +6,8 @@ import apache_beam as beam
 
 from .core.python_values import approximate_bytes
 from .stage import Stage
-from .steps.bucket import batch_bucket, bucket_rows, open_buckets
 from .steps.elements import Batch
+from .steps.reading.pcollections import batch_bucket, bucket_rows, open_buckets
 
 _BYTES_PER_SPILL = 24_000_000
 

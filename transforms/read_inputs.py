@@ -5,17 +5,28 @@ from typing import Any
 import apache_beam as beam
 
 from .stage import Spread, Stage
-from .steps.plain_rows import read_plain_rows
-from .steps.read import list_tasks
+from .steps.accounting.file_totals import find_remainder
+from .steps.elements import FileNames
+from .steps.reading.plain_rows import log_notes, read_plain_rows
+from .steps.reading.read import list_tasks
 
 
 class ReadPlainRows(Stage):
     """What `pipeline.ReadInputs` runs, once it has planned a job."""
 
     def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection[dict[str, Any]]:
-        return (
+        read = (
             self.seed(begin)
             | "ListTasks" >> self.each(list_tasks)
             | "SpreadTasks" >> Spread(lambda task: str(task.number))
             | "Read" >> self.each(read_plain_rows)
         )
+        # This is the one side branch in our graphs. Merging it back would make a runner hold every row with its pixels.
+        _ = read | "FindRemainder" >> self.grouped(find_remainder, _all_but_rows) | "LogNotes" >> self.once(log_notes)
+        return read | "KeepRows" >> beam.Filter(lambda element: isinstance(element, dict))
+
+
+def _all_but_rows(element: object) -> list[tuple[object, object]]:
+    if isinstance(element, dict):
+        return []
+    return [(element.partition if isinstance(element, FileNames) else "notes", element)]

@@ -4,7 +4,7 @@ import apache_beam as beam
 
 from .stage import Spread, Stage
 from .steps.elements import Batch
-from .steps.read import list_tasks, read_batches
+from .steps.reading.read import list_tasks, read_batches
 
 
 class ReadRows(Stage):

@@ -4,14 +4,15 @@ import apache_beam as beam
 
 from .match_rows import MatchRows
 from .stage import Spread, Stage
-from .steps.check import check_batch
+from .steps.accounting.file_totals import add_up_files, find_remainder, scatter_files
 from .steps.elements import Batch, BatchGroup
-from .steps.match import needs_matching
-from .steps.survey import survey_rows
+from .steps.reading.check import check_batch
+from .steps.surveying.survey import survey_rows
+from .steps.updating.partitions import needs_matching
 
 
 class SurveyRows(Stage):
-    """Checks each row and finds its files, then makes the one label map. Gives nothing if the output is up to date.
+    """Checks each row, accounts for every file, and makes the label map. Gives nothing if the output is up to date.
 
     Example:
         groups = pipeline | ReadRows(job) | SurveyRows(job)
@@ -19,6 +20,12 @@ class SurveyRows(Stage):
 
     def expand(self, batches: beam.PCollection[Batch]) -> beam.PCollection[BatchGroup]:
         checked = batches | "Check" >> self.each(check_batch)
+        if self.job.scopes:
+            checked = (
+                checked
+                | "FindRemainder" >> self.grouped(find_remainder, scatter_files)
+                | "AddUpFiles" >> self.once(add_up_files)
+            )
         if needs_matching(self.job):
             checked = checked | MatchRows(self.job)
         return checked | "Survey" >> self.once(survey_rows) | "Spread" >> Spread(lambda group: str(group.first_row))

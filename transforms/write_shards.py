@@ -4,7 +4,7 @@ import apache_beam as beam
 
 from .stage import Stage
 from .steps.elements import ShardPlan, WrittenShard
-from .steps.write import verify_shard, write_shard
+from .steps.publishing.write import verify_shard, write_shard
 
 
 class WriteShards(Stage):

@@ -1,12 +1,15 @@
 """The elements that go from one stage to the next, in the order of the graph. None of them holds pixels."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...records.manifest import Shard
 from ..core.encoder import ObservedShapes
 from ..core.inputs import ReadTask
+from ..core.job import Scope
 from ..core.notes import CountedNotes
+from ..core.work_items import PassedOverFiles, RemovedLists
 
 
 @dataclass(frozen=True, order=True)
@@ -27,9 +30,17 @@ def first_batch_after(task: int, task_count: int) -> BatchId:
 
 @dataclass(frozen=True)
 class NumberedTask:
-    task: ReadTask
+    task: ReadTask | Scope  # Rows to read, or files to list.
     number: int
     task_count: int
+
+
+@dataclass(frozen=True)
+class FileNames:
+    """Some files of the folders that fall in one hash partition."""
+
+    partition: int
+    packed: bytes  # A packed list of `FolderNames`.
 
 
 @dataclass(frozen=True)
@@ -40,6 +51,7 @@ class Batch:
     next_id: BatchId  # Each batch names the next, so that a lost one is noticed.
     rows: bytes  # A packed list of `Row`.
     notes: CountedNotes
+    files: Sequence[FileNames] = ()  # Those that were listed, or that rows were read from.
 
 
 @dataclass(frozen=True)
@@ -55,11 +67,16 @@ class BatchSummary:
     rows_fingerprint: str  # It leaves out the paths and times of files.
     widened_columns: set[str]
     boxes: int
+    box_sizes: dict[int, Counter[str]]  # By input.
     source_ids: bytes
     cost: Counter[str]  # By split, in bytes of input.
     undivided_splits: set[str]  # The splits that rows came with, as opposed to those that --split makes.
     labels: dict[tuple[str, int], set[str]]  # By column and input.
+    origins: set[str]
     notes: CountedNotes
+    files: Sequence[FileNames] = ()  # Those of the batch, and those that its rows name.
+    files_sent: int = 0  # How many of those it had, once they have gone to their partitions.
+    passed_over: PassedOverFiles = PassedOverFiles()  # The first batch carries this for the whole input.
 
 
 @dataclass(frozen=True)
@@ -68,11 +85,12 @@ class MatchPlan:
 
     buckets: int
     by_pixels: bool
+    batches: int
 
 
 @dataclass(frozen=True)
 class MatchTask:
-    """A batch of rows, or a shard of the dataset that is being updated."""
+    """A batch of rows, a shard of the dataset that is being updated or, with neither, that dataset's removed.csv."""
 
     plan: MatchPlan
     number: int
@@ -80,6 +98,7 @@ class MatchTask:
     old_fingerprint: str = ""
     old_split: str = ""
     old_shard: Shard | None = None
+    first_record: int = 0
 
 
 @dataclass(frozen=True)
@@ -91,6 +110,20 @@ class MatchShare:
     rows: bytes  # A packed list of `PlacedRow`.
     old_records: bytes  # A packed list of `OldRecord`.
     batches: dict[int, BatchSummary]  # By number. They only pass through.
+
+
+@dataclass(frozen=True)
+class Leftovers:
+    """What becomes of a run of old records, as far as no row of the input takes their place."""
+
+    number: int
+    seen: int  # With those whose place a row has taken.
+    leaving: int
+    removed: RemovedLists
+    kept_name: str  # Of the rows that --append keeps, in the work folder.
+    kept: Counter[str]  # By split, as the next is.
+    kept_cost: Counter[str]
+    largest_source_id: int
 
 
 @dataclass(frozen=True)
@@ -113,10 +146,9 @@ class PartId:
     def name(self) -> str:
         return f"{self.fingerprint}-{self.split}-{self.number}"
 
-    @property
-    def name_for_boxes(self) -> str:
-        """Under it, the part's dropped boxes are saved as rejects."""
-        return f"{self.name}.boxes"
+    def name_in(self, listing: str) -> str:
+        """Under it, the part's lines of a file such as dropped_boxes.csv are saved as rejects."""
+        return f"{self.name}.{listing}"
 
 
 @dataclass(frozen=True)
@@ -144,8 +176,10 @@ class EncodedPart:
     class_counts: dict[str, dict[int, int]]  # By column, then by class id.
     shapes: ObservedShapes
     box_counts: dict[str, int]
+    left_out: dict[str, int]  # By the file that lists them.
     notes: CountedNotes
     changes: Counter[str]  # What an update changed.
+    removed: RemovedLists  # The old images among its rejects.
     copies: PackedCopies
 
 
@@ -190,8 +224,9 @@ class DatasetPlan:
     shards: list[ShardPlan]
     files: list[str]  # All but the manifest.
     duplicates: list[str]  # The names of the lines of duplicates.csv in the work folder.
+    removed: list[str]  # Likewise, those of removed.csv.
     parts_with_rejects: list[PartId]
-    parts_with_dropped_boxes: list[PartId]
+    left_out: dict[str, list[PartId]]  # By each file such as dropped_boxes.csv, the parts that have lines of it.
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from ...common import storage
 from ...common.errors import ShardwrightError
+from ...common.messages import Message
 from ...common.text import printable, some_of
 from ...records import manifest, rejected, tfds
 from ...records.manifest import (
@@ -51,15 +52,19 @@ def survey_unless_finished(job: Job, fingerprint: str) -> Survey | None:
     return survey
 
 
-def refuse_to_replace(job: Job, difference: str, may_update: bool = False) -> None:
+def refuse_to_replace(job: Job, difference: Message, may_update: bool = False) -> None:
     if job.options.overwrite:
         return
-    remedy = "Use --overwrite to replace it, or choose another output folder."
-    if job.options.update:
-        remedy = "Give --update the same options, or add --overwrite to change them and still keep ids and splits."
-    elif may_update and not job.copies_records:
-        remedy = f"--update brings it up to date, and keeps its class ids and splits. {remedy}"
-    raise ShardwrightError(f"{printable(job.output)} holds a different dataset: {difference}. {remedy}")
+    remedy = "Use {--overwrite} to replace it, or choose another output folder."
+    if may_update and not job.copies_records:
+        remedy = "{--update} brings it up to date, and keeps its class ids and splits. " + remedy
+    raise ShardwrightError.of(
+        "output-taken",
+        "{output} holds a different dataset: {difference}",
+        remedy,
+        output=job.output,
+        difference=difference,
+    )
 
 
 def our_files(job: Job) -> set[str]:

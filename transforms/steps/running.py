@@ -33,7 +33,7 @@ def run_step(step: Step, job: Job, element: object) -> Iterator[object]:
         # Only our own launcher looks for the message, and it has marked the work folder.
         with suppress(OSError):
             if job.output and job.work.is_unfinished():
-                job.work.save_failure(Failure(str(error), isinstance(error, UsageError)))
+                job.work.save_failure(Failure(error.message, isinstance(error, UsageError)))
         raise
     except (OSError, MemoryError) as error:
         # These are not saved, because they may pass when the runner tries again.

@@ -1,32 +1,38 @@
 """What the bad rows have in common, and so whether leaving them out would be safe."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
-from ...common.text import count_of, printable, quoted, some_of
-from ..core.job import Job
-from ..core.work_items import RejectedRow, Survey
+from ....common.messages import Message
+from ....common.text import count_of, some_of
+from ...core import names
+from ...core.job import Job
+from ...core.work_items import RejectedRow, Survey
 
 ClassKey = tuple[str, str, str]  # A split, a column and a class.
-_MOST_CAUSES = 1000
+SHOWN = 5
+# The codes of the bad rows that --allow-unlabelled keeps.
+UNLABELLED = ("cell-blank", "no-label", "no-joined-file", "no-joined-row", "path-does-not-match")
 _FEWEST_FOR_A_PATTERN = 8
-# The parts of a reason that differ from row to row: quoted values, names of files, and numbers.
-_DETAIL = re.compile(r"""'[^']*'|"[^"]*"|\S*[\d./]\S*""")
+
+
+def input_order(row: RejectedRow) -> tuple[int, int, str]:
+    return row.input, row.position or 0, row.problem.file
 
 
 class RejectSummary:
     def __init__(self, rejects: Iterable[RejectedRow]) -> None:
+        self.first: list[RejectedRow] = []  # One more than an error shows.
         self.by_cause: Counter[str] = Counter()
         self.first_by_cause: dict[str, RejectedRow] = {}
         self.by_input: Counter[int] = Counter()
         self.by_class: Counter[ClassKey] = Counter()
         self.missing = 0
         for reject in rejects:
-            cause = _DETAIL.sub("", reject.problem.reason[:200]).partition("; did you mean")[0]
-            if cause in self.by_cause or len(self.by_cause) < _MOST_CAUSES:
-                self.by_cause[cause] += 1
-                self.first_by_cause.setdefault(cause, reject)
+            cause = reject.problem.reason.code
+            self.by_cause[cause] += 1
+            self.first_by_cause.setdefault(cause, reject)
+            self.first = sorted([*self.first, reject], key=input_order)[: SHOWN + 1]
             self.by_input[reject.input] += 1
             self.by_class.update((reject.split, column, name) for column, name in reject.classes)
             self.missing += reject.problem.missing
@@ -37,7 +43,10 @@ class RejectSummary:
 
     def lost_inputs(self, job: Job, survey: Survey) -> list[str]:
         lost = (number for number, count in self.by_input.items() if count == survey.rows_by_input.get(number))
-        return [job.inputs[number].info.name for number in sorted(lost)]
+        inputs = [job.inputs[number] for number in sorted(lost)]
+        # The splits of one folder all have its name.
+        uses = Counter(each.info.name for each in job.inputs)
+        return [each.info.name + (f" ({each.split})" if uses[each.info.name] > 1 else "") for each in inputs]
 
     def lost_classes(self, records: Mapping[ClassKey, int]) -> list[ClassKey]:
         """The classes that have no record at all, or none in a split where several of their rows are bad."""
@@ -49,38 +58,43 @@ class RejectSummary:
         )
 
 
-def real_causes(job: Job, survey: Survey, summary: RejectSummary, records: Mapping[ClassKey, int]) -> list[str]:
+def real_causes(job: Job, survey: Survey, summary: RejectSummary, records: Mapping[ClassKey, int]) -> list[Message]:
     """Why the bad rows are not just scattered accidents. It is empty if they are, and --max-bad is then safe."""
-    remedies = [reject.problem.remedy for _, reject in summary.causes() if reject.problem.remedy]
-    if remedies:
-        return list(dict.fromkeys(remedies))[:3]
+    reasons = (reject.problem.reason for _, reject in summary.causes())
+    if remedies := {str(reason.only_remedy): reason.only_remedy for reason in reasons if reason.remedy}:
+        return list(remedies.values())[:3]
     are_missing = summary.missing * 2 > summary.by_input.total()
-    remedy = (
-        "Check --image-root, and the paths of any --join." if are_missing else "Find out what they share, and mend it."
-    )
+    remedy = "Find out what they share, and mend it."
+    if are_missing:
+        remedy = "Check {--image-root}, and the paths of any {--join}."
+    if sum(summary.by_cause[code] for code in UNLABELLED) * 2 > summary.by_input.total():
+        remedy += " To store rows that have no label or mask, add {--allow-unlabelled}."
     if lost := summary.lost_inputs(job, survey):
-        return [f"Every row of {some_of(lost, 3)} is bad. {remedy}"]
+        return [Message.error("input-all-bad", "Every row of {inputs} is bad", remedy, inputs=some_of(lost, 3))]
     if lost_classes := summary.lost_classes(records):
         split, _, name = lost_classes[0]
         others = f", and {count_of(len(lost_classes) - 1, 'other')}" if len(lost_classes) > 1 else ""
-        return [f"Leaving them out would lose all of the class {quoted(name)} in {split}{others}. {remedy}"]
+        text = "Leaving them out would lose all of the class {name!r} in {split}{others}"
+        return [Message.error("class-all-bad", text, remedy, name=name, split=split, others=others)]
     for number, count in summary.by_input.most_common():
         share = count / survey.rows_by_input[number]
         if (count >= _FEWEST_FOR_A_PATTERN and share > 1 / 4) or (count * 2 >= _FEWEST_FOR_A_PATTERN and share > 1 / 2):
-            name = printable(job.inputs[number].info.name)
-            advice = (
-                f"They are {100 * count // survey.rows_by_input[number]}% of {name}, too many to be accidents. {remedy}"
-            )
             if are_missing and not job.options.skip_missing:
-                advice += " Only if you mean to build from some of the images, add --skip-missing."
-            return [advice]
+                remedy += " Only if you mean to build from some of the images, add {--skip-missing}."
+            text = "They are {percent}% of {input}, too many to be accidents"
+            percent = 100 * count // survey.rows_by_input[number]
+            return [Message.error("input-much-bad", text, remedy, percent=percent, input=job.inputs[number].info.name)]
     return []
 
 
-def notes_on_losses(job: Job, survey: Survey, summary: RejectSummary, records: Mapping[ClassKey, int]) -> Iterator[str]:
+def notes_on_losses(
+    job: Job, survey: Survey, summary: RejectSummary, records: Mapping[ClassKey, int]
+) -> Iterator[Message]:
     """For a build that goes on without its bad rows."""
     if lost := summary.lost_inputs(job, survey):
-        yield f"every row of {some_of((name.rstrip('/').rpartition('/')[2] for name in lost), 3)} was rejected"
+        inputs = some_of(map(names.base_name, lost), 3)
+        yield Message.note("input-rejected", "every row of {inputs} was rejected", inputs=inputs)
     if lost_classes := summary.lost_classes(records):
-        shown = some_of(f"{name} in {split}" for split, _, name in lost_classes)
-        yield f"classes that only rejected rows have, and that still take an id: {len(lost_classes):,} ({shown})"
+        text = "classes that only rejected rows have, and that still take an id: {count:,} ({classes})"
+        classes = some_of(f"{name} in {split}" for split, _, name in lost_classes)
+        yield Message.note("classes-rejected", text, count=len(lost_classes), classes=classes)

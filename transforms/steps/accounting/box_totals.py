@@ -1,20 +1,20 @@
 """Proving that every box was written or listed, and giving each image an id that Model Garden can evaluate."""
 
 from array import array
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from ...common.errors import ShardwrightError
-from ...common.text import printable, some_of
-from ...records.manifest import Boxes
-from ..core import names
-from ..core.job import Job
-from ..core.objects import LARGEST_SOURCE_ID
-from ..core.rows import Problem, Row
-from ..core.work_items import RejectedRow, Survey
-from .elements import EncodedPart
+from ....common.errors import ShardwrightError
+from ....common.messages import Message
+from ....records.manifest import DROPPED_BOXES, Boxes
+from ...core import box_sense
+from ...core.job import Job
+from ...core.objects import LARGEST_SOURCE_ID
+from ...core.rows import Problem, Row
+from ...core.work_items import RejectedRow, Survey
+from ..elements import BatchSummary, EncodedPart
 
 
 def own_ids(rows: Sequence[Row]) -> bytes:
@@ -28,28 +28,38 @@ def can_keep_ids(packed_ids: Iterable[bytes]) -> bool:
     return bool(ids.min(initial=0) >= 0) and len(np.unique(ids)) == len(ids)
 
 
-def notes_on_unannotated_images(job: Job, rows: int) -> Iterator[str]:
-    """Where the user named a dataset's folder, its annotations may not list all the images in it."""
-    counts = {folder: count for each in job.inputs for folder, count in each.info.images_by_folder.items() if count}
-    roots = tuple(f"{each.locator.root}/" for each in job.inputs if each.info.has_rows)
-    unread = [names.base_name(folder) for folder in counts if not f"{folder}/".startswith(roots)]
-    if sum(counts.values()) > rows and not job.options.image_root:
-        where = f", such as those in {some_of(unread, 3)}" if unread else ""
-        yield f"no annotation lists {sum(counts.values()) - rows:,} of the folder's images{where}, so they are left out"
+def box_sizes(rows: Sequence[Row]) -> dict[int, Counter[str]]:
+    inputs = {row.input for row in rows}
+    return {
+        number: box_sense.count_sizes(row.objects for row in rows if row.input == number and row.objects)
+        for number in inputs
+    }
 
 
-def dropped_boxes(rows: Sequence[Row], reasons_by_index: Mapping[int, list[str]]) -> list[RejectedRow]:
-    """One entry for each box that is in no record."""
-    entries: list[RejectedRow] = []
+def check_sense(job: Job, batches: Sequence[BatchSummary]) -> None:
+    by_input: dict[int, Counter[str]] = defaultdict(Counter)
+    for number, counts in (item for batch in batches for item in batch.box_sizes.items()):
+        by_input[number].update(counts)
+    for number, counts in by_input.items():
+        box_sense.check_sizes(job.inputs[number].info.name, counts, job.options.boxes)
+    # Where every row is bad, their own reasons say more.
+    if any(batch.source_ids for batch in batches) and not any(batch.boxes for batch in batches):
+        raise box_sense.no_boxes()
+
+
+def left_out(rows: Sequence[Row], by_index: Mapping[int, list[tuple[str, str]]]) -> dict[str, list[RejectedRow]]:
+    """One entry for each box or label that is in no record, by the file that lists it."""
+    listings: dict[str, list[RejectedRow]] = {}
     for index, row in enumerate(rows):
-        reasons = reasons_by_index.get(index, [])
+        lines = by_index.get(index, [])
         if row.problem:
-            reasons = [f"box {number + 1}: its row is rejected: {row.problem.reason}" for number in range(row.boxes)]
-        file = row.files[0].name if row.files else ""
-        entries += (
-            RejectedRow(row.input, row.position, row.split, Problem(each, file), [], row.origin) for each in reasons
-        )
-    return entries
+            reason = f"its row is rejected: {row.problem.reason.without_remedy}" if row.boxes else ""
+            lines = [(DROPPED_BOXES, f"box {number + 1}: {reason}") for number in range(row.boxes)]
+        for listing, reason in lines:
+            file = row.files[0].name if row.files else row.problem.file if row.problem else ""
+            entry = RejectedRow(row.input, row.position, row.split, Problem(Message.of(reason), file), [], row.origin)
+            listings.setdefault(listing, []).append(entry)
+    return listings
 
 
 def account_for_boxes(job: Job, survey: Survey, parts: Sequence[EncodedPart]) -> Boxes | None:
@@ -59,9 +69,9 @@ def account_for_boxes(job: Job, survey: Survey, parts: Sequence[EncodedPart]) ->
     for part in parts:
         counts.update(part.box_counts)
     boxes = Boxes(
-        read=survey.boxes,
+        read=survey.boxes + counts["kept"],
         written=counts["written"],
-        dropped=counts["dropped"],
+        dropped=sum(part.left_out.get(DROPPED_BOXES, 0) for part in parts),
         clipped=counts["clipped"],
         reordered=counts["reordered"],
         empty_records=counts["empty_records"],
@@ -72,10 +82,14 @@ def account_for_boxes(job: Job, survey: Survey, parts: Sequence[EncodedPart]) ->
             "The runner lost or repeated work, so no shard was written. Run the command again."
         )
     if boxes.read and not boxes.written:
-        first_part = next(part for part in parts if "dropped" in part.box_counts)
-        first = job.work.load_rejects(first_part.id.name_for_boxes)[0].problem
-        raise ShardwrightError(
-            f"none of the {boxes.read:,} boxes can be kept. For example, in {printable(first.file)}, "
-            f"{printable(first.reason)}. Check the annotations, and any --boxes or --instance-masks."
+        first_part = next(part for part in parts if DROPPED_BOXES in part.left_out)
+        first = job.work.load_rejects(first_part.id.name_in(DROPPED_BOXES))[0].problem
+        raise ShardwrightError.of(
+            "no-box-kept",
+            "none of the {read:,} boxes can be kept.",
+            "For example, in {file}, {reason}. Check the annotations, and any {--boxes} or {--instance-masks}.",
+            read=boxes.read,
+            file=first.file,
+            reason=first.reason,
         )
     return boxes

@@ -2,21 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 
-from ...common import storage
-from ...common.errors import ShardwrightError
-from ...records import rejected
-from ...records.manifest import REJECTED, Rows
-from ..core.job import Job
-from ..core.work_items import RejectedRow, Survey
-from . import advice, ownership, tolerance
-from .draft import RecordTotals
-from .elements import EncodedPart
+from ....common import storage
+from ....common.errors import ShardwrightError
+from ....common.messages import Message
+from ....records import rejected
+from ....records.manifest import REJECTED, Rows
+from ...core.job import Job
+from ...core.work_items import RejectedRow, Survey
+from .. import ownership
+from ..elements import EncodedPart
+from ..publishing.draft import RecordTotals
+from . import advice, tolerance
 
 _MOST_SORTED = 200_000  # Rejects beyond this are listed in the order of the shuffle, so that memory stays bounded.
 
 
 def account_for_rows(
-    job: Job, survey: Survey, parts: Sequence[EncodedPart], totals: RecordTotals, notes: list[str]
+    job: Job, survey: Survey, parts: Sequence[EncodedPart], totals: RecordTotals, notes: list[Message]
 ) -> Rows:
     """Stops the build, with the rejects listed, unless every row is accounted for and few enough are bad."""
     rows = Rows(
@@ -25,6 +27,7 @@ def account_for_rows(
         rejected=sum(part.rejected for part in parts),
         missing=sum(part.missing for part in parts),
         dropped=sum(part.dropped for part in parts),
+        kept=survey.kept,
     )
     if rows.read != rows.written + rows.rejected:
         raise ShardwrightError(
@@ -34,7 +37,10 @@ def account_for_rows(
     without_records = set(survey.splits) - {part.id.split for part in parts if part.records}
     empty_splits = sorted(without_records & {part.id.split for part in parts if part.rejected > part.dropped})
     if rows.dropped == rows.read:
-        raise ShardwrightError("the function of --map or --map-image dropped every row. It must return those to keep.")
+        reason = job.work.load_rejects(parts[0].id.name)[0].problem.reason
+        raise ShardwrightError.of(
+            "all-dropped", "every row was dropped, one of them because {reason}", "Keep some rows.", reason=reason
+        )
     parts_with_rejects = [part.id for part in parts if part.rejected]
     rejects = (reject for part in parts_with_rejects for reject in job.work.load_rejects(part.name))
     records = totals.records_by_class(survey) if rows.rejected else {}
@@ -54,7 +60,7 @@ def account_for_rows(
     job.work.publish_bytes(listing, reject_lines(job, [part.name for part in parts_with_rejects]))
     if is_too_many and not empty_splits:
         raise tolerance.too_many_bad(job, rows, listing, summary, real_causes)
-    raise tolerance.nothing_left(empty_splits[0] if rows.written else None, listing, summary, real_causes)
+    raise tolerance.nothing_left(job, empty_splits[0] if rows.written else None, listing, summary, real_causes)
 
 
 def reject_lines(job: Job, saved_names: Sequence[str]) -> Iterator[bytes]:
@@ -72,7 +78,7 @@ def reject_lines(job: Job, saved_names: Sequence[str]) -> Iterator[bytes]:
 def _sorted_lines(job: Job, rows: list[RejectedRow]) -> bytes:
     def order(row: RejectedRow) -> tuple[bool, int, int, str]:
         is_forgiven = row.problem.dropped or (row.problem.missing and job.options.skip_missing)
-        return is_forgiven, row.input, row.position or 0, row.problem.file
+        return is_forgiven, *advice.input_order(row)
 
     return rejected.lines(
         rejected.Reject(
@@ -80,7 +86,7 @@ def _sorted_lines(job: Job, rows: list[RejectedRow]) -> bytes:
             row.position,
             row.split,
             row.problem.file,
-            row.problem.with_remedy,
+            str(row.problem.reason),
         )
         for row in sorted(rows, key=order)
     )

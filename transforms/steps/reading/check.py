@@ -6,20 +6,21 @@ from functools import cache
 
 import msgspec
 
-from ...common import limits
-from ...common.errors import BadRow
-from ...common.text import quoted
-from ...records import splits
-from ..core import files, names
-from ..core.assign_splits import split_by_hash
-from ..core.cells import WHOLE_FILE, Cell, FileRef, InlineArray, RawList, to_plain
-from ..core.encoder import CellContext
-from ..core.job import Job
-from ..core.notes import CountedNotes, Note
-from ..core.rows import Problem, Row, digest_of, unpack, without_spill_location
-from . import progress
-from .box_totals import own_ids
-from .elements import Batch, BatchSummary
+from ....common import limits
+from ....common.errors import BadRow, DroppedRow
+from ....common.messages import Message
+from ....records import splits
+from ...core import files, names
+from ...core.assign_splits import split_by_hash
+from ...core.cells import WHOLE_FILE, Cell, FileRef, InlineArray, RawList, to_plain
+from ...core.encoder import CellContext
+from ...core.job import Job
+from ...core.notes import CountedNotes, Note
+from ...core.rows import Problem, Row, digest_of, unpack, without_spill_location
+from .. import progress
+from ..accounting.box_totals import box_sizes, own_ids
+from ..accounting.file_names import files_read
+from ..elements import Batch, BatchSummary
 
 _ROW_COST = 16_000  # A row's fixed cost, as the bytes of input that take as long to encode.
 
@@ -46,10 +47,16 @@ class RowChecker:
 
     def _settle_own_split(self, row: Row) -> None:
         if not self._has_split_column(row.input):
-            source = self._job.inputs[row.input]
-            row.split = source.stated_split or row.split or source.split
+            row.split = self._job.inputs[row.input].split_of(row.split)
         elif row.problem or not splits.is_valid(row.split):
-            row.problem = row.problem or Problem(f"its split is {quoted(row.split)}, but {splits.NAME_RULE}")
+            row.problem = row.problem or Problem(
+                Message.error(
+                    "split-name-invalid",
+                    "its split is {split!r}, but {name_rule}",
+                    split=row.split,
+                    name_rule=splits.NAME_RULE,
+                )
+            )
             row.split = ""
 
     def contexts(self, input_number: int, split: str) -> list[CellContext]:
@@ -59,7 +66,7 @@ class RowChecker:
             self._contexts[input_number, split] = [
                 CellContext(
                     input=source,
-                    may_be_unlabelled=splits.may_be_unlabelled(split),
+                    may_be_unlabelled=self._job.options.may_be_unlabelled(split),
                     is_joined_path=column.name in source.joined_paths,
                     is_folder_name=source.has_folder_names_in(column.name),
                     decimal_comma=column.name in source.decimal_commas,
@@ -96,10 +103,16 @@ class RowChecker:
         else:
             source_name = names.base_name(self._job.inputs[row.input].info.name)
             row.key = f"{source_name}:{row.position or [to_plain(cell) for cell in row.cells]}"
-        row.divided = bool(options.split) and row.split == "train"
+        row.divided = bool(options.split) and splits.meaning(row.split) == "train"
+        if row.divided:
+            row.split = "train"
         if row.divided and options.keep_together and not row.group and not row.problem:
             row.problem = Problem(
-                f"{options.keep_together}: the cell is blank, so the row has no group to keep together with"
+                Message.error(
+                    "no-group",
+                    "{keep_together}: the cell is blank, so the row has no group to keep together with",
+                    keep_together=options.keep_together,
+                )
             )
         if row.divided and not options.stratify:
             row.split = split_by_hash(row.group or row.key, options.split)
@@ -123,7 +136,15 @@ def _complete(ref: FileRef, found: dict[str, files.FoundFile | BadRow]) -> Probl
         if ref.length == WHOLE_FILE:
             ref.length = file.info.size
     if ref.length > limits.FILE_BYTES:
-        return Problem(f"the file has {ref.length:,} bytes; the limit is {limits.FILE_BYTES:,}", ref.name)
+        return Problem(
+            Message.error(
+                "file-too-large",
+                "the file has {length:,} bytes; the limit is {limit:,}",
+                length=ref.length,
+                limit=limits.FILE_BYTES,
+            ),
+            ref.name,
+        )
     return None
 
 
@@ -168,16 +189,30 @@ def _rows_fingerprint(rows: Sequence[Row]) -> str:
 def _labels_seen(job: Job, rows: Sequence[Row]) -> dict[tuple[str, int], set[str]]:
     seen: dict[tuple[str, int], set[str]] = {}
     for column_index, encoder in enumerate(job.encoders):
-        if encoder.column.has_classes and not encoder.column.classes:
+        if encoder.column.has_classes and (not encoder.column.classes or encoder.column.name in job.class_maps):
             for row in rows:
                 labels = encoder.class_names(row.cells[column_index])
                 seen.setdefault((encoder.column.name, row.input), set()).update(labels)
     return seen
 
 
+def _rename_classes(job: Job, rows: Sequence[Row]) -> None:
+    for column_index, encoder in enumerate(job.encoders):
+        if class_map := job.class_maps.get(encoder.column.name):
+            for row in rows:
+                try:
+                    row.cells[column_index] = encoder.renamed(row.cells[column_index], class_map)
+                except DroppedRow as error:
+                    # Nothing else that is wrong with the row matters, since it is not wanted.
+                    file = row.files[0].name if row.files else ""
+                    row.cells[column_index], row.problem = None, Problem.of(error, file)
+
+
 def check_batch(job: Job, batch: Batch) -> Iterator[BatchSummary]:
     rows = unpack(batch.rows, list[Row])
     RowChecker(job).check(rows)
+    labels = _labels_seen(job, rows)
+    _rename_classes(job, rows)
     notes = CountedNotes()
     notes.merge(batch.notes)
     widened_columns = add_remarks(job, rows, notes)
@@ -194,8 +229,11 @@ def check_batch(job: Job, batch: Batch) -> Iterator[BatchSummary]:
         widened_columns=widened_columns,
         cost=cost_by_split(rows),
         boxes=sum(row.boxes for row in rows),
+        box_sizes=box_sizes(rows) if job.has_boxes else {},
         source_ids=own_ids(rows) if job.has_boxes else b"",
         undivided_splits={row.split for row in rows if not row.divided},
-        labels=_labels_seen(job, rows),
+        labels=labels,
+        origins={row.origin for row in rows} if job.upstream else set(),
         notes=notes,
+        files=[*batch.files, *files_read(job, (ref.path for row in rows for ref in row.files if ref.version))],
     )

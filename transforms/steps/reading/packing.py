@@ -7,14 +7,15 @@ from contextlib import suppress
 
 import numpy as np
 
-from ...common.errors import BadRow
-from ...common.text import tidy
-from ..core import names, npy, parsing
-from ..core.cells import Array, Cell, Embedded, FileRef, InlineArray, RawList
-from ..core.job import Job
-from ..core.objects import count_boxes
-from ..core.rows import Problem, Row, digest
-from ..core.source import SourceRow
+from ....common.errors import BadRow
+from ....common.messages import Message
+from ....common.text import tidy
+from ...core import names, npy, parsing
+from ...core.cells import Array, Cell, Embedded, FileRef, InlineArray, RawList
+from ...core.job import Job
+from ...core.objects import count_boxes
+from ...core.rows import Problem, Row, digest
+from ...core.source import SourceRow
 
 BATCH_ROWS = 4096
 _BATCH_CHARACTERS = 4_000_000
@@ -67,7 +68,7 @@ class Packer:
         )
 
     def add(self, input_number: int, source_row: SourceRow) -> Row:
-        row = Row(input_number, source_row.position, [], source_row.problem, split=source_row.split)
+        row = Row(input_number, source_row.position, [], source_row.problem, source_row.repeat, source_row.split)
         for column in self._columns:
             value = source_row.cells.get(column.name)
             if type(value) is str and not column.has_objects:  # This is all that most text files need.
@@ -80,7 +81,13 @@ class Packer:
                 row.cells.append(self._cell(value, column.holds_files, row))
             except (TypeError, ValueError):
                 row.cells.append(None)
-                row.problem = row.problem or Problem(f"{column.name}: the value cannot be stored as its column's kind")
+                row.problem = row.problem or Problem(
+                    Message.error(
+                        "value-not-storable",
+                        "{column}: the value cannot be stored as its column's kind",
+                        column=column.name,
+                    )
+                )
         self.rows.append(row)
         if self._needs_other_cells:
             self._add_other_cells(row, source_row)

@@ -7,17 +7,19 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
-from ...common.errors import UsageError
-from ...common.text import quoted, tidy
-from ...records import splits
-from ..core.cells import Cell, InlineArray, to_plain
-from ..core.job import Job
-from ..core.notes import CountedNotes
-from ..core.python_values import cells_of, without_references
-from ..core.references import ImageRef
-from ..core.rows import Problem, Row, pack, unpack
-from ..core.source import SourceRow
-from .elements import Batch, BatchId, first_batch_after
+from ....common.errors import BadRow, UsageError
+from ....common.messages import Message
+from ....common.text import tidy
+from ....records import splits
+from ...core.cells import Cell, InlineArray, to_plain
+from ...core.job import Job
+from ...core.notes import CountedNotes
+from ...core.python_values import cells_of, without_references
+from ...core.references import ImageRef
+from ...core.rows import Problem, Row, pack, unpack
+from ...core.source import SourceRow
+from ...inputs.stored_rows import as_input
+from ..elements import Batch, BatchId, first_batch_after
 from .packing import BATCH_ROWS, Packer
 
 BUCKETS = 1024
@@ -34,7 +36,8 @@ def bucket_rows(job: Job, elements: Sequence[object]) -> Iterator[tuple[int, byt
     packer = Packer(job)
     for element in elements:
         source_row, origin = _source_row(job, element)
-        packer.add(0, source_row).origin = origin
+        for each in job.inputs[0].finish(source_row):
+            packer.add(0, each).origin = origin
     packer.save_spill()
     by_bucket: dict[int, list[Row]] = {}
     for row in packer.rows:
@@ -46,23 +49,40 @@ def bucket_rows(job: Job, elements: Sequence[object]) -> Iterator[tuple[int, byt
 def _source_row(job: Job, element: object) -> tuple[SourceRow, str]:
     """Also gives the input that the row first came from, if `ReadInputs` read it."""
     try:
-        cells = cells_of(element)
+        cells = cells_of(element) if job.like is None else as_input(element, job.like)
+    except BadRow as error:
+        return SourceRow(None, {}, Problem.of(error)), ""
     except UsageError:
         what = "None" if element is None else f"of the type {type(element).__name__}"
         remedy = "To leave rows out, use beam.Filter. A row is a dict, a named tuple or a beam.Row."
-        return SourceRow(None, {}, Problem(f"the element is {what}, and not a row", remedy=remedy)), ""
+        return SourceRow(
+            None, {}, Problem(Message.error("not-a-row", "the element is {what}, and not a row", remedy, what=what))
+        ), ""
     references = [value for value in cells.values() if isinstance(value, ImageRef)]
     problem = next((each.rejection for each in references if each.rejection), None)
     source = job.inputs[0]
     split = tidy(cells.pop("split")) if "split" in cells and "split" not in source.info.fields else None
     if split is not None and not splits.is_valid(split):
-        problem, split = problem or Problem(f"its split is {quoted(split)}, but {splits.NAME_RULE}"), None
+        problem, split = (
+            problem
+            or Problem(
+                Message.error(
+                    "split-name-invalid",
+                    "its split is {split!r}, but {name_rule}",
+                    split=split,
+                    name_rule=splits.NAME_RULE,
+                )
+            ),
+            None,
+        )
     unknown = sorted(cells.keys() - set(source.info.fields))
     if unknown and not job.options.select and not job.options.map:
         remedy = "Add it to the schema or the sample, or choose the columns with select=."
-        problem = problem or Problem(f"the key {quoted(unknown[0])} is not a column", remedy=remedy)
+        problem = problem or Problem(
+            Message.error("new-key", "the key {unknown!r} is not a column", remedy, unknown=unknown[0])
+        )
     position, origin = (references[0].position, references[0].source) if references else (None, "")
-    return source.finish(SourceRow(position, without_references(cells), problem, split or "")), origin
+    return SourceRow(position, without_references(cells), problem, split or ""), origin
 
 
 def _comparable(cell: Cell) -> object:

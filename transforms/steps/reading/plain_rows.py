@@ -1,32 +1,49 @@
 """The rows of the inputs as plain dicts, for a user's own transforms."""
 
 import logging
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
 
 import msgspec
 import numpy as np
 
-from ...common.errors import BadRow, MissingFile
-from ...common.text import tidy
-from ..core import files, names, parsing
-from ..core.cells import WHOLE_FILE, Embedded, FileRef, InlineArray, to_plain
-from ..core.encoder import CellContext, Encoder
-from ..core.inputs import read_task
-from ..core.job import Job
-from ..core.notes import CountedNotes, Note
-from ..core.references import ImageRef
-from ..core.rows import Problem
-from ..core.source import SourceRow
-from . import progress
+from ....common.errors import BadRow, MissingFile
+from ....common.messages import Message
+from ....common.text import tidy
+from ...core import files, names, parsing
+from ...core.cells import WHOLE_FILE, Embedded, FileRef, InlineArray, to_plain
+from ...core.encoder import CellContext, Encoder
+from ...core.inputs import read_task
+from ...core.job import Job, Scope
+from ...core.notes import CountedNotes, Note, as_stored
+from ...core.references import ImageRef
+from ...core.rows import Problem
+from ...core.source import SourceRow
+from .. import progress
+from ..accounting.file_names import files_in, files_read
+from ..accounting.file_totals import Remainder, notes_on
+from ..elements import FileNames, NumberedTask
 from .check import RowChecker
-from .elements import NumberedTask
 
 _ROWS_AT_ONCE = 256  # Their files are looked up together.
 _LOG = logging.getLogger("shardwright")
 
 
-def read_plain_rows(job: Job, numbered: NumberedTask) -> Iterator[dict[str, object]]:
+@dataclass(frozen=True)
+class TaskNotes:
+    task: int
+    notes: CountedNotes
+
+
+def read_plain_rows(job: Job, numbered: NumberedTask) -> Iterator[dict[str, object] | FileNames | TaskNotes]:
+    """Gives the rows, and among them what `log_notes` needs."""
+    if isinstance(numbered.task, Scope):
+        for listed, notes in files_in(job, numbered.task):
+            yield from listed
+            yield TaskNotes(numbered.number, notes)
+        return
+    yield from files_read(job, job.opened if numbered.number == 0 else ())
     notes, checker = CountedNotes(), RowChecker(job)
     items = read_task(job.inputs, job.joins, numbered.task)
     while some := list(islice(items, _ROWS_AT_ONCE)):
@@ -44,14 +61,30 @@ def read_plain_rows(job: Job, numbered: NumberedTask) -> Iterator[dict[str, obje
         )
         for input_number, row, cells in rows:
             yield _with_references(job, input_number, row, cells, found)
+        paths = [file.path for file in found.values() if isinstance(file, files.FoundFile)]
+        yield from files_read(job, chain(paths, *(row.opened for _, row, _ in rows)))
         progress.count(rows_read=len(rows), rows_unreadable=sum(row.problem is not None for _, row, _ in rows))
-    for note in notes.sentences():
-        _LOG.warning("%s", note)
+    yield TaskNotes(numbered.number, notes)
+
+
+def log_notes(job: Job, elements: Iterable[Remainder | TaskNotes]) -> Iterator[None]:
+    everything = list(elements)
+    notes = CountedNotes()
+    for of_task in sorted((each for each in everything if isinstance(each, TaskNotes)), key=lambda each: each.task):
+        notes.merge(of_task.notes)
+    log([*notes.messages(), *notes_on([each for each in everything if isinstance(each, Remainder)])])
+    return iter(())
+
+
+def log(notes: Iterable[Message]) -> None:
+    """Each is logged as `build` would return it. Python shows nothing below a warning unless it is asked to."""
+    for note in notes:
+        _LOG.warning("%s", as_stored(note).plain(for_python=True))
 
 
 def _parsed(job: Job, checker: RowChecker, input_number: int, row: SourceRow) -> dict[str, object]:
     source = job.inputs[input_number]
-    split = source.stated_split or row.split or source.info.split
+    split = source.split_of(row.split)
     if job.takes_splits_from_column(source):
         written = row.cells.get(job.split_column)
         split = "" if parsing.is_blank(written) else tidy(written)
@@ -60,8 +93,8 @@ def _parsed(job: Job, checker: RowChecker, input_number: int, row: SourceRow) ->
         encoder.column.name: _value(encoder, row.cells.get(encoder.column.name), context)
         for encoder, context in zip(job.encoders, contexts, strict=True)
     }
-    if job.overview.splits != ("train",) or job.split_column or split not in ("", "train"):
-        cells["split"] = split if job.takes_splits_from_column(source) else split or "train"
+    if job.overview.splits != ("train",) or job.split_column or split != "train":
+        cells["split"] = split
     return cells
 
 

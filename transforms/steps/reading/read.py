@@ -1,23 +1,41 @@
 """Reading the inputs into batches of rows."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from itertools import chain, pairwise
 
-from ..core.inputs import ReadTask, list_read_tasks, read_task
-from ..core.job import Job
-from ..core.notes import CountedNotes, Note
-from ..core.rows import pack
-from .elements import Batch, BatchId, NumberedTask, first_batch_after
+from ...core.inputs import ReadTask, list_read_tasks, read_task
+from ...core.job import Job, Scope
+from ...core.notes import CountedNotes, Note
+from ...core.rows import pack
+from ..accounting.file_names import files_in, files_read
+from ..elements import Batch, BatchId, FileNames, NumberedTask, first_batch_after
 from .packing import Packer, RepeatCounter
 
 
 def list_tasks(job: Job, _: object = None) -> Iterator[NumberedTask]:
-    tasks = list_read_tasks(job.inputs, job.joins)
+    tasks: list[ReadTask | Scope] = [*list_read_tasks(job.inputs, job.joins), *job.scopes]
     for number, task in enumerate(tasks):
         yield NumberedTask(task, number, len(tasks))
 
 
-def fill_packers(job: Job, task: ReadTask) -> Iterator[tuple[Packer, CountedNotes]]:
-    """A task's rows and notes, batch by batch. Every packer is full but for the last, which may be empty."""
+def read_batches(job: Job, numbered: NumberedTask) -> Iterator[Batch]:
+    """The last batch of a task may be empty, and those of a task that lists files have no rows."""
+    task = numbered.task
+    if isinstance(task, Scope):
+        contents = ((pack([]), notes, files) for files, notes in files_in(job, task))
+    else:
+        contents = _packed_rows(job, task, opened=list(job.opened if numbered.number == 0 else ()))
+    for number, (content, following) in enumerate(pairwise(chain(contents, [None]))):
+        assert content is not None
+        next_id = BatchId(numbered.number, number + 1)
+        if following is None:
+            next_id = first_batch_after(numbered.number, numbered.task_count)
+        yield Batch(BatchId(numbered.number, number), next_id, *content)
+
+
+def _packed_rows(
+    job: Job, task: ReadTask, opened: list[str]
+) -> Generator[tuple[bytes, CountedNotes, list[FileNames]], None, None]:
     packer, notes, repeats = Packer(job), CountedNotes(), RepeatCounter()
     are_listings = [each.info.is_listing for each in job.inputs]
     for input_number, item in read_task(job.inputs, job.joins, task):
@@ -25,19 +43,12 @@ def fill_packers(job: Job, task: ReadTask) -> Iterator[tuple[Packer, CountedNote
             notes.add(item)
             continue
         row = packer.add(input_number, item)
+        opened += item.opened
         if not are_listings[input_number]:  # A folder names each file once.
             row.repeat = repeats.count(row.cells[0])
         if packer.is_full:
-            yield packer, notes
-            packer, notes = Packer(job), CountedNotes()
-    yield packer, notes
-
-
-def read_batches(job: Job, numbered: NumberedTask) -> Iterator[Batch]:
-    for number, (packer, notes) in enumerate(fill_packers(job, numbered.task)):
-        if packer.is_full:
-            next_id = BatchId(numbered.number, number + 1)
-        else:
-            next_id = first_batch_after(numbered.number, numbered.task_count)
-        packer.save_spill()
-        yield Batch(BatchId(numbered.number, number), next_id, pack(packer.rows), notes)
+            packer.save_spill()
+            yield pack(packer.rows), notes, files_read(job, opened)
+            packer, notes, opened = Packer(job), CountedNotes(), []
+    packer.save_spill()
+    yield pack(packer.rows), notes, files_read(job, opened)

@@ -1,0 +1,40 @@
+"""The steps of `ReadRows` and `SurveyRows`, one after another in this process, without Beam."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from ..core.job import Job
+from .accounting.file_totals import add_up_files, find_remainder, scatter_files
+from .elements import BatchGroup
+from .reading.check import check_batch
+from .reading.read import list_tasks, read_batches
+from .running import Step, run_step
+from .surveying.survey import survey_rows
+from .updating import partitions
+
+
+def each(job: Job, step: Step, elements: Iterable[Any]) -> Iterator[Any]:
+    return (output for element in elements for output in run_step(step, job, element))
+
+
+def grouped(job: Job, step: Step, pairs: Iterable[tuple[object, Any]]) -> Iterator[Any]:
+    by_key: dict[object, list[Any]] = {}
+    for key, element in pairs:
+        by_key.setdefault(key, []).append(element)
+    return each(job, step, by_key.values())
+
+
+def once(job: Job, step: Step, elements: Iterable[Any]) -> Iterator[Any]:
+    return grouped(job, step, (("", element) for element in elements))
+
+
+def surveyed(job: Job) -> list[BatchGroup]:
+    batches = each(job, check_batch, each(job, read_batches, list_tasks(job)))
+    if job.scopes:
+        scattered = (pair for batch in batches for pair in scatter_files(batch))
+        batches = once(job, add_up_files, grouped(job, find_remainder, scattered))
+    if partitions.needs_matching(job):
+        batches = each(job, partitions.deal_by_name, once(job, partitions.start_matching, batches))
+        for step in (partitions.deal_by_content, partitions.deal_to_batches, partitions.restore_batch):
+            batches = grouped(job, step, ((share.bucket, share) for share in batches))
+    return list(once(job, survey_rows, batches))
