@@ -6,6 +6,7 @@ from collections.abc import Collection
 VALIDATION = ("val", "valid", "validation")
 WELL_KNOWN = frozenset({"train", "training", "test", "testing", "dev", "eval", *VALIDATION})
 NAME_RULE = "a split's name holds up to 64 letters, digits, '_' and '-'"
+_MEANINGS = {"val": "validation", "valid": "validation", "training": "train", "testing": "test"}
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
 
 
@@ -17,11 +18,22 @@ def may_be_unlabelled(split: str) -> bool:
     return split.startswith("test")
 
 
+def meaning(name: str) -> str:
+    """It is the same for names that differ only in spelling, as `val` and `validation` do."""
+    return _MEANINGS.get(name, name)
+
+
 def find(wanted: str, present: Collection[str]) -> str | None:
-    """The split that `wanted` means: itself, or another spelling of validation."""
+    """The split that `wanted` means: itself, or another spelling of it."""
+    return next(iter(find_all(wanted, present)), None)
+
+
+def find_all(wanted: str, present: Collection[str]) -> list[str]:
+    """Only datasets of earlier releases can have several spellings of one split."""
     wanted = wanted.lower()
-    spellings = (wanted, *VALIDATION) if wanted in VALIDATION else (wanted,)
-    return next((name for name in spellings if name in present), None)
+    if wanted in present:
+        return [wanted]
+    return sorted(name for name in present if meaning(name) == meaning(wanted))
 
 
 def named_in(name: str) -> str | None:

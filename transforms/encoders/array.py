@@ -8,7 +8,8 @@ from typing import Self
 import numpy as np
 
 from ...common.errors import BadRow, ShardwrightError
-from ...common.text import printable, quoted
+from ...common.messages import Message
+from ...common.text import printable
 from ...records import example
 from ...records.catalogue import Entry
 from ...records.columns.array import ArrayColumn
@@ -32,7 +33,7 @@ class ArrayEncoder(Encoder):
     can_reuse = True
 
     @classmethod
-    def from_sample(cls, sample: ColumnSample, options: Options, notes: list[str]) -> Self:
+    def from_sample(cls, sample: ColumnSample, options: Options, notes: list[Message]) -> Self:
         if sample.kind.shape is not None or not (sample.values or sample.has_rows):
             return cls._from_declaration(sample, notes)
         arrays, have_own_dtype = _sampled_arrays(sample)
@@ -46,24 +47,40 @@ class ArrayEncoder(Encoder):
             numbers = [number for array in filled for number in array.ravel()[:50].tolist()]
             if dtype == "float32" and any(map(parsing.loses_digits_as_float32, numbers)):
                 declaration = f"{printable(sample.name)}={sample.kind._replace(dtype='float64')}"
-                notes.append(f"{quoted(sample.name)} is rounded to float32; --column {declaration} keeps every digit")
+                notes.append(
+                    Message.note(
+                        "array-rounded",
+                        "{column!r} is rounded to float32",
+                        "{--column:{declaration}} keeps every digit",
+                        column=sample.name,
+                        declaration=declaration,
+                    )
+                )
         ((usual_shape, _),) = Counter(array.shape for array in filled).most_common(1)
         if sample.kind.ragged and not usual_shape:
             usual_shape = max((array.shape for array in filled), key=len) or (1,)
         if options.resize and len(usual_shape) > 1 and not sample.is_first and not sample.is_declared:
             notes.append(
-                f"--resize leaves the array {quoted(sample.name)} as it is; "
-                "if it is a picture, declare it an image or a mask"
+                Message.note(
+                    "array-not-resized",
+                    "{--resize} leaves the array {column!r} as it is",
+                    "if it is a picture, declare it an image or a mask",
+                    column=sample.name,
+                )
             )
         shape = (None,) * len(usual_shape) if sample.kind.ragged else usual_shape
         return cls(ArrayColumn(sample.name, dtype=dtype, shape=shape), usual_shape, may_round=bool(sample.kind.dtype))
 
     @classmethod
-    def _from_declaration(cls, sample: ColumnSample, notes: list[str]) -> Self:
+    def _from_declaration(cls, sample: ColumnSample, notes: list[Message]) -> Self:
         shape = (None,) if sample.kind.shape is None else sample.kind.shape
         if not sample.kind.dtype:
             notes.append(
-                f"{quoted(sample.name)} is stored as float32; a kind such as array:int64 chooses another dtype"
+                Message.note(
+                    "array-as-float32",
+                    "{column!r} is stored as float32; a kind such as array:int64 chooses another dtype",
+                    column=sample.name,
+                )
             )
         column = ArrayColumn(sample.name, dtype=sample.kind.dtype or "float32", shape=shape)
         return cls(column, usual_shape=tuple(side or 1 for side in shape), may_round=True)
@@ -75,9 +92,9 @@ class ArrayEncoder(Encoder):
             return context.file_ref(value)
         return InlineArray.of(self._conform(parsing.numbers(value, context.decimal_comma)))
 
-    def remark(self, cell: Cell) -> str | None:
+    def remark(self, cell: Cell) -> Message | None:
         if isinstance(cell, InlineArray) and cell.shape == () and np.isnan(cell.to_numpy()):
-            return f"blank numbers in {quoted(self.column.name)}, stored as NaN"
+            return Message.note("blank-numbers", "blank numbers in {name!r}, stored as NaN", name=self.column.name)
         return None
 
     def encode(self, cell: Cell, content: Content | None, record: RecordDraft) -> None:
@@ -96,35 +113,50 @@ class ArrayEncoder(Encoder):
 
     def _from_file(self, content: Content | None) -> Array:
         if not isinstance(content, np.ndarray):
-            raise BadRow("the file is not a .npy array")
+            raise BadRow.of("not-an-array", "the file is not a .npy array")
         is_wider_float = content.dtype.kind == "f" and content.itemsize > np.dtype(self.column.dtype).itemsize
         if is_wider_float and not self.may_round:
-            raise BadRow(
-                f"it is {content.dtype.name}, and the column is {self.column.dtype}",
-                remedy=f"Choose one dtype with --column {self.column.name}=array:DTYPE.",
+            raise BadRow.of(
+                "array-dtype-differs",
+                "it is {name}, and the column is {dtype}",
+                "Choose one dtype with {--column:{column}=array:DTYPE}.",
+                name=content.dtype.name,
+                dtype=self.column.dtype,
+                column=self.column.name,
             )
         return self._conform(content)
 
     def _conform(self, array: Array) -> Array:
         """The array in the column's shape and dtype."""
-        name, shape = self.column.name, self.column.shape
+        shape = self.column.shape
         if array.size == 0 and array.ndim < len(shape):
             array = array.reshape(0, *self.usual_shape[1:])
         elif array.ndim == 0 and shape in ((None,), (1,)):
             array = array.reshape(1)
-        wrong_shape = f"its shape is {list(array.shape)}, where the column has {list(self.usual_shape)}"
         if array.ndim != len(shape):
-            raise BadRow(wrong_shape, remedy="To state a shape, declare a kind such as array:float32[3,?].")
+            raise self._wrong_shape(array, "To state a shape, declare a kind such as array:float32[3,?].")
         if any(wanted not in (None, found) for wanted, found in zip(shape, array.shape, strict=True)):
-            raise BadRow(wrong_shape, remedy=f"If that may vary, use --column {name}=ragged.")
+            raise self._wrong_shape(array, "If that may vary, use {--column:{name}=ragged}.")
         if array.dtype.kind not in "biufc":
-            raise BadRow("the array does not hold numbers")
+            raise BadRow.of("array-not-numbers", "the array does not hold numbers")
         with warnings.catch_warnings(action="ignore"):
             converted = array.astype(self.column.dtype, copy=False)
         if not _holds_the_same(converted, array):
-            remedy = f"Use --column {name}=array:{array.dtype.name}."
-            raise BadRow(f"its values do not fit {self.column.dtype}", remedy=remedy)
+            remedy = "Use {--column:{name}=array:{own}}."
+            raise BadRow.of(
+                "array-does-not-fit",
+                "its values do not fit {dtype}",
+                remedy,
+                dtype=self.column.dtype,
+                name=self.column.name,
+                own=array.dtype.name,
+            )
         return converted
+
+    def _wrong_shape(self, array: Array, remedy: str) -> BadRow:
+        text = "its shape is {shape}, where the column has {usual}"
+        shape, usual = str(list(array.shape)), str(list(self.usual_shape))
+        return BadRow.of("shape-differs", text, remedy, shape=shape, usual=usual, name=self.column.name)
 
 
 def _holds_the_same(converted: Array, original: Array) -> bool:
@@ -157,8 +189,11 @@ def _sampled_arrays(sample: ColumnSample) -> tuple[list[Array], bool]:
             except BadRow as error:
                 problem = str(error)
     if not arrays or any(array.dtype.kind in "US" for array in arrays):
-        raise ShardwrightError(
-            f"the column {quoted(sample.name)} cannot be read as arrays: {printable(problem)}. "
-            "Mend it, check --image-root, or leave it out with --select."
+        raise ShardwrightError.of(
+            "column-not-arrays",
+            "the column {column!r} cannot be read as arrays: {problem}.",
+            "Mend it, check {--image-root}, or leave it out with {--select}.",
+            column=sample.name,
+            problem=problem,
         )
     return arrays, bool(in_files) or isinstance(sample.values[0].value, np.ndarray)

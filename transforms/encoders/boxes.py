@@ -7,25 +7,30 @@ from typing import NamedTuple, Self
 import msgspec
 
 from ...common.errors import BadRow, ShardwrightError
+from ...common.messages import Message
 from ...records import example
 from ...records.columns.boxes import EDGES, BoxesColumn, InstanceMasksColumn
+from ...records.manifest import DROPPED_BOXES
 from ..core import parsing
 from ..core.cells import Cell, ObjectsCell
+from ..core.class_map import ClassMap
 from ..core.encoder import CellContext, ColumnSample, Content, Encoder, ObservedShape, RecordDraft
 from ..core.notes import Note
 from ..core.objects import Box, Objects
 from ..core.options import Options
 from ..images import boxes as placing
-from ..images.boxes import Frame
+from ..images.boxes import View
 from ..images.geometry import Corners, Geometry
 from ..images.outlines import Outline, mask_files
-from .labels import LabelEncoder
+from .labels import LabelEncoder, only_classes
 
 _ROUNDING = 0.01  # Of a pixel. Annotations are written with few decimals, so less than this is no overhang.
 _THINNEST = 1e-6  # As a share of the image. A float32 could not tell the edges of a thinner box apart.
-_UNCLEAR_ORIENTATION = (
+_UNDER_A_PIXEL = Message.warning("boxes-under-a-pixel", "boxes that are smaller than one pixel of their image")
+_UNCLEAR_ORIENTATION = Message.note(
+    "orientation-unclear",
     "images with an EXIF orientation whose annotation does not say if its boxes are turned too; they are taken to fit "
-    "the image as it is stored, which --ignore-exif changes, so check them in the report"
+    "the image as it is stored, which {--ignore-exif} changes, so check them in the report",
 )
 
 
@@ -44,22 +49,19 @@ class BoxesEncoder(LabelEncoder):
     column_type = BoxesColumn
 
     @classmethod
-    def from_sample(cls, sample: ColumnSample, options: Options, notes: list[str]) -> Self:
-        inputs = {id(item.input): item.input for item in sample.values}.values()
-        declared = [each.listed_classes(sample.name) for each in sorted(inputs, key=lambda each: each.split != "train")]
-        classes = tuple(dict.fromkeys(name for names in declared for name in names)) if all(declared) else ()
-        column = BoxesColumn(sample.name, dtype="float32", shape=(None, 4), classes=classes)
+    def from_sample(cls, sample: ColumnSample, options: Options, notes: list[Message]) -> Self:
+        column = BoxesColumn(sample.name, dtype="float32", shape=(None, 4), classes=only_classes(sample))
         return cls(column, separators="", numbered=False, minus_one_is_a_class=True, refuses_lists=False)
 
     def labels_in(self, values: Sequence[object]) -> Iterable[str]:
         for value in values:
             try:
-                yield from (str(box.label) for box in _read_objects(value).boxes if box.label != "")
+                yield from (str(box.label) for box in read_objects(value).boxes if box.label != "")
             except BadRow:
                 continue
 
     def parse(self, value: object, context: CellContext) -> Cell:
-        objects = _read_objects(value)
+        objects = read_objects(value)
         for box in objects.boxes:
             label = parsing.label(box.label)
             box.label = self.class_of(label) if label else ""
@@ -69,27 +71,37 @@ class BoxesEncoder(LabelEncoder):
         boxes = cell.objects.boxes if isinstance(cell, ObjectsCell) else []
         return [str(box.label) for box in boxes if box.label]
 
+    def renamed(self, cell: Cell, class_map: ClassMap) -> Cell:
+        for number, box in enumerate(cell.objects.boxes if isinstance(cell, ObjectsCell) else [], 1):
+            old_name = str(box.label)
+            box.label = class_map.new_name(old_name) if old_name else ""
+            if old_name and not box.label:
+                box.name = f"{box.name or f'box {number}'} ({old_name})"
+                box.fault = box.fault or str(class_map.why_dropped(old_name))
+        return cell
+
     def encode(self, cell: Cell, content: Content | None, record: RecordDraft) -> None:
         assert isinstance(cell, ObjectsCell) and record.geometry is not None
         objects, geometry = cell.objects, record.geometry
         if record.was_reshaped:
-            raise ShardwrightError(
-                "--map-image changed the size of an image, so its boxes would no longer fit it. "
-                "Keep the size, and use --resize and --fit, which move boxes too."
+            raise ShardwrightError.of(
+                "reshaped-with-boxes",
+                "{--map-image} changed the size of an image, so its boxes would no longer fit it.",
+                "Keep the size, and use {--resize} and {--fit}, which move boxes too.",
             )
-        frame = placing.annotated_frame(geometry, record.exif_orientation, objects.declared_size, objects.is_upright)
-        if frame.is_guess and objects.boxes:
+        view = placing.annotated_view(geometry, record.exif_orientation, objects.declared_size, objects.is_upright)
+        if view.is_guess and objects.boxes:
             record.notes.append(Note(_UNCLEAR_ORIENTATION, record.filename))
         placed = []
         record.box_counts = dict.fromkeys(("clipped", "reordered"), 0)
         for number, box in enumerate(objects.boxes, 1):
             try:
-                placed.append(_place(box, objects, frame, geometry, record))
+                placed.append(_place(box, objects, view, geometry, record))
             except _Unplaced as reason:
                 label = f" ({box.label})" if box.label else ""
-                record.dropped_boxes.append(f"{box.name or f'box {number}'}{label}: {reason}")
+                record.left_out.append((DROPPED_BOXES, f"{box.name or f'box {number}'}{label}: {reason}"))
         record.box_counts.update(written=len(placed), empty_records=int(not placed))
-        record.frame, record.outline_indexes = frame, [each.box.outline for each in placed]
+        record.view, record.outline_indexes = view, [each.box.outline for each in placed]
         self._add_features(placed, objects.source_id or 0, record)
 
     def _add_features(self, placed: Sequence[_Placed], source_id: int, record: RecordDraft) -> None:
@@ -108,23 +120,23 @@ class BoxesEncoder(LabelEncoder):
         record.class_ids[self.column.name] = ids
 
 
-def _read_objects(value: object) -> Objects:
+def read_objects(value: object) -> Objects:
     if parsing.is_blank(value):
         return Objects([])
     try:
         return msgspec.json.decode(value, type=Objects) if isinstance(value, str) else msgspec.convert(value, Objects)
     except (msgspec.DecodeError, UnicodeError) as error:
-        remedy = "To read a table's own coordinates, use --boxes FORMAT."
-        raise BadRow(f"it does not hold objects ({error})", remedy=remedy) from None
+        remedy = "To read a table's own coordinates, use {--boxes:FORMAT}."
+        raise BadRow.of("not-objects", "it does not hold objects ({error})", remedy, error=error) from None
 
 
-def _place(box: Box, objects: Objects, frame: Frame, geometry: Geometry, record: RecordDraft) -> _Placed:
+def _place(box: Box, objects: Objects, view: View, geometry: Geometry, record: RecordDraft) -> _Placed:
     if box.fault or not box.label:
         raise _Unplaced(box.fault or "it has no class")
-    width, height = (1, 1) if objects.is_relative else frame.size
+    width, height = (1, 1) if objects.is_relative else view.size
     left, right = sorted((box.corners[0] / width, box.corners[2] / width))
     top, bottom = sorted((box.corners[1] / height, box.corners[3] / height))
-    whole = placing.as_stored_image_shows((left, top, right, bottom), frame, geometry)
+    whole = placing.as_stored_image_shows((left, top, right, bottom), view, geometry)
     in_image = placing.clipped(whole, (0, 0, *geometry.upright))
     uncropped = placing.scaled_and_padded(in_image, geometry)
     visible = placing.clipped(uncropped, placing.content_of(geometry))
@@ -145,10 +157,21 @@ def _place(box: Box, objects: Objects, frame: Frame, geometry: Geometry, record:
         raise _Unplaced("next to nothing of it is in the image")
     if box.corners[0] > box.corners[2] or box.corners[1] > box.corners[3]:
         record.box_counts["reordered"] += 1
-        record.notes.append(Note("boxes whose corners were the wrong way round, and are sorted", record.filename))
+        record.notes.append(
+            Note(
+                Message.note("boxes-reordered", "boxes whose corners were the wrong way round, and are sorted"),
+                record.filename,
+            )
+        )
+    if max(whole[2] - whole[0], whole[3] - whole[1]) < 1:
+        record.notes.append(Note(_UNDER_A_PIXEL, record.filename))
     if _differ(whole, in_image) or _differ(uncropped, visible):
         record.box_counts["clipped"] += 1
-        record.notes.append(Note("boxes that are clipped to their image, or to its crop", record.filename))
+        record.notes.append(
+            Note(
+                Message.note("boxes-clipped", "boxes that are clipped to their image, or to its crop"), record.filename
+            )
+        )
     # An object's own area shrinks and grows with its box.
     share_of_box = box.area / placing.area_of(in_image) if box.area else 1
     return _Placed(box, shares, placing.area_of(visible) * share_of_box)
@@ -165,22 +188,22 @@ class InstanceMasksEncoder(Encoder):
     column_type = InstanceMasksColumn
 
     @classmethod
-    def from_sample(cls, sample: ColumnSample, options: Options, notes: list[str]) -> Self:
+    def from_sample(cls, sample: ColumnSample, options: Options, notes: list[Message]) -> Self:
         return cls(InstanceMasksColumn(sample.name, dtype="uint8", shape=(None, None, None)))
 
     def parse(self, value: object, context: CellContext) -> Cell:
         return None if parsing.is_blank(value) else context.file_ref(value)
 
     def encode(self, cell: Cell, content: Content | None, record: RecordDraft) -> None:
-        assert record.frame is not None and record.geometry is not None
+        assert record.view is not None and record.geometry is not None
         try:
             outlines = msgspec.msgpack.decode(content, type=list[Outline]) if isinstance(content, bytes) else []
         except msgspec.DecodeError:
-            raise BadRow("it does not hold the outlines that --instance-masks reads") from None
+            raise BadRow.of("not-outlines", "it does not hold the outlines that {--instance-masks} reads") from None
         indexes = [index for index in record.outline_indexes if index is not None and 0 <= index < len(outlines)]
         if len(indexes) < len(record.outline_indexes):
-            raise BadRow("one of its boxes has no outline")
-        files = mask_files([outlines[index] for index in indexes], record.frame, record.geometry)
+            raise BadRow.of("outline-missing", "one of its boxes has no outline")
+        files = mask_files([outlines[index] for index in indexes], record.view, record.geometry)
         record.features.append(example.feature(self.keys["value"], "bytes", files))
         width, height = record.geometry.canvas
         record.shapes[self.column.name] = ObservedShape((None, height, width))

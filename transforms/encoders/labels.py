@@ -10,13 +10,17 @@ from typing import Self
 
 import numpy as np
 
-from ...common.errors import BadRow
+from ...common.errors import BadRow, DroppedRow
+from ...common.messages import Message
 from ...common.text import quoted
 from ...records import example
 from ...records.columns.labels import UNLABELLED, ClassColumn, MultilabelColumn
+from ...records.manifest import DROPPED_LABELS
 from ..core import names, parsing
 from ..core.cells import Cell, Label, Labels
+from ..core.class_map import ClassMap
 from ..core.encoder import CellContext, ColumnSample, Content, Encoder, RecordDraft
+from ..core.inputs import declared_classes
 from ..core.options import Options
 
 # Searching many classes for a likely spelling is slow, so it is done only for the first few unknown names.
@@ -31,9 +35,11 @@ class LabelEncoder(Encoder):
     minus_one_is_a_class: bool = field(repr=False)
     refuses_lists: bool = field(repr=False)  # Its name is plural, yet it was taken for one class a row.
     first_number: int = field(default=0, repr=False)  # The label that means the first of the listed classes.
+    numbered_classes: tuple[str, ...] = field(default=(), repr=False)  # What numbers mean, if only some inputs list.
+    renamed_labels: frozenset[str] = field(default=frozenset(), repr=False)  # --class-map makes them listed classes.
 
     @classmethod
-    def from_sample(cls, sample: ColumnSample, options: Options, notes: list[str]) -> Self:
+    def from_sample(cls, sample: ColumnSample, options: Options, notes: list[Message]) -> Self:
         values = [item.value.tolist() if isinstance(item.value, np.ndarray) else item.value for item in sample.values]
         separators = "" if cls.column_type.has_one_class else _separators_of(values)
         labels = set(_labels_in(values, separators))
@@ -43,16 +49,21 @@ class LabelEncoder(Encoder):
         minus_one_is_a_class = "-1" in set(_labels_in(list(in_train), separators))
         inputs = list({id(item.input): item.input for item in sample.values}.values())
         are_folder_names = any(each.has_folder_names_in(sample.name) for each in inputs)
-        classes = next(filter(None, (each.listed_classes(sample.name) for each in inputs)), ())
+        first_list = next(filter(None, (each.listed_classes(sample.name) for each in inputs)), ())
         words = {label.lower() for label in labels if not parsing.is_number(label)}
         are_numbers = any(map(parsing.is_number, labels)) and words.issubset(parsing.NO_LABEL)
         return cls(
-            cls.column_type(sample.name, classes=classes),
+            cls.column_type(sample.name, classes=only_classes(sample)),
+            numbered_classes=first_list,
             separators=separators,
-            numbered=are_numbers and not (are_folder_names or minus_one_is_a_class or classes),
+            numbered=are_numbers and not (are_folder_names or minus_one_is_a_class or first_list),
             minus_one_is_a_class=minus_one_is_a_class,
             refuses_lists=not sample.is_declared and names.like(names.MULTILABEL, sample.name),
         )
+
+    @property
+    def holds_only_numbers(self) -> bool:
+        return self.numbered and not self.column.classes
 
     def labels_in(self, values: Sequence[object]) -> Iterable[str]:
         return _labels_in([each.tolist() if isinstance(each, np.ndarray) else each for each in values], self.separators)
@@ -60,23 +71,41 @@ class LabelEncoder(Encoder):
     def with_class_list(self, classes: Sequence[str], first_number: int) -> Self:
         return replace(self.with_classes(classes), first_number=first_number)
 
+    def with_class_map(self, class_map: ClassMap) -> Self:
+        """A list of classes may have the names that they have before the map, or after it."""
+        fitting = (old for old, new in class_map.renames.items() if not new or new in self.class_ids)
+        return replace(self, renamed_labels=frozenset(fitting))
+
     def class_of(self, label: str) -> str:
         """The class that a label means. Where the classes are listed, a label may also be a number in that list."""
         classes = self.column.classes
         if not classes:
+            if parsing.is_number(label) and int(label) < len(self.numbered_classes):
+                return label if label in self.numbered_classes else self.numbered_classes[int(label)]
             if self.numbered and not parsing.is_number(label):
-                remedy = "" if label.lower() in parsing.NO_LABEL else "If it is a class, list all classes in --labels."
-                raise BadRow(f"{quoted(label)} is not a whole number, as the first labels are", remedy=remedy)
+                remedy = (
+                    "" if label.lower() in parsing.NO_LABEL else "If it is a class, list all classes in {--labels}."
+                )
+                raise BadRow.of(
+                    "label-not-a-number",
+                    "{label!r} is not a whole number, as the first labels are",
+                    remedy,
+                    label=label,
+                )
             return label
         if label in self.class_ids or names.composed(label) in self.class_ids:
             return classes[self.class_id(label)]
+        if not parsing.is_number(label) and names.composed(label) in self.renamed_labels:
+            return label
         if parsing.is_number(label) and 0 <= int(label) - self.first_number < len(classes):
             return classes[int(label) - self.first_number]
-        remedy = f"Give --labels a list that has every class, such as {quoted(label)}, or correct those rows."
+        remedy = "Give {--labels} a list that has every class, such as {label!r}, or correct those rows."
         if label == str(len(classes)):
-            remedy = "If the labels count the lines of --labels from 1, add --labels-from 1."
-        reason = f"{quoted(label)} is not among the {len(classes):,} listed classes{self._suggest(label)}"
-        raise BadRow(reason, remedy=remedy)
+            remedy = "If the labels count the lines of {--labels} from 1, add {--labels-from:1}."
+        reason = "{label!r} is not among the {count:,} listed classes{nearest}"
+        raise BadRow.of(
+            "label-not-listed", reason, remedy, label=label, count=len(classes), nearest=self._suggest(label)
+        )
 
     @cached_property
     def _suggestions(self) -> dict[str, str]:
@@ -105,8 +134,10 @@ class ClassEncoder(LabelEncoder):
         if context.may_be_unlabelled and self._means_unlabelled(label):
             return None
         if self.refuses_lists and any(mark in label for mark in " ;|,["):
-            remedy = f"Use --column {self.column.name}=multilabel, or --column {self.column.name}=class."
-            raise BadRow(f"{quoted(label)} looks like a list", remedy=remedy)
+            remedy = "Use {--column:{name}=multilabel}, or {--column:{name}=class}."
+            raise BadRow.of(
+                "label-is-a-list", "{label!r} looks like a list", remedy, label=label, name=self.column.name
+            )
         return Label(self.class_of(label))
 
     def _means_unlabelled(self, label: str) -> bool:
@@ -118,6 +149,13 @@ class ClassEncoder(LabelEncoder):
 
     def class_names(self, cell: Cell) -> Sequence[str]:
         return [cell.name] if isinstance(cell, Label) else []
+
+    def renamed(self, cell: Cell, class_map: ClassMap) -> Cell:
+        if not isinstance(cell, Label):
+            return cell
+        if name := class_map.new_name(cell.name):
+            return Label(name)
+        raise DroppedRow(class_map.why_dropped(cell.name))
 
     def encode(self, cell: Cell, content: Content | None, record: RecordDraft) -> None:
         name, class_id = "", UNLABELLED
@@ -139,12 +177,27 @@ class MultilabelEncoder(LabelEncoder):
     def class_names(self, cell: Cell) -> Sequence[str]:
         return cell.names if isinstance(cell, Labels) else []
 
+    def renamed(self, cell: Cell, class_map: ClassMap) -> Cell:
+        if not isinstance(cell, Labels):
+            return cell
+        dropped = (name for name in dict.fromkeys(cell.names) if not class_map.new_name(name))
+        return Labels(class_map.applied_to(cell.names), tuple(str(class_map.why_dropped(name)) for name in dropped))
+
     def encode(self, cell: Cell, content: Content | None, record: RecordDraft) -> None:
+        if isinstance(cell, Labels):
+            record.left_out += ((DROPPED_LABELS, f"{self.column.name}: {reason}") for reason in cell.dropped)
         ids = sorted({self.class_id(name) for name in self.class_names(cell)})
         texts = [self.column.classes[class_id].encode() for class_id in ids]
         record.features.append(example.feature(self.keys["value"], "int64", ids))
         record.features.append(example.feature(self.keys["text"], "bytes", texts))
         record.class_ids[self.column.name] = ids
+
+
+def only_classes(sample: ColumnSample) -> tuple[str, ...]:
+    """If every input lists its classes, these are all that there are. Otherwise the survey finds the rest."""
+    inputs = {id(item.input): item.input for item in sample.values}.values()
+    are_listed = all(each.listed_classes(sample.name) for each in inputs)
+    return tuple(declared_classes(inputs, sample.name)) if are_listed else ()
 
 
 def _labels_in(values: Sequence[object], separators: str) -> Iterator[str]:

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from ...common.errors import BadRow, DroppedRow, ShardwrightError, UsageError, ambiguous_column
-from ...common.text import quoted
+from ...common.messages import Message
 from ...records import example
 from ...records.catalogue import Entry
 from ...records.columns.base import Shape, StoredValues
@@ -20,11 +20,12 @@ from ..core.encoder import CellContext, ColumnSample, Content, Encoder, Observed
 from ..core.functions import UserFunction, describe_row
 from ..core.notes import Note
 from ..core.options import Options
+from ..images import topics
 from ..images.decode import opened
 from ..images.geometry import Pixels, Resize, Size, plan_geometry, turned
 from ..images.kernel import EncodedImage, PictureSettings, store_image
 from ..images.masks import store_mask, unlabelled_mask
-from ..inputs.mask_colours import read_mask_colours
+from ..inputs.option_files.mask_colours import read_mask_colours
 from .samples import sampled_contents
 
 _ONE_CHANNEL_MODES = ("1", "L", "LA", "P", "PA", "I", "F")
@@ -47,12 +48,13 @@ class PictureEncoder(Encoder):
 
     def reuse(self, cell: FileRef, stored: StoredValues, entry: Entry, record: RecordDraft) -> None:
         size = turned((entry.width, entry.height), entry.orientation)
+        stored_topics = (text for file in entry.files if file.column == self.column.name for text in file.notes)
         picture = EncodedImage(
             data=stored["value"],
             format=stored["format"].decode(),
             shape=(stored["height"], stored["width"], stored["channels"]),
             geometry=plan_geometry(size, entry.orientation, self.settings.resize),
-            notes=tuple(topic for file in entry.files if file.column == self.column.name for topic in file.notes),
+            notes=tuple(topics.stored_as(text) for text in stored_topics),
             exif_orientation=entry.exif_orientation,
         )
         record.was_reshaped = entry.was_reshaped
@@ -69,7 +71,7 @@ class PictureEncoder(Encoder):
         record.shapes[self.column.name] = shape
         if picture.notes:
             record.notes += (Note(topic, filename) for topic in picture.notes)
-            record.topics[self.column.name] = list(picture.notes)
+            record.topics[self.column.name] = [str(topic) for topic in picture.notes]
         if record.geometry is None:
             record.geometry, record.exif_orientation = picture.geometry, picture.exif_orientation
             record.filename = filename
@@ -83,15 +85,15 @@ class ImageEncoder(PictureEncoder):
     may_be_absent_from_test = False
 
     @classmethod
-    def from_sample(cls, sample: ColumnSample, options: Options, notes: list[str]) -> Self:
+    def from_sample(cls, sample: ColumnSample, options: Options, notes: list[Message]) -> Self:
         if options.resize and not sample.is_first and not sample.is_declared:
             modes = set(_sampled_modes(sample))
             if modes and modes.issubset(_ONE_CHANNEL_MODES):
                 raise ambiguous_column(
                     sample.name,
-                    "holds one-channel images, which --resize blends if they are pictures "
+                    "holds one-channel images, which {--resize} blends if they are pictures "
                     "and must not if they are masks",
-                    ["mask", "image"],
+                    ("mask", "image"),
                 )
         settings = PictureSettings(
             resize=_resize(sample.own_size, options),
@@ -103,8 +105,11 @@ class ImageEncoder(PictureEncoder):
             srgb=options.srgb,
         )
         if settings.encoding == "jpeg" and settings.channels == 4:
-            raise UsageError(
-                f"{quoted(sample.name)} has 4 channels, which JPEG cannot hold. Add --channels 3, or use PNG."
+            raise UsageError.of(
+                "alpha-in-jpeg",
+                "{column!r} has 4 channels, which JPEG cannot hold.",
+                "Add {--channels:3}, or use PNG.",
+                column=sample.name,
             )
         column = ImageColumn(sample.name, dtype=settings.dtype, shape=_planned_shape(settings))
         return cls(column, settings, options.map_image if sample.is_first else None)
@@ -125,16 +130,18 @@ class MaskEncoder(PictureEncoder):
     column_type = MaskColumn
 
     @classmethod
-    def from_sample(cls, sample: ColumnSample, options: Options, notes: list[str]) -> Self:
+    def from_sample(cls, sample: ColumnSample, options: Options, notes: list[Message]) -> Self:
         colours, id_names = (
             read_mask_colours(options.mask_colors, options.text_encoding) if options.mask_colors else ((), ())
         )
         stored = (item.input.info.stored_columns.get(sample.name) for item in sample.values)
         known_names = {column.id_names for column in stored if column and column.id_names}
         if len(known_names) > 1:
-            raise ShardwrightError(
-                f"the ids in {quoted(sample.name)} have other names in each dataset, and the pixels of masks are never "
-                "renumbered. Build the datasets with the same --labels first."
+            raise ShardwrightError.of(
+                "mask-names-differ",
+                "the ids in {column!r} have other names in each dataset, and the pixels of masks are never renumbered.",
+                "Build the datasets with the same {--labels} first.",
+                column=sample.name,
             )
         id_names = id_names or next(iter(known_names), ())
         dtype = sample.kind.dtype or ("uint16" if "I" in _sampled_modes(sample) else "uint8")
@@ -157,32 +164,43 @@ class MaskEncoder(PictureEncoder):
 
     def encode(self, cell: Cell, content: Content | None, record: RecordDraft) -> None:
         if content is not None and record.was_reshaped:
-            raise ShardwrightError(
-                f"--map-image changed the size of an image, so its {self.column.name} would no longer fit it. "
-                "Keep the size, and use --resize and --fit, which move masks too."
+            raise ShardwrightError.of(
+                "reshaped-with-mask",
+                "{--map-image} changed the size of an image, so its {column} would no longer fit it.",
+                "Keep the size, and use {--resize} and {--fit}, which move masks too.",
+                column=self.column.name,
             )
         if content is not None:
-            mask = store_mask(content, record.geometry, self.settings, self.column.padding)
+            mask = store_mask(
+                content, record.geometry, self.settings, self.column.padding, partial(self.renumbered, record)
+            )
         elif record.geometry is not None:
             mask = unlabelled_mask(record.geometry, self.settings, self.column.padding)
         else:
-            raise BadRow("it has no mask, and no image to give an empty one its size")
+            raise BadRow.of("no-mask-or-image", "it has no mask, and no image to give an empty one its size")
         self.add(mask, cell, record)
+
+    def renumbered(self, record: RecordDraft, ids: Pixels) -> Pixels:
+        return ids
 
 
 def _changed_pixels(function: UserFunction, record: RecordDraft, pixels: Pixels) -> Pixels:
     assert record.row_for_function is not None
     where, row = record.row_for_function()
-    result = function.call("--map-image", lambda: describe_row(where, row), pixels, row)
+    result = function.call("map_image", lambda: describe_row(where, row), pixels, row)
     if result is None:
-        raise DroppedRow("your --map-image function dropped it")
+        raise DroppedRow.of("dropped-by-map-image", "your {--map-image} function dropped it")
     changed = np.asarray(result)
     is_image = changed.ndim == 2 or (changed.ndim == 3 and changed.shape[2] <= 4)
     if not is_image or changed.dtype != pixels.dtype:
         found, wanted = f"{changed.dtype} {list(changed.shape)}", f"{pixels.dtype} pixels as [H,W] or [H,W,C]"
-        raise function.wrong_result("--map-image", describe_row(where, row), found, wanted)
+        raise function.wrong_result("map_image", describe_row(where, row), found, wanted)
     if not changed.size:
-        raise BadRow(f"your --map-image function left no pixels of it, but an array of shape {list(changed.shape)}")
+        raise BadRow.of(
+            "no-pixels-left",
+            "your {--map-image} function left no pixels of it, but an array of shape {shape}",
+            shape=list(changed.shape),
+        )
     record.was_reshaped = changed.shape[:2] != pixels.shape[:2]
     return changed
 

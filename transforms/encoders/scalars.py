@@ -1,7 +1,6 @@
 """Text, whole numbers and floats."""
 
 import math
-import shlex
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Self
@@ -9,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from ...common.errors import BadRow
+from ...common.messages import Message
 from ...common.text import printable, quoted
 from ...records import example
 from ...records.columns.scalars import FloatColumn, IntColumn, TextColumn
@@ -23,18 +23,29 @@ class TextEncoder(Encoder):
     column_type = TextColumn
 
     @classmethod
-    def from_sample(cls, sample: ColumnSample, options: Options, notes: list[str]) -> Self:
+    def from_sample(cls, sample: ColumnSample, options: Options, notes: list[Message]) -> Self:
         lists = [item.value for item in sample.values[:100] if _is_list_of_names(item.value)]
         if not sample.is_declared and len(lists) * 2 > len(sample.values[:100]):
-            declaration = shlex.quote(f"{printable(sample.name)}=multilabel")
+            declaration = f"{printable(sample.name)}=multilabel"
             notes.append(
-                f"{quoted(sample.name)} holds lists, and is stored as text; --column {declaration} makes labels"
+                Message.note(
+                    "lists-as-text",
+                    "{column!r} holds lists, and is stored as text",
+                    "{--column:{declaration}} makes labels",
+                    column=sample.name,
+                    declaration=declaration,
+                )
             )
         texts = [item.value.strip() for item in sample.values if isinstance(item.value, str)]
         words = [text for text in texts if not parsing.DECIMAL.fullmatch(text)]
         if not sample.is_declared and words and len(words) * 2 < len(texts):
             notes.append(
-                f"{quoted(sample.name)} is stored as text, because it has {quoted(words[0])} among its numbers"
+                Message.note(
+                    "numbers-as-text",
+                    "{column!r} is stored as text, because it has {word!r} among its numbers",
+                    column=sample.name,
+                    word=words[0],
+                )
             )
         return cls(TextColumn(sample.name))
 
@@ -53,24 +64,25 @@ class FloatEncoder(Encoder):
     column_type = FloatColumn
 
     @classmethod
-    def from_sample(cls, sample: ColumnSample, options: Options, notes: list[str]) -> Self:
+    def from_sample(cls, sample: ColumnSample, options: Options, notes: list[Message]) -> Self:
         return cls(FloatColumn(sample.name), sample.is_declared)
 
     def parse(self, value: object, context: CellContext) -> Cell:
         if not parsing.is_missing_number(value):
             return parsing.real(value, context.decimal_comma)
         if not context.may_be_unlabelled and names.like(names.CLASS, self.column.name):
-            raise BadRow("it has none, and only a test split may be unlabelled")
+            raise BadRow.of("no-label", "it has none, and only a test split may be unlabelled")
         return math.nan
 
-    def remark(self, cell: Cell) -> str | None:
+    def remark(self, cell: Cell) -> Message | None:
         assert isinstance(cell, int | float)
         if math.isnan(cell):
-            return f"blank numbers in {quoted(self.column.name)}, stored as NaN"
+            return Message.note("blank-numbers", "blank numbers in {name!r}, stored as NaN", name=self.column.name)
         if not self.is_declared and parsing.loses_digits_as_float32(cell):
-            declaration = shlex.quote(f"{printable(self.column.name)}=array:float64")
-            name = quoted(self.column.name)
-            return f"numbers in {name} that are rounded to float32 (--column {declaration} keeps every digit)"
+            topic = (
+                "numbers in {name!r} that are rounded to float32 ({--column:{name}=array:float64} keeps every digit)"
+            )
+            return Message.note("numbers-rounded", topic, name=self.column.name)
         return None
 
     def encode(self, cell: Cell, content: Content | None, record: RecordDraft) -> None:
@@ -87,7 +99,7 @@ class IntEncoder(Encoder):
     may_be_absent_from_test = False
 
     @classmethod
-    def from_sample(cls, sample: ColumnSample, options: Options, notes: list[str]) -> Self:
+    def from_sample(cls, sample: ColumnSample, options: Options, notes: list[Message]) -> Self:
         return cls(IntColumn(sample.name), sample.is_declared)
 
     def parse(self, value: object, context: CellContext) -> Cell:
@@ -95,8 +107,14 @@ class IntEncoder(Encoder):
             return parsing.integer(value)
         number = self.widened().parse(value, context)
         if self.is_declared or isinstance(number, int):
-            remedy = f"To allow gaps and fractions, use --column {self.column.name}=float."
-            raise BadRow(f"{quoted(value)} is not a whole number of 64 bits", remedy=remedy)
+            remedy = "To allow gaps and fractions, use {--column:{name}=float}."
+            raise BadRow.of(
+                "not-a-whole-number",
+                "{value} is not a whole number of 64 bits",
+                remedy,
+                value=quoted(value),
+                name=self.column.name,
+            )
         return number
 
     def needs_widening(self, cell: Cell) -> bool:
@@ -105,7 +123,7 @@ class IntEncoder(Encoder):
     def widened(self) -> Encoder:
         return _WidenedIntEncoder(FloatColumn(self.column.name, self.column.key), is_declared=False)
 
-    def remark(self, cell: Cell) -> str | None:
+    def remark(self, cell: Cell) -> Message | None:
         return self.widened().remark(cell) if isinstance(cell, float) else None
 
     def encode(self, cell: Cell, content: Content | None, record: RecordDraft) -> None:
@@ -116,9 +134,12 @@ class IntEncoder(Encoder):
 class _WidenedIntEncoder(FloatEncoder):
     def encode(self, cell: Cell, content: Content | None, record: RecordDraft) -> None:
         if isinstance(cell, int) and float(np.float32(cell)) != cell:
-            raise BadRow(
-                f"{cell} does not fit float32, which the column's gaps or fractions need",
-                remedy=f"Use --column {self.column.name}=array:float64, or --column {self.column.name}=text.",
+            raise BadRow.of(
+                "too-large-for-float32",
+                "{cell} does not fit float32, which the column's gaps or fractions need",
+                "Use {--column:{column}=array:float64}, or {--column:{column}=text}.",
+                cell=cell,
+                column=self.column.name,
             )
         super().encode(cell, content, record)
 

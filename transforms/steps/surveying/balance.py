@@ -9,7 +9,7 @@ from itertools import combinations
 
 import numpy as np
 
-from .cells import Array
+from ...core.cells import Array
 
 FREE = -1
 

@@ -1,17 +1,19 @@
 """One label map for all splits."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from ...common import limits
-from ...common.errors import ShardwrightError
-from ...common.text import printable, quoted, some_of
-from ...records.columns import Column
-from . import names
-from .parsing import is_number
+from ....common import limits
+from ....common.errors import ShardwrightError
+from ....common.messages import Message
+from ....common.text import quoted, some_of
+from ....records.columns import Column
+from ...core import names
+from ...core.parsing import is_number
 
 
-def class_names(column: str, seen: Mapping[str, set[str]], notes: list[str], one_is_usual: bool) -> tuple[str, ...]:
+def class_names(column: str, seen: Mapping[str, set[str]], notes: list[Message], one_is_usual: bool) -> tuple[str, ...]:
     """The classes in order of id, from the labels seen in each input."""
     all_spellings = set().union(*seen.values())
     spellings = Counter(map(names.composed, all_spellings))
@@ -22,35 +24,62 @@ def class_names(column: str, seen: Mapping[str, set[str]], notes: list[str], one
     if numbers == labels and len({int(label) for label in numbers}) == len(numbers):
         spelling = {int(label): label for label in numbers}
         if (largest := max(spelling, default=-1)) >= limits.CLASSES:
-            raise ShardwrightError(
-                f"the column {quoted(column)} holds the label {largest}. Whole numbers keep their value, and the "
-                f"limit is {limits.CLASSES:,} classes. List the classes with --labels, or use "
-                f"--column {printable(column)}=int."
+            raise ShardwrightError.of(
+                "label-too-large",
+                "the column {column!r} holds the label {largest}. Whole numbers keep their value, and the limit "
+                "is {limit:,} classes.",
+                "List the classes with {--labels}, or use {--column:{column}=int}.",
+                column=column,
+                largest=largest,
+                limit=limits.CLASSES,
             )
         return tuple(spelling.get(value, str(value)) for value in range(largest + 1))
     named = {source: found for source, found in seen.items() if not found <= numbers}
     for source, found in seen.items():
         if named and source not in named and not found <= set().union(*named.values()):
             other = next(iter(named))
-            raise ShardwrightError(
-                f"{printable(source)} labels rows with numbers ({some_of(sorted(found), 3)}), and {printable(other)} "
-                f"with names ({some_of(sorted(named[other] - numbers), 3)}). Say which name each number means "
-                "with --labels FILE."
+            raise ShardwrightError.of(
+                "numbers-and-names",
+                "{source} labels rows with numbers ({found}), and {other} with names ({named}).",
+                "Say which name each number means with {--labels:FILE}.",
+                source=source,
+                found=some_of(sorted(found), 3),
+                other=other,
+                named=some_of(sorted(named[other] - numbers), 3),
             )
     if numbers:
         notes.append(
-            f"{quoted(column)} holds {quoted(min(labels - numbers or numbers))} among its numbers, so all its labels "
-            "count as names, in sorted order; --labels FILE sets another"
+            Message.note(
+                "numbers-as-names",
+                "{column!r} holds {first!r} among its numbers, so all its labels count as names, in sorted order",
+                "{--labels:FILE} sets another",
+                column=column,
+                first=min(labels - numbers or numbers),
+            )
         )
     if len(labels) == 1 and not one_is_usual:
-        notes.append(f"{quoted(column)} has only one class, {quoted(*labels)}; check that it holds labels")
-    by_folded: dict[str, str] = {}
-    for label in sorted(labels):
-        earlier = by_folded.setdefault(label.casefold(), label)
-        if earlier != label:
-            notes.append(f"{quoted(earlier)} and {quoted(label)} differ only in case, and are two classes")
-            break
+        notes.append(
+            Message.note(
+                "one-class",
+                "{column!r} has only one class, {labels}",
+                "check that it holds labels",
+                column=column,
+                labels=quoted(*labels),
+            )
+        )
     return tuple(sorted(labels))  # as Keras sorts class folders
+
+
+def notes_on_spelling(classes: Sequence[str]) -> Iterator[Message]:
+    by_letters: dict[str, str] = {}
+    for name in classes:
+        # The marks in names such as -1, 0.5 and C++ are what tells them apart.
+        letters = re.sub(r"(?<=[^\W\d_])[\s_.'/-]+(?=[^\W_])", "", name.casefold())
+        if (earlier := by_letters.setdefault(letters, name)) != name:
+            text = "{earlier!r} and {name!r} differ only in case, spaces or punctuation, and are two classes"
+            remedy = "to merge them, give {--class-map} a file with the line `{name},{earlier}`"
+            yield Message.note("classes-spelt-alike", text, remedy, earlier=earlier, name=name)
+            return
 
 
 def merged(first: Iterable[str], later: Iterable[str]) -> list[str]:
@@ -61,25 +90,46 @@ def merged(first: Iterable[str], later: Iterable[str]) -> list[str]:
     return list(by_spelling.values())
 
 
-def notes_on_counts(columns: Sequence[Column], totals: Mapping[str, Mapping[str, list[int]]]) -> Iterator[str]:
+def notes_on_counts(columns: Sequence[Column], totals: Mapping[str, Mapping[str, list[int]]]) -> Iterator[Message]:
     """Notes on labels that cannot be right, or that are spread badly. `totals` has the counts by split and column."""
     for column in filter(lambda column: column.classes, columns):
-        name = quoted(column.name)
+        name = column.name
         by_split = {split: counts[column.name] for split, counts in totals.items() if any(counts[column.name])}
         trained = by_split.get("train", [])
         if sum(trained) > 20 and max(trained) == 1:
-            yield f"every row of train has a class of its own in {name}; check that it holds labels"
+            yield Message.note(
+                "classes-all-distinct",
+                "every row of train has a class of its own in {name!r}",
+                "check that it holds labels",
+                name=name,
+            )
         in_use = [class_id for class_id, counts in enumerate(zip(*by_split.values(), strict=True)) if any(counts)]
         for split, counts in by_split.items():
             lacking = [column.classes[class_id] for class_id in in_use if not counts[class_id]]
             if trained and not any(a and b for a, b in zip(trained, counts, strict=True)):
-                yield f"{split} shares no class of {name} with train; check its labels"
+                yield Message.note(
+                    "split-shares-no-class",
+                    "{split} shares no class of {name!r} with train",
+                    "check its labels",
+                    split=split,
+                    name=name,
+                )
             elif lacking:
-                yield f"warning: {split} lacks {len(lacking):,} of the classes of {name} ({some_of(lacking, 4)})"
+                yield Message.warning(
+                    "split-lacks-classes",
+                    "{split} lacks {count:,} of the classes of {name!r} ({classes})",
+                    split=split,
+                    count=len(lacking),
+                    name=name,
+                    classes=some_of(lacking, 4),
+                )
 
 
 def too_many_classes(column: str) -> ShardwrightError:
-    return ShardwrightError(
-        f"the column {quoted(column)} has more than the limit of {limits.CLASSES:,} classes. "
-        f"If it is not a label, use --column {printable(column)}=text."
+    return ShardwrightError.of(
+        "too-many-classes",
+        "the column {column!r} has more than the limit of {limit:,} classes.",
+        "If it is not a label, use {--column:{column}=text}.",
+        column=column,
+        limit=limits.CLASSES,
     )

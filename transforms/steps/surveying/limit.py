@@ -3,9 +3,9 @@
 import heapq
 from collections.abc import Iterable
 
-from ..core.assign_splits import order_hash
-from ..core.job import Job
-from ..core.rows import Row
+from ...core.assign_splits import order_hash
+from ...core.job import Job
+from ...core.rows import Row
 
 
 def choose_rows(job: Job, rows: Iterable[Row], limit: int) -> list[Row]:

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import msgspec
 
-from ..core.assign_splits import HASH_BITS, order_hash
-from ..core.job import Job
-from ..core.rows import Row, deserialise, pack, serialise, unpack
-from .elements import BatchGroup, Part, PartId
-from .ownership import survey_unless_finished
+from ...core.assign_splits import HASH_BITS, order_hash
+from ...core.job import Job
+from ...core.rows import Row, deserialise, pack, serialise, unpack
+from ..elements import BatchGroup, Part, PartId
+from ..ownership import survey_unless_finished
 from .stratify import with_splits
 
 
@@ -26,9 +26,9 @@ def deal_rows(job: Job, group: BatchGroup) -> Iterator[Part]:
     options = job.options
     rows = (row for name in group.batch_names for row in job.work.load_rows(name))
     shares: dict[tuple[str, int], list[RankedRow]] = {}
-    for number, row in enumerate(with_splits(job, rows, group.splits), group.first_row):
+    for number, row in enumerate(with_splits(job, rows, group.splits, survey.split_spellings), group.first_row):
         if not survey.keeps_source_ids and row.objects:
-            row.objects.source_id = number + 1
+            row.objects.source_id = survey.first_source_id + number
         if options.no_shuffle:
             rank, part_number = 0, number // survey.part_rows
         else:

@@ -1,59 +1,108 @@
 """Whether the splits that the rows ended in are the ones that the user can have meant."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 
-from ...common import limits
-from ...common.errors import ShardwrightError, UsageError
-from ...common.text import quoted, some_of
-from ...records import splits
-from ..core.job import Job
+from ....common import limits
+from ....common.errors import ShardwrightError, UsageError
+from ....common.messages import Message
+from ....common.text import some_of
+from ....records import splits
+from ...core.job import Job
+from ...core.rows import Row
 
 
-def check_splits(job: Job, rows: Counter[str], undivided_splits: set[str], notes: list[str]) -> list[str]:
+def one_spelling(names: Iterable[str], old_names: Sequence[str], notes: list[Message]) -> dict[str, str]:
+    """The new name of each split that joins another. The updated dataset's spelling wins, or else the first."""
+    chosen = {splits.meaning(name): name for name in reversed(old_names)}
+    renames = {}
+    for name in names:
+        if chosen.setdefault(splits.meaning(name), name) != name:
+            renames[name] = chosen[splits.meaning(name)]
+            text = "the rows of {name} are stored in {kept}, which is another spelling of it"
+            notes.append(Message.note("splits-merged", text, name=name, kept=renames[name]))
+    return renames
+
+
+def warn_of_parted_groups(job: Job, rows: Iterable[Row]) -> Iterator[Message]:
+    """--keep-together cannot move a row whose split the input names."""
+    divided: set[str] = set()
+    split_of_group: dict[str, str] = {}
+    for row in rows:
+        if row.group and not row.problem and row.divided:
+            divided.add(row.group)
+        elif row.group and not row.problem:
+            split_of_group.setdefault(row.group, row.split)
+    if parted := sorted(divided & split_of_group.keys()):
+        yield Message.warning(
+            "group-in-named-split",
+            "{--keep-together:{column}} divides only train, and the input also puts rows of {groups} in {splits}",
+            "scores on those rows will be too good, unless the input is corrected",
+            column=job.options.keep_together,
+            groups=some_of(parted),
+            splits=some_of(sorted({split_of_group[group] for group in parted})),
+        )
+
+
+def check_splits(job: Job, rows: Counter[str], undivided_splits: set[str]) -> list[str]:
     """Returns the names of the splits. `rows` counts each split's rows, and those with no valid split under ""."""
     if job.options.split:
         _check_shares(job, rows, undivided_splits)
     for each in job.inputs:
-        is_divided = job.options.split and each.split == "train"
+        is_divided = job.options.split and splits.meaning(each.split) == "train"
         is_named = (each.stated_split or each.info.split) and not job.takes_splits_from_column(each)
-        if is_named and not is_divided and not rows[each.split]:
+        if is_named and not is_divided and not splits.find(each.split, +rows):
             raise ShardwrightError(
                 f"the split {each.split!r} is empty. Add images to it, or remove its folder or file."
             )
     found = sorted(name for name, count in rows.items() if name and count)
     if len(found) > limits.SPLITS:
-        raise ShardwrightError(
-            f"the input has {len(found):,} splits, and the limit is {limits.SPLITS}. If the column "
-            f"{quoted(job.split_column)} does not hold splits, give it another kind with --column."
+        raise ShardwrightError.of(
+            "too-many-splits",
+            "the input has {count:,} splits, and the limit is {limit}.",
+            "If the column {split_column!r} does not hold splits, give it another kind with {--column}.",
+            count=len(found),
+            limit=limits.SPLITS,
+            split_column=job.split_column,
         )
     for name in job.options.shards:
         if name and not splits.find(name, found):
-            raise UsageError(f"--shards names the split {name!r}, and the splits are {some_of(found)}.")
-    meanings = {"val" if name in splits.VALIDATION else name.removesuffix("ing") for name in found}
-    if len(meanings) < len(found):
-        notes.append(f"the splits {some_of(found)} are kept apart, though some may mean the same")
+            raise UsageError.of(
+                "shards-split-unknown",
+                "{--shards} names the split {name!r}, and the splits are {found}.",
+                name=name,
+                found=some_of(found),
+            )
     return found
 
 
 def _check_shares(job: Job, rows: Counter[str], undivided_splits: set[str]) -> None:
     for name, _ in job.options.split:
         if splits.find(name, undivided_splits):
-            raise UsageError(
-                f"--split would make a split {name!r}, and the input has one already. Choose another name."
+            raise UsageError.of(
+                "split-exists",
+                "{--split} would make a split {name!r}, and the input has one already.",
+                "Choose another name.",
+                name=name,
             )
     if undivided_splits.issuperset(name for name, count in rows.items() if count):
-        raise UsageError(
-            f"--split divides train, and the input has only {some_of(sorted(undivided_splits))}. "
-            "Write train=INPUT to make it train."
+        raise UsageError.of(
+            "no-train-to-divide",
+            "{--split} divides train, and the input has only {undivided_splits}.",
+            "Write train=INPUT to make it train.",
+            undivided_splits=some_of(sorted(undivided_splits)),
         )
     for name, share in job.options.split:
         if not rows[name]:
-            other_remedy = "add groups" if job.options.keep_together else "use --stratify"
+            other_remedy = "add groups" if job.options.keep_together else "use {--stratify}"
             if job.options.update:
-                other_remedy = "build into another folder, because --update leaves each old image in its split"
+                other_remedy = "build into another folder, because {--update} leaves each old image in its split"
             elif job.options.stratify and not job.options.keep_together:
                 other_remedy = "add rows"
-            raise ShardwrightError(
-                f"the split {name!r} would be empty: no row fell in its share of {share:g}. "
-                f"Give it a larger share, or {other_remedy}."
+            raise ShardwrightError.of(
+                "split-would-be-empty",
+                "the split {name!r} would be empty: no row fell in its share of {share:g}",
+                f"Give it a larger share, or {other_remedy}.",
+                name=name,
+                share=share,
             )

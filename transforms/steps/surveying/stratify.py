@@ -3,20 +3,20 @@
 import os
 import shlex
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
-from ...common import limits, storage
-from ...common.errors import ShardwrightError, UsageError
-from ...common.text import count_of, printable
-from ..core import names
-from ..core.assign_splits import HASH_BITS, Shares, split_hash, stratified_cuts
-from ..core.balance import FREE, spread_classes
-from ..core.cells import Array
-from ..core.job import Job
-from ..core.rows import Row
-from .matching import keeps_old_split
+from ....common import limits, storage
+from ....common.errors import ShardwrightError, UsageError
+from ....common.text import count_of, printable
+from ...core import names
+from ...core.assign_splits import HASH_BITS, Shares, split_hash, stratified_cuts
+from ...core.cells import Array
+from ...core.job import Job
+from ...core.rows import Row
+from ..updating.pairing import keeps_old_split
+from .balance import FREE, spread_classes
 
 _NOT_DIVIDED = 255
 
@@ -45,15 +45,20 @@ def divide_train(job: Job, rows: Iterable[Row]) -> bytes:
     """For each row, the number of its split among those of --split. Groups and shared images stay whole."""
     shares = job.options.split
     if len(shares) > limits.SPLITS:
-        raise UsageError(f"--split names {len(shares):,} splits, and the limit is {limits.SPLITS}.")
+        raise UsageError.of(
+            "too-many-splits",
+            "{--split} names {count:,} splits, and the limit is {limit}.",
+            count=len(shares),
+            limit=limits.SPLITS,
+        )
     number_of_split = {name: number for number, (name, _) in enumerate(shares)}
     class_numbers: dict[str, int] = {}
     chosen = bytearray()
     places, images, groups, ranks, classes = (array("Q") for _ in range(5))
     are_old = array("B")
     for row in rows:
-        # Dropped duplicates must not count towards any share.
-        if row.divided and not (row.problem and row.problem.duplicate):
+        # Dropped copies and classes must not count towards any share.
+        if row.divided and not (row.problem and row.problem.reason.code in ("duplicate", "class-dropped")):
             places.append(len(chosen))
             images.append(_image_id(row))
             groups.append(split_hash(row.group) if row.group else images[-1])
@@ -79,10 +84,12 @@ def divide_train(job: Job, rows: Iterable[Row]) -> bytes:
     return bytes(chosen)
 
 
-def with_splits(job: Job, rows: Iterable[Row], chosen: bytes) -> Iterator[Row]:
-    """The rows, in the splits that `divide_train` chose, if it did."""
+def with_splits(job: Job, rows: Iterable[Row], chosen: bytes, spellings: Mapping[str, str]) -> Iterator[Row]:
+    """The rows, in the splits that `divide_train` chose, if it did, and with one spelling of each split."""
     for index, row in enumerate(rows):
-        if chosen and row.divided:
+        if not row.divided:
+            row.split = spellings.get(row.split, row.split)
+        elif chosen:
             row.split = job.options.split[chosen[index]][0]
         yield row
 
@@ -111,10 +118,13 @@ def _old_splits_of_units(job: Job, units: Array, splits_of_rows: Array, are_old:
     settled = np.full(units.max() + 1, FREE)
     settled[units[are_old]] = splits_of_rows[are_old]
     if torn := np.count_nonzero(settled[units[are_old]] != splits_of_rows[are_old]):
-        raise ShardwrightError(
-            f"--update keeps each old image in its split, but {count_of(int(torn), 'row')} would then be apart from "
-            "the rest of a group. Correct the groups or, to divide all rows anew with the same class ids, build into "
-            f"another folder with --labels {shlex.quote(printable(storage.near(job.output)))}."
+        raise ShardwrightError.of(
+            "update-parts-group",
+            "{--update} keeps each old image in its split, but {torn} would then be apart from the rest of a "
+            "group. Correct the groups or, to divide all rows anew with the same class ids, build into another "
+            "folder with {--labels:{output}}.",
+            torn=count_of(int(torn), "row"),
+            output=shlex.quote(printable(storage.near(job.output))),
         )
     return settled
 
@@ -135,11 +145,16 @@ def check_images_stay_whole(job: Job, rows: Iterable[Row]) -> None:
     for row in rows:
         if row.divided and not row.problem and split_of_image.setdefault(_image_id(row), row.split) != row.split:
             if job.options.keep_together:
-                raise ShardwrightError(
-                    f"{printable(row.key)} is in two groups of --keep-together {printable(job.options.keep_together)}, "
-                    "which fall in different splits. Give all rows of one image the same group."
+                raise ShardwrightError.of(
+                    "image-in-two-groups",
+                    "{key} is in two groups of {--keep-together:{keep_together}}, which fall in different splits.",
+                    "Give all rows of one image the same group.",
+                    key=row.key,
+                    keep_together=job.options.keep_together,
                 )
-            raise ShardwrightError(
-                f"{printable(row.files[0].path)} has different names in the inputs, so --split would put it in two "
-                "splits. Name it alike in all of them, or add --stratify."
+            raise ShardwrightError.of(
+                "image-has-two-names",
+                "{path} has different names in the inputs, so {--split} would put it in two splits.",
+                "Name it alike in all of them, or add {--stratify}.",
+                path=row.files[0].path,
             )

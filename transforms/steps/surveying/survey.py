@@ -6,25 +6,29 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from ...common import limits
-from ...common.errors import ShardwrightError
-from ...common.text import quoted
-from ..core import labels
-from ..core.inputs import known_classes
-from ..core.job import Job
-from ..core.notes import CountedNotes
-from ..core.rows import Row, digest_of
-from ..core.work_items import Survey
-from . import changes, ownership, progress
-from .box_totals import can_keep_ids, notes_on_unannotated_images
-from .check import cost_by_split
-from .elements import FIRST_BATCH, NO_MORE_BATCHES, BatchGroup, BatchSummary
-from .history import find_old_dataset
+from ....common import limits
+from ....common.errors import ShardwrightError
+from ....common.messages import Message
+from ....records.manifest import Manifest
+from ...core.job import Job
+from ...core.notes import CountedNotes
+from ...core.rows import Row, digest_of
+from ...core.work_items import RemovedLists, Survey
+from .. import ownership, progress
+from ..accounting.box_totals import can_keep_ids, check_sense
+from ..elements import FIRST_BATCH, NO_MORE_BATCHES, BatchGroup, BatchSummary, Leftovers
+from ..reading.check import cost_by_split
+from ..reading.packing import BATCH_ROWS
+from ..updating import changes
+from ..updating.history import find_old_dataset
+from ..updating.leftovers import check_removed
+from ..updating.same_recipe import check_can_append
+from ..updating.up_to_date import input_fingerprint, is_up_to_date
+from . import labels
+from .class_ids import label_maps
 from .limit import choose_rows
-from .packing import BATCH_ROWS
-from .split_checks import check_splits
+from .split_checks import check_splits, one_spelling, warn_of_parted_groups
 from .stratify import check_images_stay_whole, divide_train, with_splits
-from .up_to_date import input_fingerprint, is_up_to_date
 
 _PART_COST = 32_000_000
 _FEWEST_PARTS = 64  # Small inputs should still spread over the cores.
@@ -41,17 +45,19 @@ class _SavedBatch(NamedTuple):
 @dataclass
 class _Totals:
     batches: list[BatchSummary] = field(default_factory=list)  # In the order of the input.
+    leftovers: list[Leftovers] = field(default_factory=list)  # In the order of the old dataset.
     rows: Counter[str] = field(default_factory=Counter)
     rows_by_input: Counter[int] = field(default_factory=Counter)
     widened_columns: set[str] = field(default_factory=set)
     cost: Counter[str] = field(default_factory=Counter)
     undivided_splits: set[str] = field(default_factory=set)
+    split_spellings: dict[str, str] = field(default_factory=dict)
     labels: dict[tuple[str, int], set[str]] = field(default_factory=dict)
     boxes: int = 0
     notes: CountedNotes = field(default_factory=CountedNotes)
 
 
-def survey_rows(job: Job, summaries: Iterable[BatchSummary]) -> Iterator[BatchGroup]:
+def survey_rows(job: Job, summaries: Iterable[BatchSummary | Leftovers]) -> Iterator[BatchGroup]:
     """Gives nothing if the output already holds this very dataset."""
     totals = _add_up(summaries)
     batches = [batch for batch in totals.batches if batch.rows]
@@ -60,27 +66,48 @@ def survey_rows(job: Job, summaries: Iterable[BatchSummary]) -> Iterator[BatchGr
     fingerprint = of_input = input_fingerprint(job, batches)
     rows_fingerprint = digest_of([batch.rows_fingerprint for batch in batches])
     old_manifest_version, old_dataset = ownership.manifest_version(job), ownership.existing_dataset(job)
-    if is_up_to_date(job, fingerprint):
+    passed_over = totals.batches[0].passed_over
+    if is_up_to_date(job, fingerprint, passed_over):
         job.work.remove()
         return
 
-    notes = [*job.notes, *totals.notes.sentences(), *notes_on_unannotated_images(job, totals.rows.total())]
+    check_sense(job, batches)
+    notes = [*job.notes, *totals.notes.messages(), *passed_over.notes]
     for name in sorted(totals.widened_columns):
-        notes.append(f"{quoted(name)} is stored as float, because it has gaps or fractions after its first rows")
-    classes = _label_maps(job, totals, notes)
-    if updated := find_old_dataset(job):
+        notes.append(
+            Message.note(
+                "column-widened",
+                "{name!r} is stored as float, because it has gaps or fractions after its first rows",
+                name=name,
+            )
+        )
+    updated = find_old_dataset(job)
+    origins = set().union(*(batch.origins for batch in batches))
+    upstream = tuple(each for each in job.upstream if each.origin in origins)
+    classes = label_maps(replace(job, upstream=upstream), totals.labels, updated.manifest if updated else None, notes)
+    if updated:
         fingerprint = digest_of([of_input, updated.manifest.fingerprint])
-        classes = changes.with_old_ids(job, updated.manifest, classes, notes)
+        _check_leftovers(job, updated.manifest, totals)
         if updated.manifest.options.get("split") != dict(job.options.split):
-            notes.append("warning: old images keep their splits, so only new ones follow the new --split")
+            notes.append(
+                Message.warning(
+                    "old-splits-kept", "old images keep their splits, so only new ones follow the new {--split}"
+                )
+            )
     elif old_dataset and old_dataset.fingerprint != fingerprint:
         id_warnings = list(changes.class_id_warnings(old_dataset, classes))
         difference = changes.what_changed(job, old_dataset, totals.rows.total(), rows_fingerprint)
-        ownership.refuse_to_replace(job, ". Also, ".join([difference, *id_warnings]), may_update=True)
-        notes += (f"warning: {warning}" for warning in id_warnings)
+        ownership.refuse_to_replace(job, difference.followed_by(id_warnings, ". Also, "), may_update=True)
+        notes += id_warnings
     saved = [_SavedBatch(batch.name, batch.rows.total()) for batch in batches]
+    if not job.copies_records:
+        _merge_spellings(totals, list(updated.manifest.splits) if updated else [], notes)
+    if job.options.keep_together and totals.undivided_splits:
+        notes += warn_of_parted_groups(job, _every_row(job, saved))
     chosen_splits = _divide_train(job, totals, saved)
-    split_names = check_splits(job, totals.rows, totals.undivided_splits, notes)
+    kept = _add_kept_rows(totals)
+    saved += kept
+    split_names = check_splits(job, totals.rows, totals.undivided_splits)
     if job.options.limit:
         saved, chosen_splits = _apply_limit(job, job.options.limit, totals, saved, chosen_splits, notes), b""
     rows, cost = totals.rows, totals.cost
@@ -92,6 +119,7 @@ def survey_rows(job: Job, summaries: Iterable[BatchSummary]) -> Iterator[BatchGr
         rows=rows.total(),
         rows_by_input=dict(totals.rows_by_input),
         splits=split_names,
+        split_spellings=totals.split_spellings,
         classes=classes,
         part_bits={split: math.ceil(math.log2(_parts_wanted(rows[split], cost[split]))) for split in rows},
         part_rows=1 << int(math.log2(rows.total() / _parts_wanted(rows.total(), cost.total()))),
@@ -100,22 +128,35 @@ def survey_rows(job: Job, summaries: Iterable[BatchSummary]) -> Iterator[BatchGr
         notes=notes,
         old_manifest_version=old_manifest_version,
         boxes=totals.boxes,
-        keeps_source_ids=can_keep_ids(batch.source_ids for batch in batches),
+        passed_over=passed_over,
+        removed=RemovedLists(
+            sum(each.removed.lines for each in totals.leftovers),
+            tuple(name for each in totals.leftovers for name in each.removed.names),
+        ),
+        kept=sum(batch.rows for batch in kept),
+        # Records that are known only by their pixels cannot be listed beside those that are known by their files.
+        has_catalogue=not job.copies_records and not (kept and updated and updated.by_pixels),
+        first_source_id=max((each.largest_source_id for each in totals.leftovers), default=0) + 1,
+        keeps_source_ids=not kept and can_keep_ids(batch.source_ids for batch in batches),
     )
     job.work.save_survey(survey)
     progress.count(rows_to_encode=survey.rows)
     yield from _group_batches(survey, saved, chosen_splits)
 
 
-def _add_up(summaries: Iterable[BatchSummary]) -> _Totals:
+def _add_up(summaries: Iterable[BatchSummary | Leftovers]) -> _Totals:
     totals = _Totals()
     for summary in summaries:
+        if isinstance(summary, Leftovers):
+            totals.leftovers.append(summary)
+            continue
         for (column, input_number), found in summary.labels.items():
             seen = totals.labels.setdefault((column, input_number), set())
             seen.update(found)
             if len(seen) > limits.CLASSES:
                 raise labels.too_many_classes(column)
         totals.batches.append(replace(summary, labels={}))
+    totals.leftovers.sort(key=lambda each: each.number)
     totals.batches.sort(key=lambda batch: batch.id)
     check_all_arrived(totals.batches)
     for batch in totals.batches:
@@ -137,17 +178,30 @@ def check_all_arrived(batches: Sequence[BatchSummary]) -> None:
         raise ShardwrightError("the runner lost or repeated work while reading the input. Run the command again.")
 
 
-def _label_maps(job: Job, totals: _Totals, notes: list[str]) -> dict[str, list[str]]:
-    classes = {}
-    for column in job.columns:
-        if column.has_classes:
-            by_input: dict[str, set[str]] = {}
-            for number, each in enumerate(job.inputs):
-                if found := totals.labels.get((column.name, number)):
-                    by_input.setdefault(each.info.name, set()).update(found)
-            seen = column.classes or labels.class_names(column.name, by_input, notes, column.has_objects)
-            classes[column.name] = labels.merged(() if column.classes else known_classes(job.inputs, column.name), seen)
-    return classes
+def _check_leftovers(job: Job, old: Manifest, totals: _Totals) -> None:
+    if sum(each.seen for each in totals.leftovers) != old.rows.written:
+        raise ShardwrightError("the runner lost or repeated work while comparing rows. Run the command again.")
+    check_removed(job, sum(each.leaving for each in totals.leftovers), old.rows.written)
+    if job.options.append:
+        widened = [each.widened() if each.column.name in totals.widened_columns else each for each in job.encoders]
+        check_can_append([encoder.column for encoder in widened], old)
+
+
+def _add_kept_rows(totals: _Totals) -> list[_SavedBatch]:
+    for each in totals.leftovers:
+        for split, count in each.kept.items():
+            totals.rows[totals.split_spellings.get(split, split)] += count
+            totals.cost[totals.split_spellings.get(split, split)] += each.kept_cost[split]
+    return [_SavedBatch(each.kept_name, each.kept.total()) for each in totals.leftovers if each.kept]
+
+
+def _merge_spellings(totals: _Totals, old_splits: Sequence[str], notes: list[Message]) -> None:
+    in_input_order = [name for name in totals.rows if name in totals.undivided_splits]
+    totals.split_spellings = one_spelling(in_input_order, old_splits, notes)
+    for name, kept in totals.split_spellings.items():
+        totals.rows[kept] += totals.rows.pop(name)
+        totals.cost[kept] += totals.cost.pop(name)
+        totals.undivided_splits = totals.undivided_splits - {name} | {kept}
 
 
 def _every_row(job: Job, batches: Sequence[_SavedBatch]) -> Iterator[Row]:
@@ -174,13 +228,22 @@ def _divide_train(job: Job, totals: _Totals, batches: Sequence[_SavedBatch]) -> 
 
 
 def _apply_limit(
-    job: Job, limit: int, totals: _Totals, batches: Sequence[_SavedBatch], chosen_splits: bytes, notes: list[str]
+    job: Job, limit: int, totals: _Totals, batches: Sequence[_SavedBatch], chosen_splits: bytes, notes: list[Message]
 ) -> list[_SavedBatch]:
     """Makes `totals` those of the chosen rows. The label map stays that of all rows."""
-    rows = choose_rows(job, with_splits(job, _every_row(job, batches), chosen_splits), limit)
+    rows = choose_rows(job, with_splits(job, _every_row(job, batches), chosen_splits, totals.split_spellings), limit)
     if not rows:
-        raise ShardwrightError("every row's file is missing. Check --image-root, and the paths of any --join.")
-    notes.append(f"this is a trial on {len(rows):,} of the input's {totals.rows.total():,} rows, because of --limit")
+        raise ShardwrightError.of(
+            "all-files-missing", "every row's file is missing.", "Check {--image-root}, and the paths of any {--join}."
+        )
+    notes.append(
+        Message.note(
+            "trial",
+            "this is a trial on {count:,} of the input's {rows:,} rows, because of {--limit}",
+            count=len(rows),
+            rows=totals.rows.total(),
+        )
+    )
     totals.rows = Counter(row.split for row in rows)
     totals.rows_by_input = Counter(row.input for row in rows)
     totals.boxes = sum(row.boxes for row in rows)

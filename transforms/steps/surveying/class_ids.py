@@ -1,0 +1,78 @@
+"""The one place that gives classes their ids.
+
+Those of the dataset that is being updated come first, then those that the inputs declare, and then the rest.
+"""
+
+from collections.abc import Mapping
+
+from ....common.messages import Message
+from ....records.columns import Column
+from ....records.manifest import Manifest
+from ...core.class_map import ClassMap, check_are_classes
+from ...core.inputs import declared_classes
+from ...core.job import Job
+from ...core.parsing import is_number
+from ..updating.changes import with_old_ids
+from . import labels
+
+LabelsSeen = Mapping[tuple[str, int], set[str]]  # By column and input, as they were before any class map.
+
+
+def label_maps(job: Job, seen: LabelsSeen, old: Manifest | None, notes: list[Message]) -> dict[str, list[str]]:
+    """The classes of each column, in order of id."""
+    if job.class_maps:
+        _check_class_map(job, seen, old)
+    classes = {}
+    for column in job.columns:
+        if column.has_classes:
+            by_input: dict[str, set[str]] = {}
+            for number, each in enumerate(job.inputs):
+                if found := seen.get((column.name, number)):
+                    by_input.setdefault(each.info.name, set()).update(found)
+            classes[column.name] = _classes_of(job, column, by_input, notes)
+    if old:
+        classes = with_old_ids(job, old, classes, notes)
+    for names in classes.values():
+        notes += labels.notes_on_spelling(names)
+    return classes
+
+
+def _declared(job: Job, column: Column) -> list[str]:
+    upstream = (name for each in job.upstream if each.column == column.name for name in each.classes)
+    return labels.merged(declared_classes(job.inputs, column.name), upstream)
+
+
+def _classes_of(job: Job, column: Column, by_input: Mapping[str, set[str]], notes: list[Message]) -> list[str]:
+    class_map = job.class_maps.get(column.name, ClassMap())
+    if class_map.kept:
+        return list(class_map.kept)
+    if column.classes:
+        return class_map.applied_to(column.classes)
+    seen = set().union(*by_input.values())
+    declared = _declared(job, column)
+    if (job.options.map or job.upstream) and seen.isdisjoint(declared):
+        declared = []  # The user's own code has replaced them all.
+    renamed = {name: set(class_map.applied_to(found)) for name, found in by_input.items()}
+    are_numbers_now = all(is_number(name) for found in renamed.values() for name in found)
+    if all(map(is_number, seen)) and not are_numbers_now:
+        return class_map.applied_to([*declared, *sorted(seen, key=int)])  # Numbers that get names keep their order.
+    if class_map and are_numbers_now:
+        declared = []  # Numbers keep their value.
+    found = labels.class_names(column.name, renamed, notes, one_is_usual=column.has_objects or bool(declared))
+    return labels.merged(class_map.applied_to(declared), found)
+
+
+def _check_class_map(job: Job, seen: LabelsSeen, old: Manifest | None) -> None:
+    """A later batch may lack a class that the map named when the dataset was built."""
+    before: dict[str, set[str]] = {}
+    for column in job.columns:
+        before[column.name] = {*column.classes, *_declared(job, column)}
+    for (name, _), found in seen.items():
+        before[name] |= found
+    known = set().union(*before.values())
+    stored = {name for column in old.schema for name in column.classes} if old else set()
+    known.update(stored, old.recipe.class_map if old else (), *(encoder.renamed_ids for encoder in job.encoders))
+    check_are_classes("class_map", job.recipe.class_map, known)
+    for name, class_map in job.class_maps.items():
+        after = filter(None, map(class_map.renamed, before[name]))
+        check_are_classes("keep_classes", class_map.kept, stored.union(after))
