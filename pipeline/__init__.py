@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ..common.errors import ShardwrightError, UsageError
+from ..common.errors import BadRow, ShardwrightError, UsageError
 from .api import build, plan
 from .result import BuildResult
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .write_dataset import WriteDataset
 
 __all__ = [
+    "BadRow",
     "BuildResult",
     "ImageRef",
     "ReadDataset",

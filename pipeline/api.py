@@ -2,11 +2,10 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ..common import storage
-from ..transforms.core.keywords import naming_keywords, with_keywords
+from ..transforms.core.keywords import naming_keywords
 from ..transforms.core.options import read_options
 from .events import Watcher
 from .notebook import NotebookDisplay, is_in_notebook
@@ -30,8 +29,7 @@ def build(inputs: Any, output: str | os.PathLike[str], *, beam_args: Sequence[st
 
     watcher = NotebookDisplay() if is_in_notebook() else Watcher()
     with naming_keywords():
-        result = run_build(inputs, output, read_options(options), beam_args, watcher)
-    return replace(result, notes=tuple(map(with_keywords, result.notes)))
+        return run_build(inputs, output, read_options(options), beam_args, watcher)
 
 
 def plan(inputs: Any, output: str | os.PathLike[str], **options: Any) -> "Job":

@@ -2,17 +2,21 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from ..common import storage
 from ..common.errors import ShardwrightError, UsageError, explain
 from ..common.text import printable
 from ..records import manifest
 from ..transforms.core.job import Job
+from ..transforms.core.join_requests import join_path
+from ..transforms.core.notes import as_stored
+from ..transforms.core.option_types import MaxBad
 from ..transforms.core.options import Options
 from ..transforms.steps.ownership import manifest_version
+from ..transforms.steps.updating.leftovers import OTHER_CAUSES, TOO_MANY_REMOVED
 from . import planning
 from .events import Watcher
 from .locking import alone_in
@@ -42,28 +46,47 @@ def run_build(
     try:
         input_paths = [path for _, path in named if isinstance(path, str)]
         roots = [root for some in options.image_root.values() for root in some]
-        joined = [re.sub(r"^([^=/]+=){1,2}", "", written) for written in options.join]
+        joined = list(map(join_path, options.join))
         runner.check_paths([folder, *input_paths, *roots, *joined])
         job = plan_reshard(named, folder, options) if reshard else planning.plan_job(named, folder, options, beam_args)
         runner.check_paths(job.overview.files)
         watcher.planned(job)
+        for note in job.notes:
+            watcher.noted(note)
         if options.dry_run:
             previewed = preview(job)
             watcher.previewed(previewed)
             return BuildResult(
                 folder,
                 finished=False,
-                notes=(*watcher.notes, *job.notes, *previewed.notes.sentences()),
+                notes=_for_result(watcher, map(as_stored, previewed.notes)),
                 changes=asdict(previewed.changes) if previewed.changes else {},
             )
         with alone_in(folder):
-            return _run_job(job, runner, watcher)
+            return _run_or_ask(job, runner, watcher)
     except BrokenPipeError:
         raise
     except OSError as error:
         raise ShardwrightError(f"{printable(explain(error))}. Mend that and run the same command again.") from error
     finally:
         storage.close_archives()
+
+
+def _run_or_ask(job: Job, runner: Runner, watcher: Watcher) -> BuildResult:
+    """Workers cannot ask, so the job stops before it removes most of a dataset, and runs again if the user agrees."""
+    options = job.options
+    if watcher.can_ask and options.update and not options.max_removed and not options.no_wait:
+        try:
+            return _run_job(replace(job, options=replace(options, max_removed=MaxBad(percent=50))), runner, watcher)
+        except ShardwrightError as error:
+            if error.message.code != TOO_MANY_REMOVED:
+                raise
+            facts = error.message.facts
+            question = f"The update would remove {facts['leaving']:,} of {facts['old']:,} records. Remove them?"
+            if not watcher.agrees(question):
+                raise ShardwrightError.of("update-declined", "nothing is changed.", OTHER_CAUSES) from None
+        watcher.totals.clear()
+    return _run_job(job, runner, watcher)
 
 
 def _run_job(job: Job, runner: Runner, watcher: Watcher) -> BuildResult:
@@ -85,7 +108,7 @@ def _run_job(job: Job, runner: Runner, watcher: Watcher) -> BuildResult:
             raise (UsageError if failure.is_usage_error else ShardwrightError)(failure.message) from error
         raise
     if not submission.waited:
-        return BuildResult(job.output, finished=False, job_id=submission.job_id, notes=(*watcher.notes, *job.notes))
+        return BuildResult(job.output, finished=False, job_id=submission.job_id, notes=_for_result(watcher, ()))
     # Only the graph's last step removes the marker, so this holds whatever the runner says.
     dataset = None if job.work.is_unfinished() else manifest.load(job.output)
     if dataset is None:
@@ -103,5 +126,9 @@ def _run_job(job: Job, runner: Runner, watcher: Watcher) -> BuildResult:
         duplicates=asdict(dataset.duplicates) if dataset.duplicates else {},
         changes=asdict(dataset.update) if dataset.update and not up_to_date else {},
         job_id=submission.job_id,
-        notes=tuple(dict.fromkeys([*watcher.notes, *job.notes, *dataset.notes])),
+        notes=_for_result(watcher, dataset.messages),
     )
+
+
+def _for_result(watcher: Watcher, later_notes: Iterable[manifest.StoredNote]) -> tuple[str, ...]:
+    return tuple(note.plain(for_python=True) for note in dict.fromkeys([*watcher.notes, *later_notes]))

@@ -1,24 +1,31 @@
 """From inputs and options to a job, refusing early whatever can be refused early."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from ..common import storage
 from ..common.errors import ShardwrightError, UnclearInput, UsageError
+from ..common.messages import Message
 from ..common.text import printable, quoted
 from ..records import splits
+from ..records.manifest import SHARD_NAME, Manifest, find_dataset
+from ..transforms.core.files import Locator
+from ..transforms.core.inputs import Input, declared_classes
 from ..transforms.core.job import Job
-from ..transforms.core.options import INPUT, RESHARD_OPTIONS, SPECS, Options, flag, read_options
+from ..transforms.core.options import INPUT, RESHARD_OPTIONS, SPECS, Options, read_options
+from ..transforms.core.source import SourceInfo
 from ..transforms.inference.schema import infer_job
-from ..transforms.inputs.columns import innermost, with_innermost
-from ..transforms.inputs.discover import NamedInput, OpenedSource, open_inputs
-from ..transforms.inputs.sample_rows import open_sample
-from ..transforms.inputs.tables import TableSource
+from ..transforms.inputs.discover import NamedInput, OpenedInputs, OpenedSource, open_inputs
+from ..transforms.inputs.reshape import innermost, with_innermost
+from ..transforms.inputs.tables.in_memory import TableSource
+from ..transforms.inputs.tables.sample_rows import SampleRowsSource, open_sample
 from ..transforms.steps import ownership
-from ..transforms.steps.history import find_old_dataset
+from ..transforms.steps.updating.history import find_old_dataset
+from ..transforms.steps.updating.same_recipe import check_same_recipe
 from .suggestions import with_commands
 
-_ONLY_FOR_WRITING = ("max_bad", "map_image")
+_ONLY_FOR_WRITING = ("max_bad", "map_image", "class_map", "keep_classes")
 
 
 def name_inputs(inputs: object) -> list[NamedInput]:
@@ -55,31 +62,91 @@ def plan_job(inputs: Sequence[NamedInput], output: str, options: Options, beam_a
 
 
 def _plan(inputs: Sequence[NamedInput], output: str, options: Options) -> Job:
-    sources = open_inputs(inputs, output, options)
+    opened = open_inputs(inputs, output, options)
+    sources = opened.sources
     if options.image_root and all(source.info.is_listing for _, source in sources):
-        raise UsageError("--image-root is for the paths in a table, and no input is one. Leave it out.")
+        raise UsageError.of(
+            "image-root-unused", "{--image-root} is for the paths in a table, and no input is one.", "Leave it out."
+        )
     input_splits = [stated_split or source.info.split or "train" for stated_split, source in sources]
     for name in options.image_root:
         if name and not splits.find(name, input_splits):
-            raise UsageError(
-                f"--image-root names the split {quoted(name)}, and no input is that split. Write "
-                f"{printable(name)}=INPUT."
+            raise UsageError.of(
+                "image-root-split-unknown",
+                "{--image-root} names the split {name!r}, and no input is that split.",
+                "Write {name}=INPUT.",
+                name=name,
             )
-    return _job(sources, output, options)
+    return _job(opened, output, options)
 
 
 def plan_for_rows(sample: Sequence[object], schema: Mapping[str, str] | None, output: str, options: Options) -> Job:
     if not sample and not schema:
         raise UsageError('WriteDataset needs schema=, as in {"image": "image", "label": "class"}, or sample= rows.')
-    if options.rename or options.combine or options.boxes or (options.map and not sample):
-        raise UsageError("rename, combine, boxes and map are for inputs. Change a PCollection's rows with beam.Map.")
+    if options.rename or options.combine or options.boxes or options.layout or (options.map and not sample):
+        raise UsageError(
+            "rename, combine, boxes, layout and map are for inputs. Change a PCollection's rows with beam.Map."
+        )
     if options.join or options.no_shuffle:
         raise UsageError("a PCollection has no order, so it takes neither join nor no_shuffle.")
     kinds = read_options({"column": schema or None}).column
     source = open_sample(sample, kinds)
-    job = _job([OpenedSource("", source)], output, replace(options, column=options.column | kinds))
+    job = _job(OpenedInputs([OpenedSource("", source)]), output, replace(options, column=options.column | kinds))
     # The sample has done its work, and may be too large for the graph.
     return replace(job, inputs=(replace(job.inputs[0], source=replace(source, rows=())),))
+
+
+def plan_like(like: object, output: str, options: Options) -> Job:
+    """A job for rows that have the columns of `like`."""
+    if options.map or options.no_shuffle:
+        raise UsageError("with like=, there is neither map nor no_shuffle. Change a PCollection's rows with beam.Map.")
+    named = name_inputs(like)
+    for _, path in named:
+        if isinstance(path, str) and (dataset := find_dataset(storage.absolute(path))):
+            options = _for_records_of(dataset, options)
+    model = plan_job(named, "", replace(options, dry_run=True, update=False))
+    stored = {name: column for each in reversed(model.inputs) for name, column in each.info.stored_columns.items()}
+    info = SourceInfo(
+        "rows",
+        os.getcwd(),
+        tuple(column.name for column in model.columns),
+        stored_columns={
+            name: replace(column, classes=tuple(declared_classes(model.inputs, name)))
+            for name, column in stored.items()
+        },
+        classes={
+            column.name: column.classes or tuple(declared_classes(model.inputs, column.name))
+            for column in model.columns
+        },
+    )
+    job = replace(
+        model,
+        inputs=(Input(SampleRowsSource(info), Locator(info.root)),),
+        # The rows may bring new classes, unless --labels lists them all.
+        encoders=tuple(each if options.labels else each.with_classes(()) for each in model.encoders),
+        output=output,
+        options=replace(model.options, dry_run=options.dry_run, update=options.update),
+        like=tuple(info.stored_columns.values()),
+        joins=(),
+        split_column="",
+        notes=(),
+        scopes=(),
+        opened=(),
+    )
+    if not options.dry_run:
+        check_output(job)
+    return job
+
+
+def _for_records_of(dataset: Manifest, options: Options) -> Options:
+    """Without these options, its records would be stored otherwise, or not at all."""
+    is_raw = options.encoding == "auto" and dataset.options.get("encoding") == "raw"
+    return replace(
+        options,
+        encoding="raw" if is_raw else options.encoding,
+        ignore_exif=options.ignore_exif or bool(dataset.options.get("ignore_exif")),
+        allow_unlabelled=options.allow_unlabelled or "allow_unlabelled" in dataset.recipe.options,
+    )
 
 
 def plan_for_reading(inputs: object, keywords: Mapping[str, object]) -> Job:
@@ -94,8 +161,8 @@ def plan_for_reading(inputs: object, keywords: Mapping[str, object]) -> Job:
     return plan_job(name_inputs(inputs), "", replace(options, dry_run=True))
 
 
-def _job(sources: Sequence[OpenedSource], output: str, options: Options) -> Job:
-    job = infer_job(sources, output, options)
+def _job(opened: OpenedInputs, output: str, options: Options) -> Job:
+    job = infer_job(opened, output, options)
     if not options.dry_run or options.update:
         check_output(job)
     return job
@@ -104,22 +171,37 @@ def _job(sources: Sequence[OpenedSource], output: str, options: Options) -> Job:
 def check_output(job: Job) -> None:
     if not storage.is_folder(job.output) and storage.stat(job.output):
         raise UsageError(f"{printable(job.output)} is a file, and the output is a folder. Choose another.")
+    refuse_own_shards(job.opened, job.output)
     dataset = ownership.existing_dataset(job)
     if updated := find_old_dataset(job):
-        dataset = updated.manifest
-        if dataset.schema[0].is_whole_record:
+        if updated.manifest.schema[0].is_whole_record:
             raise UsageError(f"{printable(job.output)} holds records that `reshard` copied, which cannot be updated.")
+        check_same_recipe(job, updated.manifest)
     elif dataset is None and job.work.find_history() and not job.options.overwrite:
-        raise ShardwrightError(
-            f"an update of {printable(job.output)} was cut short. Add --update to finish it, with the old class ids "
-            "and splits, or --overwrite to build anew without them."
+        raise ShardwrightError.of(
+            "update-cut-short",
+            "an update of {output} was cut short.",
+            "Add {--update} to finish it, with the old class ids and splits, or {--overwrite} to build anew "
+            "without them.",
+            output=job.output,
         )
-    if dataset:
+    elif dataset:
         wanted = job.options.for_manifest()
         compared = [name for name in wanted if name in RESHARD_OPTIONS or not job.copies_records]
-        if changed := [flag(name) for name in compared if dataset.options.get(name) != wanted[name]]:
-            ownership.refuse_to_replace(job, f"it was built with other values of {', '.join(changed)}")
+        if changed := [Message.option(name) for name in compared if dataset.options.get(name) != wanted[name]]:
+            listed = changed[0].followed_by(changed[1:], ", ")
+            difference = Message.error("options-differ", "it was built with other values of {options}", options=listed)
+            ownership.refuse_to_replace(job, difference)
     ownership.check_way_is_clear(job)
+
+
+def refuse_own_shards(paths: Iterable[str], output: str) -> None:
+    """A kill while the shards are being replaced would leave neither the old ones nor a way to make the new."""
+    for path in paths:
+        folder, name = os.path.split(os.path.realpath(path))
+        if SHARD_NAME.fullmatch(name) and folder == os.path.realpath(output):
+            text = "{output} holds the records that are to be read, and a build would replace them"
+            raise UsageError.of("output-is-input", text, "Choose another output folder.", output=storage.near(output))
 
 
 def share_tables(job: Job) -> Job:

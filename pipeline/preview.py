@@ -1,29 +1,34 @@
-"""--dry-run: checking every row as a build would, and encoding a few, all in memory."""
+"""--dry-run: the build's own steps as far as the order of the rows, in a temporary folder, and a few encoded rows."""
 
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from functools import partial
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
+from ..common import storage
 from ..common.errors import BadRow
+from ..common.messages import Message
 from ..common.text import shorten
 from ..records.manifest import Changes
 from ..records.rejected import Reject
 from ..transforms.core import files
-from ..transforms.core.cells import Cell, FileRef, InlineArray, ObjectsCell, to_plain
-from ..transforms.core.inputs import list_read_tasks
+from ..transforms.core.cells import Cell, InlineArray, ObjectsCell, to_plain
 from ..transforms.core.job import Job
 from ..transforms.core.notes import CountedNotes
-from ..transforms.core.rows import OldRecord, Problem, Row
-from ..transforms.steps.check import RowChecker, add_remarks
-from ..transforms.steps.entries import Describer, changes_of, name_of, total_changes
-from ..transforms.steps.history import OldDataset, all_records, find_old_dataset
-from ..transforms.steps.matching import identify, match_rows
-from ..transforms.steps.read import fill_packers
-from ..transforms.steps.record import make_record
+from ..transforms.core.rows import Problem, Row
+from ..transforms.core.work_folder import WorkFolder
+from ..transforms.core.work_items import History, Survey
+from ..transforms.steps import in_process
+from ..transforms.steps.encoding.one_record import make_record
+from ..transforms.steps.ownership import manifest_version
+from ..transforms.steps.publishing.draft import closing_notes
+from ..transforms.steps.surveying.stratify import with_splits
+from ..transforms.steps.updating.entries import Describer, changes_of, total_changes
+from ..transforms.steps.updating.partitions import needs_matching
 
 _ROWS_SHOWN = 5
 _ROWS_ENCODED = 64
+_SPILLED_BYTES_KEPT = 200_000_000
 
 
 @dataclass
@@ -33,108 +38,113 @@ class Preview:
     dropped: int = 0
     bad: int = 0  # As far as can be told without decoding every image.
     first_bad: list[Reject] = field(default_factory=list)
-    notes: CountedNotes = field(default_factory=CountedNotes)
+    notes: list[Message] = field(default_factory=list)
     encoded: int = 0
     estimated_bytes: int = 0
     spilled_bytes: int = 0
     changes: Changes | None = None  # What --update would do.
 
 
+@dataclass(frozen=True)
+class _TemporaryWorkFolder(WorkFolder):
+    """It keeps only the first embedded images, unless all must be compared, so that a dry run needs little room."""
+
+    keeps_every_spill: bool
+    with_history: WorkFolder | None  # That of an update that was cut short. It is only read.
+    spilled: Counter[str] = field(default_factory=Counter)
+
+    def save_spill(self, name: str, data: bytes) -> None:
+        if self.keeps_every_spill or self.spilled["bytes"] < _SPILLED_BYTES_KEPT:
+            super().save_spill(name, data)
+        self.spilled["bytes"] += len(data)
+
+    def find_history(self) -> History | None:
+        return self.with_history.find_history() if self.with_history else None
+
+    def history_path(self, fingerprint: str, name: str) -> str:
+        return (self.with_history or WorkFolder(self.output)).history_path(fingerprint, name)
+
+
 def preview(job: Job) -> Preview:
-    found = Preview()
-    good_rows = 0
-    sizes: dict[int, int] = {}  # By the row's number among the good ones.
-    stride = 1  # It doubles as rows go by, so that the encoded ones stay evenly spread.
-    old = find_old_dataset(job)
-    update = _UpdatePreview(job, old) if old else None
-    for row, spilled in _checked_rows(job, found):
+    with tempfile.TemporaryDirectory() as folder:
+        was_cut_short = job.options.update and not manifest_version(job)
+        work = _TemporaryWorkFolder(folder, needs_matching(job), job.work if was_cut_short else None)
+        # Without --update, a dry run shows a new build, whatever the output holds now.
+        options = job.options if job.options.update else replace(job.options, overwrite=True)
+        job = replace(job, other_work_folder=work, options=options)
+        groups = in_process.surveyed(job)
+        survey = work.find_survey(groups[0].fingerprint)
+        assert survey is not None
+        rows = (
+            row
+            for group in groups
+            for row in with_splits(
+                job,
+                (row for name in group.batch_names for row in work.load_rows(name)),
+                group.splits,
+                survey.split_spellings,
+            )
+        )
+        return replace(_look_at(job, survey, rows), spilled_bytes=work.spilled["bytes"])
+
+
+def _look_at(job: Job, survey: Survey, rows: Iterable[Row]) -> Preview:
+    found, encoders, describer = Preview(), job.settled_encoders(survey), Describer(job)
+    sizes: list[int] = []
+    image_notes, changes = CountedNotes(), Counter[str]()
+    class_counts: dict[str, dict[str, list[int]]] = defaultdict(
+        lambda: {name: [0] * len(classes) for name, classes in survey.classes.items()}
+    )
+    stride = -(-(survey.rows - survey.kept) // _ROWS_ENCODED)
+    for number, row in enumerate(rows):
         found.rows[row.split] += 1
-        if not row.problem and good_rows % stride == 0:
+        if row.match and row.match.is_kept and row.match.old:
+            changes["reused"] += 1
+            for encoder in encoders:
+                for name in filter(encoder.class_ids.__contains__, row.match.old.entry.labels):
+                    class_counts[row.split][encoder.column.name][encoder.class_id(name)] += 1
+            continue
+        is_due = len(sizes) * stride <= number
+        if is_due and not row.problem and all(storage.stat(ref.path) for ref in row.files if ref.spilled):
             try:
-                sizes[good_rows] = _record_size(job, row, spilled)
+                frame, record = make_record(job, encoders, row, map(files.read, row.files))
+                sizes.append(len(frame))
+                image_notes.merge(CountedNotes.of(record.notes))
             except BadRow as error:
                 row.problem = Problem.of(error)
-            if len(sizes) > _ROWS_ENCODED:
-                stride *= 2
-                sizes = {number: size for number, size in sizes.items() if number % stride == 0}
-        if row.problem and row.problem.dropped:
-            found.dropped += 1
-        elif row.problem:
-            found.bad += 1
-            if found.bad <= _ROWS_SHOWN:
-                source = job.inputs[row.input].info.name
-                found.first_bad.append(
-                    Reject(source, row.position, row.split, row.problem.file, row.problem.with_remedy)
-                )
-        else:
-            good_rows += 1
-            if update:
-                update.add(row, spilled)
-            if good_rows <= _ROWS_SHOWN:
-                found.first_rows.append([_shown(cell) for cell in row.cells])
-    found.encoded = len(sizes)
-    found.changes = update.changes() if update else None
-    if limit := job.options.limit:
-        found.rows = Counter({split: min(count, limit) for split, count in found.rows.items()})
-        good_rows = min(good_rows, found.rows.total())
-    found.estimated_bytes = sum(sizes.values()) * good_rows // max(len(sizes), 1)
+        if row.problem:
+            _count_reject(job, row, row.problem, found)
+            continue
+        if len(found.first_rows) < _ROWS_SHOWN:
+            found.first_rows.append([_shown(cell) for cell in row.cells])
+        for encoder, cell in zip(encoders, row.cells, strict=True):
+            for name in encoder.class_names(cell):
+                class_counts[row.split][encoder.column.name][encoder.class_id(name)] += 1
+        if row.match:
+            changes.update(changes_of(row, describer.entry(row, row.match.contents)))
+            changes["reused"] += bool(describer.reusable_columns(row))
+    good_rows = found.rows.total() - found.bad - found.dropped
+    columns = [encoder.column for encoder in encoders]
+    by_split = {split: class_counts[split] for split in survey.splits}
+    found.notes = [
+        *survey.notes,
+        *image_notes.messages(),
+        *closing_notes(job, survey, columns, by_split, changes, good_rows),
+    ]
+    found.encoded, found.estimated_bytes = len(sizes), sum(sizes) * good_rows // max(len(sizes), 1)
+    if survey.old_records is not None:
+        found.changes = total_changes(changes, good_rows, survey.old_records)
     return found
 
 
-def _checked_rows(job: Job, found: Preview) -> Iterator[tuple[Row, bytearray]]:
-    """Each row, with the bytes that its batch would have spilled to the work folder."""
-    checker = RowChecker(job)
-    for task in list_read_tasks(job.inputs, job.joins):
-        for packer, notes in fill_packers(job, task):
-            found.notes.merge(notes)
-            found.spilled_bytes += len(packer.spilled)
-            checker.check(packer.rows)
-            add_remarks(job, packer.rows, found.notes)
-            for row in packer.rows:
-                yield row, packer.spilled
-
-
-class _UpdatePreview:
-    """Compares the rows with the old records, as an update does."""
-
-    def __init__(self, job: Job, old: OldDataset) -> None:
-        self._job, self._by_pixels = job, old.by_pixels
-        self._rows: list[Row] = []
-        self._old_by_name: dict[str, list[OldRecord]] = {}
-        for record in all_records(job, old):
-            self._old_by_name.setdefault(record.entry.filename, []).append(record)
-
-    def add(self, row: Row, spilled: bytearray) -> None:
-        namesakes = self._old_by_name.get(name_of(row), [])
-        row.match = identify(self._job, row, namesakes, self._by_pixels, partial(_content_of, spilled))
-        self._rows.append(row)
-
-    def changes(self) -> Changes:
-        old_records = [record for records in self._old_by_name.values() for record in records]
-        match_rows(self._job, self._rows, old_records)
-        describer = Describer(self._job)
-        counts: Counter[str] = Counter()
-        kept = [(row, row.match) for row in self._rows if row.match and not row.problem]
-        for row, match in kept:
-            counts.update(changes_of(row, describer.entry(row, match.contents)))
-            counts["reused"] += bool(describer.reusable_columns(row))
-        return total_changes(counts, len(kept), len(old_records))
-
-
-def _content_of(spilled: bytearray, ref: FileRef) -> bytes:
-    return bytes(spilled[ref.offset : ref.offset + ref.length]) if ref.spilled else files.read(ref)
-
-
-def _record_size(job: Job, row: Row, spilled: bytearray) -> int:
-    # There is no label map yet, and the ids hardly change a record's size.
-    encoders = [
-        encoder.widened()
-        if encoder.needs_widening(cell)
-        else encoder.with_classes(list(dict.fromkeys(encoder.class_names(cell))))
-        for encoder, cell in zip(job.encoders, row.cells, strict=True)
-    ]
-    frame, _ = make_record(job, encoders, row, (_content_of(spilled, ref) for ref in row.files))
-    return len(frame)
+def _count_reject(job: Job, row: Row, problem: Problem, found: Preview) -> None:
+    if problem.dropped:
+        found.dropped += 1
+        return
+    found.bad += 1
+    if found.bad <= _ROWS_SHOWN:
+        source = job.inputs[row.input].info.name
+        found.first_bad.append(Reject(source, row.position, row.split, problem.file, str(problem.reason)))
 
 
 def _shown(cell: Cell) -> str:

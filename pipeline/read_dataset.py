@@ -2,21 +2,32 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import apache_beam as beam
 
-from ..reader.dataset import Dataset, open_dataset, rows_in, runs_of
+from ..common import storage
+from ..common.errors import UsageError
+from ..reader.dataset import Dataset, open_dataset, records_in, runs_of
+from ..records.manifest import load_finished
+from ..transforms.inputs.stored_rows import Record, StoredRow
 from ..transforms.stage import SEEDS, Spread
+from .upstream import note_files
 
 _BYTES_PER_RUN = 32_000_000
+
+
+class _Split(NamedTuple):
+    dataset: Dataset
+    record: Record  # What its records have in common.
+    gives_split: bool
 
 
 class ReadDataset(beam.PTransform):  # type: ignore[misc]
     """Reads a dataset side by side, and gives the dicts that `open_dataset` gives, in no set order.
 
     Every record's CRCs are checked, and so is the count of each run of records. Large shards are read by several
-    workers, unless they are compressed.
+    workers, unless they are compressed. Without `split`, a dataset of several gives all, and the key `split`.
 
     Example:
         pipeline | ReadDataset("out", split="train") | beam.Map(lambda row: row["image"].mean())
@@ -31,22 +42,44 @@ class ReadDataset(beam.PTransform):  # type: ignore[misc]
         box_format: str = "xyxy",
     ) -> None:
         super().__init__()
-        self._dataset = open_dataset(path, split, filenames=filenames, box_format=box_format)
+        self._folder = storage.absolute(path)
+        found = load_finished(self._folder)
+        gives_split = not split and len(found.splits) > 1
+        if gives_split and any(column.name == "split" for column in found.schema):
+            raise UsageError("the dataset has several splits, and a column called 'split'. Pass split=.")
+        whole = open_dataset(
+            path, list(found.splits) if gives_split else split, filenames=filenames, box_format=box_format
+        )
+        self._splits = [
+            _Split(
+                open_dataset(path, name, filenames=filenames, box_format=box_format),
+                Record(self._folder, found.fingerprint, name, box_format, b""),
+                gives_split,
+            )
+            for name in whole.split.split("+")
+        ]
+        self._first_shard = storage.join(self._folder, found.shards[0].path)
 
     def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection[dict[str, Any]]:
+        note_files(begin.pipeline, [self._first_shard])
         return (
             begin
             | "Seed" >> beam.Create(range(SEEDS), reshuffle=False)
-            | "ListRuns" >> beam.FlatMap(_list_runs, self._dataset, _BYTES_PER_RUN)
+            | "ListRuns" >> beam.FlatMap(_list_runs, self._splits, _BYTES_PER_RUN)
             | "Spread" >> Spread(str)
-            | "Read" >> beam.FlatMap(_read_run, self._dataset)
+            | "Read" >> beam.FlatMap(_read_run, self._splits)
         )
 
 
-def _list_runs(seed: int, dataset: Dataset, bytes_per_run: int) -> Iterator[tuple[int, int]]:
-    if seed == 0:
-        yield from runs_of(dataset, bytes_per_run)
+def _list_runs(seed: int, splits: Sequence[_Split], bytes_per_run: int) -> Iterator[tuple[int, int, int]]:
+    for number, split in enumerate(splits if seed == 0 else ()):
+        yield from ((number, start, stop) for start, stop in runs_of(split.dataset, bytes_per_run))
 
 
-def _read_run(run: tuple[int, int], dataset: Dataset) -> Iterator[dict[str, Any]]:
-    yield from rows_in(dataset, *run)
+def _read_run(run: tuple[int, int, int], splits: Sequence[_Split]) -> Iterator[dict[str, Any]]:
+    number, start, stop = run
+    dataset, record, gives_split = splits[number]
+    for payload, values in records_in(dataset, start, stop):
+        row = StoredRow({**values, "split": record.split} if gives_split else values)
+        row.record = record._replace(payload=payload)
+        yield row

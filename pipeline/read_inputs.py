@@ -6,7 +6,9 @@ import apache_beam as beam
 
 from ..transforms.core.keywords import naming_keywords
 from ..transforms.read_inputs import ReadPlainRows
+from ..transforms.steps.reading.plain_rows import log
 from .planning import plan_for_reading
+from .upstream import note_inputs
 
 
 class ReadInputs(beam.PTransform):  # type: ignore[misc]
@@ -27,6 +29,8 @@ class ReadInputs(beam.PTransform):  # type: ignore[misc]
         super().__init__()
         with naming_keywords():
             self._job = plan_for_reading(inputs, options)
+        log(self._job.notes)
 
     def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection[dict[str, Any]]:
+        note_inputs(begin.pipeline, self._job)
         return begin | ReadPlainRows(self._job)

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from ..common import storage
 from ..common.errors import ShardwrightError, UsageError
+from ..common.messages import Message
 from ..common.text import printable, some_of
-from ..reader.checking import locate
-from ..records import splits
+from ..records import locate, splits
 from ..records.columns.payload import PayloadColumn
 from ..transforms.core import names
 from ..transforms.core.files import Locator
@@ -18,7 +18,7 @@ from ..transforms.core.options import Options
 from ..transforms.core.source import SourceInfo
 from ..transforms.encoders.payload import PayloadEncoder
 from ..transforms.inputs.discover import NamedInput
-from ..transforms.inputs.record_files import FramesSource, check_no_shard_is_missing, with_promises
+from ..transforms.inputs.packed.record_files import FramesSource, check_no_shard_is_missing, with_promises
 from .planning import check_output
 
 _SMALL_BYTES = 50_000_000
@@ -34,7 +34,13 @@ def plan_reshard(inputs: Sequence[NamedInput], output: str, options: Options) ->
             raise ShardwrightError(f"{printable(str(found.faults[0]))}.")
         check_no_shard_is_missing(list(found.whole_sets))
         if found.passed_over:
-            notes.append(f"files passed over, not being TFRecords: {some_of(map(names.base_name, found.passed_over))}")
+            notes.append(
+                Message.note(
+                    "not-records",
+                    "files passed over, not being TFRecords: {passed_over}",
+                    passed_over=some_of(map(names.base_name, found.passed_over)),
+                )
+            )
         root = storage.absolute(path)
         files += ((stated_split or _split_of(file, root), file) for file in found.files)
         for folder, dataset in found.datasets.items():

@@ -4,14 +4,26 @@ import json
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
+
+import msgspec
 
 from ..common.errors import ShardwrightError, Suggestion, UnclearInput
-from ..transforms.core.keywords import keyword, with_keywords
+from ..common.messages import Message
+from ..transforms.core.job import Job
+from ..transforms.core.keywords import as_keyword
 from ..transforms.core.options import SPECS, Options
 from ..transforms.inputs.discover import NamedInput
+from .trial import TrialFailed, try_first_rows
 
 _MOST_FOLLOW_UPS = 3
-Planner = Callable[[Sequence[NamedInput], Options], object]
+Planner = Callable[[Sequence[NamedInput], Options], Job]
+
+
+class _Tried(NamedTuple):
+    inputs: list[NamedInput]
+    options: Options
+    obstacle: Message | None = None  # Why its rows are bad, if they are.
 
 
 def with_commands(
@@ -22,19 +34,32 @@ def with_commands(
     beam_args: Sequence[str],
     try_plan: Planner,
 ) -> ShardwrightError:
-    """Each command has been planned, so none leads to another error of this kind."""
-    commands, calls = [str(error)], [with_keywords(str(error))]
+    """Each command has been planned, and tried on some rows."""
+    offers: dict[str, Message] = {}
     for suggestion in error.suggestions:
-        working = next(_working(suggestion, inputs, options, try_plan, _MOST_FOLLOW_UPS), None)
-        if working is None:
-            continue
-        new_inputs, new_options = working
-        paths = [_written(each) for each in new_inputs]
-        commands += [f"{suggestion.purpose}:", f"  {_as_command(paths, output, new_options, beam_args)}"]
-        calls += [f"{suggestion.purpose}:", f"  {_as_call(paths, output, new_options, beam_args)}"]
-    stop = ShardwrightError("\n".join(commands))
-    stop.for_python = "\n".join(calls)
-    return stop
+        if best := next(_tried(suggestion, inputs, options, try_plan, _MOST_FOLLOW_UPS), None):
+            paths = [_written(each) for each in best.inputs]
+            command, call = (spell(paths, output, best.options, beam_args) for spell in (_as_command, _as_call))
+            offer = _offer(suggestion.purpose, command, call, best.obstacle)
+            if best.obstacle:
+                offers[str(best.obstacle)] = offer  # Of several with one obstacle, the last is the plainest.
+            else:
+                offers.setdefault(command, offer)
+    return ShardwrightError(error.message.followed_by(offers.values(), "\n"))
+
+
+def _offer(purpose: str, command: str, call: str, obstacle: Message | None) -> Message:
+    """A command that needs something which only the user has is not set out like one that can be pasted."""
+    form = "{purpose}, `HOW` is not enough, because {obstacle}" if obstacle else "{purpose}:\n  HOW"
+    offer = Message.error(
+        "offer",
+        form.replace("HOW", "{command!s}"),
+        purpose=purpose,
+        command=command,
+        call=call,
+        obstacle=obstacle or "",
+    )
+    return msgspec.structs.replace(offer, python_text=form.replace("HOW", "{call!s}"))
 
 
 def _as_command(paths: list[str], output: str, options: Options, beam_args: Sequence[str]) -> str:
@@ -44,27 +69,33 @@ def _as_command(paths: list[str], output: str, options: Options, beam_args: Sequ
 def _as_call(paths: list[str], output: str, options: Options, beam_args: Sequence[str]) -> str:
     inputs = paths if len(paths) > 1 else paths[0]
     arguments = [json.dumps(inputs, ensure_ascii=False), json.dumps(output, ensure_ascii=False)]
-    arguments += [keyword(name, values) for name, values in options.as_written().items()]
+    arguments += [as_keyword(name, values) for name, values in options.as_written().items()]
     if beam_args:
         arguments.append(f"beam_args={list(beam_args)}")
     return f"build({', '.join(arguments)})"
 
 
-def _working(
+def _tried(
     suggestion: Suggestion, inputs: Sequence[NamedInput], options: Options, try_plan: Planner, follow_ups: int
-) -> Iterator[tuple[list[NamedInput], Options]]:
-    """The suggestion if it plans, or else whatever its own error suggests in turn, such as an --image-root."""
-    new_inputs, new_options = _apply(suggestion, inputs, options)
+) -> Iterator[_Tried]:
+    """The suggestion if it works, or else whatever its own error suggests in turn, such as an --image-root."""
     try:
-        try_plan(new_inputs, replace(new_options, dry_run=True))
+        new_inputs, new_options = _apply(suggestion, inputs, options)
+    except ValueError:  # A function that a dataset was built with may have no file, or no longer.
+        return
+    try:
+        try_first_rows(try_plan(new_inputs, replace(new_options, dry_run=True)))
     except UnclearInput as error:
-        if follow_ups:
-            for follow_up in error.suggestions:
-                yield from _working(follow_up, new_inputs, new_options, try_plan, follow_ups - 1)
+        if isinstance(error, TrialFailed) and not error.suggestions:
+            yield _Tried(new_inputs, new_options, error.message)
+        # Choosing another layout would not be following this suggestion up, but giving it up.
+        for follow_up in error.suggestions if follow_ups else ():
+            if follow_up.options.get("layout") not in ("images", "classes") and "column" not in follow_up.options:
+                yield from _tried(follow_up, new_inputs, new_options, try_plan, follow_ups - 1)
     except (ShardwrightError, OSError):
         return
     else:
-        yield new_inputs, new_options
+        yield _Tried(new_inputs, new_options)
 
 
 def _apply(suggestion: Suggestion, inputs: Sequence[NamedInput], options: Options) -> tuple[list[NamedInput], Options]:
@@ -78,10 +109,13 @@ def _apply(suggestion: Suggestion, inputs: Sequence[NamedInput], options: Option
             new_inputs += [NamedInput(split or each.stated_split, new) for split, new in replacements]
         else:
             new_inputs.append(each)
-    changes = {name: SPECS[name].read(value) for name, value in suggestion.options.items()}
+    changes = {
+        name: getattr(Options(), name) if value is None else SPECS[name].read(value)
+        for name, value in suggestion.options.items()
+    }
     if "column" in changes:
         changes["column"] = options.column | changes["column"]
-    if suggestion.becomes_a_join:
+    if "join" in changes and not suggestion.replaces_joins:
         changes["join"] = options.join + changes["join"]
     return new_inputs, replace(options, **changes)
 

@@ -7,19 +7,24 @@ from typing import Any
 import apache_beam as beam
 
 from ..common import storage
+from ..common.errors import UsageError
 from ..transforms.commit_manifest import ReportOutput
 from ..transforms.core.keywords import naming_keywords
 from ..transforms.core.options import read_options
 from ..transforms.pack_rows import PackRows
 from .graph import write_dataset
-from .planning import plan_for_rows
+from .planning import plan_for_rows, plan_like
+from .upstream import with_upstream
 
 
 class WriteDataset(beam.PTransform):  # type: ignore[misc]
     """Writes dicts, named tuples or `beam.Row`s as a dataset. It gives the output's path, once that is complete.
 
     `schema` has the kind of each column. Without it, the columns are inferred from `sample`, a few rows like those to
-    come. A key `split` gives a row its split. An element that is no row, or has any other key, is a named reject.
+    come. `like`, a dataset or anything else that `build` reads, gives its columns and classes instead, and the rows
+    may then be those of `ReadDataset`.
+
+    A key `split` gives a row its split. An element that is no row, or has any other key, is a named reject.
     `options` are those of `build`.
 
     Example:
@@ -32,13 +37,22 @@ class WriteDataset(beam.PTransform):  # type: ignore[misc]
         *,
         sample: Sequence[Any] = (),
         schema: Mapping[str, str] | None = None,
+        like: Any = None,
         **options: Any,
     ) -> None:
         super().__init__()
         with naming_keywords():
-            self._job = plan_for_rows(sample, schema, storage.absolute(output), read_options(options))
+            folder, read = storage.absolute(output), read_options(options)
+            if like is None:
+                self._job = plan_for_rows(sample, schema, folder, read)
+            elif sample or schema:
+                raise UsageError("like= takes the place of schema= and sample=. Give only one of the three.")
+            else:
+                self._job = plan_like(like, folder, read)
 
     def expand(self, rows: beam.PCollection[Any]) -> beam.PCollection[str]:
         if self._job.options.dry_run:
             return rows.pipeline | "DryRun" >> beam.Create([self._job.output])
-        return write_dataset(rows | PackRows(self._job), self._job) | ReportOutput(self._job)
+        with naming_keywords():
+            job = with_upstream(rows.pipeline, self._job)
+        return write_dataset(rows | PackRows(job), job) | ReportOutput(job)

@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 
 from ...common.errors import ShardwrightError
-from ...common.text import printable, quoted
 from ..core import parsing
 from .values import is_numeric, most, texts_among
 
@@ -19,10 +18,12 @@ def uses_decimal_commas(name: str, values: Sequence[object], delimiter: str, sta
     if not most(texts, is_numeric, 0.9):
         return False
     if delimiter != ";" and all(map(_THOUSANDS.fullmatch, with_comma)):
-        raise ShardwrightError(
-            f"the column {quoted(name)} holds {quoted(with_comma[0])}, where the comma may mark decimals or thousands. "
-            "For decimals use --decimal ','; for thousands, take the commas out, or use --column "
-            f"{printable(name)}=text."
+        raise ShardwrightError.of(
+            "comma-unclear",
+            "the column {name!r} holds {with_comma!r}, where the comma may mark decimals or thousands.",
+            "For decimals use {--decimal:,}; for thousands, take the commas out, or use {--column:{name}=text}.",
+            name=name,
+            with_comma=with_comma[0],
         )
     return True
 
@@ -33,7 +34,10 @@ def check_points(name: str, values: Sequence[object], delimiter: str, stated: st
     could_be_thousands = with_point and all(_THOUSANDS.fullmatch(text.replace(".", ",")) for text in with_point)
     looks_european = not stated and delimiter in (";", "\t") and len(with_point) < len(values)
     if could_be_thousands and (stated == "," or looks_european):
-        raise ShardwrightError(
-            f"the column {quoted(name)} holds {quoted(with_point[0])}, where the point may mark decimals or thousands. "
-            "For decimals use --decimal .; for thousands, take the points out."
+        raise ShardwrightError.of(
+            "point-unclear",
+            "the column {name!r} holds {with_point!r}, where the point may mark decimals or thousands.",
+            "For decimals use {--decimal} .; for thousands, take the points out.",
+            name=name,
+            with_point=with_point[0],
         )

@@ -1,33 +1,33 @@
 """From each column's kind and first values to its encoder, and checking the options that are about columns."""
 
-import shlex
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ...common.errors import ShardwrightError, UsageError
-from ...common.text import printable, quoted, some_of, tidy
+from ...common.messages import Message
+from ...common.text import quoted, some_of, tidy
 from ...records import tfds
 from ...records.columns import Column
 from ...records.schema import Kind, reader_columns, with_keys
 from ..core import names, parsing
 from ..core.encoder import ColumnSample, Encoder, SampledValue
 from ..core.options import Options
+from ..core.source import class_folders
 from ..encoders import ENCODERS
-from ..inputs.class_lists import read_class_list
-from .overview import class_folders
-from .sampling import Sample, values_of
+from ..inputs.option_files.class_lists import read_class_list
+from .sampling import InputSample, values_of
 
 _ENCODER_BY_COLUMN_TYPE = {encoder.column_type: encoder for encoder in ENCODERS}
 
 
 def make_encoders(
-    samples: Sequence[Sample],
+    samples: Sequence[InputSample],
     kind_by_column: Mapping[str, Kind],
     split_column: str,
     aliases: Mapping[str, str],
     options: Options,
-    notes: list[str],
+    notes: list[Message],
 ) -> tuple[Encoder, ...]:
     """`aliases` has the name that each renamed image column has now."""
     sizes = {aliases.get(name, name): size for name, size in options.resize.items()}
@@ -54,12 +54,21 @@ def make_encoders(
     elif coordinates:
         shown = some_of(each.name for each in coordinates)
         notes.append(
-            f"columns that look like coordinates are stored as they were read ({shown}); "
-            "if they are boxes, --boxes FORMAT gives one record for each image, with boxes that follow its pixels"
+            Message.note(
+                "coordinates-as-read",
+                "columns that look like coordinates are stored as they were read ({shown})",
+                "if they are boxes, {--boxes:FORMAT} gives one record for each image, with boxes that follow its "
+                "pixels",
+                shown=shown,
+            )
         )
     columns = with_keys(encoder.column for encoder in encoders)
     _check_keys(columns)
     _check_options(columns, list(sizes), options)
+    if options.map_image and (drawn := [each.name for each in columns if each.has_objects or _is_mask(each)]):
+        text = "{--map-image} changes only the pixels of the image, and leaves {columns} as they were"
+        remedy = "a function that flips, turns or shifts the image would put them out of place"
+        notes.append(Message.warning("map-image-leaves-labels", text, remedy, columns=some_of(drawn)))
     encoders = [replace(encoder, column=column) for encoder, column in zip(encoders, columns, strict=True)]
     if options.labels and any(column.has_classes for column in columns):
         index = next(index for index, column in enumerate(columns) if column.has_classes)
@@ -76,22 +85,22 @@ def _is_mask(column: Column) -> bool:
     return column.is_picture and column.is_target
 
 
-def labels_seen(samples: Sequence[Sample], encoder: Encoder) -> set[str]:
+def labels_seen(samples: Sequence[InputSample], encoder: Encoder) -> set[str]:
     """The labels in a column's first rows, and all that are the names of folders."""
     name = encoder.column.name
     seen = set(encoder.labels_in([value for sample in samples for value in values_of(sample.rows, name)]))
     for sample in samples:
         if sample.input.has_folder_names_in(name):
-            seen.update(class_folders(sample.input))
+            seen.update(class_folders(sample.input.source))
     return seen
 
 
-def _sampled_values(samples: Sequence[Sample], name: str, split_column: str) -> list[SampledValue]:
+def _sampled_values(samples: Sequence[InputSample], name: str, split_column: str) -> list[SampledValue]:
     values = []
     for source, rows, _ in samples:
         for row in rows:
             if not row.problem and not parsing.is_blank(row.cells.get(name)):
-                split = source.stated_split or tidy(row.cells.get(split_column) or row.split or source.info.split)
+                split = source.split_of(tidy(row.cells.get(split_column) or row.split))
                 values.append(SampledValue(source, split, row.cells[name]))
     return values
 
@@ -102,11 +111,13 @@ def _looks_like_coordinates(sample: ColumnSample) -> bool:
 
 
 def _refuse_coordinates(samples: Sequence[ColumnSample]) -> None:
-    flags = " ".join(f"--column {shlex.quote(f'{printable(each.name)}={each.kind}')}" for each in samples)
-    raise ShardwrightError(
-        f"the column {quoted(samples[0].name)} looks like coordinates, which --resize does not transform. If they "
-        f"are boxes, use --boxes FORMAT. To store them as they are, use {flags}; otherwise leave out the "
-        "column or --resize."
+    raise ShardwrightError.of(
+        "coordinates-not-resized",
+        "the column {column!r} looks like coordinates, which {--resize} does not transform.",
+        "If they are boxes, use {--boxes:FORMAT}. To store them as they are, use {--column:*kinds}; otherwise leave "
+        "out the column or {--resize}.",
+        column=samples[0].name,
+        kinds=[f"{each.name}={each.kind}" for each in samples],
     )
 
 
@@ -116,8 +127,11 @@ def _check_keys(columns: Sequence[Column]) -> None:
     uses.update(tfds.label_file_name(column).lower() for column in columns if column.has_classes)
     for key, count in uses.items():
         if count > 1:
-            raise ShardwrightError(
-                f"two columns would be stored under the name {quoted(key)}. Change one with --rename, or use --select."
+            raise ShardwrightError.of(
+                "keys-collide",
+                "two columns would be stored under the name {key!r}.",
+                "Change one with {--rename}, or use {--select}.",
+                key=key,
             )
 
 
@@ -128,34 +142,64 @@ def _check_options(columns: Sequence[Column], resized_names: Sequence[str], opti
     for name in resized_names:
         if not any(name in ("", column.name) for column in pictures):
             wanted = f"an image column named {quoted(name)}" if name else "an image column"
-            raise UsageError(f"--resize needs {wanted}, but {described}. --column NAME=image declares one.")
+            raise UsageError.of(
+                "resize-needs-image",
+                "{--resize} needs {wanted}, but {described}.",
+                "{--column:NAME=image} declares one.",
+                wanted=wanted,
+                described=described,
+            )
     if options.map_image and columns[0].input_rank != 0:
-        raise UsageError(f"--map-image needs an image column, but {described}. --column NAME=image declares one.")
+        raise UsageError.of(
+            "map-image-needs-image",
+            "{--map-image} needs an image column, but {described}.",
+            "{--column:NAME=image} declares one.",
+            described=described,
+        )
     if options.mask_colors and not any(column.is_target for column in pictures):
-        raise UsageError("--mask-colors is for masks, and no column is one. Declare it with --column NAME=mask.")
+        raise UsageError.of(
+            "mask-colors-unused",
+            "{--mask-colors} is for masks, and no column is one.",
+            "Declare it with {--column:NAME=mask}.",
+        )
     labels = [column for column in columns if column.has_classes]
     if options.stratify and not (labels and labels[0].has_one_class):
         cause = "a row with several labels has no one class" if labels else "the input has no class column"
         if labels and labels[0].has_objects:
             cause = "an image may hold objects of several classes, and cannot be divided"
-        raise UsageError(f"--stratify gives each class its share, but {cause}. Leave out --stratify.")
+        raise UsageError.of(
+            "stratify-needs-class",
+            "{--stratify} gives each class its share, but {cause}.",
+            "Leave out {--stratify}.",
+            cause=cause,
+        )
     _check_objects(columns, options)
     if options.labels and not labels and not any(map(_is_mask, columns)):
-        raise UsageError(f"--labels orders classes, and no column holds any: {described}.")
+        raise UsageError.of(
+            "labels-unused", "{--labels} orders classes, and no column holds any: {described}.", described=described
+        )
 
 
 def _check_objects(columns: Sequence[Column], options: Options) -> None:
     has_boxes = any(column.has_objects for column in columns)
     if options.boxes and not has_boxes:
-        raise UsageError("--boxes is for a table with coordinates, and no input is one. Name the table as the input.")
+        raise UsageError.of(
+            "boxes-unused",
+            "{--boxes} is for a table with coordinates, and no input is one.",
+            "Name the table as the input.",
+        )
     if not has_boxes and (options.instance_masks or any(column.follows_objects for column in columns)):
-        raise UsageError(
-            "instance masks need the boxes of COCO, of YOLO, or of a table with --boxes, and there are none."
+        raise UsageError.of(
+            "instance-masks-need-boxes",
+            "instance masks need the boxes of COCO, of YOLO, or of a table with {--boxes}, and there are none.",
         )
     if has_boxes and columns[0].input_rank != 0:
-        raise UsageError("boxes need an image column. --column NAME=image declares one.")
+        raise UsageError.of("boxes-need-image", "boxes need an image column.", "{--column:NAME=image} declares one.")
     for name, count in Counter(column.name for column in reader_columns(columns)).items():
         if count > 1:
-            raise UsageError(
-                f"boxes are read back with a column {quoted(name)}. Give the input's another with --rename."
+            raise UsageError.of(
+                "box-column-taken",
+                "boxes are read back with a column {name!r}.",
+                "Give the input's another with {--rename}.",
+                name=name,
             )

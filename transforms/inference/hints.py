@@ -1,20 +1,22 @@
 """Stops and notes for columns that were probably meant in another way than they would be read."""
 
-import shlex
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 
-from ...common.errors import Suggestion, UnclearInput
+from ...common.errors import BadRow, Suggestion, UnclearInput
+from ...common.messages import Message
 from ...common.text import printable, quoted, some_of
 from ...records.schema import Kind
-from ..core import names, parsing
+from ..core import box_sense, names, parsing
 from ..core.options import Options
 from ..core.source import SourceRow
+from ..encoders.boxes import read_objects
 from . import kinds
-from .sampling import Sample, values_of
+from .sampling import InputSample, values_of
 from .values import texts_among, whole_number
 
 
-def check_guessed_names(samples: Sequence[Sample], kind_by_column: Mapping[str, Kind], options: Options) -> None:
+def check_guessed_names(samples: Sequence[InputSample], kind_by_column: Mapping[str, Kind], options: Options) -> None:
     """In a list with no header, several numbers after a path may be a set of classes, or a sequence."""
     if kind_by_column.get("label") != kinds.MULTILABEL or "label" in options.column:
         return
@@ -34,7 +36,7 @@ def check_guessed_names(samples: Sequence[Sample], kind_by_column: Mapping[str, 
                 )
 
 
-def check_for_row_numbers(samples: Sequence[Sample], options: Options) -> None:
+def check_for_row_numbers(samples: Sequence[InputSample], options: Options) -> None:
     """In a list of `1 path`, `2 path` and so on, the numbers are hardly classes."""
     for source, rows, _ in samples:
         info = source.info
@@ -49,15 +51,33 @@ def check_for_row_numbers(samples: Sequence[Sample], options: Options) -> None:
             )
 
 
-def hint_at_splits(columns: Iterable[str], split_column: str, options: Options, notes: list[str]) -> None:
+def check_first_boxes(samples: Sequence[InputSample], kind_by_column: Mapping[str, Kind], options: Options) -> None:
+    columns = [name for name, kind in kind_by_column.items() if kind.column_type.has_objects]
+    for source, rows, _ in samples:
+        sampled = []
+        for value in (value for name in columns for value in values_of(rows, name)):
+            with suppress(BadRow):
+                sampled.append(read_objects(value))
+        box_sense.check_sizes(source.info.name, box_sense.count_sizes(sampled), options.boxes)
+
+
+def hint_at_splits(columns: Iterable[str], split_column: str, options: Options, notes: list[Message]) -> None:
     for name in columns:
         if not split_column and name not in options.column and names.like(names.PERHAPS_SPLIT, name):
-            declaration = shlex.quote(f"{printable(name)}=split")
-            notes.append(f"{quoted(name)} is stored as a column; if it holds the splits, add --column {declaration}")
+            declaration = f"{printable(name)}=split"
+            notes.append(
+                Message.note(
+                    "perhaps-split-column",
+                    "{name!r} is stored as a column",
+                    "if it holds the splits, add {--column:{declaration}}",
+                    name=name,
+                    declaration=declaration,
+                )
+            )
 
 
 def hint_at_combine(
-    kind_by_column: Mapping[str, Kind], rows: Sequence[SourceRow], options: Options, notes: list[str]
+    kind_by_column: Mapping[str, Kind], rows: Sequence[SourceRow], options: Options, notes: list[Message]
 ) -> None:
     numbers = [
         name for name, kind in kind_by_column.items() if kind.column_type.is_number and name not in options.column
@@ -68,7 +88,13 @@ def hint_at_combine(
     is_range = len(flags) > 3 and f",{','.join(flags)}," in f",{','.join(kind_by_column)},"
     members = f"{flags[0]}:{flags[-1]}" if is_range else ",".join(flags)
     has_several = any(sum(whole_number(row.cells.get(name)) or 0 for name in flags) != 1 for row in rows)
-    arguments = shlex.join(
-        ["--combine", f"label={members}", *(["--column", "label=multilabel"] if has_several else [])]
+    arguments = "{--combine:label={members}}" + (" with {--column:label=multilabel}" if has_several else "")
+    notes.append(
+        Message.note(
+            "perhaps-one-hot",
+            "the columns {columns} hold only 0 and 1",
+            arguments + " makes one label column of them",
+            columns=some_of(flags, 3),
+            members=members,
+        )
     )
-    notes.append(f"the columns {some_of(flags, 3)} hold only 0 and 1; {arguments} makes one label column of them")

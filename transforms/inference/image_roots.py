@@ -1,23 +1,23 @@
 """Finding out early whether the paths in a manifest lead to files and, if not, which folders they do lead from."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from itertools import islice
+from collections.abc import Sequence
 
 from ...common import storage
 from ...common.errors import ShardwrightError, Suggestion, UnclearInput
+from ...common.messages import Message
 from ...common.text import printable
-from ..core.files import Locator, extensions_in, first_existing
+from ..core.files import Locator, first_existing
 from ..core.inputs import Input, name_in
 from ..core.options import Options
-from .sampling import SAMPLE_ROWS, Sample, values_of
+from ..inputs.image_search import Place, find_places, likelihood
+from .sampling import SAMPLE_ROWS, InputSample, values_of
 
-_FOLDERS_TRIED = 30
+_FOLDERS_SEARCHED = 2000  # The search only finds a command to offer, so it may be cut short.
 _NAMES_TRIED = 64
 
 
-def check_roots(samples: Sequence[Sample], columns: Sequence[str], options: Options) -> list[str]:
+def check_roots(samples: Sequence[InputSample], columns: Sequence[str], output: str, options: Options) -> list[str]:
     """Returns one file that exists, for each input and each column of paths."""
     found = []
     for source, rows, _ in samples:
@@ -30,47 +30,58 @@ def check_roots(samples: Sequence[Sample], columns: Sequence[str], options: Opti
             # With --skip-missing, the files that exist may all come later. If none does, the build says so.
             may_come_later = options.skip_missing and len(rows) >= SAMPLE_ROWS
             if written and not existing and not may_come_later:
-                raise _wrong_root(source, column, written, options, len(samples) > 1)
-            if existing and options.image_root and not options.skip_missing:
-                _check_no_root_is_lacking(source, written, options, len(samples) > 1)
+                raise _wrong_root(source, column, written, output, options, len(samples) > 1)
+            if existing and (options.image_root or options.strip_prefix) and not options.skip_missing:
+                _check_no_root_is_lacking(source, written, output, options, len(samples) > 1)
     return found
 
 
-def _wrong_root(source: Input, column: str, written: list[str], options: Options, by_split: bool) -> ShardwrightError:
+def _wrong_root(
+    source: Input, column: str, written: list[str], output: str, options: Options, by_split: bool
+) -> ShardwrightError:
     locator, name = source.locator, printable(source.info.name)
     example = locator.name(written[0])
     if re.match("https?://", example):
         return ShardwrightError(f"{name} holds web addresses, which are not fetched. Download the files first.")
-    suggestions = []
-    if re.match("/|[A-Za-z]:/|[a-z0-9]+://", example):
-        remedy = "If the paths come from another machine, use --strip-prefix with --image-root."
-        if prefix := _prefix_to_strip(written[0], locator):
-            suggestions.append(Suggestion("To find them here", options={"strip_prefix": prefix}))
-    else:
-        remedy = "Give the folder where these paths start with --image-root."
-        if roots := _roots_holding(_some_of(written), locator):
-            suggestions.append(_with_roots(source, roots, options, by_split))
+    places = _places_holding(written, source, output)
+    remedy = "Give the folder where these paths start with {--image-root}."
+    if any(place.prefix for place in places) or re.match("/|[A-Za-z]:/|[a-z0-9]+://", example):
+        remedy = "If the paths start with folders of another machine, take those off with {--strip-prefix}."
+    suggestions = [_reading_from(places, [], source, options, by_split)] if places else []
     if column != "image":
-        remedy += f" If the column names no files, use --column {printable(column)}=text."
+        remedy += " If the column names no files, use {--column:{column}=text}."
     return UnclearInput(
-        f"{name}: none of the first {len(written):,} files in the column {column!r} exists; "
-        f"the first would be {printable(storage.join(locator.root, example))}. {remedy}",
+        Message.error(
+            "files-not-found",
+            "{input}: none of the first {count:,} files in the column {column!r} exists; the first would be {path}",
+            remedy,
+            input=name,
+            count=len(written),
+            column=column,
+            path=storage.join(locator.root, example),
+        ),
         suggestions,
     )
 
 
-def _check_no_root_is_lacking(source: Input, written: list[str], options: Options, by_split: bool) -> None:
+def _check_no_root_is_lacking(source: Input, written: list[str], output: str, options: Options, by_split: bool) -> None:
     """Where one folder has half of the files, the folder beside it may have the rest."""
     tried = _some_of(written)
     absent = _absent(tried, source.locator)
     if len(absent) * 10 <= len(tried):
         return
     roots = [source.locator.root, *source.locator.other_roots]
-    if more := [root for root in _roots_holding(absent, source.locator) if root not in roots]:
+    places = _places_holding(absent, source, output)
+    if more := [each for each in places if (options.strip_prefix if each.prefix else each.root not in roots)]:
         raise UnclearInput(
-            f"{printable(source.info.name)} names files, such as {printable(absent[0])}, that are not under "
-            f"--image-root, but are in {printable(more[0])}.",
-            [_with_roots(source, roots + more, options, by_split)],
+            Message.error(
+                "image-root-lacking",
+                "{input} names files, such as {absent}, that are not under {--image-root}, but are in {more}.",
+                input=source.info.name,
+                absent=absent[0],
+                more=more[0].root,
+            ),
+            [_reading_from(more, roots, source, options, by_split)],
         )
 
 
@@ -85,36 +96,35 @@ def _absent(written: list[str], locator: Locator) -> list[str]:
     return [name for name in written if locator.name(name) not in existing]
 
 
-def _roots_holding(written: list[str], locator: Locator) -> list[str]:
-    """The nearby folders that together hold as many of these files as can be found."""
-    roots = []
-    for root in _nearby_folders(locator):
-        absent = _absent(written, Locator(root, locator.strip_prefix, extensions_in(root)))
-        if len(absent) < len(written):
-            roots.append(root)
-            written = absent
-    return roots
+def _places_holding(written: list[str], source: Input, output: str) -> list[Place]:
+    """The likeliest places nearby that together hold as many of these files as can be found."""
+    root, wanted = source.locator.root, set(written)
+    chosen: list[Place] = []
+    for scope in dict.fromkeys([source.info.root, root, root.rpartition("/")[0]]):
+        if wanted and scope and not scope.endswith(":/") and storage.is_folder(scope):
+            places = find_places(sorted(wanted), scope, output, _FOLDERS_SEARCHED)
+            places.sort(
+                key=lambda each: (-each.prefix.count("/"), likelihood(each, scope, source.split), len(each.found)),
+                reverse=True,
+            )
+            for place in places:
+                # A name that is lacking here may have a namesake elsewhere, which is no reason to cut it shorter.
+                if place.found & wanted and (not chosen or place.prefix.count("/") == chosen[0].prefix.count("/")):
+                    chosen.append(place)
+                    wanted -= place.found
+    return chosen
 
 
-def _nearby_folders(locator: Locator) -> Iterator[str]:
-    parent = locator.root.rpartition("/")[0]
-    for folder in (locator.root, parent):
-        if not folder.endswith(":/") and storage.is_folder(folder):
-            names = [entry.name for entry in islice(storage.entries(folder), 200) if entry.is_folder]
-            names.sort(key=lambda name: ("train" not in name, not re.search("im(g|age)", name.lower()), name))
-            if folder == parent:
-                yield parent
-            yield from (storage.join(folder, name) for name in names[:_FOLDERS_TRIED])
-
-
-def _with_roots(source: Input, roots: list[str], options: Options, by_split: bool) -> Suggestion:
-    image_root = {**options.image_root, source.split if by_split else "": tuple(map(storage.near, roots))}
-    return Suggestion("To read them from the folder that has them", options={"image_root": image_root})
-
-
-def _prefix_to_strip(written: str, locator: Locator) -> str | None:
-    for slash in re.finditer("/", written[:1000]):
-        prefix = written[: slash.end()]
-        if first_existing([written], replace(locator, strip_prefix=prefix)):
-            return prefix
-    return None
+def _reading_from(
+    places: Sequence[Place], kept_roots: list[str], source: Input, options: Options, by_split: bool
+) -> Suggestion:
+    roots = list(dict.fromkeys([*kept_roots, *(place.root for place in places)]))
+    changes: dict[str, object] = {}
+    if roots != [source.locator.root]:
+        changes["image_root"] = {
+            **options.image_root,
+            source.split if by_split else "": tuple(map(storage.near, roots)),
+        }
+    if prefixes := [place.prefix for place in places if place.prefix]:
+        changes["strip_prefix"] = list(dict.fromkeys([*options.strip_prefix, *sorted(prefixes)]))
+    return Suggestion("To read them from the folder that has them", options=changes)

@@ -5,28 +5,29 @@ from dataclasses import replace
 from itertools import islice
 
 from ...common.errors import Suggestion, UnclearInput, UsageError
-from ...common.text import printable, quoted
+from ...common.text import printable
 from ..core import names
 from ..core.inputs import Input, name_in
+from ..core.join_requests import JoinRequest, parse_join
 from ..core.options import Options
 from ..core.source import Join, all_rows
-from ..inputs import pairs
-from ..inputs.columns import innermost
-from ..inputs.file_join import FileJoin
-from ..inputs.folders import FolderSource
-from ..inputs.joins import JoinRequest, open_join, parse_join
-from .sampling import Sample, values_of
+from ..inputs.joins.by_file import FileJoin
+from ..inputs.joins.opening import open_join
+from ..inputs.layouts.mask_names import pairing_globs
+from .sampling import InputSample, values_of
 
 _MOST_STEMS = 200_000
 _MOST_JOINED_NAMES = 20_000
 
 
-def join_samples(samples: Sequence[Sample], output: str, options: Options) -> tuple[list[Sample], tuple[Join, ...]]:
+def join_samples(
+    samples: Sequence[InputSample], output: str, options: Options
+) -> tuple[list[InputSample], tuple[Join, ...]]:
     if not options.join:
         return list(samples), ()
     requests = [parse_join(written, {sample.input.split for sample in samples}) for written in options.join]
     if len({request[:2] if request.name else request for request in requests}) < len(requests):
-        raise UsageError("--join is given twice for the same column. Give it once.")
+        raise UsageError.of("join-twice", "{--join} is given twice for the same column.", "Give it once.")
     # The header is for the joined tables only if no input has a use for it.
     header = options.header if all(sample.input.info.is_listing for sample in samples) else ()
     joins = tuple(
@@ -36,9 +37,11 @@ def join_samples(samples: Sequence[Sample], output: str, options: Options) -> tu
     joined = [sample._replace(input=_with_joins(sample.input, joins)) for sample in samples]
     for number, request in enumerate(requests):
         if not any(number in sample.input.joins for sample in joined):
-            raise UsageError(
-                f"--join {printable(request.name or request.path)}: the input has such a column already. "
-                "Choose another name."
+            raise UsageError.of(
+                "join-column-exists",
+                "{--join:{name}}: the input has such a column already.",
+                "Choose another name.",
+                name=request.name or request.path,
             )
     joined = [_with_joined_rows(sample, joins) for sample in joined]
     for number, join in enumerate(joins):
@@ -47,7 +50,7 @@ def join_samples(samples: Sequence[Sample], output: str, options: Options) -> tu
     return joined, joins
 
 
-def _image_stems(samples: Sequence[Sample], split: str) -> set[str]:
+def _image_stems(samples: Sequence[InputSample], split: str) -> set[str]:
     stems = set()
     for source, rows, _ in samples:
         if split in ("", source.split):
@@ -60,20 +63,24 @@ def _image_stems(samples: Sequence[Sample], split: str) -> set[str]:
 
 def _with_joins(source: Input, joins: Sequence[Join]) -> Input:
     """An input takes each join of its split whose columns it lacks."""
-    if not source.info.has_rows:
-        return source
     for number, join in enumerate(joins):
         present = [field for field in join.fields if field in source.fields]
         if join.split not in ("", source.split) or len(present) == len(join.fields):
             continue
         if present:
-            raise UsageError(
-                f"{printable(source.info.name)} and a table of --join both have a column {quoted(present[0])}. "
-                "Take one column with --join NAME=FILE, or join to one split with --join SPLIT=FILE."
+            raise UsageError.of(
+                "join-columns-overlap",
+                "{input} and a table of {--join} both have a column {present!r}.",
+                "Take one column with {--join:NAME=FILE}, or join to one split with {--join:SPLIT=FILE}.",
+                input=source.info.name,
+                present=present[0],
             )
         if join.by_name and not source.main_image:
-            raise UsageError(
-                f"--join {printable(join.fields[0])} matches by name, and {printable(source.info.name)} has no images."
+            raise UsageError.of(
+                "join-needs-images",
+                "{--join:{field}} matches by name, and {input} has no images.",
+                field=join.fields[0],
+                input=source.info.name,
             )
         source = replace(
             source,
@@ -85,7 +92,7 @@ def _with_joins(source: Input, joins: Sequence[Join]) -> Input:
     return source
 
 
-def _with_joined_rows(sample: Sample, joins: Sequence[Join]) -> Sample:
+def _with_joined_rows(sample: InputSample, joins: Sequence[Join]) -> InputSample:
     if not sample.rows:
         return sample
     matchers = [joins[number].start() for number in sample.input.joins]
@@ -93,7 +100,9 @@ def _with_joined_rows(sample: Sample, joins: Sequence[Join]) -> Sample:
     return sample._replace(rows=[row for row in rows if row])
 
 
-def _check_names_pair_up(samples: Sequence[Sample], join: FileJoin, requests: list[JoinRequest], number: int) -> None:
+def _check_names_pair_up(
+    samples: Sequence[InputSample], join: FileJoin, requests: list[JoinRequest], number: int
+) -> None:
     """If no image finds a file in a joined folder, their names may differ in a way that two globs can state."""
     (column,) = join.fields
     with_rows = [sample for sample in samples if sample.rows]
@@ -101,7 +110,7 @@ def _check_names_pair_up(samples: Sequence[Sample], join: FileJoin, requests: li
         return
     files = [name for name in islice(join.files(), _MOST_JOINED_NAMES) if isinstance(name, str)]
     first_images = [name_in(sample.rows[0].cells.get(sample.input.main_image)) for sample in with_rows]
-    globs = next(filter(None, (pairs.pairing_globs(image, files) for image in first_images)), None)
+    globs = next(filter(None, (pairing_globs(image, files) for image in first_images)), None)
     if globs is None or globs.have_the_same_stem:
         return
     source = with_rows[0].input
@@ -109,9 +118,17 @@ def _check_names_pair_up(samples: Sequence[Sample], join: FileJoin, requests: li
     with_glob = request._replace(path=f"{request.path.rstrip('/')}/**/{globs.mask}")
     new_joins = [str(with_glob if each is request else each) for each in requests]
     new_inputs: tuple[str, ...] = ()
-    if not globs.image_is_plain and isinstance(innermost(source.source), FolderSource):
+    if not globs.image_is_plain and source.info.images_in:
         new_inputs = (f"{source.info.name.rstrip('/')}/**/{globs.image}",)
     raise UnclearInput(
         f"no file in {printable(request.path)} has the stem of an image such as {printable(first_images[0])}.",
-        [Suggestion("To match them by what the * stands for", source.info.name, new_inputs, {"join": new_joins})],
+        [
+            Suggestion(
+                "To match them by what the * stands for",
+                source.info.name,
+                new_inputs,
+                {"join": new_joins},
+                replaces_joins=True,
+            )
+        ],
     )

@@ -8,7 +8,7 @@ from contextlib import suppress
 import numpy as np
 
 from ...common.errors import BadRow, ambiguous_column
-from ...common.text import quoted, tidy
+from ...common.text import tidy
 from ...records import splits
 from ...records.columns.array import ArrayColumn
 from ...records.columns.labels import ClassColumn, MultilabelColumn
@@ -116,8 +116,8 @@ def _label_kind(name: str, values: Sequence[object]) -> Kind:
     else:
         doubtful = [text for text in texts if re.search("[;|]", text)]
     if doubtful:
-        problem = f"holds {quoted(doubtful[0])}, which may be one class or several"
-        raise ambiguous_column(name, problem, [str(CLASS), str(MULTILABEL)])
+        problem = "holds {example!r}, which may be one class or several"
+        raise ambiguous_column(name, problem, (str(CLASS), str(MULTILABEL)), doubtful[0])
     return CLASS
 
 

@@ -8,14 +8,14 @@ from ..core import files
 from ..core.inputs import name_in
 from ..core.options import Options
 from ..images.decode import opened
-from .sampling import Sample, values_of
+from .sampling import InputSample, values_of
 
 _INPUTS_SAMPLED = 4
 _FILES_SAMPLED = 64
 _PIXELS_PER_BYTE = 5  # In a usual JPEG.
 
 
-def most_sampled_pixels(samples: Sequence[Sample], options: Options) -> int:
+def most_sampled_pixels(samples: Sequence[InputSample], options: Options) -> int:
     """The pixels of the largest file among the first images of the first inputs."""
     most = 0
     for source, rows, _ in samples[:_INPUTS_SAMPLED]:

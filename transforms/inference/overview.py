@@ -1,54 +1,58 @@
-"""The splits and class folders that are known before any work, and whether they agree with each other."""
+"""What the start of a build shows: what was recognised, and the splits of the first rows."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
-from ...common.errors import Suggestion, UnclearInput
-from ...common.text import printable, some_of, tidy
-from ..core import names, parsing
-from ..core.inputs import Input
+from ...common import storage
+from ...common.text import tidy
+from ..core import parsing
 from ..core.options import Options
-from ..inputs.columns import innermost
-from ..inputs.folders import FolderSource
-from .sampling import Sample
+from .sampling import InputSample, values_of
 
 
-def class_folders(source: Input) -> list[str]:
-    folder = innermost(source.source)
-    if source.function or not isinstance(folder, FolderSource) or "label" not in folder.info.fields:
-        return []
-    return [names.composed(piece.folder.strip()) for piece in folder.pieces() if piece.folder]
-
-
-def check_splits_share_classes(inputs: Sequence[Input], options: Options) -> None:
-    """Folders that differ from split to split are more likely cities, patients or videos than classes."""
-    if "label" in options.column or options.labels or (options.select and "label" not in options.select):
-        return
-    guessed = [(each, set(class_folders(each))) for each in inputs if not each.stated_split]
-    labelled = [(each, classes) for each, classes in guessed if classes and each.info.split]
-    if len(labelled) < 2:
-        return
-    (first, first_classes), *others = sorted(labelled, key=lambda pair: not pair[0].split.startswith("train"))
-    for other, classes in others:
-        if other.split != first.split and not classes & first_classes:
-            everything = f"{first.info.name.rstrip('/')}/**/*"
-            raise UnclearInput(
-                f"in {printable(first.info.name)}, the folders of {first.split} ({some_of(sorted(first_classes), 3)}) "
-                f"and of {other.split} ({some_of(sorted(classes), 3)}) would become classes, but they share none.",
-                [
-                    Suggestion("To store the images without labels", first.info.name, (everything,)),
-                    Suggestion("If they really are classes", options={"column": {"label": "class"}}),
-                ],
-            )
-
-
-def first_splits(samples: Sequence[Sample], split_column: str, options: Options) -> tuple[str, ...]:
+def first_splits(samples: Sequence[InputSample], split_column: str, options: Options) -> tuple[str, ...]:
     """The splits of the sampled rows."""
     found = set()
     for source, rows, _ in samples:
         for row in rows:
             in_column = row.cells.get(split_column) if not row.problem else None
             own = row.split if parsing.is_blank(in_column) else tidy(in_column)
-            found.add(source.stated_split or own or source.split)
+            found.add(source.split_of(own))
     if options.split and "train" in found:
         found = (found - {"train"}) | {name for name, _ in options.split}
     return tuple(sorted(found, key=lambda name: (name != "train", name))[:20])
+
+
+def recognised(samples: Sequence[InputSample]) -> tuple[str, ...]:
+    """A sentence for each kind of input, which says where its images and its labels come from."""
+    images: dict[str, dict[str, None]] = defaultdict(dict)
+    labels: dict[str, dict[str, None]] = defaultdict(dict)
+    for source, rows, _ in samples:
+        info = source.info
+        if not info.layout or not rows:
+            continue
+        are_paths = any(
+            isinstance(cell, str | int)
+            for cell in values_of(rows[:10], source.renames.get(source.main_image, source.main_image))
+        )
+        folders = [info.images_in] if info.images_in else [source.locator.root, *source.locator.other_roots]
+        images[info.layout].update(dict.fromkeys(folders if are_paths or info.is_listing else [info.name]))
+        if info.has_class_folders:
+            labels[info.layout]["the names of the folders"] = None
+        elif len(info.fields) > 1:
+            labels[info.layout][info.labels_in or info.name] = None
+        if source.path_columns:
+            labels[info.layout]["the paths"] = None
+        if source.joins:
+            labels[info.layout]["the joined files"] = None
+    return tuple(
+        f"Recognised {layout}: images from {_some(folders)}"
+        + (f"; labels from {_some(labels[layout])}" if labels[layout] else "")
+        for layout, folders in images.items()
+    )
+
+
+def _some(paths: Iterable[str]) -> str:
+    """The end of a path says the most, so none is cut short."""
+    shown = [storage.near(path) for path in paths]
+    return ", ".join(shown[:3]) + (f" and {len(shown) - 3:,} more" if shown[3:] else "")

@@ -17,7 +17,7 @@ from ..core.inputs import Input, name_in
 from ..core.options import Options
 from ..core.source import Source, SourceRow, all_rows
 from ..inputs.discover import OpenedSource
-from ..inputs.image_roots import stated_roots
+from ..inputs.image_search import stated_roots
 from . import pictures
 
 SAMPLE_ROWS = 1000
@@ -26,7 +26,7 @@ _SAMPLED_ALIKE = 4  # A Parquet dataset has many sources with the same columns a
 _SMALL_ROWS = 200
 
 
-class Sample(NamedTuple):
+class InputSample(NamedTuple):
     input: Input
     rows: list[SourceRow]
     kinds: dict[str, Kind]  # The kinds that this source alone settles.
@@ -37,8 +37,8 @@ def values_of(rows: Sequence[SourceRow], name: str) -> list[object]:
     return [row.cells[name] for row in rows if not row.problem and not parsing.is_blank(row.cells.get(name))]
 
 
-def sample_all(sources: Sequence[OpenedSource], options: Options) -> Iterator[Sample]:
-    sampled: dict[object, list[Sample]] = {}
+def sample_all(sources: Sequence[OpenedSource], options: Options) -> Iterator[InputSample]:
+    sampled: dict[object, list[InputSample]] = {}
     for stated_split, source in sources:
         info = source.info
         alike = sampled.setdefault((stated_split, info.split, info.root, info.fields, info.delimiter), [])
@@ -46,10 +46,10 @@ def sample_all(sources: Sequence[OpenedSource], options: Options) -> Iterator[Sa
             alike.append(_sample(stated_split, source, options))
             yield alike[-1]
         else:
-            yield Sample(replace(alike[-1].input, source=source), [], {})
+            yield InputSample(replace(alike[-1].input, source=source), [], {})
 
 
-def is_small(samples: Sequence[Sample]) -> bool:
+def is_small(samples: Sequence[InputSample]) -> bool:
     """Whether the samples are the whole input, and a short one."""
     rows = [row for sample in samples for row in sample.rows]
     all_were_sampled = len(samples) <= _SAMPLED_ALIKE or all(sample.rows for sample in samples)
@@ -72,13 +72,13 @@ def first_rows(all_of_them: Iterable[SourceRow], is_listing: bool) -> list[Sourc
     return rows
 
 
-def _sample(stated_split: str, source: Source, options: Options) -> Sample:
+def _sample(stated_split: str, source: Source, options: Options) -> InputSample:
     items = source.read(source.info.sample_piece) if source.info.sample_piece else all_rows(source)
     rows = first_rows((item for item in items if isinstance(item, SourceRow)), source.info.is_listing)
     return with_pictures(Input(source, Locator(source.info.root), stated_split), source.info.fields, rows, options)
 
 
-def with_pictures(source: Input, fields: Sequence[str], rows: list[SourceRow], options: Options) -> Sample:
+def with_pictures(source: Input, fields: Sequence[str], rows: list[SourceRow], options: Options) -> InputSample:
     """Finds the columns of pictures, and where their files are. The rows are not renamed yet."""
     values = {name: values_of(rows, name) for name in fields if name not in options.declared_split_columns}
     stated = {name: kind for name, kind in {**source.info.kinds, **options.declared_kinds}.items() if name in values}
@@ -91,13 +91,13 @@ def with_pictures(source: Input, fields: Sequence[str], rows: list[SourceRow], o
         renames=renames,
         main_image=source.main_image or next(iter(picture_kinds), ""),
     )
-    return Sample(source, rows, {renames.get(name, name): kind for name, kind in (stated | picture_kinds).items()})
+    return InputSample(source, rows, {renames.get(name, name): kind for name, kind in (stated | picture_kinds).items()})
 
 
 def _locator(split: str, source: Source, picture_values: Sequence[object], options: Options) -> Locator:
     roots = [] if source.info.is_listing else stated_roots(options, split)
     roots = roots or [source.info.root]
-    locator = Locator(roots[0], options.strip_prefix.replace("\\", "/"), other_roots=tuple(roots[1:]))
+    locator = Locator(roots[0], options.strip_prefix, other_roots=tuple(roots[1:]))
     written = (name_in(value) for value in picture_values if isinstance(value, str | int))
     if without_extension := next((name for name in written if not names.is_image(name)), None):
         with suppress(BadRow):

@@ -4,40 +4,45 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from ...common.errors import ShardwrightError, UsageError, ambiguous_column
-from ...common.text import printable, quoted, some_of
-from ...records import splits
+from ...common import storage
+from ...common.errors import ShardwrightError, UnclearInput, UsageError, ambiguous_column
+from ...common.messages import Message
+from ...common.text import printable, some_of
 from ...records.schema import Kind
 from ..core import names
 from ..core.encoder import Encoder
 from ..core.inputs import Input
 from ..core.job import Job, Overview
 from ..core.notes import CountedNotes
-from ..core.options import Options
+from ..core.options import ALLOW_UNLABELLED, Options
 from ..core.source import Join, SourceRow
-from ..inputs.columns import innermost
-from ..inputs.discover import OpenedSource
-from ..inputs.table_join import TableJoin
+from ..inputs.discover import OpenedInputs
+from ..inputs.joins.by_table import TableJoin
+from ..inputs.reshape import innermost
 from . import decimals, kinds, pictures
+from .class_maps import with_class_maps
 from .encoders import labels_seen, make_encoders
-from .hints import check_for_row_numbers, check_guessed_names, hint_at_combine, hint_at_splits
+from .hints import check_first_boxes, check_for_row_numbers, check_guessed_names, hint_at_combine, hint_at_splits
 from .image_roots import check_roots
 from .joining import join_samples
-from .mapping import finish_samples
+from .mapping import finish_samples, with_path_columns
 from .memory import most_sampled_pixels
-from .overview import check_splits_share_classes, first_splits
-from .sampling import Sample, is_small, sample_all, values_of
+from .overview import first_splits, recognised
+from .sampling import InputSample, is_small, sample_all, values_of
+from .scopes import files_opened, scopes_of
 
 _CLASSES_SHOWN = 7
 
 
-def infer_job(sources: Sequence[OpenedSource], output: str, options: Options) -> Job:
-    samples, joins = join_samples(list(sample_all(sources, options)), output, options)
+def infer_job(opened: OpenedInputs, output: str, options: Options) -> Job:
+    sources = opened.sources
+    samples, joins = join_samples(
+        with_path_columns(list(sample_all(sources, options)), opened.base, options), output, options
+    )
     samples = finish_samples(samples, joins, options)
-    check_splits_share_classes([sample.input for sample in samples], options)
     guesses = [note for _, source in sources for note in source.info.notes]
     guesses += [note for join in joins for note in join.notes]
-    notes = CountedNotes.of(guesses).sentences()
+    notes = [*opened.notes, *CountedNotes.of(guesses).messages()]
     rows = [row for sample in samples for row in sample.rows]
     first_source = printable(sources[0].source.info.name)
     if not sources[0].source.info.is_schema:
@@ -63,57 +68,78 @@ def infer_job(sources: Sequence[OpenedSource], output: str, options: Options) ->
     hint_at_splits(kind_by_column, split_column, options, notes)
     hint_at_combine(kind_by_column, rows, options, notes)
     if all(kind.column_type.input_rank is None for kind in kind_by_column.values()):
-        raise ShardwrightError(
-            f"{first_source}: no column holds images or arrays. The columns are {some_of(fields, 30)}. "
-            "Name one with --column NAME=image or, if the file has no header, use --header."
+        raise ShardwrightError.of(
+            "no-image-column",
+            "{first_source}: no column holds images or arrays. The columns are {fields}.",
+            "Name one with {--column:NAME=image} or, if the file has no header, use {--header}.",
+            first_source=first_source,
+            fields=some_of(fields, 30),
         )
     picture_columns = [name for name, kind in kind_by_column.items() if kind.column_type.is_picture]
-    sampled_files = check_roots(samples, picture_columns, options)
+    sampled_files = check_roots(samples, picture_columns, output, options)
     samples = [_with_decimal_marks(sample, kind_by_column, options) for sample in samples]
+    check_first_boxes(samples, kind_by_column, options)
     encoders = make_encoders(samples, kind_by_column, split_column, aliases, options, notes)
     for sample in samples:
         if sample.rows:
-            _check_has_columns(sample.input, encoders)
+            _check_has_columns(sample.input, [each.input for each in samples], encoders, options)
         if sample.input.stated_split and split_column in sample.input.fields:
             notes.append(
-                f"every row of {names.base_name(sample.input.info.name)} goes to {sample.input.stated_split}, "
-                f"whatever its column {quoted(split_column)} says"
+                Message.note(
+                    "split-column-overruled",
+                    "every row of {input} goes to {stated_split}, whatever its column {split_column!r} says",
+                    input=names.base_name(sample.input.info.name),
+                    stated_split=sample.input.stated_split,
+                    split_column=split_column,
+                )
             )
     first_classes = {
         encoder.column.name: (encoder.column.classes or tuple(sorted(labels_seen(samples, encoder))))[:_CLASSES_SHOWN]
         for encoder in encoders
         if encoder.column.has_classes
     }
-    return Job(
-        inputs=tuple(sample.input for sample in samples),
+    inputs = tuple(sample.input for sample in samples)
+    job = Job(
+        inputs=inputs,
         joins=joins,
         encoders=encoders,
         split_column=split_column,
         output=output,
         options=options,
         notes=tuple(notes),
+        scopes=tuple(scopes_of(opened, inputs, joins, options, has_boxes)),
+        opened=tuple(files_opened(opened, joins, options)),
         overview=Overview(
             splits=first_splits(samples, split_column, options),
             classes=first_classes,
             is_small=is_small(samples),
             most_pixels=most_sampled_pixels(samples, options),
             files=tuple(sampled_files),
+            recognised=recognised(samples),
         ),
     )
+    return with_class_maps(job)
 
 
 def _check_has_good_rows(source_name: str, rows: Sequence[SourceRow], options: Options) -> None:
     if not rows and options.map:
-        raise ShardwrightError(
-            f"--map {printable(str(options.map))} dropped every row. It must return the rows to keep."
+        raise ShardwrightError.of(
+            "map-dropped-all",
+            "{--map:{map}} dropped every row.",
+            "It must return the rows to keep.",
+            map=str(options.map),
         )
     if not rows:
         raise ShardwrightError(f"{source_name} has no rows. Check the input.")
     problems = [row.problem for row in rows if row.problem]
     if len(problems) == len(rows) and not any(problem.missing for problem in problems):
-        raise ShardwrightError(
-            f"{source_name}:{rows[0].position or 1}: {printable(problems[0].reason)}, "
-            f"and none of the first rows is better. {problems[0].remedy}".rstrip()
+        raise ShardwrightError.of(
+            "first-rows-bad",
+            "{input}:{row}: {reason}, and none of the first rows is better. {advice}",
+            input=source_name,
+            row=rows[0].position or 1,
+            reason=problems[0].reason.without_remedy,
+            advice=problems[0].reason.only_remedy,
         )
 
 
@@ -123,30 +149,43 @@ def _all_fields(
     fields = list(dict.fromkeys(name for each in inputs for name in each.fields))
     for name in fields:
         if re.search("[\ud800-\udfff]", name):
-            raise ShardwrightError(
-                f"the column name {quoted(name)} is not valid UTF-8. Mend it, or use --text-encoding."
+            raise ShardwrightError.of(
+                "column-name-not-utf8",
+                "the column name {name!r} is not valid UTF-8.",
+                "Mend it, or use {--text-encoding}.",
+                name=name,
             )
-    mentioned = [("--select", name) for name in options.select]
+    mentioned = [("select", name) for name in options.select]
     if not options.select:  # --select may have kept a declared column from being read at all.
-        mentioned += [("--column", name) for name in options.column]
+        mentioned += [("column", name) for name in options.column]
     if options.keep_together:
-        mentioned.append(("--keep-together", options.keep_together))
-    for flag, name in mentioned:
+        mentioned.append(("keep_together", options.keep_together))
+    for option, name in mentioned:
         if aliases.get(name, name) not in fields:
-            raise UsageError(
-                f"{flag} names {quoted(name)}, which is not a column. The columns are {some_of(fields, 30)}."
+            raise UsageError.of(
+                "column-unknown",
+                "{option} names {name!r}, which is not a column. The columns are {columns}.",
+                option=Message.option(option),
+                name=name,
+                columns=some_of(fields, 30),
             )
     sources = [each.source for each in inputs] + [join.table for join in joins if isinstance(join, TableJoin)]
     original_fields = list(dict.fromkeys(name for source in sources for name in innermost(source).info.fields))
     for name in options.rename:
         if name not in original_fields:
-            raise UsageError(
-                f"--rename names {quoted(name)}, which is not a column. The columns are {some_of(original_fields, 30)}."
+            raise UsageError.of(
+                "rename-unknown",
+                "{--rename} names {name!r}, which is not a column. The columns are {original_fields}.",
+                name=name,
+                original_fields=some_of(original_fields, 30),
             )
     for name in options.combine:
         if name not in fields and not options.map:
-            raise UsageError(
-                f"--combine {printable(name)} names no columns of the input, which are {some_of(original_fields, 30)}."
+            raise UsageError.of(
+                "combine-unknown",
+                "{--combine:{name}} names no columns of the input, which are {original_fields}.",
+                name=name,
+                original_fields=some_of(original_fields, 30),
             )
     return fields
 
@@ -167,7 +206,7 @@ def _split_column(fields: Sequence[str], known: Mapping[str, Kind], rows: Sequen
     if not found:
         found = [name for name in fields if name not in known and kinds.is_split_column(name, values_of(rows, name))]
     if len(found) > 1:
-        raise ambiguous_column(found[1], f"and {quoted(found[0])} both look like splits", ["split", "text"])
+        raise ambiguous_column(found[1], "and {example!r} both look like splits", ("split", "text"), found[0])
     return found[0] if found else ""
 
 
@@ -191,7 +230,7 @@ def _kind_of(name: str, rows: Sequence[SourceRow], is_only_other: bool) -> Kind:
     return kinds.kind_of(name, values, is_only_other, has_blanks=len(values) < rows_with_column)
 
 
-def _with_decimal_marks(sample: Sample, kind_by_column: Mapping[str, Kind], options: Options) -> Sample:
+def _with_decimal_marks(sample: InputSample, kind_by_column: Mapping[str, Kind], options: Options) -> InputSample:
     delimiter = sample.input.info.delimiter
     with_commas = set()
     for name, kind in kind_by_column.items():
@@ -203,15 +242,24 @@ def _with_decimal_marks(sample: Sample, kind_by_column: Mapping[str, Kind], opti
     return sample._replace(input=replace(sample.input, decimal_commas=frozenset(with_commas)))
 
 
-def _check_has_columns(source: Input, encoders: Sequence[Encoder]) -> None:
+def _check_has_columns(source: Input, inputs: Sequence[Input], encoders: Sequence[Encoder], options: Options) -> None:
     present = set(source.fields)
     for encoder in encoders:
         column = encoder.column
-        if column.name in present or (encoder.may_be_absent_from_test and splits.may_be_unlabelled(source.split)):
+        if column.name in present or (encoder.may_be_absent_from_test and options.may_be_unlabelled(source.split)):
             continue
+        other = next(each for each in inputs if column.name in each.fields)
         hint = " Only a test split may be unlabelled." if column.has_classes else ""
-        raise ShardwrightError(
-            f"{printable(source.info.name)} ({source.split}) has no column {quoted(column.name)}, which another "
-            f"input has.{hint} Its columns are {some_of(source.fields, 10)}. If one of them is meant, use --rename. "
-            "Otherwise add it with --join, or choose the common columns with --select."
+        problem = Message.error(
+            "column-lacking",
+            "{input} ({split}) has no column {column!r}, which {other} has.{hint} Its columns are {fields}.",
+            "If one of them is meant, use {--rename}. Otherwise add it with {--join}, or choose the common "
+            "columns with {--select}.",
+            input=source.info.name,
+            split=source.split,
+            column=column.name,
+            hint=hint,
+            other=storage.near(other.info.images_in or other.info.name),
+            fields=some_of(source.fields, 10),
         )
+        raise UnclearInput(problem, [ALLOW_UNLABELLED] if column.is_target else [])
