@@ -50,10 +50,16 @@ def open_dataset(
         wanted = list(found.splits)
     names = []
     for each in wanted or [""]:
-        name = splits.find(each, found.splits)
-        if name is None:
+        fitting = splits.find_all(each, found.splits)
+        if len(fitting) > 1:
+            raise UsageError(
+                f"{printable(folder)} has the splits {some_of(fitting)}, and {quoted(each)} fits them all. "
+                f"Pass split= one of them, or {fitting} to read them as one."
+            )
+        if not fitting:
             problem = f"has no split {quoted(each)}" if each else "has several splits"
             raise UsageError(f"{printable(folder)} {problem}. Pass split= one of: {some_of(found.splits, 20)}.")
+        name = fitting[0]
         if name in names:
             raise UsageError(f"split= names {quoted(name)} twice, which would repeat its rows. Name it once.")
         names.append(name)
@@ -147,7 +153,7 @@ class Dataset:
         return row
 
     def __iter__(self) -> Iterator[Row]:
-        return rows_in(self, 0, len(self))
+        return (row for _, row in records_in(self, 0, len(self)))
 
     def to_tf(
         self,
@@ -211,9 +217,11 @@ class Dataset:
                     yield shard, record, payload
 
 
-def rows_in(dataset: Dataset, start: int, stop: int) -> Iterator[Row]:
-    """The same rows as a slice, one at a time."""
-    return (dataset._decode(*found) for found in dataset._payloads(start, stop))
+def records_in(dataset: Dataset, start: int, stop: int) -> Iterator[tuple[bytes, Row]]:
+    """The same rows as a slice, one at a time, each after its record."""
+    return (
+        (payload, dataset._decode(shard, number, payload)) for shard, number, payload in dataset._payloads(start, stop)
+    )
 
 
 def runs_of(dataset: Dataset, bytes_per_run: int) -> Iterator[tuple[int, int]]:

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...common import storage
-from ...records import example, framing, shard_check
+from ..common import storage
+from . import example, framing, shard_check
 
 _SAMPLE_RECORDS = 2000
 _SAMPLE_BYTES = 200_000_000

@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from ...common import limits, storage
-from ...common.compression import DamagedStream
-from ...common.storage import patterns
-from ...common.text import some_of
-from ...records import framing, manifest, shard_check
-from ...records.manifest import MANIFEST, WORK_FOLDER, Manifest, NotOurManifest, UnusableManifest
-from ...records.shard_check import Fault
+from ..common import limits, storage
+from ..common.compression import DamagedStream
+from ..common.storage import patterns
+from ..common.text import some_of
+from . import framing, manifest, shard_check
+from .manifest import MANIFEST, WORK_FOLDER, Manifest, NotOurManifest, UnusableManifest
+from .shard_check import Fault
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 NUMBERED = re.compile(r"(.*?)[-_.]?(\d+)-of-(\d+)(\D*)")

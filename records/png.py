@@ -3,7 +3,7 @@
 import io
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -20,6 +20,7 @@ _COLOUR_TYPES = {1: 0, 3: 2, 4: 6}  # by number of channels
 _DIFFERENCE_FROM_ABOVE, _DIFFERENCE_FROM_AVERAGE = 2, 3  # Two of PNG's filters.
 _LAST_FILTER = 4
 _MOST_INFLATION = 1032  # Deflate can do no better.
+_LARGEST_WINDOW = 32_768
 _SAMPLES = {2: 3, 4: 2, 6: 4}  # by colour type
 _INTERLACED_PASSES = [(0, 0, 8, 8), (4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4), (0, 2, 2, 4), (1, 0, 2, 2), (0, 1, 1, 2)]
 
@@ -40,6 +41,35 @@ def chunks(data: bytes) -> Iterator[tuple[bytes, bytes]]:
             return
         yield kind, content
         at = end + 4
+
+
+def tensorflow_obstacle(all_chunks: Sequence[tuple[bytes, bytes]]) -> str | None:
+    """Why libpng, and so TensorFlow, could not decode a file whose pixels are whole."""
+    if not all(kind.isalpha() for kind, _ in all_chunks):
+        return "the name of one of its PNG chunks is damaged"
+    pieces = [content for kind, content in all_chunks if kind == b"IDAT" and content]
+    window = 256 << (pieces[0][0] >> 4) if pieces else _LARGEST_WINDOW
+    if window < min(_LARGEST_WINDOW, _stream_size(all_chunks[0][1])) and not _fits_its_window(b"".join(pieces)):
+        return "its pixels are compressed with a larger window than they declare"
+    return None
+
+
+def _fits_its_window(stream: bytes) -> bool:
+    """zlib minds the window only between two calls, so each call asks for just a few bytes."""
+    inflater = zlib.decompressobj(wbits=0)
+    try:
+        for start in range(0, len(stream), 1024):
+            waiting = stream[start : start + 1024]
+            while not inflater.eof and inflater.decompress(waiting, 16):
+                waiting = inflater.unconsumed_tail
+    except zlib.error:
+        return False
+    return True
+
+
+def only_pixels(all_chunks: Sequence[tuple[bytes, bytes]]) -> bytes:
+    """A file without the text and profiles that TensorFlow skips, and over which Pillow may fail."""
+    return b"".join((MAGIC, *(_chunk(*chunk) for chunk in all_chunks if chunk[0][:1].isupper()), _chunk(b"IEND", b"")))
 
 
 def _chunk(kind: bytes, content: bytes | bytearray) -> bytes:

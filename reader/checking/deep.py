@@ -12,11 +12,11 @@ from ...common import storage
 from ...common.text import quoted
 from ...records import example, index, shard_check
 from ...records.columns.base import WrongRecord
+from ...records.foreign_schema import image_format
 from ...records.framing import Frame
 from ...records.manifest import MANIFEST, Manifest, Shard, index_name
 from ...records.schema import reader_columns
 from ...records.shard_check import Fault, ShardScan
-from ..info.foreign_schema import image_format
 from ..rows import decode_row, features_of
 
 Labels = Counter[tuple[str, int]]  # by column and class id
@@ -38,8 +38,11 @@ def inspect_ours(folder: str, found: Manifest, shard: Shard, has_index: bool) ->
         except WrongRecord as error:
             return str(error)
         for column in found.schema:
+            stored = column.stored_values(features)
+            if obstacle := column.tensorflow_obstacle(stored):
+                return f"TensorFlow cannot decode {quoted(column.name)}: {obstacle}"
             try:
-                labels.update((column.name, class_id) for class_id in column.class_ids(column.stored_values(features)))
+                labels.update((column.name, class_id) for class_id in column.class_ids(stored))
             except ValueError as error:
                 return f"{quoted(column.name)} is wrong: {error}"
         return None

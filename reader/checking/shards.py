@@ -10,12 +10,11 @@ from typing import Any
 
 from ...common import storage
 from ...common.errors import ShardwrightError
-from ...records import shard_check, tfds
+from ...records import locate, shard_check, tfds
 from ...records.index import LINE_BYTES
+from ...records.locate import Paths
 from ...records.manifest import Manifest, Shard, index_name
 from ...records.shard_check import Fault
-from . import locate
-from .locate import Paths
 
 _MOST_THREADS = 16
 

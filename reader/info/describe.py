@@ -6,10 +6,10 @@ from typing import Any
 from ...common import storage
 from ...common.errors import ShardwrightError
 from ...common.text import printable
+from ...records import locate
+from ...records.foreign_schema import Key, Sample, sample_files
 from ...records.manifest import Manifest
-from ..checking import locate
 from ..checking.shards import ShardReport, verify
-from .foreign_schema import Key, Sample, sample_files
 from .mistakes import find_mistakes
 from .parse_code import parse_function
 
@@ -67,6 +67,7 @@ def _ours(folder: str, dataset: Manifest) -> dict[str, Any]:
         ],
         "options": dataset.options,
         "notes": list(dataset.notes),
+        "messages": [{"code": each.code, "severity": each.severity, "text": each.text} for each in dataset.messages],
     }
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...common.text import human_size, quoted, some_of
-from .foreign_schema import Key, Sample
+from ...records.foreign_schema import Key, Sample
 
 _FEWEST_PIXELS = 256
 _MANY_ROWS = 16

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from .foreign_schema import Key, Sample
+from ...records.foreign_schema import Key, Sample
 from .mistakes import stored_shape
 
 _TYPES = {"bytes": "tf.string", "int64": "tf.int64", "float": "tf.float32"}

@@ -120,6 +120,10 @@ class Column(ABC):
         """The classes that a record counts towards. Raises ValueError if its ids and their names disagree."""
         return ()
 
+    def tensorflow_obstacle(self, stored: StoredValues) -> str | None:
+        """Why `decode_tf` would fail on features that `decode` has read."""
+        return None
+
     def tf_roles(self) -> list[str]:
         """The features that `decode_tf` needs."""
         return ["value"]

@@ -49,6 +49,13 @@ class PictureColumn(ShapedColumn):
             )
         return pixels
 
+    def tensorflow_obstacle(self, stored: StoredValues) -> str | None:
+        from .. import jpeg, png
+
+        if stored["format"] == b"jpeg":
+            return jpeg.tensorflow_obstacle(stored["value"], (stored["height"], stored["width"], stored["channels"]))
+        return png.tensorflow_obstacle(list(png.chunks(stored["value"]))) if stored["format"] == b"png" else None
+
     def as_input(self, stored: StoredValues) -> Any:
         data = stored["value"]
         if stored["format"] == b"raw":
@@ -136,9 +143,12 @@ def decode_png(data: bytes, shape: tuple[int, int, int]) -> Any:
 
     from .. import png
 
-    _, header = next(png.chunks(data), (b"", b""))
+    chunks = list(png.chunks(data))
+    header = chunks[0][1] if chunks else b""
     width, height = int.from_bytes(header[:4], "big"), int.from_bytes(header[4:8], "big")
     _check_size(height, width, shape)
+    if any(not kind[:1].isupper() for kind, _ in chunks):
+        data = png.only_pixels(chunks)
     image = png.open_png(data)
     pixels = png.deep_colour(image, data)
     if pixels is None:

@@ -157,6 +157,7 @@ def test_grain_workers_see_each_record_once():
     assert printed.stdout.strip() == str([(n, n) for n in range(10)]), printed.stderr
 
 
+@pytest.mark.slow
 def test_keras_learns_the_demo_set():
     runpy.run_path(ROOT / "examples/draw_shapes.py")["draw_all"](Path("shapes"))
     ok("build shapes -o out --resize 64 --shards 4 --workers 1")

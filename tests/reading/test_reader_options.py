@@ -65,6 +65,7 @@ def test_the_pytorch_example_learns():
     assert int(shown.split()[-1].rstrip("%")) > 60
 
 
+@pytest.mark.slow
 def test_the_notebook_runs():
     notebook = nbformat.read(ROOT / "examples/first_dataset.ipynb", 4)
     nbclient.execute(notebook, timeout=120, kernel_name="python3")

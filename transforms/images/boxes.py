@@ -6,7 +6,7 @@ from ...common.errors import BadRow
 from .geometry import Corners, Geometry, Size, corners_to_stored, corners_to_upright, turned
 
 
-class Frame(NamedTuple):
+class View(NamedTuple):
     """The picture on which an annotator drew: the file's pixels, turned by `orientation`."""
 
     size: Size
@@ -14,15 +14,19 @@ class Frame(NamedTuple):
     is_guess: bool = False
 
 
-def annotated_frame(geometry: Geometry, exif_orientation: int, declared: Size | None, is_upright: bool) -> Frame:
+def annotated_view(geometry: Geometry, exif_orientation: int, declared: Size | None, is_upright: bool) -> View:
     """Some tools show an image upright, and others as it is stored. The size that they declare may tell which."""
     stored_size = turned(geometry.upright, geometry.orientation)
-    upright, stored = Frame(turned(stored_size, exif_orientation), exif_orientation), Frame(stored_size, 1)
-    fitting = [frame for frame in dict.fromkeys([upright, stored]) if declared in (None, frame.size)]
+    upright, stored = View(turned(stored_size, exif_orientation), exif_orientation), View(stored_size, 1)
+    fitting = [view for view in dict.fromkeys([upright, stored]) if declared in (None, view.size)]
     if declared and not fitting:
-        raise BadRow(
-            f"the annotation is for an image of {declared[0]}x{declared[1]}, "
-            f"and the image is {upright.size[0]}x{upright.size[1]}"
+        raise BadRow.of(
+            "annotated-size-differs",
+            "the annotation is for an image of {width}x{height}, and the image is {other_width}x{other_height}",
+            width=declared[0],
+            height=declared[1],
+            other_width=upright.size[0],
+            other_height=upright.size[1],
         )
     if len(fitting) == 1 or is_upright:
         return fitting[0]
@@ -30,9 +34,9 @@ def annotated_frame(geometry: Geometry, exif_orientation: int, declared: Size | 
     return (upright if geometry.orientation == exif_orientation else stored)._replace(is_guess=True)
 
 
-def as_stored_image_shows(corners: Corners, frame: Frame, geometry: Geometry) -> Corners:
-    """From shares of the frame to pixels of the whole image, turned as it will be stored."""
-    left, top, right, bottom = corners_to_upright(corners_to_stored(corners, frame.orientation), geometry.orientation)
+def as_stored_image_shows(corners: Corners, view: View, geometry: Geometry) -> Corners:
+    """From shares of the view to pixels of the whole image, turned as it will be stored."""
+    left, top, right, bottom = corners_to_upright(corners_to_stored(corners, view.orientation), geometry.orientation)
     width, height = geometry.upright
     return left * width, top * height, right * width, bottom * height
 

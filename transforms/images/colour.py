@@ -7,6 +7,8 @@ import numpy as np
 from PIL import Image
 
 from ...common.errors import BadRow
+from ...common.messages import Message
+from . import topics
 from .geometry import Pixels
 
 _LUMA = np.array([0.299, 0.587, 0.114])
@@ -15,14 +17,14 @@ _LUMA = np.array([0.299, 0.587, 0.114])
 def from_floats(values: Pixels) -> Pixels:
     """0 is black and 1 is white. A picture that leaves that range is stretched from its least to its greatest."""
     if not np.isfinite(values).all():
-        raise BadRow("the float image holds NaN or infinity")
+        raise BadRow.of("float-not-finite", "the float image holds NaN or infinity")
     low, high = min(float(values.min()), 0.0), max(float(values.max()), 1.0)
     return np.asarray(np.rint((values - low) * (65535 / (high - low))), np.uint16)
 
 
-def float_notes(values: Pixels) -> tuple[str, ...]:
+def float_notes(values: Pixels) -> tuple[Message, ...]:
     if values.min() < 0 or values.max() > 1:
-        return ("float images that leave 0 to 1, each stretched by its own range; as arrays they would be exact",)
+        return (topics.FLOATS_STRETCHED,)
     return ()
 
 
@@ -67,7 +69,11 @@ def to_srgb(image: Image.Image, profile: bytes) -> Image.Image:
             image.convert(mode), source, ImageCms.createProfile("sRGB"), outputMode="RGB"
         )
     except (OSError, ImageCms.PyCMSError) as error:
-        raise BadRow(f"its ICC profile cannot be applied ({error}); build without --srgb to ignore it") from None
+        raise BadRow.of(
+            "icc-unusable",
+            "its ICC profile cannot be applied ({error}); build without {--srgb} to ignore it",
+            error=error,
+        ) from None
     assert converted is not None
     if image.has_transparency_data:
         converted.putalpha(image.convert("RGBA").getchannel("A"))

@@ -12,9 +12,11 @@ from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from ...common import limits
 from ...common.errors import BadRow
+from ...common.messages import Message
 from ...common.overrides import Override
 from ...records import png
-from . import colour, jpeg, samples
+from ...records.jpeg import is_lossless, tensorflow_obstacle
+from . import colour, jpeg, samples, topics
 from .geometry import Pixels, Size, to_stored
 
 # Pillow knows more, but some of those run other programs, as EPS does.
@@ -34,7 +36,7 @@ class Decoded(NamedTuple):
     lossy: bool = False
     keeps_as: str = ""  # jpeg or png, if TensorFlow decodes the file to these very pixels
     shrink: int = 1
-    notes: tuple[str, ...] = ()  # The topics of notes that this image counts towards.
+    notes: tuple[Message, ...] = ()  # The topics of notes that this image counts towards.
     bits: int = 8  # Of a sample in the file, which may be more than `pixels` holds.
     bands_left_out: int = 0
 
@@ -60,9 +62,16 @@ class Needs(Protocol):
 
 def check_size(size: Size, what: str = "the image has") -> None:
     if size[0] * size[1] > limits.PIXELS_PER_IMAGE:
-        raise BadRow(f"{what} {size[0]:,}x{size[1]:,} pixels; the limit is {limits.PIXELS_PER_IMAGE:,}")
+        raise BadRow.of(
+            "too-many-pixels",
+            "{what} {width:,}x{height:,} pixels; the limit is {limit:,}",
+            what=what,
+            width=size[0],
+            height=size[1],
+            limit=limits.PIXELS_PER_IMAGE,
+        )
     if not size[0] or not size[1]:
-        raise BadRow("the image has no pixels")
+        raise BadRow.of("no-pixels", "the image has no pixels")
 
 
 def _set_pillow_limit(pixels: int) -> None:
@@ -83,7 +92,7 @@ def _open(data: bytes) -> ImageFile.ImageFile:
         # Registering its opener would change what Pillow opens for the whole program.
         from pillow_heif import HeifImageFile
     except ImportError:
-        raise BadRow("HEIC needs the [heic] extra", remedy="Run pip install 'shardwright[heic]'.") from None
+        raise BadRow.of("heic-extra", "HEIC needs the [heic] extra", "Run pip install 'shardwright[heic]'.") from None
     image: ImageFile.ImageFile = HeifImageFile(io.BytesIO(data))
     return image
 
@@ -98,7 +107,9 @@ def opened(data: bytes) -> Iterator[ImageFile.ImageFile]:
     except (BadRow, MemoryError):
         raise
     except Image.DecompressionBombError:
-        raise BadRow(f"the image has too many pixels; the limit is {limits.PIXELS_PER_IMAGE:,}") from None
+        raise BadRow.of(
+            "too-many-pixels", "the image has too many pixels; the limit is {limit:,}", limit=limits.PIXELS_PER_IMAGE
+        ) from None
     except UnidentifiedImageError:
         raise _why_unknown(data) from None
     except Exception as error:  # decoders raise every type there is
@@ -109,25 +120,27 @@ def _why_unknown(data: bytes) -> BadRow:
     if data.startswith(samples.TIFF_MAGICS):
         return samples.unsupported_tiff(data)
     if data.startswith((jpeg.MAGIC, png.MAGIC)):
-        return BadRow("the file's header is truncated or damaged")
+        return BadRow.of("header-damaged", "the file's header is truncated or damaged")
     if data.startswith(b"version https://git-lfs"):
-        return BadRow("the file is a Git LFS pointer, not an image", remedy="Run `git lfs pull`.")
-    return BadRow("the file is not an image in a known format" if data else "the file is empty")
+        return BadRow.of("lfs-pointer", "the file is a Git LFS pointer, not an image", "Run `git lfs pull`.")
+    if not data:
+        return BadRow.of("file-empty", "the file is empty")
+    return BadRow.of("not-an-image", "the file is not an image in a known format")
 
 
 def _failure(error: Exception) -> Exception:
     text = str(error)
-    if "memory" in text.lower():
+    if "out of memory" in text.lower() or "insufficient memory" in text.lower():
         return MemoryError(text)
     if "truncated" in text.lower():
-        return BadRow("the file is truncated")
-    return BadRow(f"the image cannot be decoded: {text or type(error).__name__}")
+        return BadRow.of("truncated", "the file is truncated")
+    return BadRow.of("undecodable", "the image cannot be decoded: {cause}", cause=text or type(error).__name__)
 
 
-def frame_notes(image: Image.Image) -> tuple[str, ...]:
+def frame_notes(image: Image.Image) -> tuple[Message, ...]:
     # A camera's MPO file is a photo with a preview, and no animation.
     has_more = image.format != "MPO" and getattr(image, "is_animated", False)
-    return ("files with several pages or frames, of which only the first is stored",) if has_more else ()
+    return (topics.FIRST_FRAME_ONLY,) if has_more else ()
 
 
 def orientation_of(image: Image.Image) -> int:
@@ -160,23 +173,26 @@ def _plain_jpeg(data: bytes, needs: Needs, srgb: bool) -> Decoded | Checked | No
             orientation = orientation_of(image) if "exif" in image.info else 1
             needs_pillow |= srgb and bool(image.info.get("icc_profile"))
     as_it_is = Checked("jpeg", (width, height), 1 if space == "Gray" else 3, orientation)
-    if not needs_pillow and needs.keeps(as_it_is) and jpeg.is_regular(data):
+    may_keep = not needs_pillow and not tensorflow_obstacle(data, (height, width, as_it_is.channels))
+    if may_keep and needs.keeps(as_it_is) and jpeg.is_regular(data):
         return as_it_is
-    shrink = needs.shrink((width, height), orientation)
+    # libjpeg cannot scale a lossless JPEG, and would write past the smaller buffer that simplejpeg gives it.
+    lossy = not is_lossless(data)
+    shrink = needs.shrink((width, height), orientation) if lossy else 1
     least_size = {"min_width": -(-width // shrink), "min_height": -(-height // shrink)} if shrink > 1 else {}
     checked = jpeg.decode_checked(data, _JPEG_COLOUR_SPACES.get(space, "RGB"), least_size)
     if checked is None or needs_pillow:
         return None
-    notes = ("JPEGs with padding before a marker, which is harmless",) if checked.has_padding else ()
-    keeps_as = "jpeg" if checked.is_regular else ""
-    return Decoded(checked.pixels, (width, height), orientation, True, keeps_as, shrink, notes)
+    notes = (topics.JPEG_PADDING,) if checked.has_padding else ()
+    keeps_as = "jpeg" if may_keep and checked.is_regular else ""
+    return Decoded(checked.pixels, (width, height), orientation, lossy, keeps_as, shrink, notes)
 
 
 class _PngLines(NamedTuple):
     header: bytes
     size: Size
     lines: bytes | bytearray
-    other_chunks: set[bytes]
+    chunks: list[tuple[bytes, bytes]]
 
 
 def check_png(data: bytes) -> _PngLines | None:
@@ -194,8 +210,8 @@ def check_png(data: bytes) -> _PngLines | None:
         pieces = [content for _, content in chunks[first : first + kinds.count(b"IDAT")]]
         lines = png.checked_lines(header, b"".join(pieces))
     except ValueError as error:
-        raise BadRow(str(error)) from None
-    return None if lines is None else _PngLines(header, size, lines, set(kinds[1:]) - {b"IDAT"})
+        raise BadRow.of("png-damaged", "{cause}", cause=error) from None
+    return None if lines is None else _PngLines(header, size, lines, chunks)
 
 
 def _plain_png(data: bytes, needs: Needs, srgb: bool) -> Decoded | Checked | None:
@@ -203,20 +219,21 @@ def _plain_png(data: bytes, needs: Needs, srgb: bool) -> Decoded | Checked | Non
     found = check_png(data)
     if found is None:
         return None
-    header, size, lines, other_chunks = found
-    for kind in other_chunks:
-        is_critical = kind < b"a"
+    header, size, lines, chunks = found
+    for kind, _ in chunks[1:]:
+        is_critical = kind[:1].isupper() and kind != b"IDAT"
         if is_critical or kind in _CHUNKS_THAT_MATTER or (srgb and kind == b"iCCP"):
             return None
+    keeps_as = "" if png.tensorflow_obstacle(chunks) else "png"
     if channels := _PLAIN_PNG_CHANNELS.get(header[8:]):
         if not png.has_known_filters(lines, size[1]):
-            raise BadRow("the file is damaged: a line of its pixels has an unknown filter")
-        if needs.keeps(as_it_is := Checked("png", size, channels)):
+            raise BadRow.of("png-filter-unknown", "the file is damaged: a line of its pixels has an unknown filter")
+        if keeps_as and needs.keeps(as_it_is := Checked("png", size, channels)):
             return as_it_is
-        return Decoded(png.unfiltered(header, lines), size, keeps_as="png")
+        return Decoded(png.unfiltered(header, lines), size, keeps_as=keeps_as)
     if header[8:9] == b"\x10":  # 16 bits
-        with opened(data) as image:
-            return _any_image(image, data, srgb)._replace(keeps_as="png")
+        with opened(plain := png.only_pixels(chunks)) as image:
+            return _any_image(image, plain, srgb)._replace(keeps_as=keeps_as)
     return None
 
 
@@ -235,10 +252,13 @@ def load_as_stored(image: ImageFile.ImageFile, read: Callable[[], Pixels]) -> tu
 def _any_image(image: ImageFile.ImageFile, data: bytes, srgb: bool) -> Decoded:
     bits, bands_left_out = samples.bits_per_sample(image, data), samples.bands_left_out(image)
     if bits > 8 and samples.is_planar(image):
-        raise BadRow(
-            f"the TIFF stores bands of {bits} bits one after another, which is not read", remedy=samples.AS_ARRAYS
+        raise BadRow.of(
+            "tiff-planar",
+            "the TIFF stores bands of {bits} bits one after another, which is not read",
+            samples.AS_ARRAYS,
+            bits=bits,
         )
-    notes: tuple[str, ...] = ()
+    notes: tuple[Message, ...] = ()
     pixels, orientation = load_as_stored(image, lambda: _pixels(image, data, srgb))
     if image.mode == "F":
         notes = colour.float_notes(np.asarray(image))
@@ -256,7 +276,7 @@ def _pixels(image: ImageFile.ImageFile, data: bytes, srgb: bool) -> Pixels:
     elif pixels is None and image.mode.startswith("I"):
         values = np.asarray(image)
         if values.min() < 0 or values.max() > 65535:
-            raise BadRow("the image holds integers outside 0 to 65535", remedy=samples.AS_ARRAYS)
+            raise BadRow.of("integers-out-of-range", "the image holds integers outside 0 to 65535", samples.AS_ARRAYS)
         pixels = values.astype(np.uint16)
     elif pixels is None and image.mode == "L" and not profile:
         pixels = np.asarray(image)

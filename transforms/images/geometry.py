@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 Pixels = NDArray[Any]  # always [height, width, channels]
 Size = tuple[int, int]  # width, height
-Box = tuple[float, float, float, float]  # left, top, width, height
+Region = tuple[float, float, float, float]  # left, top, width, height
 Corners = tuple[float, float, float, float]  # left, top, right, bottom
 
 # An EXIF orientation turns stored pixels upright by these steps, in this order.
@@ -33,7 +33,7 @@ class Resize:
 class Geometry(NamedTuple):
     orientation: int
     upright: Size  # the whole picture; all that follows is upright too
-    box: Box  # the region that is kept
+    box: Region  # the region that is kept
     scaled: Size  # what the region becomes
     canvas: Size  # on which it is centred
 
@@ -41,7 +41,7 @@ class Geometry(NamedTuple):
     def changes_nothing(self) -> bool:
         return self.orientation == 1 and self.upright == self.box[2:] == self.scaled == self.canvas
 
-    def stored_box(self) -> Box:
+    def stored_box(self) -> Region:
         left, top, width, height = self.box
         if self.orientation in _MIRRORED:
             left = self.upright[0] - left - width
@@ -76,7 +76,7 @@ def plan_geometry(stored: Size, orientation: int, resize: Resize | None) -> Geom
         scaled = (max(round(width * scale), 1), max(round(height * scale), 1))
         return Geometry(orientation, upright, whole, scaled, target if resize.fit == "pad" else scaled)
     if scale == 1:  # whole pixels, so that nothing is resampled
-        box: Box = ((width - within[0]) // 2, (height - within[1]) // 2, *within)
+        box: Region = ((width - within[0]) // 2, (height - within[1]) // 2, *within)
     else:
         kept = min(within[0] / scale, width), min(within[1] / scale, height)
         box = ((width - kept[0]) / 2, (height - kept[1]) / 2, *kept)

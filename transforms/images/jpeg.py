@@ -11,12 +11,12 @@ from typing import NamedTuple
 import simplejpeg
 
 from ...common.errors import BadRow
+from ...records.jpeg import SEGMENT
 from .geometry import Pixels
 
 MAGIC = b"\xff\xd8\xff"
 _DAMAGE = re.compile("corrupt jpeg data|premature end|inconsistent progression", re.IGNORECASE)
 _SPARE_BYTES = re.compile(r"(?P<count>\d+) extraneous bytes before marker 0x(?P<marker>\w\w)")
-_SEGMENT = re.compile(rb"\xff(?P<marker>[\xc0-\xcf\xda-\xfe])(?P<length>..)", re.DOTALL)
 _JFIF, _ADOBE, _START_OF_SCAN, _END_OF_IMAGE = 0xE0, 0xEE, 0xDA, 0xD9
 _SEQUENTIAL_FRAMES = (0xC0, 0xC1)
 _PLAIN_JFIF = b"\xff\xe0\x00\x10JFIF\x00\x01\x01\x00\x00\x01\x00\x01\x00\x00"
@@ -32,7 +32,10 @@ class CheckedJpeg(NamedTuple):
 
 
 def is_regular(data: bytes) -> bool:
-    """Whether libjpeg has no complaint. At an eighth of the size and in grey, it still reads every coefficient."""
+    """Whether libjpeg has no complaint. At an eighth of the size and in grey, it still reads every coefficient.
+
+    The file must not be a lossless JPEG, which would overrun the buffer.
+    """
     try:
         simplejpeg.decode_jpeg(data, "GRAY", min_width=1, min_height=1, min_factor=8)
     except ValueError:
@@ -57,13 +60,13 @@ def decode_checked(data: bytes, colour_space: str, least_size: Mapping[str, int]
         if "memory" in complaint.lower():
             raise MemoryError(complaint)
         if "Premature end of JPEG file" in complaint:
-            raise BadRow("the file is truncated")
+            raise BadRow.of("truncated", "the file is truncated")
         spare = _SPARE_BYTES.search(complaint)
         shorter = _without_padding(scans, int(spare["count"]), int(spare["marker"], 16)) if spare else None
         if shorter is not None:
             scans = shorter
         elif _DAMAGE.search(complaint):
-            raise BadRow(f"the image is damaged: {complaint}")
+            raise BadRow.of("jpeg-damaged", "the image is damaged: {complaint}", complaint=complaint)
         else:
             break
     return None
@@ -74,7 +77,7 @@ def _with_plain_header(data: bytes) -> tuple[bytes, bytes]:
     kept = [data[:2]]
     is_sequential = False
     position = 2
-    while match := _SEGMENT.search(data, position):
+    while match := SEGMENT.search(data, position):
         marker = match["marker"][0]
         position = match.start("length") + max(int.from_bytes(match["length"], "big"), 2)
         segment = data[match.start() : position]

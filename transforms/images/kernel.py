@@ -8,8 +8,9 @@ import numpy as np
 import simplejpeg
 
 from ...common.errors import BadRow
-from ...records import png
-from . import colour, resample
+from ...common.messages import Message
+from ...records import jpeg, png
+from . import colour, resample, topics
 from .decode import Checked, Decoded, check_size, decode
 from .geometry import Geometry, Pixels, Resize, Size, pad, plan_geometry, to_upright, turned
 from .samples import AS_ARRAYS
@@ -35,7 +36,7 @@ class EncodedImage(NamedTuple):
     format: str
     shape: tuple[int, ...]
     geometry: Geometry
-    notes: tuple[str, ...] = ()  # The topics of notes that it counts towards.
+    notes: tuple[Message, ...] = ()  # The topics of notes that it counts towards.
     exif_orientation: int = 1  # That of the file, whether or not it was applied.
 
 
@@ -93,40 +94,51 @@ def _store(decoded: Decoded, geometry: Geometry, settings: PictureSettings) -> E
     pixels = _transform(decoded, geometry, settings)
     encoding = settings.encoding
     if encoding == "auto":
-        encoding = "jpeg" if decoded.lossy and settings.channels != 4 and settings.dtype == "uint8" else "png"
+        fits_jpeg = settings.channels != 4 and settings.dtype == "uint8" and pixels.size <= jpeg.MOST_SAMPLES
+        encoding = "jpeg" if decoded.lossy and fits_jpeg else "png"
     data = encode(pixels, encoding, settings.quality)
     return EncodedImage(data, encoding, pixels.shape, geometry, notes, decoded.orientation)
 
 
-def _check_what_is_lost(decoded: Decoded, settings: PictureSettings) -> tuple[str, ...]:
+def _check_what_is_lost(decoded: Decoded, settings: PictureSettings) -> tuple[Message, ...]:
     """Refuses an image that cannot give the bits or channels that were asked for, and notes any that go unasked."""
     notes = []
     if settings.dtype == "uint16" and decoded.bits > 8 and decoded.pixels.dtype == np.uint8 and not settings.srgb:
-        raise BadRow(
-            f"it has {decoded.bits} bits a channel, of which only 8 can be read in its format",
-            remedy="Convert such files to PNG, or leave out --bit-depth 16.",
+        raise BadRow.of(
+            "bits-unreadable",
+            "it has {bits} bits a channel, of which only 8 can be read in its format",
+            "Convert such files to PNG, or leave out {--bit-depth:16}.",
+            bits=decoded.bits,
         )
     if settings.dtype == "uint8" and (decoded.bits > 8 or decoded.pixels.dtype == np.uint16):
-        notes.append("images with more than 8 bits a channel, scaled down to 8 (--bit-depth 16 keeps more)")
+        notes.append(topics.BITS_SCALED_DOWN)
     if decoded.bands_left_out:
         if settings.channels == 4:
-            raise BadRow("its fourth band is not alpha, which is what a fourth channel holds", remedy=AS_ARRAYS)
-        notes.append("images with a band that is neither a colour nor alpha, and is left out")
+            raise BadRow.of(
+                "fourth-band-not-alpha", "its fourth band is not alpha, which is what a fourth channel holds", AS_ARRAYS
+            )
+        notes.append(topics.BAND_LEFT_OUT)
     return tuple(notes)
 
 
 def _from_array(array: Pixels) -> Decoded:
     pixels = array[:, :, None] if array.ndim == 2 else array
     if pixels.ndim != 3 or pixels.shape[2] > 4 or not pixels.size:
-        raise BadRow(
-            f"an array of shape {list(array.shape)} is not an image, which is [H,W] or [H,W,C]; put channels last"
+        raise BadRow.of(
+            "array-shape-not-image",
+            "an array of shape {shape} is not an image, which is [H,W] or [H,W,C]; put channels last",
+            shape=list(array.shape),
         )
-    notes: tuple[str, ...] = ()
+    notes: tuple[Message, ...] = ()
     if pixels.dtype.kind == "f":
         notes = colour.float_notes(pixels)
         pixels = colour.from_floats(pixels)
     if pixels.dtype.name not in ("uint8", "uint16"):
-        raise BadRow(f"an array of {array.dtype} is not an image, which is uint8, uint16 or float")
+        raise BadRow.of(
+            "array-dtype-not-image",
+            "an array of {dtype} is not an image, which is uint8, uint16 or float",
+            dtype=array.dtype,
+        )
     return Decoded(pixels.astype(pixels.dtype.name, copy=False), (pixels.shape[1], pixels.shape[0]), notes=notes)
 
 
@@ -153,8 +165,17 @@ def encode(pixels: Pixels, encoding: str, quality: int = 90, is_mask: bool = Fal
         return pixels.astype(pixels.dtype.newbyteorder("<"), copy=False).tobytes()
     longest = _LONGEST_JPEG_SIDE if encoding == "jpeg" else _LONGEST_PNG_SIDE
     if max(pixels.shape) > longest:
-        raise BadRow(f"{encoding.upper()} holds at most {longest:,} pixels a side; use --resize or --encoding raw")
+        raise BadRow.of(
+            "side-too-long",
+            "{encoding} holds at most {longest:,} pixels a side; use {--resize} or {--encoding:raw}",
+            encoding=encoding.upper(),
+            longest=longest,
+        )
     if encoding == "png":
         return png.encode(pixels, is_mask)
+    if pixels.size > jpeg.MOST_SAMPLES:
+        raise BadRow.of(
+            "too-large-for-jpeg", "TensorFlow cannot read so large a JPEG", "Use {--resize} or {--encoding:png}."
+        )
     layout = ("GRAY", "Gray") if pixels.shape[2] == 1 else ("RGB", "420")
     return bytes(simplejpeg.encode_jpeg(np.ascontiguousarray(pixels), quality, *layout))

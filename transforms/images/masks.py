@@ -1,38 +1,60 @@
 """Masks: plain ids that follow their image."""
 
+from collections.abc import Callable
+
 import numpy as np
 from PIL import ImageFile
 
 from ...common.errors import BadRow
-from . import resample, samples
+from ...common.messages import Message
+from . import resample, samples, topics
 from .decode import check_png, check_size, frame_notes, grey_step, load_as_stored, opened
 from .geometry import Geometry, Pixels, pad, plan_geometry, to_upright, turned
 from .kernel import EncodedImage, PictureSettings, encode
 
+_JPEG_FORMATS = ("JPEG", "MPO")
 
-def store_mask(source: bytes | Pixels, image: Geometry | None, settings: PictureSettings, padding: int) -> EncodedImage:
+
+def store_mask(
+    source: bytes | Pixels,
+    image: Geometry | None,
+    settings: PictureSettings,
+    padding: int,
+    renumbered: Callable[[Pixels], Pixels] = np.asarray,
+) -> EncodedImage:
     ids, notes = _read(source, settings)
     if ids.min() < 0 or ids.max() > np.iinfo(settings.dtype).max:
         remedy = "Make the ids run from 0, with 255 for the pixels to ignore."
         if ids.min() >= 0 and ids.max() <= 65535:
-            remedy = "Declare the column with --column NAME=mask:uint16."
-        raise BadRow(
-            f"the mask holds ids from {ids.min()} to {ids.max()}, which {settings.dtype} cannot", remedy=remedy
+            remedy = "Declare the column with {--column:NAME=mask:uint16}."
+        raise BadRow.of(
+            "mask-ids-out-of-range",
+            "the mask holds ids from {least} to {most}, which {dtype} cannot",
+            remedy,
+            least=ids.min(),
+            most=ids.max(),
+            dtype=settings.dtype,
         )
     size = (ids.shape[1], ids.shape[0])
     if image and size != image.upright:
         if size != turned(image.upright, image.orientation):
-            raise BadRow(f"the mask is {size[0]}x{size[1]}, and its image is {image.upright[0]}x{image.upright[1]}")
+            raise BadRow.of(
+                "mask-size-differs",
+                "the mask is {width}x{height}, and its image is {other_width}x{other_height}",
+                width=size[0],
+                height=size[1],
+                other_width=image.upright[0],
+                other_height=image.upright[1],
+            )
         ids, size = to_upright(ids, image.orientation), image.upright
     geometry = plan_geometry(size, 1, settings.resize)
     check_size(geometry.canvas, "resized, the mask would have")
     is_padded = geometry.scaled != geometry.canvas
-    if is_padded and ids.max() == padding and np.isin(ids, (0, padding)).all():
-        notes += (
-            f"masks that hold only 0 and {padding}, so that --fit pad's padding merges with the object; "
-            "to make the object 1, give --mask-colors a file with the lines 0,0,0 and 255,255,255",
-        )
-    ids = pad(resample.nearest(ids.astype(settings.dtype), geometry.box, geometry.scaled), geometry.canvas, padding)
+    is_black_and_white = is_padded and ids.max() == padding and np.isin(ids, (0, padding)).all()
+    ids = renumbered(resample.nearest(ids.astype(settings.dtype), geometry.box, geometry.scaled))
+    if is_black_and_white and ids.max() == padding:
+        notes += (topics.padding_merges(padding),)
+    ids = pad(ids, geometry.canvas, padding)
     return EncodedImage(encode(ids, "png", is_mask=True), "png", ids.shape, geometry, notes)
 
 
@@ -42,15 +64,17 @@ def unlabelled_mask(image: Geometry, settings: PictureSettings, padding: int) ->
     return EncodedImage(encode(ids, "png", is_mask=True), "png", ids.shape, image)
 
 
-def _read(source: bytes | Pixels, settings: PictureSettings) -> tuple[Pixels, tuple[str, ...]]:
+def _read(source: bytes | Pixels, settings: PictureSettings) -> tuple[Pixels, tuple[Message, ...]]:
     """The ids, and the topics of any notes."""
-    notes: tuple[str, ...] = ()
+    notes: tuple[Message, ...] = ()
     if isinstance(source, bytes):
         check_png(source)
         with opened(source) as image:
             _check_ids_are_read_exactly(image, source)
             values, orientation = load_as_stored(image, lambda: _samples(image, bool(settings.mask_colours)))
             notes = frame_notes(image)
+            if image.format in _JPEG_FORMATS:
+                values, notes = _nearest_colours(values, settings.mask_colours), (topics.NEAREST_COLOURS,)
         values = to_upright(values, 1 if settings.ignore_exif else orientation)
     else:
         values = source[:, :, None] if source.ndim == 2 else source
@@ -65,39 +89,60 @@ def _check_ids_are_read_exactly(image: ImageFile.ImageFile, data: bytes) -> None
         image.format == "PPM" and samples.largest_pnm_value(data) not in (None, 255, 65535)
     )
     if loses_bits or is_stretched:
-        raise BadRow(
-            f"the ids of this {image.format} file cannot be read exactly", remedy="Save the masks as grey PNG."
+        raise BadRow.of(
+            "mask-ids-inexact",
+            "the ids of this {format} file cannot be read exactly",
+            "Save the masks as grey PNG.",
+            format=image.format,
         )
 
 
 def _plain_ids(values: Pixels, settings: PictureSettings) -> Pixels:
     if values.ndim != 3 or values.shape[2] not in (1, 3) or not values.size:
-        raise BadRow(f"an array of shape {list(values.shape)} is not a mask")
+        raise BadRow.of("array-not-mask", "an array of shape {shape} is not a mask", shape=list(values.shape))
     if values.dtype.kind not in "biu" and (
         values.dtype.kind != "f" or not np.isfinite(values).all() or (values % 1).any()
     ):
-        raise BadRow("the mask holds values that are not whole ids; declare the column as an image or an array")
+        raise BadRow.of(
+            "mask-not-whole", "the mask holds values that are not whole ids; declare the column as an image or an array"
+        )
     if values.shape[2] == 1:
         return values
     if settings.mask_colours:
         return _ids_of_colours(values, settings.mask_colours)
     if (values != values[:, :, :1]).any():
-        remedy = "Give each colour's id with --mask-colors FILE or, if the mask is one-hot, save its argmax."
-        raise BadRow("the mask is in colour", remedy=remedy)
+        remedy = "Give each colour's id with {--mask-colors:FILE} or, if the mask is one-hot, save its argmax."
+        raise BadRow.of("mask-in-colour", "the mask is in colour", remedy)
     return values[:, :, :1]
 
 
 def _samples(image: ImageFile.ImageFile, by_colour: bool) -> Pixels:
-    if image.format in ("JPEG", "MPO"):
-        raise BadRow("the mask is a JPEG, which blurs ids into new ones; use the lossless original")
+    if image.format in _JPEG_FORMATS and not by_colour:
+        remedy = (
+            "Use the lossless original, or give {--mask-colors} a file of the colours, such as the lines 0,0,0 and "
+            "255,255,255: each pixel then takes the nearest."
+        )
+        raise BadRow.of("mask-is-jpeg", "the mask is a JPEG, which blurs ids into new ones", remedy)
     if image.mode[0] in "IF":
         return np.asarray(image)
     if image.mode in ("1", "L", "P") and not by_colour:
         step = grey_step(image) if image.mode == "L" else 1
         return np.asarray(np.asarray(image).astype(np.uint8) // step)
     if image.mode in ("LA", "RGBA") and not by_colour and image.getchannel("A").getextrema() != (255, 255):
-        raise BadRow("the mask has transparent pixels, whose id is unclear; save it as plain grey ids")
+        raise BadRow.of(
+            "mask-transparent", "the mask has transparent pixels, whose id is unclear; save it as plain grey ids"
+        )
     return np.asarray(image.convert("RGB"))
+
+
+def _nearest_colours(rgb: Pixels, table: tuple[tuple[int, int], ...]) -> Pixels:
+    nearest, least = np.zeros_like(rgb), np.full(rgb.shape[:2], np.iinfo(np.int32).max)
+    for code, _ in table:
+        colour = np.array(list(code.to_bytes(3, "big")), np.int32)
+        distance = np.square(rgb - colour).sum(axis=2)
+        nearest[distance < least] = colour
+        least = np.minimum(least, distance)
+    return nearest
 
 
 def _ids_of_colours(rgb: Pixels, table: tuple[tuple[int, int], ...]) -> Pixels:
@@ -106,8 +151,12 @@ def _ids_of_colours(rgb: Pixels, table: tuple[tuple[int, int], ...]) -> Pixels:
     indexes = np.minimum(np.searchsorted(known, colours), len(known) - 1)
     if (unknown := colours[known[indexes] != colours]).size:
         red, green, blue = int(unknown[0]).to_bytes(3, "big")
-        raise BadRow(
-            f"the mask holds the colour {red},{green},{blue}, which --mask-colors does not list",
-            remedy="Add that colour to --mask-colors.",
+        raise BadRow.of(
+            "mask-colour-unlisted",
+            "the mask holds the colour {red},{green},{blue}, which {--mask-colors} does not list",
+            "Add that colour to {--mask-colors}.",
+            red=red,
+            green=green,
+            blue=blue,
         )
     return np.asarray(ids[indexes][:, :, None])

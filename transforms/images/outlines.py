@@ -9,7 +9,7 @@ import numpy as np
 from ...common.errors import BadRow
 from ...records import png
 from . import resample
-from .boxes import Frame, as_stored_image_shows, content_of
+from .boxes import View, as_stored_image_shows, content_of
 from .decode import check_png, opened
 from .geometry import Geometry, Pixels, to_stored, to_upright
 
@@ -27,29 +27,36 @@ class Outline(msgspec.Struct, array_like=True):
     png: bytes = b""  # As a record holds it.
 
 
-def mask_files(outlines: Sequence[Outline], frame: Frame, geometry: Geometry) -> list[bytes]:
+def mask_files(outlines: Sequence[Outline], view: View, geometry: Geometry) -> list[bytes]:
     from pycocotools import mask as coco
 
-    width, height = frame.size
+    width, height = view.size
     columns, rows = resample.nearest_indexes(geometry.upright, geometry.box, geometry.scaled)
     margin_left, margin_top, _, _ = content_of(geometry)
     files = []
     for outline in outlines:
         if outline.polygons:
-            encoded = coco.merge(coco.frPyObjects(_polygons_in_pixels(outline, frame), height, width))
+            encoded = coco.merge(coco.frPyObjects(_polygons_in_pixels(outline, view), height, width))
         elif outline.png:
-            encoded = coco.encode(_pixels_of(outline.png, frame))
-        elif outline.size == frame.size:
+            encoded = coco.encode(_pixels_of(outline.png, view))
+        elif outline.size == view.size:
             encoded = coco.frPyObjects({"size": [height, width], "counts": outline.runs}, height, width)
         else:
-            raise BadRow(f"a mask is {outline.size[0]}x{outline.size[1]}, and its image is {width}x{height}")
+            raise BadRow.of(
+                "outline-size-differs",
+                "a mask is {width}x{height}, and its image is {other_width}x{other_height}",
+                width=outline.size[0],
+                height=outline.size[1],
+                other_width=width,
+                other_height=height,
+            )
         with warnings.catch_warnings(action="ignore"):  # It hands its arrays to NumPy in a deprecated way.
             drawn = coco.decode(encoded)
-        whole = to_upright(to_stored(drawn, frame.orientation), geometry.orientation)
+        whole = to_upright(to_stored(drawn, view.orientation), geometry.orientation)
         # Most of a mask is empty, so only the object's own extent is scaled.
         x, y, across, down = coco.toBbox(encoded)
         extent = (x / width, y / height, (x + across) / width, (y + down) / height)
-        left, top, right, bottom = map(round, as_stored_image_shows(extent, frame, geometry))
+        left, top, right, bottom = map(round, as_stored_image_shows(extent, view, geometry))
         first_column, last_column = np.searchsorted(columns, (left, right))
         first_row, last_row = np.searchsorted(rows, (top, bottom))
         region = whole[top:bottom, left:right]
@@ -59,20 +66,27 @@ def mask_files(outlines: Sequence[Outline], frame: Frame, geometry: Geometry) ->
     return files
 
 
-def _pixels_of(file: bytes, frame: Frame) -> Pixels:
+def _pixels_of(file: bytes, view: View) -> Pixels:
     check_png(file)
     with opened(file) as image:
         pixels = np.asarray(image.getchannel(0))
-    if pixels.shape[1::-1] != frame.size:
-        raise BadRow(f"a mask is {pixels.shape[1]}x{pixels.shape[0]}, and its image is {frame.size[0]}x{frame.size[1]}")
+    if pixels.shape[1::-1] != view.size:
+        raise BadRow.of(
+            "outline-size-differs",
+            "a mask is {width}x{height}, and its image is {other_width}x{other_height}",
+            width=pixels.shape[1],
+            height=pixels.shape[0],
+            other_width=view.size[0],
+            other_height=view.size[1],
+        )
     return np.asfortranarray(pixels > 0, np.uint8)
 
 
-def _polygons_in_pixels(outline: Outline, frame: Frame) -> list[list[float]]:
+def _polygons_in_pixels(outline: Outline, view: View) -> list[list[float]]:
     polygons = []
     for polygon in outline.polygons:
-        points = np.reshape(polygon, (-1, 2)) * (frame.size if outline.is_relative else 1.0)
-        if np.abs(points).max() > _FARTHEST_POINT * max(frame.size):
-            raise BadRow("a polygon has a point that is far outside the image")
+        points = np.reshape(polygon, (-1, 2)) * (view.size if outline.is_relative else 1.0)
+        if np.abs(points).max() > _FARTHEST_POINT * max(view.size):
+            raise BadRow.of("polygon-far-outside", "a polygon has a point that is far outside the image")
         polygons.append(points.ravel().tolist())
     return polygons

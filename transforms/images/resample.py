@@ -5,7 +5,7 @@ import threading
 import numpy as np
 from PIL import Image
 
-from .geometry import Box, Pixels, Size
+from .geometry import Pixels, Region, Size
 
 try:
     import cykooz_resizer as simd
@@ -17,7 +17,7 @@ else:
 _this_thread = threading.local()
 
 
-def smooth(pixels: Pixels, box: Box, size: Size) -> Pixels:
+def smooth(pixels: Pixels, box: Region, size: Size) -> Pixels:
     """Antialiased bicubic scaling."""
     left, top = max(box[0], 0), max(box[1], 0)
     if box[2:] == size and left % 1 == top % 1 == 0:
@@ -25,12 +25,12 @@ def smooth(pixels: Pixels, box: Box, size: Size) -> Pixels:
     return (_with_simd if simd else _with_pillow)(pixels, _within((left, top, *box[2:]), pixels), size)
 
 
-def _within(box: Box, pixels: Pixels) -> Box:
+def _within(box: Region, pixels: Pixels) -> Region:
     """Rounding must not push a box over the edge."""
     return box[0], box[1], min(box[2], pixels.shape[1] - box[0]), min(box[3], pixels.shape[0] - box[1])
 
 
-def _with_simd(pixels: Pixels, box: Box, size: Size) -> Pixels:
+def _with_simd(pixels: Pixels, box: Region, size: Size) -> Pixels:
     # The resizer copies what it is given, so it gets only the box and as much around it as the filter reaches.
     reach = 2 * max(box[2] / size[0], box[3] / size[1], 1) + 2
     left, top = max(int(box[0] - reach), 0), max(int(box[1] - reach), 0)
@@ -46,7 +46,7 @@ def _with_simd(pixels: Pixels, box: Box, size: Size) -> Pixels:
     return np.frombuffer(scaled.get_buffer(), pixels.dtype).reshape(size[1], size[0], channels)
 
 
-def _with_pillow(pixels: Pixels, box: Box, size: Size) -> Pixels:
+def _with_pillow(pixels: Pixels, box: Region, size: Size) -> Pixels:
     def scale(values: Pixels) -> Pixels:
         corners = (box[0], box[1], box[0] + box[2], box[1] + box[3])
         return np.asarray(Image.fromarray(values).resize(size, Image.Resampling.BICUBIC, corners))
@@ -56,7 +56,7 @@ def _with_pillow(pixels: Pixels, box: Box, size: Size) -> Pixels:
     return np.dstack([scale(pixels[:, :, channel]) for channel in range(pixels.shape[2])])
 
 
-def nearest_indexes(whole: Size, box: Box, size: Size) -> tuple[Pixels, Pixels]:
+def nearest_indexes(whole: Size, box: Region, size: Size) -> tuple[Pixels, Pixels]:
     """For each column and each row of the result, the one of the whole picture that it repeats."""
     columns, rows = (
         np.minimum(start + (np.arange(count) + 0.5) * length / count, last - 1).astype(np.intp)
@@ -65,7 +65,7 @@ def nearest_indexes(whole: Size, box: Box, size: Size) -> tuple[Pixels, Pixels]:
     return columns, rows
 
 
-def nearest(pixels: Pixels, box: Box, size: Size) -> Pixels:
+def nearest(pixels: Pixels, box: Region, size: Size) -> Pixels:
     """Scaling that makes no new values."""
     columns, rows = nearest_indexes((pixels.shape[1], pixels.shape[0]), box, size)
     return np.asarray(pixels[rows][:, columns])

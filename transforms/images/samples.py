@@ -11,7 +11,7 @@ from PIL.TiffImagePlugin import BITSPERSAMPLE, PLANAR_CONFIGURATION, SAMPLESPERP
 from ...common.errors import BadRow
 
 TIFF_MAGICS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-AS_ARRAYS = "Save such files as .npy arrays, and list those in a manifest or give their folder to --join."
+AS_ARRAYS = "Save such files as .npy arrays, and list those in a manifest or give their folder to {--join}."
 _PNM_LARGEST_VALUE = re.compile(rb"P[2356](?:(?:\s|#[^\r\n]*)+(\d+)){3}")
 
 
@@ -60,5 +60,11 @@ def unsupported_tiff(data: bytes) -> BadRow:
             tags.load(file)
             bands, bits = int(tags.get(SAMPLESPERPIXEL, 1)), int(max(tags[BITSPERSAMPLE]))
     except (KeyError, SyntaxError, ValueError, TypeError, OverflowError, struct.error):
-        return BadRow("the file's header is truncated or damaged")
-    return BadRow(f"the TIFF has {bands} bands of {bits} bits, which are not grey, RGB, RGBA or CMYK", remedy=AS_ARRAYS)
+        return BadRow.of("header-damaged", "the file's header is truncated or damaged")
+    return BadRow.of(
+        "tiff-bands",
+        "the TIFF has {bands} bands of {bits} bits, which are not grey, RGB, RGBA or CMYK",
+        AS_ARRAYS,
+        bands=bands,
+        bits=bits,
+    )
