@@ -19,7 +19,7 @@ _ENTRIES_AT_ONCE = 4096
 _WRITING = {"compression": "zstd", "use_dictionary": False, "write_statistics": False, "write_page_checksum": True}
 
 
-class FileEntry(msgspec.Struct):
+class FileEntry(msgspec.Struct, gc=False):
     """One of the files that a record was made from."""
 
     column: str
@@ -29,7 +29,7 @@ class FileEntry(msgspec.Struct):
     notes: list[str]  # The topics of the notes that it counted towards.
 
 
-class Entry(msgspec.Struct):
+class Entry(msgspec.Struct, gc=False):
     filename: str
     labels: list[str]  # Its classes, and a hash of each of its masks.
     content: str  # A hash of its first file or, if it has none, of its arrays.
@@ -43,6 +43,7 @@ class Entry(msgspec.Struct):
     orientation: int = 1
     exif_orientation: int = 1
     was_reshaped: bool = False
+    place: str = ""  # A hash of the path of its first file, if that is a whole file.
 
 
 class DamagedCatalogue(Exception):
@@ -52,7 +53,7 @@ class DamagedCatalogue(Exception):
 def _schema() -> Any:
     text, texts = pa.string(), pa.list_(pa.string())
     file = pa.struct(list(zip(FileEntry.__struct_fields__, [text, text, text, text, texts], strict=True)))
-    types = [text, texts, text, text, pa.list_(file), *[pa.int64()] * 4, pa.int8(), pa.int8(), pa.bool_()]
+    types = [text, texts, text, text, pa.list_(file), *[pa.int64()] * 4, pa.int8(), pa.int8(), pa.bool_(), text]
     return pa.schema(list(zip(Entry.__struct_fields__, types, strict=True)))
 
 

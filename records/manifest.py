@@ -2,8 +2,8 @@
 
 import json
 import re
-from dataclasses import asdict, dataclass
-from typing import Annotated, Any, Literal
+from dataclasses import asdict, dataclass, field
+from typing import Annotated, Any, Literal, Self
 
 import msgspec
 
@@ -19,13 +19,22 @@ FORMAT_VERSION = 2  # The newest. A dataset has the oldest that its columns allo
 MANIFEST = "manifest.json"
 REJECTED = "rejected.csv"
 DUPLICATES = "duplicates.csv"
+PASSED_OVER = "passed_over.csv"
+REMOVED = "removed.csv"
 CATALOGUE = "catalogue"
 DROPPED_BOXES = "dropped_boxes.csv"
+DROPPED_LABELS = "dropped_labels.csv"
+LEFT_OUT = (DROPPED_BOXES, DROPPED_LABELS)  # They list what records lack of their rows.
 LABEL_MAP = "label_map.pbtxt"
 BOX_FILES = (DROPPED_BOXES, LABEL_MAP)
 WORK_FOLDER = ".shardwright"  # It exists while a build is unfinished.
 ENDING_BYTES = 8
 SHARD_NAME = re.compile(r"[a-z0-9][a-z0-9_-]*-\d{5}-of-\d{5}\.tfrecord(\.gz)?")
+_OPTIONAL_KEYS = (
+    *("messages", "boxes", "has_catalogue", "duplicates", "update", "input_fingerprint"),
+    *("dropped_labels", "removed", "recipe"),
+)
+_WARNING = "warning: "
 _TFDS_NAME = re.compile(r"dataset_info\.json|features\.json|[\w. -]+\.labels\.txt")
 
 
@@ -45,7 +54,11 @@ def is_dataset_file(name: str) -> bool:
     """Whether a build could have written a file of this name. No other is ever deleted."""
     if beside := re.fullmatch(rf"index/(.*)\.idx|{CATALOGUE}/(.*)\.parquet", name):
         name = f"{beside[1] or beside[2]}.tfrecord"
-    return bool(name in (REJECTED, DUPLICATES, *BOX_FILES) or SHARD_NAME.fullmatch(name) or _TFDS_NAME.fullmatch(name))
+    return bool(
+        name in (REJECTED, DUPLICATES, PASSED_OVER, DROPPED_LABELS, REMOVED, *BOX_FILES)
+        or SHARD_NAME.fullmatch(name)
+        or _TFDS_NAME.fullmatch(name)
+    )
 
 
 @dataclass(frozen=True)
@@ -75,7 +88,8 @@ class Rows:
     written: Count
     rejected: Count
     missing: Count  # Those of the rejected whose file is absent.
-    dropped: Count = 0  # Those of the rejected that the user's own function, or --duplicates drop, left out.
+    dropped: Count = 0  # Those of the rejected that were left out on purpose.
+    kept: Count = 0  # Those of the read and written that --append took from the dataset itself.
 
 
 @dataclass(frozen=True)
@@ -118,6 +132,47 @@ class Changes:
 
 
 @dataclass(frozen=True)
+class PassedOver:
+    """The files under the inputs that were not read."""
+
+    files: Count = 0
+    fingerprint: str = ""  # Of the names of the images and annotations among them. It is empty if there are none.
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How the input was read. It lets --update notice an option that was forgotten."""
+
+    options: dict[str, list[str]] = field(default_factory=dict)  # With their values as the command line spells them.
+    class_map: dict[str, str] = field(default_factory=dict)
+    mask_colours: dict[str, int] = field(default_factory=dict)  # The id of each colour, which is written as rrggbb.
+
+
+@dataclass(frozen=True)
+class StoredNote:
+    """A note or a warning of the build."""
+
+    code: str
+    severity: str
+    text: str
+    python_text: str = ""  # It is empty unless the text names an option, which Python spells otherwise.
+
+    @property
+    def line(self) -> str:
+        return f"{self.severity}: {self.text}"
+
+    def plain(self, for_python: bool = False) -> str:
+        """The form of `notes`, in manifest.json and in `BuildResult`."""
+        text = (self.python_text or self.text) if for_python else self.text
+        return _WARNING + text if self.severity == "warning" else text
+
+    @classmethod
+    def from_plain(cls, note: str) -> Self:
+        """For a dataset that has only `notes`."""
+        return cls("other", "warning" if note.startswith(_WARNING) else "note", note.removeprefix(_WARNING))
+
+
+@dataclass(frozen=True)
 class Manifest:
     schema: tuple[Column, ...]
     splits: dict[str, Split]
@@ -126,7 +181,7 @@ class Manifest:
     options: dict[str, Any]
     libraries: dict[str, str]
     fingerprint: str  # of the input, options and libraries: equal when a build would change nothing
-    notes: tuple[str, ...]
+    messages: tuple[StoredNote, ...]
     tfds_files: tuple[str, ...]
     rows_fingerprint: str = ""  # Of the rows alone, without the paths and times of their files.
     boxes: Boxes | None = None
@@ -134,10 +189,18 @@ class Manifest:
     duplicates: Duplicates | None = None
     update: Changes | None = None
     input_fingerprint: str = ""  # After an update, the fingerprint that a build of the same input would have.
+    passed_over: PassedOver = PassedOver()
+    dropped_labels: Count = 0
+    removed: Count = 0  # The lines of removed.csv.
+    recipe: Recipe = Recipe()
 
     @property
     def format_version(self) -> int:
         return max(column.format_version for column in self.schema)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(note.plain() for note in self.messages)
 
     @property
     def shards(self) -> list[Shard]:
@@ -154,16 +217,24 @@ class Manifest:
             REJECTED,
             *(BOX_FILES if self.boxes else ()),
             *([DUPLICATES] if self.duplicates else []),
+            *([PASSED_OVER] if self.passed_over.files else []),
+            *([DROPPED_LABELS] if self.dropped_labels else []),
+            *([REMOVED] if self.removed else []),
         ]
 
     def to_bytes(self) -> bytes:
         content = {"format": FORMAT, "format_version": self.format_version, **asdict(self)}
         content["schema"] = [column.to_json() for column in self.schema]
-        for key in ("boxes", "has_catalogue", "duplicates", "update", "input_fingerprint"):
+        content["notes"] = self.notes
+        content["recipe"] = {name: part for name, part in content["recipe"].items() if part}
+        for key in _OPTIONAL_KEYS:
             if not content[key]:
                 del content[key]
-        if not self.rows.dropped:
-            del content["rows"]["dropped"]
+        if not self.passed_over.files:
+            del content["passed_over"]
+        for key in ("dropped", "kept"):
+            if not content["rows"][key]:
+                del content["rows"][key]
         for name, split in self.splits.items():
             content["splits"][name]["records"] = split.records
         return json.dumps(content, indent=1, sort_keys=True).encode() + b"\n"
@@ -214,6 +285,11 @@ class _ManifestFile(msgspec.Struct):
     duplicates: Duplicates | None = None
     update: Changes | None = None
     input_fingerprint: str = ""
+    messages: tuple[StoredNote, ...] = ()
+    passed_over: PassedOver = PassedOver()
+    dropped_labels: Count = 0
+    removed: Count = 0  # The lines of removed.csv.
+    recipe: Recipe = Recipe()
 
 
 def load(folder: str) -> Manifest | None:
@@ -235,7 +311,7 @@ def load_finished(folder: str) -> Manifest:
         raise ShardwrightError(f"the build of {printable(folder)} is unfinished. Run its command again.")
     raise ShardwrightError(
         f"{printable(folder)} has no manifest.json. Name the folder that `shardwright build` wrote; "
-        "for other TFRecords, `shardwright info` prints a parse function."
+        "for other TFRecords, `shardwright build` imports them, and `shardwright info` prints a parse function."
     )
 
 
@@ -300,8 +376,12 @@ def _checked_manifest(file: _ManifestFile) -> Manifest:
         has_catalogue=file.has_catalogue,
         duplicates=file.duplicates,
         update=file.update,
+        passed_over=file.passed_over,
+        dropped_labels=file.dropped_labels,
+        removed=file.removed,
+        recipe=file.recipe,
         input_fingerprint=file.input_fingerprint,
-        notes=file.notes,
+        messages=file.messages or tuple(map(StoredNote.from_plain, file.notes)),
         tfds_files=file.tfds_files,
     )
     _require(schema and manifest.splits, "it lists no columns or no splits")

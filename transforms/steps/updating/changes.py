@@ -2,38 +2,43 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from ...common.text import quoted, some_of
-from ...records.manifest import Manifest
-from ..core import labels
-from ..core.job import Job
-from ..core.libraries import library_versions
+from ....common.messages import Message
+from ....common.text import some_of
+from ....records.manifest import Manifest
+from ...core.class_map import ClassMap
+from ...core.job import Job
+from ...core.libraries import library_versions
+from ..surveying import labels
 
 
-def what_changed(job: Job, old: Manifest, rows: int, rows_fingerprint: str) -> str:
+def what_changed(job: Job, old: Manifest, rows: int, rows_fingerprint: str) -> Message:
     """For a dataset whose fingerprint differs. Changed options have been named before the build began."""
     libraries = library_versions()
     if changed := sorted(
         name for name in {*old.libraries, *libraries} if old.libraries.get(name) != libraries.get(name)
     ):
-        versions = (
+        versions = "; ".join(
             f"{name} {old.libraries.get(name, 'absent')}, now {libraries.get(name, 'absent')}" for name in changed
         )
-        return f"it was built with other libraries ({'; '.join(versions)})"
+        return Message.error("libraries-differ", "it was built with other libraries ({versions})", versions=versions)
     if rows != old.rows.read:
-        return f"it was built from {old.rows.read:,} rows, and the input now has {rows:,}"
+        text = "it was built from {old:,} rows, and the input now has {new:,}"
+        return Message.error("row-count-differs", text, old=old.rows.read, new=rows)
     if [(column.name, column.kind) for column in old.schema] != [(column.name, column.kind) for column in job.columns]:
-        return f"its columns were {some_of(f'{column.name} ({column.kind})' for column in old.schema)}"
+        columns = some_of(f"{column.name} ({column.kind})" for column in old.schema)
+        return Message.error("columns-differ", "its columns were {columns}", columns=columns)
     if not old.rows_fingerprint:
-        return "it was built by an earlier release, or from other files"
+        return Message.error("release-differs", "it was built by an earlier release, or from other files")
     if old.rows_fingerprint != rows_fingerprint:
-        return "some rows, or the sizes of their files, have changed"
-    return (
+        return Message.error("rows-differ", "some rows, or the sizes of their files, have changed")
+    return Message.error(
+        "files-differ",
         "its rows are the same, but their files have other paths or times, as after a copy, "
-        "or --labels, --mask-colors or --column has changed"
+        "or {--labels}, {--mask-colors} or {--column} has changed",
     )
 
 
-def class_id_warnings(old: Manifest, classes: Mapping[str, Sequence[str]]) -> Iterator[str]:
+def class_id_warnings(old: Manifest, classes: Mapping[str, Sequence[str]]) -> Iterator[Message]:
     for column in old.schema:
         new_ids = {name: class_id for class_id, name in enumerate(classes.get(column.name, ()))}
         moved = [
@@ -42,13 +47,18 @@ def class_id_warnings(old: Manifest, classes: Mapping[str, Sequence[str]]) -> It
             if new_ids.get(name, old_id) != old_id
         ]
         if moved:
-            yield (
-                f"the ids of {quoted(column.name)} differ from the old dataset's ({some_of(moved, 4)}), so a model "
-                "that was trained on that would be wrong. --update keeps them"
+            yield Message.warning(
+                "class-ids-moved",
+                "the ids of {column!r} differ from the old dataset's ({moved}), so a model that was trained on that "
+                "would be wrong. {--update} keeps them",
+                column=column.name,
+                moved=some_of(moved, 4),
             )
 
 
-def with_old_ids(job: Job, old: Manifest, classes: Mapping[str, list[str]], notes: list[str]) -> dict[str, list[str]]:
+def with_old_ids(
+    job: Job, old: Manifest, classes: Mapping[str, list[str]], notes: list[Message]
+) -> dict[str, list[str]]:
     """The label maps of an update."""
     kept = {}
     for column in filter(lambda column: column.has_classes, job.columns):
@@ -59,7 +69,28 @@ def with_old_ids(job: Job, old: Manifest, classes: Mapping[str, list[str]], note
         old_classes = same[0].classes if same else ()
         kept[column.name] = labels.merged(old_classes, classes[column.name])
         if added := kept[column.name][len(old_classes) :]:
-            notes.append(f"new classes of {quoted(column.name)}, from id {len(old_classes):,}: {some_of(added)}")
-        if column.classes and kept[column.name][: len(column.classes)] != list(column.classes):
-            notes.append(f"the classes of {quoted(column.name)} keep their old ids, though they are listed otherwise")
+            notes.append(
+                Message.note(
+                    "new-classes",
+                    "new classes of {column!r}, from id {count:,}: {added}",
+                    column=column.name,
+                    count=len(old_classes),
+                    added=some_of(added),
+                )
+            )
+        class_map = job.class_maps.get(column.name, ClassMap())
+        changed = [name for name in old_classes if class_map.new_name(name) != name]
+        if job.options.append and (changed := [name for name in changed if name not in old.recipe.class_map]):
+            text = "the records that {--append} keeps still have the classes {changed}"
+            remedy = "to change them too, build the dataset into another folder with the same options"
+            notes.append(Message.warning("kept-classes-unmapped", text, remedy, changed=some_of(changed)))
+        is_listed = column.classes or job.options.keep_classes
+        if is_listed and kept[column.name][: len(classes[column.name])] != classes[column.name]:
+            notes.append(
+                Message.note(
+                    "old-ids-kept",
+                    "the classes of {column!r} keep their old ids, though they are listed otherwise",
+                    column=column.name,
+                )
+            )
     return kept

@@ -6,14 +6,15 @@ from collections.abc import Sequence
 
 import xxhash
 
-from ...records.catalogue import Entry, FileEntry
-from ...records.manifest import Changes
-from ..core import names
-from ..core.cells import Cell, FileRef, InlineArray, ObjectsCell
-from ..core.encoder import RecordDraft
-from ..core.job import Job
-from ..core.rows import Row, digest_of
-from .record import record_settings, row_for_function
+from ....records import splits
+from ....records.catalogue import Entry, FileEntry
+from ....records.manifest import Changes
+from ...core import names
+from ...core.cells import Cell, FileRef, InlineArray, ObjectsCell
+from ...core.encoder import RecordDraft
+from ...core.job import Job
+from ...core.rows import Row, digest_of
+from ..encoding.one_record import record_settings, row_for_function
 
 OTHER_SPLIT = "other_split"  # It is counted beside the changes, for a warning.
 
@@ -31,6 +32,13 @@ def stamp_of(ref: FileRef) -> str:
     """It is the same for rows that name one file, and it changes when that file does."""
     where = ref.name if ref.spilled else f"{os.path.normpath(ref.path)} {ref.offset} {ref.length}"
     return _text_hash(f"{where} {ref.version}")
+
+
+def place_of(row: Row) -> str:
+    """It is the same for rows whose first file has one path, whatever that holds."""
+    refs = row.files
+    is_whole_file = refs and not (refs[0].spilled or refs[0].offset or refs[0].dtype)
+    return _text_hash(os.path.normpath(refs[0].path)) if is_whole_file else ""
 
 
 def name_of(row: Row) -> str:
@@ -85,7 +93,8 @@ class Describer:
             elif cell is not None:
                 values.append(repr(_meaning(cell)))
                 labels += [str(cell)] if self._are_labels[index] else encoder.class_names(cell)
-        return Entry(name_of(row), sorted(labels), identity_of(row, contents), _text_hash(" ".join(values)), files)
+        identity, cells = identity_of(row, contents), _text_hash(" ".join(values))
+        return Entry(name_of(row), sorted(labels), identity, cells, files, place=place_of(row))
 
     def reusable_columns(self, row: Row) -> set[str]:
         """The columns whose features the row's old record has already."""
@@ -116,15 +125,18 @@ def crc_of(frame: bytes) -> int:
 
 
 def changes_of(row: Row, entry: Entry) -> list[str]:
-    """How a row differs from the old dataset, as fields of the manifest's `Changes`."""
+    """How a row differs from the old dataset, as fields of the manifest's `Changes`, and `OTHER_SPLIT`."""
+    old_split = splits.meaning(row.match.old_split) if row.match else ""
+    changes = [] if old_split in ("", splits.meaning(row.split)) else [OTHER_SPLIT]
     if not (row.match and row.match.old and row.match.is_old):
-        return ["added"]
+        return [*changes, "added"]
     old = row.match.old.entry
     if old.cells:
         is_relabelled = old.cells != entry.cells
     else:  # A dataset without a catalogue tells only its classes.
         is_relabelled = set(old.labels) != set(entry.labels) - set(map(_label_of, entry.files))
-    changes = ["relabelled"] if is_relabelled else []
+    if is_relabelled:
+        changes.append("relabelled")
     if old.filename and old.filename != entry.filename:
         changes.append("renamed")
     return changes

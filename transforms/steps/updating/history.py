@@ -4,32 +4,32 @@ Its manifest and catalogue are copied into the work folder before anything is re
 outlive a kill or a full disk, and the next run finds them there.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from ...common import compression, storage
-from ...common.compression import DamagedStream
-from ...common.errors import BadRow, ShardwrightError
-from ...common.text import printable
-from ...reader import shards
-from ...reader.freshness import Freshness
-from ...reader.rows import decode_row, features_of
-from ...records import catalogue, example, manifest
-from ...records.catalogue import Entry
-from ...records.columns import Column
-from ...records.manifest import MANIFEST, Manifest, Shard, catalogue_name, load_finished
-from ...records.schema import main_input
-from ..core import files
-from ..core.cells import FileRef
-from ..core.encoder import RecordDraft
-from ..core.job import Job
-from ..core.rows import OldRecord, Row
-from .elements import MatchTask
-from .entries import content_hash
-from .ownership import existing_dataset
-from .record import row_for_function
+from ....common import compression, storage
+from ....common.compression import DamagedStream
+from ....common.errors import BadRow, ShardwrightError
+from ....common.text import printable
+from ....reader import shards
+from ....reader.freshness import Freshness
+from ....reader.rows import decode_row, features_of
+from ....records import catalogue, example, framing, manifest, removed
+from ....records.catalogue import Entry
+from ....records.columns import Column
+from ....records.manifest import MANIFEST, REMOVED, Manifest, Shard, catalogue_name, load_finished
+from ....records.schema import main_input
+from ...core import files
+from ...core.cells import FileRef
+from ...core.encoder import RecordDraft
+from ...core.job import Job
+from ...core.rows import OldRecord, Row
+from ..elements import MatchTask
+from ..encoding.one_record import row_for_function
+from ..ownership import existing_dataset
+from .entries import content_hash, crc_of
 
 
 class OldDataset(NamedTuple):
@@ -52,47 +52,59 @@ def find_old_dataset(job: Job) -> OldDataset | None:
 def saved_records(job: Job, task: MatchTask) -> Iterator[OldRecord]:
     """An old shard's records, by way of the copy of its catalogue in the work folder."""
     shard = task.old_shard
-    assert shard is not None
-    copy = job.work.history_path(task.old_fingerprint, catalogue_name(shard.path))
-    path = storage.join(job.output, shard.path)
     is_still_there = storage.stat(storage.join(job.output, MANIFEST)) is not None
-    if is_still_there:
+    if shard is None:
+        yield from _gone_records(job, task, is_still_there)
+        return
+    copy = job.work.history_path(task.old_fingerprint, catalogue_name(shard.path))
+    entries = catalogue.read(copy)
+    if is_still_there and task.plan.by_pixels:
         with storage.create(copy, durable=True) as file:
-            catalogue.write(file, (catalogue.to_lines([each]) for each in entries_of(job, shard, task.plan.by_pixels)))
+            catalogue.write(file, (catalogue.to_lines([each]) for each in _entries_from_records(job, shard)))
+    elif is_still_there:
+        storage.keep_copy(storage.join(job.output, catalogue_name(shard.path)), copy)
+        entries = _checked_entries(job, shard)
     elif storage.stat(copy) is None:
         raise job.work.vanished()
-    if shard.path.endswith(".gz") and not task.plan.by_pixels:
-        # A gzip stream cannot be read from the middle.
-        plain_path = job.work.history_path(task.old_fingerprint, shard.path.removesuffix(".gz"))
-        if is_still_there:
-            with storage.create(plain_path) as file, suppress(DamagedStream, FileNotFoundError):
-                file.writelines(compression.inflate(storage.blocks(path), "gzip"))
-        path = plain_path
-    yield from _located(catalogue.read(copy), task.old_split, path)
-
-
-def all_records(job: Job, old: OldDataset) -> Iterator[OldRecord]:
-    """For a dry run, which writes nothing."""
-    for split, content in old.manifest.splits.items():
-        for shard in content.shards:
-            if storage.stat(storage.join(job.output, MANIFEST)):
-                entries = entries_of(job, shard, old.by_pixels)
-            else:
-                entries = catalogue.read(job.work.history_path(old.manifest.fingerprint, catalogue_name(shard.path)))
-            yield from _located(entries, split, storage.join(job.output, shard.path))
-
-
-def _located(entries: Iterable[Entry], split: str, path: str) -> Iterator[OldRecord]:
-    offset = 0
-    for entry in entries:
-        yield OldRecord(entry, split, path, offset)
+    path, offset = _readable_shard(job, task, shard, is_still_there), 0
+    for number, entry in enumerate(entries, task.first_record):
+        yield OldRecord(entry, task.old_split, path, offset, number)
         offset += entry.length
 
 
-def entries_of(job: Job, shard: Shard, by_pixels: bool) -> Iterator[Entry]:
-    if by_pixels:
-        yield from _entries_from_records(job, shard)
-        return
+def _readable_shard(job: Job, task: MatchTask, shard: Shard, is_still_there: bool) -> str:
+    """A gzip stream cannot be read from the middle, and what --append keeps must outlive its shard."""
+    path, is_compressed = storage.join(job.output, shard.path), shard.path.endswith(".gz")
+    if job.options.dry_run or not (job.options.append or (is_compressed and not task.plan.by_pixels)):
+        return path
+    copy = job.work.history_path(task.old_fingerprint, shard.path.removesuffix(".gz"))
+    if is_still_there:
+        with suppress(DamagedStream, FileNotFoundError):  # Whoever needs a record of it finds out.
+            if is_compressed:
+                with storage.create(copy, durable=job.options.append) as file:
+                    file.writelines(compression.inflate(storage.blocks(path), "gzip"))
+            else:
+                storage.keep_copy(path, copy)
+    elif job.options.append and storage.stat(copy) is None:
+        raise ShardwrightError.of(
+            "append-after-cut-short",
+            "an update of {output} without {--append} was cut short, so its old records are no longer all there.",
+            "Finish that update first, by running its command again.",
+            output=storage.near(job.output),
+        )
+    return copy
+
+
+def _gone_records(job: Job, task: MatchTask, is_still_there: bool) -> Iterator[OldRecord]:
+    """A user who deletes removed.csv only makes the dataset forget."""
+    path, copy = storage.join(job.output, REMOVED), job.work.history_path(task.old_fingerprint, REMOVED)
+    if is_still_there and storage.stat(path):
+        storage.write(copy, partial(storage.blocks, path))
+    for number, line in enumerate(removed.read(copy) if storage.stat(copy) else (), task.first_record):
+        yield OldRecord(Entry(line.file, [], line.content, "", []), line.split, "", 0, number)
+
+
+def _checked_entries(job: Job, shard: Shard) -> Iterator[Entry]:
     path, length = storage.join(job.output, catalogue_name(shard.path)), 0
     with suppress(catalogue.DamagedCatalogue):
         for entry in catalogue.read(path):
@@ -116,7 +128,8 @@ def _entries_from_records(job: Job, shard: Shard) -> Iterator[Entry]:
             for class_id in column.class_ids(column.stored_values(features))
         ]
         filename = main.stored_values(features).get("filename", b"").decode(errors="replace")
-        yield Entry(filename, sorted(labels), _pixel_hash(main, payload), cells="", files=[])
+        frame = framing.frame(payload)
+        yield Entry(filename, sorted(labels), _pixel_hash(main, payload), "", [], len(frame), crc_of(frame))
 
 
 def _pixel_hash(column: Column, payload: bytes) -> str:

@@ -1,54 +1,104 @@
 """Recognising rows by their content, for --update and --duplicates drop. These functions touch no work folder."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
-from ...records.catalogue import Entry
-from ..core import names
-from ..core.cells import FileRef
-from ..core.job import Job
-from ..core.rows import Match, OldRecord, Row
-from .duplicates import drop_copies
-from .entries import Describer, content_hash, identity_of, stamp_of
+from ....records.catalogue import Entry
+from ....records.removed import BY_PIXELS
+from ...core import names
+from ...core.cells import FileRef
+from ...core.job import Job
+from ...core.rows import OldRecord, Row, RowContent
+from .best_copy import drop_copies, drop_copy
+from .entries import Describer, content_hash, identity_of, name_of, place_of, stamp_of
 from .history import pixel_identity
 
 
-def identify(
-    job: Job, row: Row, namesakes: Sequence[OldRecord], by_pixels: bool, read: Callable[[FileRef], bytes]
-) -> Match:
-    """`namesakes` are the old records with the row's file name. A file that one of them was made from is not read."""
-    known = {file.stamp: file.content for old in namesakes for file in old.entry.files}
-    contents = [known.get(stamp_of(ref)) or content_hash(read(ref)) for ref in row.files]
+class OldNames:
+    """What the old records tell of a row, before its content is known."""
+
+    def __init__(self, old_records: Iterable[OldRecord]) -> None:
+        self.content_by_stamp: dict[str, str] = {}
+        self.by_place: dict[str, list[OldRecord]] = defaultdict(list)
+        self.gone: dict[str, list[OldRecord]] = defaultdict(list)  # By name.
+        self._splits: dict[tuple[str, bool], set[str]] = defaultdict(set)
+        for old in old_records:
+            self.content_by_stamp.update((file.stamp, file.content) for file in old.entry.files)
+            self._splits[old.entry.filename, old.is_gone].add(old.split)
+            if old.is_gone:
+                self.gone[old.entry.filename].append(old)
+            if old.entry.place:
+                self.by_place[old.entry.place].append(old)
+
+    def split_of(self, name: str) -> str:
+        found = self._splits.get((name, False)) or self._splits.get((name, True), set())
+        return next(iter(found)) if len(found) == 1 else ""
+
+
+def identify(job: Job, row: Row, old: OldNames, by_pixels: bool, read: Callable[[FileRef], bytes]) -> RowContent:
+    """A file that an old record of the same name was made from is not read."""
+    contents = [old.content_by_stamp.get(stamp_of(ref)) or content_hash(read(ref)) for ref in row.files]
     identity = pixel_identity(job, row, read) if by_pixels else None
     # An image that was edited, or saved again, still belongs where it was.
-    old_splits = {old.split for old in namesakes}
-    old_split = old_splits.pop() if len(old_splits) == 1 and row.divided else ""
-    return Match(contents, identity or identity_of(row, contents), old_split)
+    old_split = old.split_of(name_of(row)) if row.divided else ""
+    # `reshard` leaves no catalogue, so an image may have left under one kind of hash and return under the other.
+    for gone in old.gone.pop(name_of(row), ()):
+        if gone.entry.content.startswith(BY_PIXELS):
+            gone.is_named = gone.entry.content == f"{BY_PIXELS}{identity or pixel_identity(job, row, read)}"
+        else:
+            gone.is_named = gone.entry.content == identity_of(row, contents)
+    return RowContent(contents, identity or identity_of(row, contents), old_split)
+
+
+def mark_replaced(rows: Iterable[Row], old: OldNames) -> None:
+    for row in rows:
+        for record in old.by_place.pop(place_of(row), ()):
+            record.is_replaced = bool(row.match and row.match.identity != record.entry.content)
 
 
 def match_rows(job: Job, rows: Sequence[Row], old_records: Iterable[OldRecord]) -> None:
-    """Changes the rows in place. They are in the order of the input, with all others of the same identity."""
+    """Changes both in place. The rows are in the order of the input, with all others of the same identity."""
     rows_by_identity: dict[str, list[Row]] = {}
     for row in rows:
         if row.match:
             rows_by_identity.setdefault(row.match.identity, []).append(row)
     old_by_identity: dict[str, list[OldRecord]] = {}
-    for old in sorted(old_records, key=lambda old: (old.path, old.offset, old.entry.filename)):
+    for old in sorted(old_records, key=lambda old: old.number):
         old_by_identity.setdefault(old.entry.content, []).append(old)
     describer = Describer(job)
     for identity, same_rows in rows_by_identity.items():
-        if identity in old_by_identity:
-            _pair(describer, same_rows, old_by_identity[identity])
+        same_old = old_by_identity.get(identity, [])
+        present = [old for old in same_old if not old.is_gone]
+        if present:
+            _pair(describer, same_rows, present, job.options.append)
         for row in same_rows:
+            assert row.match is not None
+            if same_old and not present:
+                row.match.old_split = same_old[0].split
             if keeps_old_split(job, row):
-                assert row.match is not None
                 row.split = row.match.old_split
-        if job.options.duplicates == "drop" and len(same_rows) > 1:
-            by_content: dict[str, list[Row]] = {}
-            for row in same_rows:
-                if row.match and row.match.contents:
-                    by_content.setdefault(row.match.contents[0], []).append(row)
-            for copies in by_content.values():
-                drop_copies(copies)
+        if job.options.duplicates == "drop":
+            _drop_copies(job, same_rows, present)
+        for row in same_rows:
+            if row.match and row.match.old and row.match.is_old and not row.problem:
+                row.match.old.is_named = True
+        for old in same_old:
+            old.is_named |= old.is_gone
+
+
+def _drop_copies(job: Job, rows: Sequence[Row], old_records: Sequence[OldRecord]) -> None:
+    by_content: dict[str, list[Row]] = {}
+    staying = next((old for old in old_records if job.options.append and not old.is_replaced), None)
+    for row in rows:
+        if not (row.match and row.match.contents):
+            continue
+        if staying and name_of(row) != (row.match.old or staying).entry.filename:
+            drop_copy(row, staying.entry.filename, staying.split)
+        elif not staying:
+            by_content.setdefault(row.match.contents[0], []).append(row)
+    for copies in by_content.values():
+        if len(copies) > 1:
+            drop_copies(job, copies)
 
 
 def keeps_old_split(job: Job, row: Row) -> bool:
@@ -56,22 +106,32 @@ def keeps_old_split(job: Job, row: Row) -> bool:
     return bool(row.divided and row.match and any(name == row.match.old_split for name, _ in job.options.split))
 
 
-def _pair(describer: Describer, rows: Sequence[Row], old_records: Sequence[OldRecord]) -> None:
-    """Gives each old record to at most one of the rows with its image. Those that agree best are paired first."""
-    if len(rows) == len(old_records) == 1 and (only := rows[0].match):
+_Agreement = Callable[[Entry, str], object]
+_SAME_ROW: list[_Agreement] = [
+    lambda entry, split: (entry.filename, entry.cells, split),
+    lambda entry, split: (entry.filename, entry.cells),
+]
+_SAME_NAME: list[_Agreement] = [lambda entry, split: (entry.filename, split), lambda entry, split: entry.filename]
+_SAME_IMAGE: list[_Agreement] = [
+    lambda entry, split: names.base_name(entry.filename),
+    lambda entry, split: entry.cells,
+    lambda entry, split: None,
+]
+
+
+def _pair(describer: Describer, rows: Sequence[Row], old_records: Sequence[OldRecord], appends: bool) -> None:
+    """Gives each old record to at most one of the rows with its image. Those that agree best are paired first.
+
+    With --append, a row takes the place only of a record of its own name, and only if there is no doubt which.
+    """
+    if len(rows) == len(old_records) == 1 and (only := rows[0].match) and not appends:
         only.old, only.is_old, only.old_split = old_records[0], True, old_records[0].split
         return
     waiting = [(row.match, row.split, describer.entry(row, row.match.contents)) for row in rows if row.match]
     free = list(old_records)
-    agreements: list[Callable[[Entry, str], object]] = [
-        lambda entry, split: (entry.filename, entry.cells, split),
-        lambda entry, split: (entry.filename, entry.cells),
-        lambda entry, split: (entry.filename, split),
-        lambda entry, split: entry.filename,
-        lambda entry, split: names.base_name(entry.filename),
-        lambda entry, split: entry.cells,
-        lambda entry, split: None,
-    ]
+    agreements = _SAME_ROW + _SAME_NAME + _SAME_IMAGE
+    if appends:
+        agreements = _SAME_ROW + (_SAME_NAME if _has_distinct_names(rows, old_records) else [])
     for key_of in agreements:
         if not waiting:
             return
@@ -85,6 +145,12 @@ def _pair(describer: Describer, rows: Sequence[Row], old_records: Sequence[OldRe
         waiting = [(match, split, entry) for match, split, entry in waiting if not match.is_old]
         free = [old for candidates in by_key.values() for old in candidates]
     # A new copy of an old image joins it, so that it does not leak into another split.
+    by_name = {old.entry.filename: old for old in reversed(old_records)}
     for match, _, entry in waiting:
-        match.old = next((old for old in old_records if old.entry.filename == entry.filename), old_records[0])
+        match.old = by_name.get(entry.filename, old_records[0])
         match.old_split = match.old.split
+
+
+def _has_distinct_names(rows: Sequence[Row], old_records: Sequence[OldRecord]) -> bool:
+    old_names = {old.entry.filename for old in old_records}
+    return len(old_names) == len(old_records) and len(set(map(name_of, rows))) == len(rows)

@@ -12,18 +12,21 @@ from typing import Self
 
 import msgspec
 
-from ...common.errors import ShardwrightError
-from ..core.job import Job
-from ..core.rows import Match, OldRecord, Row, pack, unpack
-from ..core.work_items import History
-from . import progress
-from .check import cost_by_split
-from .elements import BatchSummary, MatchPlan, MatchShare, MatchTask
+from ....common.errors import ShardwrightError
+from ....records.catalogue import Entry
+from ...core.job import Job
+from ...core.rows import OldRecord, Row, RowContent, pack, unpack
+from ...core.work_items import History
+from .. import progress
+from ..elements import BatchSummary, Leftovers, MatchPlan, MatchShare, MatchTask
+from ..encoding.loading import load_ahead, read_file
+from ..reading.check import cost_by_split
+from ..reading.packing import BATCH_ROWS
+from ..surveying.survey import check_all_arrived
 from .entries import name_of
 from .history import find_old_dataset, saved_records
-from .loading import load_ahead, read_file
-from .matching import identify, match_rows
-from .survey import check_all_arrived
+from .leftovers import settle_leftovers
+from .pairing import OldNames, identify, mark_replaced, match_rows
 from .up_to_date import input_fingerprint, is_up_to_date
 
 _ROWS_IN_A_BUCKET = 20_000
@@ -46,7 +49,7 @@ def start_matching(job: Job, summaries: Iterable[BatchSummary]) -> Iterator[Matc
     """Gives nothing if the output is up to date."""
     batches = sorted(summaries, key=lambda batch: batch.id)
     check_all_arrived(batches)
-    if is_up_to_date(job, input_fingerprint(job, batches)):
+    if is_up_to_date(job, input_fingerprint(job, batches), batches[0].passed_over):
         job.work.remove()
         return
     old = find_old_dataset(job)
@@ -56,14 +59,18 @@ def start_matching(job: Job, summaries: Iterable[BatchSummary]) -> Iterator[Matc
         min(sum(batch.cost.total() for batch in batches) // _BYTES_IN_A_BUCKET, rows),
         min(rows // _FEWEST_ROWS_IN_A_BUCKET, _FEWEST_BUCKETS),
     )
-    plan = MatchPlan(buckets, by_pixels=bool(old and old.by_pixels))
+    plan = MatchPlan(buckets, by_pixels=bool(old and old.by_pixels), batches=len(batches))
     for number, batch in enumerate(batches):
         yield MatchTask(plan, number, batch)
     if old:
         job.work.save_history(History(old.manifest.to_bytes(), old.by_pixels))
         shards = [(name, shard) for name, split in old.manifest.splits.items() for shard in split.shards]
+        first_record = 0
         for number, (split, shard) in enumerate(shards, len(batches)):
-            yield MatchTask(plan, number, None, old.manifest.fingerprint, split, shard)
+            yield MatchTask(plan, number, None, old.manifest.fingerprint, split, shard, first_record)
+            first_record += shard.records
+        if old.manifest.removed:
+            yield MatchTask(plan, len(batches) + len(shards), None, old.manifest.fingerprint, first_record=first_record)
 
 
 def deal_by_name(job: Job, task: MatchTask) -> Iterator[MatchShare]:
@@ -82,16 +89,16 @@ def deal_by_name(job: Job, task: MatchTask) -> Iterator[MatchShare]:
 
 def deal_by_content(job: Job, shares: Iterable[MatchShare]) -> Iterator[MatchShare]:
     bucket = _Bucket.of(shares)
-    namesakes: dict[str, list[OldRecord]] = {}
-    for old in bucket.old_records:
-        namesakes.setdefault(old.entry.filename, []).append(old)
+    old_names = OldNames(bucket.old_records)
 
-    def match_of(row: Row) -> Match:
-        return identify(job, row, namesakes.get(name_of(row), []), bucket.plan.by_pixels, read_file)
+    def match_of(row: Row) -> RowContent:
+        return identify(job, row, old_names, bucket.plan.by_pixels, read_file)
 
     good_rows = [placed.row for placed in bucket.rows if not placed.row.problem]
     for row, match in zip(good_rows, load_ahead(good_rows, match_of), strict=True):
         row.match = match
+    if job.options.append:
+        mark_replaced(good_rows, old_names)
     progress.count(rows_compared=len(bucket.rows))
     yield from bucket.deal(lambda row: row.match.identity if row.match else row.key, lambda old: old.entry.content)
 
@@ -103,11 +110,25 @@ def deal_to_batches(job: Job, shares: Iterable[MatchShare]) -> Iterator[MatchSha
         yield MatchShare(bucket.plan, number, pack(list(rows)), pack([]), {})
     for number, batch in bucket.batches.items():
         yield MatchShare(bucket.plan, number, pack([]), pack([]), {number: batch})
+    # Old records go back to their order too, in runs that are numbered after the batches.
+    runs: dict[int, list[OldRecord]] = defaultdict(list)
+    for old in bucket.old_records:
+        runs[bucket.plan.batches + old.number // BATCH_ROWS].append(_without_entry(old) if old.is_named else old)
+    for number, records in runs.items():
+        yield MatchShare(bucket.plan, number, pack([]), pack(records), {})
 
 
-def restore_batch(job: Job, shares: Iterable[MatchShare]) -> Iterator[BatchSummary]:
+def _without_entry(old: OldRecord) -> OldRecord:
+    """It is only to be counted."""
+    return msgspec.structs.replace(old, entry=Entry("", [], "", "", []))
+
+
+def restore_batch(job: Job, shares: Iterable[MatchShare]) -> Iterator[BatchSummary | Leftovers]:
     """The batch keeps its fingerprints, which are those of the input alone."""
     bucket = _Bucket.of(shares)
+    if bucket.old_records:
+        yield settle_leftovers(job, sorted(bucket.old_records, key=lambda old: old.number))
+        return
     rows = [placed.row for placed in bucket.rows]
     if [batch.rows.total() for batch in bucket.batches.values()] != [len(rows)]:
         raise ShardwrightError("the runner lost or repeated work while comparing rows. Run the command again.")

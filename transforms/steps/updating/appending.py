@@ -1,0 +1,53 @@
+"""The records that --append keeps. Each passes through the graph as a row, and is copied without being decoded."""
+
+from collections.abc import Sequence
+
+from ....common import storage
+from ....common.errors import ShardwrightError
+from ....records.example import Feature
+from ...core.cells import Cell, FileRef
+from ...core.encoder import Encoder, RecordDraft
+from ...core.job import Job
+from ...core.rows import OldRecord, Row, RowContent
+from ..encoding.loading import load_ahead, old_features, read_frame
+
+
+def kept_row(job: Job, old: OldRecord) -> Row:
+    entry = old.entry
+    cells: list[Cell] = [FileRef(entry.filename, old.path, old.offset, entry.length, version=str(entry.crc))]
+    cells += [None] * (len(job.encoders) - 1)
+    match = RowContent([], entry.content, old.split, old, is_old=True, is_kept=True)
+    return Row(0, None, cells, split=old.split, key=f"{entry.filename} {entry.crc}", match=match)
+
+
+def largest_source_id(job: Job, rows: Sequence[Row]) -> int:
+    """New images get higher ids, because Model Garden's evaluation needs them all to differ."""
+    column = next((column for column in job.columns if column.has_objects), None)
+    if column is None or job.options.dry_run:
+        return 0
+    frames = zip(rows, load_ahead(rows, read_frame), strict=True)
+    ids = (column.stored_values(_features(job, row, frame))["source_id"] for row, frame in frames)
+    return max(map(int, ids), default=0)
+
+
+def kept_record(job: Job, encoders: Sequence[Encoder], row: Row, frame: bytes) -> RecordDraft:
+    """What encoding would have said of the record."""
+    features, record = _features(job, row, frame), RecordDraft(whole_frame=frame)
+    for column in (encoder.column for encoder in encoders if encoder.column.has_classes):
+        ids = record.class_ids[column.name] = column.class_ids(column.stored_values(features))
+        if column.has_objects:
+            record.box_counts = {"kept": len(ids), "written": len(ids), "empty_records": int(not ids)}
+    return record
+
+
+def _features(job: Job, row: Row, frame: bytes) -> dict[str, Feature]:
+    features = old_features(row, frame)
+    if features is None:
+        raise ShardwrightError.of(
+            "kept-record-damaged",
+            "the record of {name} in {output} is damaged or missing, so {--append} cannot keep it.",
+            "Restore the dataset from a copy, or give {--update} the whole input without {--append}.",
+            name=row.files[0].name,
+            output=storage.near(job.output),
+        )
+    return features

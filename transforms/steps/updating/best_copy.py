@@ -1,0 +1,72 @@
+"""--duplicates drop: which of the rows with one content stay."""
+
+from collections.abc import Sequence
+
+from ....common.messages import Message
+from ....records import splits
+from ...core.cells import Labels, ObjectsCell
+from ...core.job import Job
+from ...core.rows import Problem, Row
+from ..encoding.one_record import try_record
+from .entries import name_of, stamp_of
+
+_EVALUATION_SPLITS = ("test", "validation", "dev", "eval")  # The first has the best claim to a copy.
+
+
+def drop_copies(job: Job, rows: Sequence[Row]) -> None:
+    """Of good rows in the order of the input, keeps only those that name the best copy in its split."""
+    candidates = sorted(rows, key=lambda row: _claim(job, row))
+    # A copy's mask or boxes may turn out to be bad, and it must not take the place of a good one.
+    if any(_beyond_the_image(row) != _beyond_the_image(rows[0]) for row in rows):
+        while len(candidates) > 1 and try_record(job, candidates[0]):
+            del candidates[0]
+    kept = candidates[0]
+    texts_kept = {_texts(kept)}
+    for row in candidates[1:]:
+        is_in_same_split = splits.meaning(row.split) == splits.meaning(kept.split)
+        if is_in_same_split and stamp_of(row.files[0]) == stamp_of(kept.files[0]):
+            continue
+        # A table without paths can give an image several captions only by repeating it.
+        if is_in_same_split and _is_nameless(row) and _is_nameless(kept) and _texts(row) not in texts_kept:
+            texts_kept.add(_texts(row))
+            continue
+        drop_copy(row, name_of(kept), kept.split)
+
+
+def drop_copy(row: Row, kept_name: str, kept_split: str) -> None:
+    where = "" if kept_split == row.split or row.divided else f" in {kept_split}"
+    text = "it has the same content as {kept}{where}, which is kept"
+    reason = Message.error("duplicate", text, kept=kept_name, where=where)
+    row.problem = Problem(reason, row.files[0].name, dropped=True, duplicate=True)
+
+
+def _claim(job: Job, row: Row) -> tuple[bool, int, bool, bool]:
+    """The lowest wins. All rows that --split divides rank alike, or else the small splits would gain from each copy."""
+    split = "train" if row.divided else splits.meaning(row.split)
+    if split in _EVALUATION_SPLITS:
+        rank = _EVALUATION_SPLITS.index(split)
+    else:
+        rank = len(_EVALUATION_SPLITS) + split.startswith("train")
+    is_bare = any(map(_is_empty, row.cells))
+    is_new = not (row.match and row.match.is_old)
+    return is_bare and not splits.may_be_unlabelled(split), rank, is_new, is_bare
+
+
+def _is_empty(cell: object) -> bool:
+    if isinstance(cell, ObjectsCell):
+        return not any(box.label for box in cell.objects.boxes)
+    return cell is None or (isinstance(cell, Labels) and not cell.names)
+
+
+def _beyond_the_image(row: Row) -> object:
+    return row.match and row.match.contents[1:], row.objects and row.objects.declared_size
+
+
+def _is_nameless(row: Row) -> bool:
+    """An embedded image without a name is called after its row or, in a PCollection, its content."""
+    image = row.files[0]
+    return image.spilled and image.name.endswith(f":{row.position or image.version}")
+
+
+def _texts(row: Row) -> tuple[str, ...]:
+    return tuple(cell for cell in row.cells if isinstance(cell, str))
