@@ -15,7 +15,7 @@ from statistics import median
 from measure import SHARDWRIGHT, run, verdict
 from PIL import Image
 
-TESTS = Path(__file__).resolve().parent.parent / "tests"
+TESTS = Path(__file__).resolve().parent.parent / "tests/support"
 sys.path.append(str(TESTS))
 import model_garden  # noqa: E402
 

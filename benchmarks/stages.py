@@ -12,6 +12,8 @@ STAGE_OF_STEP = {
     "list_tasks": "list",
     "read_batches": "read",
     "check_batch": "check",
+    "find_remainder": "files",
+    "add_up_files": "files",
     "survey_rows": "survey",
     "deal_rows": "order",
     "encode_part": "encode",

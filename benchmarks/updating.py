@@ -16,10 +16,9 @@ from shardwright.common.errors import ShardwrightError
 from shardwright.pipeline import plan
 from shardwright.records import catalogue
 from shardwright.transforms.core import files
-from shardwright.transforms.steps.reading import read
-from shardwright.transforms.steps.reading.check import RowChecker
-from shardwright.transforms.steps.updating.duplicates import deal_copies, find_duplicates
+from shardwright.transforms.steps import in_process
 from shardwright.transforms.steps.elements import Copies
+from shardwright.transforms.steps.updating.duplicates import deal_copies, find_duplicates
 from shardwright.transforms.steps.updating.entries import Describer, content_hash
 
 ROWS = 20_000
@@ -47,11 +46,8 @@ def change(source: Path, round_number: int) -> None:
 def seconds_on_duplicates(source: Path) -> float:
     """The work that a build does for them, repeated here on one core: hashing, describing, dealing and comparing."""
     job = plan(source, source.with_name("unused"))
-    describer, rows = Describer(job), []
-    for task in read.list_tasks(job):
-        for packer, _ in read.fill_packers(job, task.task):
-            RowChecker(job).check(packer.rows)
-            rows += packer.rows
+    describer = Describer(job)
+    rows = [row for group in in_process.surveyed(job) for name in group.batch_names for row in job.work.load_rows(name)]
     seconds, entries = 0.0, []
     for row in rows:
         data = files.read(row.files[0])

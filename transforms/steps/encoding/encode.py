@@ -6,21 +6,22 @@ from functools import reduce
 
 import google_crc32c
 
-from ...common import storage
-from ...records import catalogue
-from ..core.encoder import Encoder
-from ..core.job import Job
-from ..core.rows import Problem, Row, digest_of, without_spill_location
-from ..core.work_items import Receipt, RejectedRow, Survey
-from . import progress
-from .box_totals import dropped_boxes
-from .duplicates import deal_copies
-from .elements import EncodedPart, Part
-from .entries import OTHER_SPLIT, Describer, changes_of
-from .frames import write_frames
-from .order import rows_in_order
-from .ownership import survey_unless_finished
-from .record import record_settings
+from ....common import storage
+from ....records import catalogue
+from ...core.encoder import Encoder
+from ...core.job import Job
+from ...core.rows import Problem, Row, digest_of, without_spill_location
+from ...core.work_items import Receipt, RejectedRow, Survey
+from .. import progress
+from ..accounting.box_totals import left_out
+from ..elements import EncodedPart, Part
+from ..ownership import survey_unless_finished
+from ..surveying.order import rows_in_order
+from ..updating.duplicates import deal_copies
+from ..updating.entries import Describer, changes_of
+from ..updating.leftovers import lines_for_rejects
+from .one_record import record_settings
+from .part_file import write_frames
 
 
 def encode_part(job: Job, part: Part) -> Iterator[EncodedPart]:
@@ -53,10 +54,9 @@ def encode_part(job: Job, part: Part) -> Iterator[EncodedPart]:
     rejects = [_rejected(encoders, row, row.problem) for row in rows if row.problem]
     if rejects:
         job.work.save_rejects(part.id.name, rejects)
-    box_counts = receipt.box_counts
-    if job.has_boxes and (dropped := dropped_boxes(good_rows + bad_from_the_start, receipt.dropped_boxes)):
-        job.work.save_rejects(part.id.name_for_boxes, dropped)
-        box_counts = box_counts | {"dropped": len(dropped)}
+    listings = left_out(good_rows + bad_from_the_start, receipt.left_out)
+    for listing, lines in listings.items():
+        job.work.save_rejects(part.id.name_in(listing), lines)
     yield EncodedPart(
         id=part.id,
         receipt=receipt_name,
@@ -67,9 +67,11 @@ def encode_part(job: Job, part: Part) -> Iterator[EncodedPart]:
         dropped=sum(reject.problem.dropped for reject in rejects),
         class_counts=receipt.class_counts,
         shapes=receipt.shapes,
-        box_counts=box_counts,
+        box_counts=receipt.box_counts,
+        left_out={listing: len(lines) for listing, lines in listings.items()},
         notes=receipt.notes,
         changes=changes,
+        removed=job.work.save_removed(lines_for_rejects(good_rows[index] for index in receipt.problems)),
         copies=copies,
     )
 
@@ -86,8 +88,6 @@ def _look_at_entries(
         written = (row for index, row in enumerate(good_rows) if index not in receipt.problems)
         for row, entry in zip(written, entries, strict=True):
             changes.update(changes_of(row, entry))
-            if row.match and row.match.old_split not in ("", row.split):
-                changes[OTHER_SPLIT] += 1
         changes["reused"] = receipt.reused
     describer = Describer(job)
     dropped = [

@@ -5,17 +5,17 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-from ...common import storage
-from ...common.errors import ShardwrightError
-from ...common.storage.cloud import THREADS
-from ...common.text import printable
-from ...records import example, framing
-from ...records.columns.base import StoredValues
-from ..core import files
-from ..core.cells import FileRef
-from ..core.job import Job
-from ..core.rows import Row
-from .entries import Describer, crc_of
+from ....common import storage
+from ....common.errors import ShardwrightError
+from ....common.storage.cloud import THREADS
+from ....common.text import printable
+from ....records import example, framing
+from ....records.columns.base import StoredValues
+from ...core import files
+from ...core.cells import FileRef
+from ...core.job import Job
+from ...core.rows import Row
+from ..updating.entries import Describer, crc_of
 
 T = TypeVar("T")
 LoadedFiles = list[bytes | StoredValues]
@@ -63,25 +63,32 @@ def read_file(ref: FileRef) -> bytes:
 
 
 def load_files(job: Job, describer: Describer, row: Row) -> LoadedFiles:
+    if row.match and row.match.is_kept:
+        return [read_frame(row)]
     reusable = describer.reusable_columns(row)
-    old_features = _old_features(row) if reusable else None
-    if old_features is None:
+    features = old_features(row, read_frame(row)) if reusable else None
+    if features is None:
         return [read_file(ref) for ref in row.files]
     return [
-        column.stored_values(old_features) if column.name in reusable else read_file(cell)
+        column.stored_values(features) if column.name in reusable else read_file(cell)
         for column, cell in zip(job.columns, row.cells, strict=True)
         if isinstance(cell, FileRef)
     ]
 
 
-def _old_features(row: Row) -> dict[str, example.Feature] | None:
-    """Returns None if the old record is damaged, or if an update that was cut short has replaced its shard."""
+def read_frame(row: Row) -> bytes:
+    """The bytes where the row's old record was."""
     assert row.match and row.match.old
     old = row.match.old
     try:
-        frame = storage.read(old.path, old.offset, old.entry.length)
+        return storage.read(old.path, old.offset, old.entry.length)
     except FileNotFoundError:
-        return None
-    payload = framing.unframe(frame) if crc_of(frame) == old.entry.crc else None
+        return b""
+
+
+def old_features(row: Row, frame: bytes) -> dict[str, example.Feature] | None:
+    """Returns None if the old record is damaged, or if an update that was cut short has replaced its shard."""
+    assert row.match and row.match.old
+    payload = framing.unframe(frame) if frame and crc_of(frame) == row.match.old.entry.crc else None
     parsed = example.parse(payload) if payload else None
     return parsed.features if parsed else None

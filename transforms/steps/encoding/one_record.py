@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
-from ...common import limits
-from ...common.errors import BadRow, DroppedRow
-from ...records import example, framing
-from ...records.columns.base import StoredValues
-from ..core import files
-from ..core.cells import FileRef, InlineArray, to_plain
-from ..core.encoder import Encoder, RecordDraft
-from ..core.job import Job
-from ..core.libraries import library_versions
-from ..core.rows import Row, digest
+from ....common import limits
+from ....common.errors import BadRow, DroppedRow
+from ....records import example, framing
+from ....records.columns.base import StoredValues
+from ...core import files
+from ...core.cells import FileRef, InlineArray, to_plain
+from ...core.encoder import Encoder, RecordDraft
+from ...core.job import Job
+from ...core.libraries import library_versions
+from ...core.rows import Row, digest
 
 
 def record_settings(encoders: Sequence[Encoder]) -> str:
@@ -50,14 +50,34 @@ def make_record(
         except DroppedRow:
             raise
         except BadRow as error:
-            reason = str(error) if encoder is encoders[0] else f"{encoder.column.name}: {error}"
-            raise BadRow(reason, cell.name if isinstance(cell, FileRef) else "", error.remedy) from None
+            reason = error.message if encoder is encoders[0] else error.message.after(encoder.column.name)
+            raise BadRow(reason, cell.name if isinstance(cell, FileRef) else "") from None
     if record.whole_frame:
         return record.whole_frame, record
     size = sum(map(len, record.features))
     if size > limits.RECORD_BYTES - framing.OVERHEAD:
-        raise BadRow(f"the record would have {size:,} bytes; the limit is {limits.RECORD_BYTES:,}")
+        raise BadRow.of(
+            "record-too-large",
+            "the record would have {size:,} bytes; the limit is {limit:,}",
+            size=size,
+            limit=limits.RECORD_BYTES,
+        )
     return framing.frame(example.join(record.features)), record
+
+
+def try_record(job: Job, row: Row) -> BadRow | None:
+    """Why the row would be rejected, if it would. There is no label map yet, and the row's own classes will do."""
+    encoders = [
+        encoder.widened()
+        if encoder.needs_widening(cell)
+        else encoder.with_classes(list(dict.fromkeys(encoder.class_names(cell))))
+        for encoder, cell in zip(job.encoders, row.cells, strict=True)
+    ]
+    try:
+        make_record(job, encoders, row, map(files.read, row.files))
+    except BadRow as error:
+        return error
+    return None
 
 
 def row_for_function(job: Job, row: Row) -> tuple[str, dict[str, object]]:

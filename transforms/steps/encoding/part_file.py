@@ -8,20 +8,21 @@ from typing import NamedTuple
 
 import google_crc32c
 
-from ...common import storage
-from ...common.errors import BadRow
-from ...records import catalogue
-from ..core import files
-from ..core.cells import FileRef
-from ..core.encoder import Encoder, RecordDraft, merge_shapes
-from ..core.job import Job
-from ..core.notes import CountedNotes
-from ..core.rows import Problem, Row
-from ..core.work_items import Receipt
-from . import progress
-from .entries import Describer, add_record, content_hash
+from ....common import storage
+from ....common.errors import BadRow
+from ....records import catalogue
+from ...core import files
+from ...core.cells import FileRef
+from ...core.encoder import Encoder, RecordDraft, merge_shapes
+from ...core.job import Job
+from ...core.notes import CountedNotes
+from ...core.rows import Problem, Row
+from ...core.work_items import Receipt
+from .. import progress
+from ..updating.appending import kept_record
+from ..updating.entries import Describer, add_record, content_hash
 from .loading import LoadedFiles, load_ahead, load_files
-from .record import make_record, record_settings
+from .one_record import make_record, record_settings
 
 _REPORT_SECONDS = 0.2
 _LONGEST_NAME_REPORTED = 1000
@@ -88,12 +89,15 @@ class _FrameWriter:
             class_counts={},
             notes=CountedNotes(),
             entries=b"",
+            left_out={},
         )
 
     def _before_decoding(self, ref: FileRef) -> None:
         image = progress.ImageInHand(f"{self._settings}+{ref.version}+{ref.offset}", ref.name[:_LONGEST_NAME_REPORTED])
         if self._crashes and image.key in self._crashes:
-            raise BadRow(f"decoding it crashed a worker ({self._crashes[image.key]})")
+            raise BadRow.of(
+                "decoder-crashed", "decoding it crashed a worker ({_crashe})", _crashe=self._crashes[image.key]
+            )
         progress.working_on(image)
 
     def encode(self, batch: Sequence[_Loaded]) -> bytes:
@@ -101,19 +105,29 @@ class _FrameWriter:
         made = []
         for loaded in batch:
             row = loaded.row
+            if row.match and row.match.is_kept and isinstance(frame := loaded.files[0], bytes):
+                made.append((loaded, frame, kept_record(self._job, self._encoders, row, frame)))
+                continue
             try:
                 made.append((loaded, *make_record(self._job, self._encoders, row, loaded.files, self._before_decoding)))
             except BadRow as error:
                 self.receipt.problems[loaded.number] = Problem.of(error, row.files[0].name if row.files else "")
         for loaded, frame, record in made:
             _add_to_receipt(self.receipt, loaded.number, len(frame), record)
-            if loaded.files and not isinstance(loaded.files[0], bytes):
+            if _kept_entry(loaded.row) or (loaded.files and not isinstance(loaded.files[0], bytes)):
                 self.receipt.reused += 1
         if not self._job.copies_records:
             for loaded, frame, record in made:
-                self.entries.append(self.describer.entry(loaded.row, _content_hashes(loaded.row, loaded.files)))
-                add_record(self.entries[-1], frame, record)
+                entry = _kept_entry(loaded.row)
+                if entry is None:
+                    entry = self.describer.entry(loaded.row, _content_hashes(loaded.row, loaded.files))
+                    add_record(entry, frame, record)
+                self.entries.append(entry)
         return b"".join([frame for _, frame, _ in made])
+
+
+def _kept_entry(row: Row) -> catalogue.Entry | None:
+    return row.match.old.entry if row.match and row.match.is_kept and row.match.old else None
 
 
 def _content_hashes(row: Row, file_contents: LoadedFiles) -> list[str]:
@@ -126,8 +140,8 @@ def _add_to_receipt(receipt: Receipt, row_index: int, length: int, record: Recor
     for note in record.notes:
         receipt.notes.add(note)
     merge_shapes(receipt.shapes, record.shapes)
-    if record.dropped_boxes:
-        receipt.dropped_boxes[row_index] = record.dropped_boxes
+    if record.left_out:
+        receipt.left_out[row_index] = record.left_out
     for name, count in record.box_counts.items():
         receipt.box_counts[name] = receipt.box_counts.get(name, 0) + count
     for column, class_ids in record.class_ids.items():

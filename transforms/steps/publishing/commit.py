@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from ...common.errors import ShardwrightError
-from ...records import tfds
-from ...records.label_map import label_map
-from ...records.manifest import LABEL_MAP, MANIFEST, Manifest
-from ..core.job import Job
-from . import ownership
+from ....common.errors import ShardwrightError
+from ....records import tfds
+from ....records.label_map import label_map
+from ....records.manifest import LABEL_MAP, MANIFEST, Manifest
+from ...core.job import Job
+from .. import ownership
+from ..elements import WrittenShard
 from .draft import complete_manifest
-from .elements import WrittenShard
 
 
 def commit_manifest(job: Job, written_shards: Iterable[WrittenShard]) -> Iterator[list[str]]:

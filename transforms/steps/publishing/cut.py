@@ -5,20 +5,21 @@ from dataclasses import replace
 
 import msgspec
 
-from ...common import limits
-from ...common.errors import UsageError
-from ...common.text import count_of, some_of
-from ...records import splits
-from ...records.manifest import shard_name
-from ..core import arithmetic
-from ..core.job import Job
-from ..core.notes import CountedNotes
-from .accounting import account_for_rows
-from .box_totals import account_for_boxes
+from ....common import limits
+from ....common.errors import UsageError
+from ....common.messages import Message
+from ....common.text import count_of, some_of
+from ....records import splits
+from ....records.manifest import LEFT_OUT, shard_name
+from ...core.job import Job
+from ...core.notes import CountedNotes
+from ..accounting.box_totals import account_for_boxes
+from ..accounting.row_totals import account_for_rows
+from ..elements import DatasetPlan, EncodedPart, FoundDuplicates, RecordRange, ShardPlan
+from ..ownership import survey_unless_finished
+from ..updating.duplicates import account_for_duplicates
+from . import arithmetic
 from .draft import RecordTotals, draft_manifest, planned_manifest
-from .duplicates import account_for_duplicates
-from .elements import DatasetPlan, EncodedPart, FoundDuplicates, RecordRange, ShardPlan
-from .ownership import survey_unless_finished
 
 
 def cut_shards(job: Job, elements: Iterable[EncodedPart | FoundDuplicates]) -> Iterator[DatasetPlan]:
@@ -38,13 +39,19 @@ def cut_shards(job: Job, elements: Iterable[EncodedPart | FoundDuplicates]) -> I
     image_notes = CountedNotes()
     for part in parts:
         image_notes.merge(part.notes)
-    notes = [*survey.notes, *image_notes.sentences()]
+    notes = [*survey.notes, *image_notes.messages()]
     rows = account_for_rows(job, survey, parts, totals, notes)
     boxes = account_for_boxes(job, survey, parts)
     duplicates = account_for_duplicates(job, found_duplicates, rows.written)
     with_records = {part.id.split for part in parts if part.records}
     if all_dropped := [split for split in survey.splits if split not in with_records]:
-        notes.append(f"every row of {some_of(all_dropped)} was dropped, so there is no such split")
+        notes.append(
+            Message.note(
+                "split-dropped",
+                "every row of {all_dropped} was dropped, so there is no such split",
+                all_dropped=some_of(all_dropped),
+            )
+        )
         survey = msgspec.structs.replace(survey, splits=[split for split in survey.splits if split in with_records])
     shards = []
     for split in survey.splits:
@@ -57,27 +64,43 @@ def cut_shards(job: Job, elements: Iterable[EncodedPart | FoundDuplicates]) -> I
         shards=shards,
         files=manifest.files(),
         duplicates=sorted(each.name for each in found_duplicates if each.counts),
+        removed=[*survey.removed.names, *(name for part in parts for name in part.removed.names)],
         parts_with_rejects=[part.id for part in parts if part.rejected],
-        parts_with_dropped_boxes=[part.id for part in parts if "dropped" in part.box_counts],
+        left_out={
+            listing: [part.id for part in parts if listing in part.left_out]
+            for listing in LEFT_OUT
+            if listing in manifest.files()
+        },
     )
 
 
-def _shard_count(job: Job, split: str, records: int, size: int, notes: list[str]) -> int:
+def _shard_count(job: Job, split: str, records: int, size: int, notes: list[Message]) -> int:
     asked_by_split = job.options.shards
     asked = asked_by_split.get(splits.find(split, asked_by_split) or "")
     shards = min(asked or -(-size // job.options.shard_size), records)
     if asked and shards < asked:
         notes.append(
-            f"{split} has {count_of(shards, 'shard')}, not {asked:,}: it has no more records, and no shard is empty"
+            Message.note(
+                "fewer-shards",
+                "{split} has {shards}, not {asked:,}: it has no more records, and no shard is empty",
+                split=split,
+                shards=count_of(shards, "shard"),
+                asked=asked,
+            )
         )
     if shards > limits.SHARDS_PER_SPLIT:
-        raise UsageError(
-            f"{split} would have {shards:,} shards; the limit is {limits.SHARDS_PER_SPLIT:,}. Raise --shard-size."
+        raise UsageError.of(
+            "too-many-shards",
+            "{split} would have {shards:,} shards; the limit is {limit:,}.",
+            "Raise {--shard-size}.",
+            split=split,
+            shards=shards,
+            limit=limits.SHARDS_PER_SPLIT,
         )
     return shards
 
 
-def _cut_split(job: Job, split: str, parts: Sequence[EncodedPart], notes: list[str]) -> list[ShardPlan]:
+def _cut_split(job: Job, split: str, parts: Sequence[EncodedPart], notes: list[Message]) -> list[ShardPlan]:
     def frame_lengths(part_index: int) -> list[int]:
         return job.work.load_receipt(parts[part_index].receipt).frame_lengths
 

@@ -1,24 +1,28 @@
 """All of the manifest that is known before the shards are written."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from ...common import limits
-from ...common.errors import ShardwrightError
-from ...common.text import count_of
-from ...records import tfds
-from ...records.columns import Column
-from ...records.manifest import Boxes, Duplicates, Manifest, Rows, Shard, Split, load_finished
-from ...records.schema import ColumnEntry
-from ..core import labels
-from ..core.encoder import ObservedShapes, merge_shapes
-from ..core.job import Job
-from ..core.libraries import library_versions
-from ..core.options import RESHARD_OPTIONS
-from ..core.work_items import Draft, Survey
-from .elements import EncodedPart, ShardPlan, WrittenShard
-from .entries import OTHER_SPLIT, total_changes
+from ....common import limits, storage
+from ....common.errors import ShardwrightError
+from ....common.messages import Message
+from ....common.text import count_of
+from ....records import tfds
+from ....records.columns import Column
+from ....records.manifest import DROPPED_LABELS, REMOVED, Boxes, Duplicates, Manifest, Rows, Shard, Split, load_finished
+from ....records.schema import ColumnEntry
+from ...core.encoder import ObservedShape, ObservedShapes, merge_shapes
+from ...core.job import Job
+from ...core.libraries import library_versions
+from ...core.notes import as_stored
+from ...core.options import RESHARD_OPTIONS
+from ...core.work_items import Draft, Survey
+from ..elements import EncodedPart, ShardPlan, WrittenShard
+from ..surveying import labels
+from ..updating.entries import OTHER_SPLIT, total_changes
+from ..updating.history import find_old_dataset
+from ..updating.leftovers import check_removed, notes_on_removed
 
 
 class RecordTotals:
@@ -28,10 +32,14 @@ class RecordTotals:
         self.shapes: ObservedShapes = {}
         self.class_counts: dict[tuple[str, str], Counter[int]] = defaultdict(Counter)  # By split and column.
         self.changes: Counter[str] = Counter()
+        self.left_out: Counter[str] = Counter()
+        self.removed_lines = 0
 
     def add(self, part: EncodedPart) -> None:
         merge_shapes(self.shapes, part.shapes)
         self.changes.update(part.changes)
+        self.left_out.update(part.left_out)
+        self.removed_lines += part.removed.lines
         for column, counts in part.class_counts.items():
             self.class_counts[part.id.split, column].update(counts)
 
@@ -55,53 +63,98 @@ def draft_manifest(
     boxes: Boxes | None,
     duplicates: Duplicates | None,
     totals: RecordTotals,
-    notes: list[str],
+    notes: list[Message],
 ) -> Draft:
     columns = [_as_written(encoder.column, totals) for encoder in job.settled_encoders(survey)]
+    if survey.kept and (old := find_old_dataset(job)):
+        columns = [_with_old_records(column, old.manifest, totals) for column in columns]
     class_counts = {
         split: {column.name: totals.counts_by_id(split, column) for column in columns if column.classes}
         for split in survey.splits
     }
-    options = job.options.for_manifest()
+    options, recipe = job.options.for_manifest(), job.recipe
+    removed = survey.removed.lines + totals.removed_lines
     if job.original:
         # The records are the same, and so is all that the manifest says of them.
         original = load_finished(job.original)
-        columns = list(original.schema)
+        columns, recipe = list(original.schema), original.recipe
+        removed = original.removed if storage.stat(storage.join(job.original, REMOVED)) else 0
         class_counts = {name: split.class_counts for name, split in original.splits.items()}
         options = original.options | {name: options[name] for name in RESHARD_OPTIONS if name in options}
         boxes = original.boxes and replace(original.boxes, read=original.boxes.written, dropped=0)
-    obstacle = tfds.obstacle(columns, survey.splits, job.options.compression)
-    if obstacle:
-        notes.append(f"no TFDS metadata was written: {obstacle}")
-    if moved := totals.changes[OTHER_SPLIT]:
-        notes.append(
-            f"warning: the input puts {count_of(moved, 'old image')} in another split than before, "
-            "so a model that was trained on the old dataset may have seen them"
-        )
-    is_update = survey.old_records is not None
-    if is_update and job.options.split and totals.changes["added"] == rows.written:
-        notes.append(
-            "warning: no old image was recognised by its content, so only those with their old names kept their split"
-        )
+    update = None
+    if survey.old_records is not None:
+        update = total_changes(totals.changes, rows.written, survey.old_records)
+        check_removed(job, update.removed, survey.old_records)
     return Draft(
         rows_fingerprint=survey.rows_fingerprint,
-        input_fingerprint=survey.input_fingerprint if is_update else "",
+        input_fingerprint=survey.input_fingerprint if update else "",
         rows=rows,
         boxes=boxes,
         duplicates=duplicates,
-        update=total_changes(totals.changes, rows.written, survey.old_records or 0) if is_update else None,
+        passed_over=survey.passed_over.totals,
+        dropped_labels=totals.left_out[DROPPED_LABELS],
+        removed=removed,
+        has_catalogue=survey.has_catalogue,
+        recipe=recipe,
+        update=update,
         schema=[ColumnEntry.of(column) for column in columns],
         class_counts=class_counts,
         options=options,
-        notes=[*notes, *labels.notes_on_counts(columns, class_counts)],
-        tfds_files=[] if obstacle else sorted(tfds.files(columns, {})),
+        notes=[*notes, *closing_notes(job, survey, columns, class_counts, totals.changes, rows.written)],
+        tfds_files=[]
+        if tfds.obstacle(columns, survey.splits, job.options.compression)
+        else sorted(tfds.files(columns, {})),
     )
+
+
+def closing_notes(
+    job: Job,
+    survey: Survey,
+    columns: Sequence[Column],
+    class_counts: Mapping[str, Mapping[str, list[int]]],
+    changes: Counter[str],
+    records: int,
+) -> list[Message]:
+    """The notes that need the totals of all records. A dry run gives them too."""
+    notes = []
+    if obstacle := tfds.obstacle(columns, survey.splits, job.options.compression):
+        notes.append(Message.note("no-tfds-metadata", "no TFDS metadata was written: {obstacle}", obstacle=obstacle))
+    if moved := changes[OTHER_SPLIT]:
+        notes.append(
+            Message.warning(
+                "images-changed-split",
+                "the input puts {moved} in another split than before, so a model that was trained on the old "
+                "dataset may have seen them",
+                moved=count_of(moved, "old image"),
+            )
+        )
+    if survey.old_records is not None:
+        leaving = total_changes(changes, records, survey.old_records).removed
+        notes += notes_on_removed(job, leaving, survey.old_records)
+    if survey.old_records is not None and job.options.split and changes["added"] == records:
+        notes.append(
+            Message.warning(
+                "no-old-image-known",
+                "no old image was recognised by its content, so only those with their old names kept their split",
+            )
+        )
+    return [*notes, *labels.notes_on_counts(columns, class_counts)]
 
 
 def _as_written(column: Column, totals: RecordTotals) -> Column:
     if observed := totals.shapes.get(column.name):
         return replace(column, shape=observed.shape, formats=observed.formats)
     return column
+
+
+def _with_old_records(column: Column, old: Manifest, totals: RecordTotals) -> Column:
+    """The records that --append keeps are not decoded, so the old manifest tells of their shapes."""
+    before = next(each for each in old.schema if each.key == column.key)
+    shapes = {column.name: ObservedShape(before.shape, before.formats)}
+    merge_shapes(shapes, totals.shapes)
+    shape, formats = shapes[column.name]
+    return replace(column, shape=shape, formats=formats, id_names=max(column.id_names, before.id_names, key=len))
 
 
 def complete_manifest(job: Job, fingerprint: str, draft: Draft, shards: Sequence[WrittenShard]) -> Manifest:
@@ -116,13 +169,17 @@ def complete_manifest(job: Job, fingerprint: str, draft: Draft, shards: Sequence
         boxes=draft.boxes,
         duplicates=draft.duplicates,
         update=draft.update,
-        has_catalogue=not job.copies_records,
+        passed_over=draft.passed_over,
+        dropped_labels=draft.dropped_labels,
+        removed=draft.removed,
+        recipe=draft.recipe,
+        has_catalogue=draft.has_catalogue,
         input_fingerprint=draft.input_fingerprint,
         options=draft.options,
         libraries=library_versions(),
         fingerprint=fingerprint,
         rows_fingerprint=draft.rows_fingerprint,
-        notes=tuple(draft.notes),
+        messages=tuple(map(as_stored, draft.notes)),
         tfds_files=tuple(draft.tfds_files),
     )
 
@@ -137,8 +194,12 @@ def planned_manifest(job: Job, draft: Draft, plans: Sequence[ShardPlan]) -> Mani
     manifest = complete_manifest(job, plans[0].fingerprint, draft, shards)
     size = len(manifest.to_bytes())
     if size > limits.MANIFEST_BYTES:
-        raise ShardwrightError(
-            f"manifest.json would have {size:,} bytes, and the limit is {limits.MANIFEST_BYTES:,}. It lists every "
-            "class and every shard. If a column is not a label, use --column NAME=text; or raise --shard-size."
+        raise ShardwrightError.of(
+            "manifest-too-large",
+            "manifest.json would have {size:,} bytes, and the limit is {limit:,}. It lists every class and every "
+            "shard.",
+            "If a column is not a label, use {--column:NAME=text}; or raise {--shard-size}.",
+            size=size,
+            limit=limits.MANIFEST_BYTES,
         )
     return manifest

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 
-from ...common import storage
-from ...records.manifest import DROPPED_BOXES, DUPLICATES, MANIFEST, REJECTED
-from ..core.job import Job
-from . import ownership, progress
-from .accounting import reject_lines
-from .duplicates import duplicate_lines
-from .elements import DatasetPlan, ShardPlan
+from ....common import storage
+from ....records.manifest import DUPLICATES, MANIFEST, PASSED_OVER, REJECTED, REMOVED
+from ...core.job import Job
+from .. import ownership, progress
+from ..accounting.file_totals import passed_over_lines
+from ..accounting.row_totals import reject_lines
+from ..elements import DatasetPlan, ShardPlan
+from ..updating.duplicates import duplicate_lines
+from ..updating.leftovers import removed_lines
 
 
 def remove_old_dataset(job: Job, plan: DatasetPlan) -> Iterator[ShardPlan]:
@@ -36,9 +38,13 @@ def remove_old_dataset(job: Job, plan: DatasetPlan) -> Iterator[ShardPlan]:
     job.work.publish_bytes(REJECTED, reject_lines(job, [part.name for part in plan.parts_with_rejects]))
     if plan.duplicates:
         job.work.publish_bytes(DUPLICATES, duplicate_lines(job, plan.duplicates))
-    if DROPPED_BOXES in new_files:
-        job.work.publish_bytes(
-            DROPPED_BOXES, reject_lines(job, [part.name_for_boxes for part in plan.parts_with_dropped_boxes])
-        )
+    if PASSED_OVER in new_files:
+        job.work.publish_bytes(PASSED_OVER, passed_over_lines(job, survey.passed_over))
+    if REMOVED in new_files and job.original:
+        job.work.publish_bytes(REMOVED, storage.blocks(storage.join(job.original, REMOVED)))
+    elif REMOVED in new_files:
+        job.work.publish_bytes(REMOVED, removed_lines(job, plan.removed))
+    for listing, parts in plan.left_out.items():
+        job.work.publish_bytes(listing, reject_lines(job, [part.name_in(listing) for part in parts]))
     progress.count(shards_to_write=len(plan.shards))
     yield from plan.shards

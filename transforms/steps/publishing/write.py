@@ -6,24 +6,25 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import accumulate
 
-from ...common import compression, storage
-from ...common.errors import ShardwrightError
-from ...common.text import printable
-from ...records import catalogue, index, shard_check
-from ...records.manifest import ENDING_BYTES, Shard, catalogue_name, index_name
-from ..core.job import Job
-from . import ownership, progress
-from .elements import ShardPlan, WrittenShard
+from ....common import compression, storage
+from ....common.errors import ShardwrightError
+from ....common.text import printable
+from ....records import catalogue, index, shard_check
+from ....records.manifest import ENDING_BYTES, Shard, catalogue_name, index_name
+from ...core.job import Job
+from .. import ownership, progress
+from ..elements import ShardPlan, WrittenShard
 
 
 def write_shard(job: Job, plan: ShardPlan) -> Iterator[WrittenShard]:
-    if ownership.survey_unless_finished(job, plan.fingerprint) is None:
+    survey = ownership.survey_unless_finished(job, plan.fingerprint)
+    if survey is None:
         return
     ownership.check_still_ours(job, plan.fingerprint)
     content = _ShardContent(job, plan)
     job.work.publish_blocks(plan.path, content.blocks)
     job.work.publish_blocks(index_name(plan.path), partial(_index_lines, content.frame_lengths))
-    if not job.copies_records:
+    if survey.has_catalogue:
         with job.work.publish(catalogue_name(plan.path)) as file:
             catalogue.write(file, _entries(job, plan))
     lengths = content.frame_lengths
