@@ -20,7 +20,7 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("quick", max_examples=150, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
-pytest.register_assert_rewrite("helpers")
+pytest.register_assert_rewrite("helpers", "model")
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -3,8 +3,8 @@ from itertools import pairwise
 
 from hypothesis import given
 from hypothesis import strategies as st
-from shardwright.transforms.steps.publishing import arithmetic
 from shardwright.transforms.core import assign_splits
+from shardwright.transforms.steps.publishing import arithmetic
 
 PARTS = st.lists(st.lists(st.integers(16, 40) | st.integers(16, 10**6), max_size=12), min_size=1, max_size=12).filter(
     any

@@ -147,7 +147,7 @@ def test_clutter_is_neither_row_nor_class():
         write(f"in/{name}", "x")
     for name in (".ipynb_checkpoints/a.png", "dog/.ipynb_checkpoints/a.png", "__MACOSX/a.png"):
         save(f"in/{name}", flat(1))
-    assert "not being images: 1 (cat/notes.txt)" in ok("build in -o out")
+    assert "not read (see passed_over.csv): 1 (cat/notes.txt)" in ok("build in -o out")
     assert len(rows()) == 4 and open_dataset("out").class_names == ["cat", "dog"]
 
 
@@ -193,6 +193,7 @@ def test_a_file_that_needs_no_change_keeps_its_bytes():
     assert examples()[0]["image/encoded"] == [photo] and shards()[0].stat().st_size < len(photo) + 300
 
 
+@pytest.mark.slow
 def test_same_bytes_with_any_workers_and_after_a_move():
     class_folders(each=130, suffix="jpg")
     options = "--resize 8 --shards 3 --compression gzip"

@@ -231,4 +231,4 @@ def test_heic_is_read_or_names_its_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
     with pytest.raises(BadRow, match=r"\[heic\] extra") as raised:
         stored(file.getvalue())
-    assert "shardwright[heic]" in raised.value.remedy
+    assert "shardwright[heic]" in raised.value.message.remedy

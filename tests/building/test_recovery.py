@@ -34,7 +34,7 @@ from helpers import (
 from shardwright.common import storage
 from shardwright.pipeline import ShardwrightError, build
 from shardwright.pipeline.runners import local
-from shardwright.transforms.steps.encoding import one_record as record
+from shardwright.transforms.steps.encoding import one_record
 
 SLOW = "build in -o out --resize 700 --encoding jpeg --shards 3 --workers 2"
 
@@ -69,6 +69,7 @@ def is_gone(process):
         ("worker", signal.SIGKILL, 1, "killed (SIGKILL)"),
     ],
 )
+@pytest.mark.slow
 def test_a_stopped_build_resumes_to_the_same_bytes(victim, how, status, message):
     many_images()
     driver, workers = start_and_wait_for_work()
@@ -187,7 +188,7 @@ def test_a_changed_option_or_library_redoes_all(unfinished, monkeypatch):
     assert resumed(resize=5) == 0
     shutil.rmtree("out")
     os.rename("kept", "out")
-    monkeypatch.setattr(record, "library_versions", lambda: {"pillow": "99"})
+    monkeypatch.setattr(one_record, "library_versions", lambda: {"pillow": "99"})
     assert build("in/m.csv", "out").reused == 0
 
 

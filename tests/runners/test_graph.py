@@ -14,13 +14,11 @@ from helpers import all_bytes, class_folders, flat, noise, ok, rows, save, shard
 from shardwright import transforms
 from shardwright.pipeline import ShardwrightError, WriteDataset, plan
 from shardwright.pipeline.graph import whole_job
-from shardwright.transforms.steps.publishing import commit
-from shardwright.transforms.steps.publishing import cut
-from shardwright.transforms.steps.encoding import encode
-from shardwright.transforms.steps.surveying import order
-from shardwright.transforms.steps.publishing import remove_old
 from shardwright.transforms.steps import running
+from shardwright.transforms.steps.encoding import encode
+from shardwright.transforms.steps.publishing import commit, cut, remove_old
 from shardwright.transforms.steps.publishing import write as writing
+from shardwright.transforms.steps.surveying import order
 
 
 def pipeline(**runner):

@@ -72,6 +72,7 @@ progress.image_listeners.add(mark)
 
 
 @pytest.mark.parametrize("first_cell", ["import pandas, tensorflow", "import sys; sys.modules['pandas'] = None"])
+@pytest.mark.slow
 def test_a_notebook_builds_on_several_cores_with_a_bar_and_a_table(first_cell):
     class_folders(classes=["cat", "<b>dog"])
     write("in/<i>.txt", "")

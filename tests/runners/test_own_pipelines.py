@@ -133,7 +133,7 @@ def test_a_dataset_is_read_back_in_runs(compression, monkeypatch):
     monkeypatch.setattr(read_dataset, "_BYTES_PER_RUN", 2000)
     expected = [(name, e["image/class/label"][0]) for name, e in by_name().items()]
     reading = ReadDataset("out", filenames=True)
-    assert len(list(read_dataset.runs_of(reading._dataset, 2000))) > 2 or compression == "gzip"
+    assert len(list(read_dataset.runs_of(reading._splits[0].dataset, 2000))) > 2 or compression == "gzip"
     with pipeline() as flow:
         assert_that(flow | reading | beam.Map(lambda row: (row["filename"], row["label"])), equal_to(expected))
     damaged = bytearray(shards()[1].read_bytes())

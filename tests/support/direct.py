@@ -1,20 +1,15 @@
 """A build's steps, called one after another without Beam, whose fixed cost is most of a small build's time."""
 
 from typing import NamedTuple
+from unittest.mock import patch
 
-from shardwright.transforms.steps.reading import check
-from shardwright.transforms.steps.publishing import commit
-from shardwright.transforms.steps.publishing import cut
-from shardwright.transforms.steps.updating import duplicates
+from shardwright.transforms.steps import in_process, progress
 from shardwright.transforms.steps.encoding import encode
-from shardwright.transforms.steps.updating import partitions as match
-from shardwright.transforms.steps.surveying import order
-from shardwright.transforms.steps import progress
-from shardwright.transforms.steps.reading import read
-from shardwright.transforms.steps.publishing import remove_old
-from shardwright.transforms.steps.surveying import survey
-from shardwright.transforms.steps.publishing import write
+from shardwright.transforms.steps.publishing import commit, cut, remove_old, write
+from shardwright.transforms.steps.reading import pcollections
 from shardwright.transforms.steps.running import run_step
+from shardwright.transforms.steps.surveying import order
+from shardwright.transforms.steps.updating import duplicates
 
 
 class Elements(NamedTuple):
@@ -28,30 +23,16 @@ class Elements(NamedTuple):
 
 def all_but_the_commit(job):
     def each(step, elements):
-        return [output for element in elements for output in run_step(step, job, element)]
+        return list(in_process.each(job, step, elements))
 
-    def once(step, elements):
-        return each(step, [elements]) if elements else []
-
-    def grouped(step, pairs):
-        by_key = {}
-        for key, element in pairs:
-            by_key.setdefault(key, []).append(element)
-        return each(step, by_key.values())
-
-    batches = each(check.check_batch, each(read.read_batches, each(read.list_tasks, [0])))
-    if match.needs_matching(job):
-        batches = each(match.deal_by_name, once(match.start_matching, batches))
-        for step in (match.deal_by_content, match.deal_to_batches, match.restore_batch):
-            batches = grouped(step, [(share.bucket, share) for share in batches])
-    groups = once(survey.survey_rows, batches)
+    groups = in_process.surveyed(job)
     shares = {}
     for share in each(order.deal_rows, groups):
         shares.setdefault(share.id, []).append(share)
     parts = [order.merge_shares(some) for some in shares.values()]
     scattered = [pair for part in each(encode.encode_part, parts) for pair in duplicates.scatter(part)]
-    encoded = grouped(duplicates.find_duplicates, scattered)
-    datasets = once(cut.cut_shards, encoded)
+    encoded = list(in_process.grouped(job, duplicates.find_duplicates, scattered))
+    datasets = list(in_process.once(job, cut.cut_shards, encoded))
     plans = each(remove_old.remove_old_dataset, datasets)
     written = each(write.verify_shard, each(write.write_shard, plans))
     return Elements(groups, parts, encoded, datasets, plans, written)
@@ -70,3 +51,21 @@ def run_directly(job, on_counts):
             commit_and_clean_up(job, written)
     finally:
         progress.count_listeners.remove(on_counts)
+
+
+def write_rows_directly(job, rows):
+    """What `WriteDataset` does. It has a few buckets in place of a thousand, which would take most of its time."""
+    with patch.object(pcollections, "BUCKETS", 4):
+        packed = {}
+        for bucket, some in (*pcollections.open_buckets(job, None), *pcollections.bucket_rows(job, rows)):
+            packed.setdefault(bucket, []).append(some)
+        batches = [batch for group in packed.items() for batch in pcollections.batch_bucket(job, group)]
+    with (
+        patch.object(in_process, "list_tasks", lambda job: batches),
+        patch.object(in_process, "read_batches", _as_it_is),
+    ):
+        commit_and_clean_up(job, all_but_the_commit(job).written)
+
+
+def _as_it_is(job, element):
+    yield element

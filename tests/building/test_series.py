@@ -1,0 +1,135 @@
+"""Random series of operations on one dataset, which is compared with a model after each.
+
+Every feature that changes a dataset gets a step here. `SERIES=2000 pytest -n 2 FILE` runs more of them.
+"""
+
+import os
+import random
+import shutil
+from dataclasses import replace
+from itertools import count
+from unittest.mock import patch
+
+import pytest
+from direct import write_rows_directly
+from helpers import ok
+from model import KINDS, NAMES, Image, Model, check, files_in, write_input
+from shardwright.pipeline import ReadDataset, WriteDataset, build, read_dataset
+from shardwright.records import png
+from shardwright.transforms.steps.encoding import encode
+from shardwright.transforms.steps.publishing import commit, remove_old, write
+
+STEPS = 6
+PLACES_TO_STOP = [(encode, "encode_part"), (remove_old, "reject_lines"), (write, "write_shard"), (commit, "_manifest")]
+
+
+class Stopped(BaseException):
+    """Like a kill, it passes every handler."""
+
+
+class Series:
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        self.kind = KINDS[seed % len(KINDS)]
+        self.numbers, self.folders = count(), (f"folder{number}" for number in count())
+        self.options = {"split": "train=0.5,val=0.5", "compression": self.random.choice(["none", "none", "gzip"])}
+        self.options["stratify"] = self.kind == "class" and self.random.random() < 0.5
+        self.model = Model(self.kind, {}, [])
+        self.out = next(self.folders)
+        images = self.new_images(14)
+        source, options, classes = self.input(images)
+        self.build(source, self.out, **options, **self.options)
+        self.model = Model(self.kind, {image.number: image for image in images}, classes)
+
+    def labels(self):
+        names = self.model.classes if self.kind == "mask" and self.model.classes else NAMES
+        return tuple(self.random.choices(names, k=1 if self.kind == "class" else self.random.randint(1, 3)))
+
+    def new_images(self, how_many):
+        return [Image(next(self.numbers), self.labels()) for _ in range(how_many)]
+
+    def input(self, images):
+        listed = list(dict.fromkeys([*self.model.classes, *NAMES]))
+        self.random.shuffle(listed)
+        if self.kind == "mask" and self.model.classes:
+            listed = self.model.classes  # An update refuses to move the ids of masks.
+        return write_input(next(self.folders), self.kind, self.random.sample(images, len(images)), listed)
+
+    def build(self, *arguments, **options):
+        """It may be cut short, even several times, before it runs to its end."""
+        while self.random.random() < 0.3:
+            with patch.object(*self.random.choice(PLACES_TO_STOP), side_effect=Stopped), pytest.raises(Stopped):
+                build(*arguments, **options)
+        return build(*arguments, **options)
+
+    def build_anew(self, inputs, **options):
+        self.out, self.model.gone = next(self.folders), {}
+        self.build(inputs, self.out, **options)
+
+    def identity_map(self):
+        self.build_anew(self.out, map=lambda row: row)
+
+    def class_map(self):
+        old, other = self.random.choices(self.model.classes, k=2)
+        renames = {old: self.random.choice([other, "", f"new{next(self.numbers)}"])}
+        model, losers = self.model.mapped(renames)
+        if not all(any(any(x.labels) for x in model.images.values() if x.split == s) for s in ("train", "val")):
+            return
+        self.model = model
+        self.build_anew(self.out, class_map=renames)
+        listing = {"class": "rejected.csv", "boxes": "dropped_boxes.csv"}.get(self.kind, "dropped_labels.csv")
+        assert files_in(self.out, listing) == losers
+
+    def merge(self):
+        images = self.new_images(3)
+        source, options, classes = self.input(images)
+        build({"validation": source}, other := next(self.folders), **options)
+        self.model.images |= {image.number: replace(image, split="val") for image in images}
+        self.model.classes = list(dict.fromkeys([*self.model.classes, *classes]))
+        self.build_anew([self.out, other])
+
+    def round_trip(self):
+        splits = ReadDataset(self.out, filenames=True)._splits
+        rows = [row for run in read_dataset._list_runs(0, splits, 1000) for row in read_dataset._read_run(run, splits)]
+        for place, row in enumerate(rows):
+            if self.random.random() < 0.5:  # A plain dict has lost its record, and is read by its values alone.
+                rows[place] = {**row, "image": {"bytes": png.encode(row["image"], False), "path": row["filename"]}}
+        like, self.out, self.model.gone = self.out, next(self.folders), {}
+        write_rows_directly(WriteDataset(self.out, like=like)._job, rows)
+
+    def reshard(self):
+        old, self.out = self.out, next(self.folders)
+        ok(f"reshard {old} -o {self.out} --shards {self.random.randint(1, 3)}")
+        shutil.rmtree(old)
+
+    def update(self, appends=False):
+        model = self.model
+        old = list(model.images.values())
+        anchors = list({image.split: image for image in old if any(image.labels)}.values())  # No split may empty.
+        named = anchors + [image for image in old if image not in anchors and self.random.random() < 0.6]
+        named = [replace(x, labels=self.labels()) if self.random.random() < 0.3 else x for x in named]
+        back = [Image(x, self.labels(), split) for x, split in model.gone.items() if self.random.random() < 0.5]
+        images = named + back + self.new_images(self.random.randint(0, 3))
+        source, options, classes = self.input(images)
+        result = self.build(source, self.out, update=True, append=appends, overwrite=True, **options, **self.options)
+        now = (model.images if appends else {}) | {image.number: image for image in images}
+        assert result.changes["removed"] == len(model.images.keys() - now.keys())
+        assert result.changes["added"] == len(now.keys() - model.images.keys())
+        model.gone |= {image.number: image.split for image in old}
+        model.gone = {number: split for number, split in model.gone.items() if number not in now}
+        model.images, model.classes = now, list(dict.fromkeys([*model.classes, *classes]))
+
+    def append(self):
+        self.update(appends=True)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SERIES", 8))))
+def test_a_dataset_stays_what_the_model_says(seed):
+    series = Series(seed)
+    check(series.out, series.model)
+    steps = [series.identity_map, series.class_map, series.merge, series.round_trip, series.reshard]
+    for step in series.random.choices(steps + [series.update, series.append] * 2, k=STEPS):
+        print(step.__name__)
+        step()
+        check(series.out, series.model)
+    ok(f"verify {series.out} --deep")
