@@ -18,13 +18,15 @@ from .range_reader import RangeReader
 
 THREADS = 32
 ATTEMPTS = 8  # Of a request to S3.
-RETRY_SECONDS = 60.0  # For which a request to Google Cloud Storage is tried again.
+RETRY_SECONDS = 60.0  # For which a request is tried again after a passing fault.
 THROTTLED_SECONDS = 600.0  # A bucket takes minutes to scale up when many workers start on it at once.
+_PASSING_FAULTS = (429, 500, 502, 503, 504)
 _MOST_UPLOAD_STARTS = 3
 _LONGEST_PAUSE_SECONDS = 30.0
 _BLOCK_BYTES = 8 << 20
 _LARGEST_SINGLE_UPLOAD = 32 << 20
-_STATS_PER_PAGE = 16  # a page of a listing costs about as much as this many single look-ups
+_FEWEST_NAMES_TO_LIST = 16  # A page of a listing is billed and computed like about this many single look-ups.
+_FEWEST_HITS_ON_A_PAGE = 160  # Look-ups run side by side, so this many take no longer than the next page.
 T = TypeVar("T")
 
 
@@ -87,14 +89,15 @@ class CloudStore:
         self._readable_object: dict[str, str] = {}  # The path of the last one that was found, by bucket.
 
     def _patiently(self, request: Callable[[], T]) -> T:
-        """The clients give up within a minute, which is right for a broken network but not for a busy bucket."""
-        deadline = time.monotonic() + THROTTLED_SECONDS
+        """A client may give up within seconds, and a server takes longer to restart, and a busy bucket to grow."""
+        started = time.monotonic()
         pause = 0.5
         while True:
             try:
                 return request()
             except Exception as error:
-                if not self._client.is_throttled(error) or time.monotonic() > deadline:
+                patience = THROTTLED_SECONDS if self._client.is_throttled(error) else RETRY_SECONDS
+                if self._client.status(error) not in _PASSING_FAULTS or time.monotonic() - started > patience:
                     raise
             # Workers that all came back at the same moment would keep the bucket busy.
             time.sleep(random.uniform(pause / 2, pause))
@@ -145,10 +148,12 @@ class CloudStore:
         wanted = {_locate(path)[1]: path for path in paths}
         found: dict[str, Info | None] = {}
         pages = self._pages(folder, min(wanted)[:-1])
-        with suppress(FileNotFoundError, PermissionError):  # reading may be allowed where listing is not
-            for _, page in zip(range(len(paths) // _STATS_PER_PAGE), pages, strict=False):
-                found |= {wanted[key]: info for key, info in page.files.items() if key in wanted}
-                if max(page.files, default="") >= max(wanted):
+        # A listing is only a short cut. It may be forbidden, and S3's directory buckets cannot start one at a name.
+        with suppress(OSError):
+            while len(wanted) - len(found) >= _FEWEST_NAMES_TO_LIST and (page := next(pages, None)):
+                hits = {wanted[key]: info for key, info in page.files.items() if key in wanted}
+                found |= hits
+                if len(hits) < _FEWEST_HITS_ON_A_PAGE or max(page.files) >= max(wanted):
                     break
         return found
 

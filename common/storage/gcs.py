@@ -8,6 +8,7 @@ from http import HTTPStatus
 from typing import IO, Any
 from urllib.parse import quote
 
+import certifi
 import google.api_core.exceptions
 import google.auth
 import google.auth.credentials
@@ -17,6 +18,7 @@ import requests
 import urllib3
 from google.auth.transport.requests import AuthorizedSession
 from google.cloud import storage
+from google.cloud.storage.exceptions import DataCorruption, InvalidResponse
 from google.cloud.storage.retry import DEFAULT_RETRY
 
 from ..errors import UsageError
@@ -25,6 +27,7 @@ from .cloud import THREADS, Page
 from .listing import Info
 
 _TIMEOUT_SECONDS = 60
+_LISTED_FIELDS = "items(name,size,generation),prefixes,nextPageToken"
 _BROKEN_CONNECTION = (
     ConnectionError,
     TimeoutError,
@@ -32,7 +35,7 @@ _BROKEN_CONNECTION = (
     google.auth.exceptions.TransportError,
     http.client.HTTPException,
     requests.RequestException,
-    storage.exceptions.DataCorruption,
+    DataCorruption,
     urllib3.exceptions.HTTPError,
 )
 
@@ -68,12 +71,13 @@ def tensorflow_has_credentials() -> bool:
 
 
 def _info(blob: Any) -> Info:
-    return Info(blob.size, f"{blob.generation}.{blob.crc32c}")
+    """The generation changes with every write. A checksum would not do, because some listings leave it out."""
+    return Info(blob.size, str(blob.generation))
 
 
 def _status_of_transfer(error: object) -> int | None:
     """An upload or a download that has been tried again fails with an error of another kind than other requests do."""
-    return int(error.response.status_code) if isinstance(error, storage.exceptions.InvalidResponse) else None
+    return int(error.response.status_code) if isinstance(error, InvalidResponse) else None
 
 
 class GcsClient:
@@ -86,9 +90,11 @@ class GcsClient:
         for scheme in ("http://", "https://"):  # There is a connection for each thread, where the default is ten.
             session.mount(scheme, requests.adapters.HTTPAdapter(pool_maxsize=THREADS * 2))
         self._client = storage.Client(project=None, credentials=self._credentials, _http=session)
-        self._quick_pool = urllib3.connection_from_url(
-            self._client.api_endpoint, maxsize=THREADS * 2, timeout=_TIMEOUT_SECONDS, retries=False
+        # It trusts the certificates that Google's client trusts, because Python may have none from the system.
+        pools = urllib3.PoolManager(
+            ca_certs=certifi.where(), maxsize=THREADS * 2, timeout=_TIMEOUT_SECONDS, retries=False
         )
+        self._quick_pool = pools.connection_from_url(self._client.api_endpoint)
         # A bare connection would go around a proxy, and would not trust a company's own certificates.
         settings = session.merge_environment_settings(self._client.api_endpoint, {}, None, None, None)
         has_proxy = requests.utils.select_proxy(self._client.api_endpoint, settings["proxies"])
@@ -106,8 +112,9 @@ class GcsClient:
         return _info(blob)
 
     def page(self, bucket: str, prefix: str, start: str, token: str | None) -> Page:
+        position = {"start_offset": start or None, "page_token": token}
         listing = self._client.list_blobs(
-            bucket, prefix=prefix, delimiter="/", start_offset=start or None, page_token=token, retry=self._retry
+            bucket, prefix=prefix, delimiter="/", fields=_LISTED_FIELDS, retry=self._retry, **position
         )
         page = next(listing.pages)
         return Page({blob.name: _info(blob) for blob in page}, list(page.prefixes), listing.next_page_token)
@@ -171,4 +178,6 @@ class GcsClient:
             return int(error.code or 503)
         if isinstance(error, google.auth.exceptions.RefreshError):
             return 503 if error.retryable else 401
-        return 503 if isinstance(error, _BROKEN_CONNECTION) else None
+        if isinstance(error, ValueError) and "unexpected state" in str(error):
+            return HTTPStatus.GONE  # Cloud Storage kept only part of a piece, and the client cannot go back.
+        return 503 if isinstance(error, _BROKEN_CONNECTION) else _status_of_transfer(error)

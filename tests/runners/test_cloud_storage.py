@@ -28,7 +28,7 @@ from helpers import (
     shard_bytes,
     write,
 )
-from servers import bucket_on
+from servers import bucket_on, request
 from shardwright.common import storage
 from shardwright.common.storage import cloud, gcs
 from shardwright.pipeline import build
@@ -299,3 +299,30 @@ def test_tensorflow_reads_a_bucket_itself_only_with_credentials_that_it_knows(mo
     for content, is_known in ((user, True), (impersonated, False)):
         monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", str(write("key.json", json.dumps(content))))
         assert tf_data._tensorflow_can_read("gs://bucket/out") == is_known
+
+
+def test_a_listing_without_checksums_gives_the_version_that_a_look_up_gives(bucket):
+    only_on("gs", bucket)
+    paths = [f"{bucket.url}/in/{n:02d}" for n in range(20)]
+    for path in paths:
+        storage.write(path, lambda: [b"content"])
+
+    def without_checksums(method, path):
+        if "prefix=" not in path:
+            return None
+        listing = json.loads(request(bucket._port, method, path)[2])
+        listing["items"] = [{**item, "crc32c": None} for item in listing["items"]]
+        return 200, [("Content-Type", "application/json")], json.dumps(listing).encode()
+
+    bucket.fault = without_checksums
+    assert storage.stat_all(paths) == {path: storage.stat(path) for path in paths}
+
+
+def test_an_upload_of_which_only_a_part_was_kept_starts_again(bucket, monkeypatch):
+    only_on("gs", bucket)
+    monkeypatch.setattr(cloud, "_LARGEST_SINGLE_UPLOAD", 1 << 20)
+    content = random.Random(0).randbytes(34_000_000)
+    answers = [(308, [("Range", "bytes=0-262143")], b"")]
+    bucket.fault = lambda method, path: answers.pop() if method == "PUT" and answers else None
+    storage.write(f"{bucket.url}/large", lambda: [content])
+    assert not answers and storage.read(f"{bucket.url}/large") == content

@@ -36,7 +36,7 @@ _CRASHES = "crashes"  # The images that took a worker down.
 _DRAFT = "draft"
 _CLAIMED_FILES = "ours"  # The files in the output that are ours while it has no manifest.
 _OWNER = "owner"  # The fingerprint of the build that may write shards.
-_FAILURE = "failure"
+_FAILURES = "failures"
 _WORTH_KEEPING = (_RECEIPTS, _CRASHES, _CLAIMED_FILES, REJECTED, DUPLICATES)
 
 
@@ -58,7 +58,7 @@ class WorkFolder:
     def mark_started(self) -> None:
         """Also proves, before any work, that the output can be written."""
         self._put(_STARTED, b"\n")
-        storage.delete(self._path(_FAILURE))
+        storage.delete_folder(self._path(_FAILURES))
 
     def is_unfinished(self) -> bool:
         return storage.stat(self._path(_STARTED)) is not None
@@ -181,10 +181,16 @@ class WorkFolder:
         return self._find(_OWNER, str)
 
     def save_failure(self, failure: Failure) -> None:
-        self._save(_FAILURE, failure)
+        """Each has a name of its own, because a bucket makes workers wait when they all write to one."""
+        if not self.find_failure():
+            self._save(f"{_FAILURES}/{os.urandom(8).hex()}", failure)
 
     def find_failure(self) -> Failure | None:
-        return self._find(_FAILURE, Failure)
+        with suppress(FileNotFoundError):
+            for entry in storage.entries(self._path(_FAILURES)):
+                if failure := self._find(f"{_FAILURES}/{entry.name}", Failure):
+                    return failure
+        return None
 
     def publish(self, name: str) -> AbstractContextManager[IO[bytes]]:
         """Creates one of the dataset's own files. Until it is whole and synced, it lies in the work folder."""
