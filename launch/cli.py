@@ -35,6 +35,8 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     status = run(sys.argv[1:], owns_process=True)
+    if sys.platform != "linux":
+        sys.exit(status)  # Workers are spawned there, and Python warns unless it has freed their semaphores.
     try:
         sys.stdout.flush()
         sys.stderr.flush()

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
@@ -37,6 +38,8 @@ def run_build(
     reshard: bool = False,
 ) -> BuildResult:
     """`owns_process` says that this is our own command, which may fork and may change process-wide settings."""
+    if sys.platform == "win32":
+        raise UsageError.of("windows", "Windows can read datasets but not build them, so run this under WSL.")
     if not os.fspath(output):
         raise UsageError("the output needs a name.")
     if re.search("[\ud800-\udfff]", storage.absolute(output)):

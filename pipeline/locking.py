@@ -1,6 +1,5 @@
 """Keeping two builds out of one local folder."""
 
-import fcntl
 import os
 import time
 from collections.abc import Iterator
@@ -35,6 +34,8 @@ def alone_in(folder: str) -> Iterator[None]:
 
 
 def _lock(descriptor: int, folder: str) -> None:
+    import fcntl  # Windows lacks it, and must get as far as the message that says so.
+
     deadline = time.monotonic() + _WAIT_SECONDS
     while time.monotonic() < deadline:
         try:

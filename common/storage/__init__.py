@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, suppress
 from functools import cache
 from typing import IO, Protocol
 
-from ..compression import BLOCK_BYTES
+from ..compression import BLOCK_BYTES, GZIP_MAGIC, DamagedStream, inflate
 from ..errors import UsageError
 from ..text import printable
 from . import archives
@@ -15,6 +15,8 @@ from .listing import FolderEntry, Info
 from .local import LocalStore
 
 __all__ = ["FolderEntry", "Info"]
+
+_GZIP_HEAD_BYTES = 4096  # A gzip stream gives nothing until its header and its first table have been read.
 
 
 class Store(Protocol):
@@ -54,7 +56,8 @@ def _remote_store(scheme: str) -> Store:
     raise UsageError(f"{printable(scheme)}:// paths are not supported. Use a local path, gs:// or s3://.")
 
 
-os.register_at_fork(after_in_child=_remote_store.cache_clear)  # a client's connections cannot be shared
+if hasattr(os, "register_at_fork"):  # Windows cannot fork.
+    os.register_at_fork(after_in_child=_remote_store.cache_clear)  # A client's connections cannot be shared.
 _LOCAL = LocalStore()
 
 
@@ -144,6 +147,15 @@ def entries(folder: str, file_endings: tuple[str, ...] = ()) -> Iterator[FolderE
 def read(path: str, offset: int = 0, length: int | None = None) -> bytes:
     """Fewer than `length` bytes only where the file ends."""
     return _store(path).read(path, offset, length)
+
+
+def read_start(path: str, length: int) -> bytes:
+    """The start of a file's content. An object that was uploaded with `Content-Encoding: gzip` is inflated."""
+    data = read(path, 0, max(length, _GZIP_HEAD_BYTES))
+    if data.startswith(GZIP_MAGIC):
+        with suppress(DamagedStream):
+            data = next(inflate([data], "gzip"))
+    return data[:length]
 
 
 def open_read(path: str) -> io.BufferedReader:

@@ -1,8 +1,10 @@
 """Where each member of a zip or tar file lies. Names stay keys of a dict, and never become paths on a disk."""
 
+import re
 import stat
 import tarfile
 import zipfile
+import zlib
 from collections.abc import Iterator
 from typing import IO, NamedTuple
 
@@ -12,7 +14,7 @@ from ..text import printable, quoted
 from .listing import FolderEntry
 
 _STORED, _DEFLATED = zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED
-_ENCRYPTED = 1  # A bit of a zip member's flags.
+_ENCRYPTED, _NAMED_IN_UTF8 = 1, 1 << 11  # Bits of a zip member's flags.
 
 
 class Member(NamedTuple):
@@ -66,25 +68,37 @@ class Index:
 def index_zip(path: str, file: IO[bytes]) -> Index:
     index = Index(path)
     try:
-        # macOS and Linux write UTF-8 names without the flag that says so.
-        infos = zipfile.ZipFile(file, metadata_encoding="utf-8").infolist()
-    except UnicodeDecodeError as error:
-        raise index.error(
-            f"the name {quoted(error.object)} is not UTF-8, and the file does not say which code page it is in. "
-            "Unpack it on the system that packed it, or with `unzip -O CODE_PAGE`."
-        ) from None
+        infos = zipfile.ZipFile(file).infolist()
     except (zipfile.BadZipFile, NotImplementedError, ValueError, OverflowError) as error:
         raise index.damaged(error) from None
     for info in infos:
+        name = _zip_name(index, info)
         if info.flag_bits & _ENCRYPTED or info.compress_type not in (_STORED, _DEFLATED):
-            raise index.error(f"{quoted(info.filename)} is encrypted, or not compressed with Deflate. Unpack it first.")
-        if info.filename.endswith(("/", "\\")):
-            index.add(info.filename, None)
+            raise index.error(f"{quoted(name)} is encrypted, or not compressed with Deflate. Unpack it first.")
+        if name.endswith(("/", "\\")):
+            index.add(name, None)
             continue
         is_link = stat.S_ISLNK(info.external_attr >> 16)
         packed_size = info.compress_size if info.compress_type == _DEFLATED else None
-        index.add(info.filename, Member(max(info.header_offset, 0), info.file_size, not is_link, packed_size, info.CRC))
+        index.add(name, Member(max(info.header_offset, 0), info.file_size, not is_link, packed_size, info.CRC))
     return index
+
+
+def _zip_name(index: Index, info: zipfile.ZipInfo) -> str:
+    if info.flag_bits & _NAMED_IN_UTF8:
+        return info.filename
+    written = info.orig_filename.encode("cp437")
+    # Windows tools add the name in UTF-8 as an extra field, which counts only while it has the CRC of the written name.
+    field = re.search(rb"up(..)\x01" + re.escape(zlib.crc32(written).to_bytes(4, "little")), info.extra, re.DOTALL)
+    if field:
+        written = info.extra[field.end() : field.end(1) + int.from_bytes(field[1], "little")]
+    try:
+        return written.decode()  # macOS and Linux write UTF-8 names without the flag that says so.
+    except UnicodeDecodeError:
+        raise index.error(
+            f"the name {quoted(written)} is not UTF-8, and the file does not say which code page it is in. "
+            "Unpack it on the system that packed it, or with `unzip -O CODE_PAGE`."
+        ) from None
 
 
 def index_tar(path: str, file: IO[bytes]) -> Index:

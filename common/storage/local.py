@@ -14,6 +14,8 @@ from .listing import FolderEntry, Info
 
 _NOTHING_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG)
 _DELETING_THREADS = 16
+# Windows lacks the one flag, and would change line endings without the other.
+_FOR_READING = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 
 
 def _sync_folder(folder: str) -> None:
@@ -27,7 +29,7 @@ def _sync_folder(folder: str) -> None:
 
 def _open_regular(path: str) -> tuple[int, int]:
     """A descriptor and a size. Opening a pipe in the usual way would wait for ever."""
-    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    descriptor = os.open(path, _FOR_READING)
     found = os.fstat(descriptor)
     if not stat.S_ISREG(found.st_mode):
         os.close(descriptor)
@@ -91,8 +93,10 @@ class LocalStore:
         descriptor, size = _open_regular(path)
         try:
             wanted = max(size - offset, 0) if length is None else max(min(length, size - offset), 0)
-            data = os.pread(descriptor, wanted, offset)
-            while len(data) < wanted and (more := os.pread(descriptor, wanted - len(data), offset + len(data))):
+            if offset and wanted:
+                os.lseek(descriptor, offset, os.SEEK_SET)
+            data = os.read(descriptor, wanted)
+            while len(data) < wanted and (more := os.read(descriptor, wanted - len(data))):
                 data += more
             return data
         except OSError as error:

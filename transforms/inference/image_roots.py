@@ -11,6 +11,7 @@ from ..core.files import Locator, first_existing
 from ..core.inputs import Input, name_in
 from ..core.options import Options
 from ..inputs.image_search import Place, find_places, likelihood
+from ..inputs.tables import workbooks
 from .sampling import SAMPLE_ROWS, InputSample, values_of
 
 _FOLDERS_SEARCHED = 2000  # The search only finds a command to offer, so it may be cut short.
@@ -47,6 +48,8 @@ def _wrong_root(
     remedy = "Give the folder where these paths start with {--image-root}."
     if any(place.prefix for place in places) or re.match("/|[A-Za-z]:/|[a-z0-9]+://", example):
         remedy = "If the paths start with folders of another machine, take those off with {--strip-prefix}."
+    if source.info.layout == workbooks.FORMAT.name and example.isdecimal():
+        remedy += " A sheet's number formats are not read, so if they add zeros to these names, export it as CSV."
     suggestions = [_reading_from(places, [], source, options, by_split)] if places else []
     if column != "image":
         remedy += " If the column names no files, use {--column:{column}=text}."

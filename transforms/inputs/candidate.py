@@ -6,6 +6,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ...common import storage
+from ...common.compression import GZIP_MAGIC
+from ...common.errors import ShardwrightError
 from ...records import splits
 from ..core import names
 from ..core.options import Options
@@ -51,6 +53,16 @@ class Candidate:
     @cached_property
     def text(self) -> TextFile:
         return open_text(self.path, self.options.text_encoding)
+
+    def refuse_if_gzipped(self) -> None:
+        """For a format that is read from the middle."""
+        if self.head.startswith(GZIP_MAGIC):
+            raise ShardwrightError.of(
+                "stored-gzipped",
+                "{name} is stored gzipped, and such a file must be read from the middle.",
+                "Store it plain: upload it without `-Z`, or unpack it.",
+                name=self.name,
+            )
 
     def has_extension(self, *extensions: str) -> bool:
         return not self.is_folder and self.path.lower().endswith(extensions)

@@ -87,7 +87,7 @@ def _parse(file: TextFile) -> Element:
 
 
 def is_voc(path: str) -> bool:
-    head = storage.read(path, 0, 2000).replace(b"\0", b"")
+    head = storage.read_start(path, 2000).replace(b"\0", b"")
     return b"<annotation>" in head or b"<annotation " in head
 
 

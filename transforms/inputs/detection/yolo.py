@@ -30,6 +30,10 @@ _NULLS = ("", "null", "~")
 _LONGEST_DESCRIPTION = 2_000_000
 _REPEATED_SPLIT = Message.note("split-repeats-another", "splits that are left out, having the images of another")
 _ABSENT_SPLIT = Message.note("split-folder-absent", "splits that are left out, because their folder is absent")
+_UNKNOWN_SPLIT = Message.warning(
+    "split-name-unknown", "keys that name a path but no usual split, so it is left out (add it as NAME=PATH)"
+)
+_NOT_SPLITS = ("path", "names", "nc", "backup", "download", "results")
 _FILES_SAMPLED = 50
 _BYTES_SAMPLED = 1_000_000
 
@@ -38,6 +42,7 @@ class Description(NamedTuple):
     root: str  # Where its paths start, as it states that.
     paths_by_split: dict[str, list[str]]
     reader: YoloReader
+    other_paths: dict[str, list[str]]  # By key. Ultralytics' LVIS has a split `minival`.
 
 
 def read_description(file: TextFile) -> Description | None:
@@ -64,7 +69,8 @@ def read_description(file: TextFile) -> Description | None:
         keypoint_values=shape[0] * shape[1] if len(shape) == 2 else 0,
         files=tuple(filter(None, (file.path, list_path))),
     )
-    return Description("".join(_texts(content.get("path"))[:1]), paths_by_split, reader)
+    others = {key: _texts(value) for key, value in content.items() if key not in (*paths_by_split, *_NOT_SPLITS)}
+    return Description("".join(_texts(content.get("path"))[:1]), paths_by_split, reader, others)
 
 
 def _texts(value: object) -> list[str]:
@@ -134,7 +140,7 @@ def reader_near(folders: Sequence[str], candidate: Candidate) -> YoloReader | No
 def find_description(path: str, candidate: Candidate) -> Description | None:
     """For a file that the user did not name, and that may be anything."""
     if re.search(
-        rb"(^|[\r\n\xbf])\s*(names|nc)\s*[:=]", storage.read(path, 0, _LONGEST_DESCRIPTION).replace(b"\0", b"")
+        rb"(^|[\r\n\xbf])\s*(names|nc)\s*[:=]", storage.read_start(path, _LONGEST_DESCRIPTION).replace(b"\0", b"")
     ):
         return read_description(open_text(path, candidate.options.text_encoding))
     return None
@@ -238,6 +244,9 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
                     f"both {quoted(written_by_path[path])} and {quoted(written)} lead to "
                     f"{printable(storage.near(path))}. Mend the path that is meant for another folder."
                 )
+    for key, paths in description.other_paths.items():
+        if any(re.fullmatch(r"[\w./-]*\w", path) and _resolve(path, bases) for path in paths):
+            notes.append(Note(_UNKNOWN_SPLIT, key))
     if absent:
         _check_absent_splits(candidate, absent, split_by_path)
         notes += (Note(_ABSENT_SPLIT, split) for split in absent)

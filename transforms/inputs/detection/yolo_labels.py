@@ -110,7 +110,7 @@ def _is_like_a_pose(numbers: Sequence[float]) -> bool:
 
 def is_label_file(path: str) -> bool:
     """Whether its first line is a class number and then shares of an image."""
-    words = storage.read(path, 0, 200).decode("utf-8-sig", "replace").strip().partition("\n")[0].split()[:5]
+    words = storage.read_start(path, 200).decode("utf-8-sig", "replace").strip().partition("\n")[0].split()[:5]
     shares = [rows.as_number(word) for word in words[1:]]
     return len(words) == 5 and words[0].isdecimal() and all(share is not None and -1 < share < 2 for share in shares)
 

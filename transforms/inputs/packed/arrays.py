@@ -190,6 +190,7 @@ def _array_source(name: str, split: str, columns: Sequence[tuple[str, ArrayFile]
 
 
 def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
+    candidates[0].refuse_if_gzipped()
     first = candidates[0]
     select = first.options.select
     columns_by_split: dict[str, list[tuple[str, ArrayFile]]] = {}

@@ -30,26 +30,27 @@ _MEMBERS_SAMPLED = 200
 _CLASS_EXTENSIONS = ("cls", "cls2", "class")
 _TEXT_EXTENSIONS = ("txt", "text", "caption", "transcript", "json", "jsn")
 _NUMBER_EXTENSIONS = ("id", "index", "inx")
+_ANY_IMAGE_EXTENSIONS = ("img", "image")  # WebDataset's writer knows these too.
+# Where the key of a member ends, and its extension starts.
+_AT_FIRST_DOT = r"\."  # This is WebDataset's own rule, by which `17.0.jpg` belongs with `17.cls`.
+_AT_A_WORD = r"\.(?!\d)"  # This keeps `17.seg.png` with `17.jpg`, but not `cat.0.jpg` with `cat.1.jpg`.
+_AT_LAST_DOT = r"\.(?!.*\.)"  # For names with dots of their own, such as `a_jpg.rf.HASH.png`.
 _YOLO_LINE = re.compile(rb"\d+( +[-+.e\d]+){4,}\s")
 
 
-def _key_and_extension(name: str, at_last_dot: bool = False) -> tuple[str, str]:
-    """The extension starts at the first dot of the file's own name, as in `17.seg.png`.
-
-    A dot before a digit is part of the name, or all of `cat.0.jpg`, `cat.1.jpg` and so on would be one row.
-    """
+def _key_and_extension(name: str, cut: str = _AT_A_WORD) -> tuple[str, str]:
     folder, slash, base = name.removeprefix("./").rpartition("/")
-    stem, *extension = base.rsplit(".", 1) if at_last_dot else re.split(r"\.(?!\d)", base, maxsplit=1)
+    stem, *extension = re.split(cut, base, maxsplit=1)
     return folder + slash + stem, "".join(extension).lower()
 
 
-def _samples(member_names: Sequence[str], at_last_dot: bool) -> list[list[int]]:
+def _samples(member_names: Sequence[str], cut: str) -> list[list[int]]:
     """The places of each row's members. A key that comes again, with an extension that it has had, starts a new row."""
     samples: list[list[int]] = []
     latest: dict[str, tuple[list[int], set[str]]] = {}
     previous_key = None
     for place, name in enumerate(member_names):
-        key, extension = _key_and_extension(name, at_last_dot)
+        key, extension = _key_and_extension(name, cut)
         if key not in latest or (key != previous_key and extension in latest[key][1]):
             latest[key] = [], set()
             samples.append(latest[key][0])
@@ -67,7 +68,7 @@ def _is_sample_file(info: tarfile.TarInfo) -> bool:
 class _Glance(NamedTuple):
     samples: list[list[str]]  # The extensions of each.
     looks_like_a_folder: bool
-    at_last_dot: bool  # The names have dots of their own, as `a_jpg.rf.HASH.png` has.
+    cut: str
 
 
 def _glance(path: str) -> _Glance:
@@ -89,16 +90,28 @@ def _glance(path: str) -> _Glance:
             text = archive.extractfile(info) if info.isreg() and info.name.endswith(".txt") else None
             is_annotation = info.name.endswith(".xml") or bool(text and _YOLO_LINE.match(text.read(200) + b"\n"))
             looks_like_a_folder = looks_like_a_folder or is_annotation or "/" in info.name.removeprefix("./")
-    if len(members) * 2 > _MEMBERS_SAMPLED and len(_samples(members, at_last_dot=False)) * 3 > len(members) * 2:
+    if len(members) * 2 > _MEMBERS_SAMPLED and len(_samples(members, _AT_A_WORD)) * 3 > len(members) * 2:
         # The first members have no partners, which may all come later. A folder's tar has to be listed in any case.
         members = [name for name in walk(storage.input_path(path), "", "") if isinstance(name, str)]
         looks_like_a_folder = looks_like_a_folder or any("/" in name or name.endswith(".xml") for name in members)
+    cut = _choose_cut(members)
+    return _Glance(_extensions_by_sample(members, cut), looks_like_a_folder, cut)
+
+
+def _extensions_by_sample(members: Sequence[str], cut: str) -> list[list[str]]:
+    return [[_key_and_extension(members[place], cut)[1] for place in sample] for sample in _samples(members, cut)]
+
+
+def _choose_cut(members: Sequence[str]) -> str:
+    # The last sample may go on beyond the members that were looked at.
+    kinds_of_sample = {frozenset(sample) for sample in _extensions_by_sample(members, _AT_FIRST_DOT)[:-1]}
+    if len(kinds_of_sample) == 1 and kinds_of_sample.pop() & {*_CLASS_EXTENSIONS, "json"}:
+        return _AT_FIRST_DOT
     uses = Counter(_key_and_extension(name)[1] for name in members)
-    at_last_dot = sum(count for extension, count in uses.items() if "." in extension and count == 1) * 2 > len(members)
-    at_last_dot = at_last_dot and len(_samples(members, at_last_dot=True)) < len(members)
-    extensions = [_key_and_extension(name, at_last_dot)[1] for name in members]
-    samples = [[extensions[place] for place in sample] for sample in _samples(members, at_last_dot)]
-    return _Glance(samples, looks_like_a_folder, at_last_dot)
+    odd_names = sum("." in extension and count == 1 for extension, count in uses.items())
+    if odd_names * 2 > len(members) and len(_samples(members, _AT_LAST_DOT)) < len(members):
+        return _AT_LAST_DOT
+    return _AT_A_WORD
 
 
 def is_webdataset(path: str) -> bool:
@@ -111,7 +124,7 @@ def is_webdataset(path: str) -> bool:
 
 
 def _holds_a_file(extension: str) -> bool:
-    return names.is_data_file(f".{extension}")
+    return names.is_data_file(f".{extension}") or extension.rpartition(".")[2] in _ANY_IMAGE_EXTENSIONS
 
 
 def _holds_text(extension: str) -> bool:
@@ -123,7 +136,7 @@ class WebDatasetSource:
     info: SourceInfo
     path: str
     column_by_extension: Mapping[str, str]
-    at_last_dot: bool
+    cut: str
 
     def pieces(self) -> Iterator[Piece]:
         yield Piece()
@@ -131,11 +144,11 @@ class WebDatasetSource:
     def read(self, piece: Piece) -> Iterator[SourceRow | Note]:
         with storage.open_tar(self.path) as file:
             members = list(filter(_is_sample_file, tar_members(Index(self.path), file)))
-            for position, places in enumerate(_samples([info.name for info in members], self.at_last_dot), 1):
+            for position, places in enumerate(_samples([info.name for info in members], self.cut), 1):
                 cells: dict[str, object] = {}
                 problem = None
                 for info in (members[place] for place in places):
-                    key, extension = _key_and_extension(info.name, self.at_last_dot)
+                    key, extension = _key_and_extension(info.name, self.cut)
                     column = self.column_by_extension.get(extension)
                     if column is None:
                         yield Note(
@@ -181,7 +194,7 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
         each for sample in samples for each in sample if _holds_a_file(each) or _holds_text(each)
     )
     columns = {extension: extension.replace(".", "_") for extension in extensions}
-    image_extensions = [extension[1:] for extension in names.IMAGE_EXTENSIONS]
+    image_extensions = [*(extension[1:] for extension in names.IMAGE_EXTENSIONS), *_ANY_IMAGE_EXTENSIONS]
     if max(sum(each in image_extensions for each in sample) for sample in samples) == 1:
         # A row's one image may be a JPEG here and a PNG there.
         columns = dict.fromkeys(image_extensions, "image") | {
@@ -197,7 +210,7 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
         info = SourceInfo(
             candidate.name, candidate.folder, tuple(dict.fromkeys(columns.values())), candidate.split, kinds=kinds
         )
-        yield WebDatasetSource(info, candidate.path, columns, first.at_last_dot)
+        yield WebDatasetSource(info, candidate.path, columns, first.cut)
 
 
 FORMAT = InputFormat("WebDataset", lambda candidate: is_webdataset(candidate.path), _open, opens_together=True)

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ....common import storage
+from ....common.compression import GZIP_MAGIC
 from ....common.errors import ShardwrightError
 from ....common.text import printable, tidy
 from ...core.source import Piece, Source, SourceInfo, SourceRow
@@ -73,6 +74,7 @@ def _partition(candidate: Candidate) -> dict[str, str | None]:
 
 def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
     (candidate,) = candidates
+    candidate.refuse_if_gzipped()
     partition = _partition(candidate)
     root = candidate.found_in if partition else candidate.folder
     select = () if candidate.options.boxes else candidate.options.select  # Boxes come from columns of other names.
@@ -82,4 +84,9 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
     yield ParquetSource(replace(info, fields=fields), candidate.path, partition)
 
 
-FORMAT = InputFormat("Parquet", lambda candidate: candidate.head.startswith(b"PAR1"), _open)
+def _is_parquet(candidate: Candidate) -> bool:
+    is_gzipped = candidate.head.startswith(GZIP_MAGIC)
+    return (storage.read_start(candidate.path, 4) if is_gzipped else candidate.head).startswith(b"PAR1")
+
+
+FORMAT = InputFormat("Parquet", _is_parquet, _open)
