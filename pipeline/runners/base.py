@@ -1,10 +1,14 @@
 """What every runner does for a build."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple, Protocol
 
 from ...common.errors import ShardwrightError
 from ...transforms.core.job import Job
+
+_EXCEPTION_LINE = re.compile(r"^[\w.]*(Error|Exception|Forbidden|NotFound|Unauthorized)\b: .*", re.MULTILINE)
+_NOT_A_CAUSE = re.compile(r"Traceback|\s|Worker ID:|$")
 
 
 class JobStillRunning(ShardwrightError):
@@ -21,3 +25,11 @@ class Runner(Protocol):
         """Refuses paths that its workers could not see."""
 
     def run(self, job: Job) -> Submission: ...
+
+
+def cause_in(message: str) -> str:
+    """A runner's message is mostly stack frames and ids. Its last exception, or else its first line, says more."""
+    exceptions = [match[0] for match in _EXCEPTION_LINE.finditer(message)]
+    if exceptions:
+        return exceptions[-1].partition(" [while running")[0]
+    return next((line for line in message.splitlines() if not _NOT_A_CAUSE.match(line)), "")

@@ -26,8 +26,8 @@ from ...transforms.core.job import Job
 from ...transforms.steps import progress
 from ..events import Watcher
 from ..graph import whole_job
-from . import staging
-from .base import JobStillRunning, Submission
+from . import foresight, staging
+from .base import JobStillRunning, Submission, cause_in
 
 _REQUIRED = {"project": "PROJECT", "region": "us-central1", "temp_location": "gs://BUCKET/tmp"}
 _BEAMS_FOLDERS = ("temp_location", "staging_location")
@@ -35,8 +35,6 @@ _NEEDS_EXTRA = "Dataflow needs the [gcp] extra: pip install 'shardwright[gcp]'"
 _LONGEST_POLL_SECONDS = 10
 _PATIENCE_SECONDS = 900
 _SECONDS_FOR_MESSAGES = 90  # A failed job's messages can come a minute after it has failed.
-_EXCEPTION_LINE = re.compile(r"^[\w.]*(Error|Exception|Forbidden|NotFound|Unauthorized)\b: .*", re.MULTILINE)
-_NOT_A_CAUSE = re.compile(r"Traceback|\s|Worker ID:|$")
 
 
 class LeftRunning(KeyboardInterrupt):
@@ -47,14 +45,6 @@ def job_name(output: str) -> str:
     """The same for the same output, so that Dataflow refuses a second live job on it."""
     words = re.findall("[a-z0-9]+", output.partition("://")[2].lower())
     return f"shardwright-{'-'.join(words)[-36:].strip('-')}-{hashlib.sha256(output.encode()).hexdigest()[:10]}"
-
-
-def _cause_in(message: str) -> str:
-    """A message ends in a worker's id or a C++ file's name. Its last exception, or else its first line, says more."""
-    exceptions = [match[0] for match in _EXCEPTION_LINE.finditer(message)]
-    if exceptions:
-        return exceptions[-1].partition(" [while running")[0]
-    return next((line for line in message.splitlines() if not _NOT_A_CAUSE.match(line)), "")
 
 
 def _is_name_conflict(error: Exception) -> bool:
@@ -109,9 +99,12 @@ class DataflowRunner:
                     "`gcloud storage cp -r` copies a folder there."
                 )
             if path.startswith("s3://"):
+                foresight.refuse_s3_options(self._options)
                 self._extras.add("aws")
 
     def run(self, job: Job) -> Submission:
+        for warning in foresight.warnings_before_submitting(job, self._options, uses_s3="aws" in self._extras):
+            self._watcher.noted(warning)
         result = self._submit(job)
         if not getattr(result, "has_job", False):  # a template, or Beam's own --dry_run
             self._watcher.said("The job was prepared, and not started.")
@@ -197,7 +190,7 @@ class DataflowRunner:
             except Exception:  # The job's state is the news, and the console has the rest.
                 return []
             if messages or time.monotonic() > deadline:
-                return list(filter(None, map(_cause_in, messages)))
+                return list(filter(None, map(cause_in, messages)))
             time.sleep(pause)
             pause = min(pause * 1.5, _LONGEST_POLL_SECONDS)
 

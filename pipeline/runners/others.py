@@ -8,18 +8,19 @@ from apache_beam.runners import create_runner
 from apache_beam.runners.runner import PipelineResult
 
 from ...common.errors import ShardwrightError, UsageError
-from ...common.text import printable, quoted, shorten
+from ...common.text import quoted, shorten
 from ...transforms.core.job import Job
 from ..events import Watcher
 from ..graph import whole_job
-from .base import Submission
-from .beam_flags import DASK_MODULE
+from .base import Submission, cause_in
+from .beam_flags import DASK_MODULE, parse_beam_args
+from .foresight import refuse_s3_options
 
 _DASK_PARTITIONS = 32
 
 
 class OtherRunner:
-    remedy_if_absent = "Use DirectRunner, DataflowRunner or DaskRunner."
+    remedy_if_absent = "Use DirectRunner, DataflowRunner, PrismRunner, PortableRunner or DaskRunner."
 
     def __init__(self, name: str, beam_args: Sequence[str], watcher: Watcher) -> None:
         try:
@@ -29,16 +30,23 @@ class OtherRunner:
                 f"the runner {quoted(name)} is not available ({shorten(str(error))}). {self.remedy_if_absent}"
             ) from None
         self._options, self._watcher = PipelineOptions(list(beam_args)), watcher
+        self._stated_options = parse_beam_args(beam_args)
 
     def check_paths(self, paths: Iterable[str]) -> None:
-        pass
+        if any(path.startswith("s3://") for path in paths):
+            refuse_s3_options(self._stated_options)
 
     def run(self, job: Job) -> Submission:
         self._watcher.said(f"Running on {type(self._runner).__name__}, which shows progress in its own dashboard.")
         try:
             self._wait_for(whole_job(job, self._runner, self._options).run())
         except Exception as error:
-            raise ShardwrightError(f"the job failed: {printable(shorten(str(error) or repr(error), 500))}") from error
+            raise ShardwrightError.of(
+                "job-failed",
+                "the job failed: {cause}",
+                "Run the same command again: finished work is kept.",
+                cause=shorten(cause_in(str(error)) or repr(error), 400),
+            ) from error
         return Submission()
 
     def _wait_for(self, result: PipelineResult) -> None:

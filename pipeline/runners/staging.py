@@ -17,13 +17,14 @@ _FOLDERS = ("pipeline", "transforms", "reader", "records", "common")  # workers 
 
 
 def _requirements(extras: set[str]) -> list[str]:
-    """The package's own, with the image libraries pinned: another version could give other bytes."""
+    """The package's own, with pins: other image libraries could give other bytes, and another Beam would not run."""
     pins = {re.sub(r"[._]", "-", name): version for name, version in library_versions().items()}
+    pins["apache-beam"] = metadata.version("apache-beam")
     needed = []
     for requirement in metadata.requires("shardwright") or []:
         spec, _, marker = requirement.partition(";")
-        name = re.split(r"[^\w.-]", spec)[0]
-        pin = pins.get(re.sub(r"[._]", "-", name.lower()))
+        name = re.split(r"[^\w.\[\]-]", spec)[0]  # With any extras, as in apache-beam[gcp].
+        pin = pins.get(re.sub(r"[._]", "-", name.partition("[")[0].lower()))
         if extra := re.search(r"extra == ['\"](\w+)", marker):
             if extra[1] not in extras and not (extra[1] == "heic" and pin):
                 continue

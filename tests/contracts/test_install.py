@@ -1,13 +1,16 @@
 import os
-import re
 import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, class_folders, ok, shard_bytes
+from detection import objects, photos, voc
+from helpers import ROOT, class_folders, every_kind, ok, rows, shard_bytes, write
+from packaging.requirements import Requirement
+from servers import bucket_on
 
 pytestmark = pytest.mark.slow
 
@@ -48,15 +51,48 @@ def test_a_git_url_and_its_wheel_run_outside_the_checkout():
     assert "shardwright/transforms/images/kernel.py" in zipfile.ZipFile(staged).namelist()
 
 
-def test_the_oldest_beam_gives_the_same_bytes():
-    (oldest,) = re.findall(r'"apache-beam>=([\d.]+)', (ROOT / "pyproject.toml").read_text())
+def lowest_versions(extra):
+    """The lower bound of each requirement, as a pin. An extra's bound overrules the plain one."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    requirements = map(Requirement, project["dependencies"] + project["optional-dependencies"].get(extra, []))
+    bounds = {each.name: spec.version for each in requirements for spec in each.specifier if spec.operator == ">="}
+    return [f"{name}=={version}" for name, version in bounds.items()]
+
+
+def install_beside(package, *pins):
+    """The constraints are left out, because each Beam needs its own versions of some libraries."""
     shutil.copytree(ROOT, "source", ignore=shutil.ignore_patterns(".*", "tests", "*.egg-info", "build", "demo"))
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", "old"], check=True)
-    # The constraints are left out, because this Beam needs older versions of some libraries.
-    install = [sys.executable, "-m", "pip", "--python", "old/bin/python", "install", "-q", "--no-compile"]
-    subprocess.run([*install, "./source", f"apache-beam=={oldest}.0"], check=True)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", "other"], check=True)
+    install = [sys.executable, "-m", "pip", "--python", "other/bin/python", "install", "-q", "--no-compile"]
+    subprocess.run([*install, package, *pins], check=True)
+    return lambda line: subprocess.run(["other/bin/shardwright", *line.split()], capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("age", ["oldest", "newest"])
+def test_the_oldest_and_the_newest_beam_give_the_same_bytes(age):
+    pins = [pin for pin in lowest_versions("") if pin.startswith("apache-beam")] if age == "oldest" else []
+    installed = install_beside("./source", *pins)
     class_folders()
     line = "build in --shards 2 --runner DirectRunner"
-    subprocess.run(["old/bin/shardwright", *line.split(), "-o", "out"], check=True)
+    assert installed(f"{line} -o out").returncode == 0
     ok(line, "-o", "here")
     assert shard_bytes() == shard_bytes("here")
+
+
+def test_the_lowest_versions_that_are_declared_work_with_a_bucket():
+    installed = install_beside("./source[gcp]", *lowest_versions("gcp"))
+    class_folders()
+    photos("voc/a.jpg", "voc/b.jpg")
+    voc("voc/a.xml", ("cat", 9, 9, 24, 24))
+    write("voc/b.xml", "<annotation><object>")
+    with bucket_on("gs") as bucket:
+        bucket.upload("in")
+        for line in (
+            f"build {bucket.url}/in -o {bucket.url}/out --resize 8",
+            f"verify --deep {bucket.url}/out",
+            f"build {every_kind()} -o kinds --resize 8",
+            "build voc -o out --max-bad 1",
+        ):
+            done = installed(line)
+            assert done.returncode == 0, done.stderr
+    assert list(objects()) == ["a.jpg"] and len(rows("kinds")) == 10
