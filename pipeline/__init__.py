@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ..common.errors import BadRow, ShardwrightError, UsageError
+from ..transforms.core.ipython import let_beam_work_in_ipython
 from .api import build, plan
 from .result import BuildResult
 
@@ -41,4 +42,6 @@ def __getattr__(name: str) -> Any:
     """Imports these names when they are first used, because Beam and NumPy are slow to import."""
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name.startswith(("Read", "Write")):
+        let_beam_work_in_ipython()
     return getattr(import_module(_MODULES[name], __name__), name)

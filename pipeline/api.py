@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ..common import storage
+from ..transforms.core.ipython import let_beam_work_in_ipython
 from ..transforms.core.keywords import naming_keywords
 from ..transforms.core.options import read_options
 from .events import Watcher
@@ -36,6 +37,7 @@ def plan(inputs: Any, output: str | os.PathLike[str], **options: Any) -> "Job":
     """The job that the stages in `shardwright.transforms` take. Its contents are not public."""
     from . import planning
 
+    let_beam_work_in_ipython()
     with naming_keywords():
         job = planning.plan_job(planning.name_inputs(inputs), storage.absolute(output), read_options(options))
         return planning.share_tables(job)

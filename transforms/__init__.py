@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from .core.ipython import let_beam_work_in_ipython
+
 if TYPE_CHECKING:
     from .commit_manifest import CommitManifest
     from .cut_shards import CutShards
@@ -42,4 +44,5 @@ def __getattr__(name: str) -> Any:
     """Imports a stage when it is first used. Beam takes a second to import, and the subfolders do without it."""
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    let_beam_work_in_ipython()
     return getattr(import_module(f".{_MODULES[name]}", __name__), name)

@@ -3,9 +3,7 @@
 The graph is one chain with no side inputs, tagged outputs or Reshuffle, because Beam's Dask runner mishandles them.
 """
 
-import sys
 from collections.abc import Callable, Iterable, Iterator
-from importlib import import_module
 from typing import Any
 
 import apache_beam as beam
@@ -109,20 +107,3 @@ class _RunStep(beam.DoFn):  # type: ignore[misc]
     def finish_bundle(self) -> Iterator[Any]:
         if self._queue is not None:
             yield from map(GlobalWindows.windowed_value, self._queue.drain())
-
-
-def _let_beam_work_in_ipython() -> None:
-    """Under IPython, Beam imports its interactive package to add the cell's number to each transform's label.
-
-    That package needs pandas below 3. Where it cannot be imported, no transform at all can be applied, so the
-    relabelling is switched off. Anywhere else this changes nothing.
-    """
-    ipython = sys.modules.get("IPython")
-    if ipython and ipython.get_ipython():
-        try:
-            import_module("apache_beam.runners.interactive.interactive_environment")
-        except (ImportError, AttributeError):
-            beam.pipeline.alter_label_if_ipython = lambda transform, pvalueish: None
-
-
-_let_beam_work_in_ipython()

@@ -89,3 +89,19 @@ def test_a_notebook_builds_on_several_cores_with_a_bar_and_a_table(first_cell):
     assert "12 verified records" in result and "&lt;i&gt;.txt" in result
     assert shard_bytes() == shard_bytes("expected") and len(rows("from-beam")) == 6
     assert len(list(Path().glob("encoded-by-*"))) == 2
+
+
+IMPORT_EVERYTHING = """
+import importlib, pkgutil, apache_beam, shardwright.pipeline, shardwright.transforms
+before = dict(vars(apache_beam.pipeline))
+for package in (shardwright.pipeline, shardwright.transforms):
+    for module in pkgutil.walk_packages(package.__path__, package.__name__ + "."):
+        importlib.import_module(module.name)
+print(before == vars(apache_beam.pipeline))
+"""
+
+
+@pytest.mark.slow
+def test_importing_changes_nothing_in_beam_even_in_a_notebook():
+    (outputs,) = run_notebook(IMPORT_EVERYTHING)
+    assert outputs[-1]["text"] == "True\n"
