@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 SOURCE := launch pipeline transforms reader records common
 
-.PHONY: demo test test-slow lint bench
+.PHONY: demo test test-slow test-runners lint bench
 
 demo: .venv/.core
 	$(BIN)/python examples/draw_shapes.py demo/shapes
@@ -11,10 +11,15 @@ demo: .venv/.core
 	$(BIN)/shardwright verify demo/out
 
 test: .venv/.dev
-	$(BIN)/python -m pytest -q -n 2 --dist worksteal -m "not slow"
+	$(BIN)/python -m pytest -q -n 2 --dist worksteal -m "not slow and not cluster"
 
 test-slow: .venv/.dev
 	$(BIN)/python -m pytest -q -m slow
+
+# Some of these servers cannot be told to listen only on loopback, so they get a network that has nothing else.
+test-runners: .venv/.dev
+	tests/clusters/install.sh $(BIN)/python
+	unshare --map-root-user --net sh -c 'ip link set lo up && $(BIN)/python -m pytest -q -rs tests/clusters $(ONLY)'
 
 # mypy names modules after their folders, so it gets the checkout under the name of the namespace.
 lint: .venv/.dev

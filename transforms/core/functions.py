@@ -115,7 +115,8 @@ def _hash(content: bytes) -> str:
 
 
 def _run_file(path: str, source: bytes, version: str) -> types.ModuleType:
-    name = f"shardwright_function_{version}"
+    # A cluster's worker serves many jobs, and the same source in another folder has other neighbours.
+    name = f"shardwright_function_{version}_{_hash(os.fsencode(path))[:8]}"
     if name not in sys.modules:
         module = sys.modules[name] = types.ModuleType(name)
         module.__file__ = path
