@@ -15,6 +15,7 @@ from ..text import printable
 from . import cloud
 from .cloud import THREADS, Page
 from .listing import Info
+from .s3_quick import QuickReader
 
 _PIECE_BYTES = 16 << 20  # An upload has at most 10,000 pieces.
 _BROKEN_CONNECTION = (
@@ -55,6 +56,7 @@ class S3Client:
             retries={"mode": "standard", "total_max_attempts": cloud.ATTEMPTS},
         )
         self._client = session.client("s3", config=config)
+        self._quick = QuickReader(self._client, session.get_credentials())
 
     def stat(self, bucket: str, key: str) -> Info:
         head = self._client.head_object(Bucket=bucket, Key=key)
@@ -69,6 +71,8 @@ class S3Client:
 
     def read(self, bucket: str, key: str, offset: int, length: int | None) -> bytes:
         ranged = {"Range": f"bytes={offset}-{offset + length - 1 if length else ''}"} if offset or length else {}
+        if (data := self._quick.read(bucket, key, ranged.get("Range", ""))) is not None:
+            return data
         # The client's retries end once the response's headers have come, so they do not cover a body that breaks off.
         for _ in range(cloud.ATTEMPTS - 1):
             body = self._client.get_object(Bucket=bucket, Key=key, **ranged)["Body"]

@@ -199,9 +199,8 @@ def test_objects_that_are_stored_gzipped_give_the_same_records(bucket):
 
 
 def test_a_quick_read_that_fails_its_crc_is_made_again(bucket):
-    only_on("gs", bucket)
     storage.write(f"{bucket.url}/a", lambda: [b"content"])
-    answers = iter([(200, [("x-goog-hash", "crc32c=AAAAAA==")], b"damaged")])
+    answers = iter([(200, [("x-goog-hash", "crc32c=AAAAAA=="), ("x-amz-checksum-crc32", "AAAAAA==")], b"damaged")])
     bucket.fault = lambda method, path: next(answers, None)
     assert storage.read(f"{bucket.url}/a") == b"content"
 

@@ -107,4 +107,5 @@ def seaweedfs(port, folder):
     weed = need("seaweedfs/bin/weed", "micromamba")
     addresses = ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3", f"-s3.port={port}", f"-s3.port.grpc={free_port()}"]
     volumes = [f"-dir={folder}", "-volume.max=100", "-master.volumeSizeLimitMB=256", "-master.telemetry=false"]
+    # It takes its one login from the environment, and checks each request's signature.
     return server([weed, "server", *addresses, *volumes], port, folder)
