@@ -24,7 +24,7 @@ with atheris.instrument_imports(include=["shardwright"]):
     from shardwright.pipeline import plan
     from shardwright.pipeline.preview import preview
     from shardwright.records import framing, index, manifest, shard_check
-    from shardwright.transforms.images.geometry import Resize
+    from shardwright.records.geometry import Resize
     from shardwright.transforms.images.kernel import PictureSettings, store_image
 
 DATASET = Path(__file__).parent.parent / "tests/format-1"

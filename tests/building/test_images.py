@@ -10,8 +10,8 @@ from helpers import by_name, examples, flat, noise, ok, pixels_of, rejects, rows
 from PIL import Image, ImageOps
 from shardwright.common.errors import BadRow
 from shardwright.records import png
+from shardwright.records.geometry import Resize
 from shardwright.transforms.images import resample
-from shardwright.transforms.images.geometry import Resize
 from shardwright.transforms.images.kernel import PictureSettings, store_image
 
 FITS = ["crop", "pad", "stretch", "short-side", "long-side"]

@@ -10,9 +10,9 @@ from ...common.errors import BadRow, MissingFile
 from ...common.messages import Message
 from ...records.catalogue import Entry
 from ...records.columns.base import Column, Shape, StoredValues
+from ...records.geometry import Geometry, Size
 from ...records.schema import Kind, common_shape
 from ..images.boxes import View
-from ..images.geometry import Geometry, Size
 from . import names, parsing
 from .cells import Array, Cell, FileRef
 from .class_map import ClassMap

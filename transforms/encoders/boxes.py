@@ -10,6 +10,7 @@ from ...common.errors import BadRow, ShardwrightError
 from ...common.messages import Message
 from ...records import example
 from ...records.columns.boxes import EDGES, BoxesColumn, InstanceMasksColumn
+from ...records.geometry import Corners, Geometry
 from ...records.manifest import DROPPED_BOXES
 from ..core import parsing
 from ..core.cells import Cell, ObjectsCell
@@ -20,7 +21,6 @@ from ..core.objects import Box, Objects
 from ..core.options import Options
 from ..images import boxes as placing
 from ..images.boxes import View
-from ..images.geometry import Corners, Geometry
 from ..images.outlines import Outline, mask_files
 from .labels import LabelEncoder, only_classes
 

@@ -7,12 +7,12 @@ from typing import Self
 import numpy as np
 
 from ...common.errors import UsageError
+from ...records.geometry import Pixels
 from ...records.manifest import DROPPED_LABELS
 from ..core import names
 from ..core.class_map import ClassMap, check_are_classes
 from ..core.encoder import RecordDraft
 from ..core.parsing import is_number
-from ..images.geometry import Pixels
 from .pictures import MaskEncoder
 
 

@@ -14,6 +14,7 @@ from ...records import example
 from ...records.catalogue import Entry
 from ...records.columns.base import Shape, StoredValues
 from ...records.columns.pictures import ImageColumn, MaskColumn
+from ...records.geometry import Pixels, Resize, Size, plan_geometry, turned
 from ..core import names, parsing
 from ..core.cells import Cell, FileRef
 from ..core.encoder import CellContext, ColumnSample, Content, Encoder, ObservedShape, RecordDraft
@@ -22,7 +23,6 @@ from ..core.notes import Note
 from ..core.options import Options
 from ..images import topics
 from ..images.decode import opened
-from ..images.geometry import Pixels, Resize, Size, plan_geometry, turned
 from ..images.kernel import EncodedImage, PictureSettings, store_image
 from ..images.masks import store_mask, unlabelled_mask
 from ..inputs.option_files.mask_colours import read_mask_colours

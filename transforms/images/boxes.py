@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ...common.errors import BadRow
-from .geometry import Corners, Geometry, Size, corners_to_stored, corners_to_upright, turned
+from ...records.geometry import Corners, Geometry, Size, corners_to_stored, corners_to_upright, turned
 
 
 class View(NamedTuple):

@@ -8,8 +8,8 @@ from PIL import Image
 
 from ...common.errors import BadRow
 from ...common.messages import Message
+from ...records.geometry import Pixels
 from . import topics
-from .geometry import Pixels
 
 _LUMA = np.array([0.299, 0.587, 0.114])
 

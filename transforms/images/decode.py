@@ -15,9 +15,9 @@ from ...common.errors import BadRow
 from ...common.messages import Message
 from ...common.overrides import Override
 from ...records import png
+from ...records.geometry import Pixels, Size, to_stored
 from ...records.jpeg import is_lossless, tensorflow_obstacle
 from . import colour, jpeg, samples, topics
-from .geometry import Pixels, Size, to_stored
 
 # Pillow knows more, but some of those run other programs, as EPS does.
 _FORMATS = ["JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP", "AVIF", "JPEG2000", "PPM", "TGA"]

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import simplejpeg
 
 from ...common.errors import BadRow
+from ...records.geometry import Pixels
 from ...records.jpeg import SEGMENT
-from .geometry import Pixels
 
 MAGIC = b"\xff\xd8\xff"
 _DAMAGE = re.compile("corrupt jpeg data|premature end|inconsistent progression", re.IGNORECASE)

@@ -10,9 +10,9 @@ import simplejpeg
 from ...common.errors import BadRow
 from ...common.messages import Message
 from ...records import jpeg, png
+from ...records.geometry import Geometry, Pixels, Resize, Size, pad, plan_geometry, to_upright, turned
 from . import colour, resample, topics
 from .decode import Checked, Decoded, check_size, decode
-from .geometry import Geometry, Pixels, Resize, Size, pad, plan_geometry, to_upright, turned
 from .samples import AS_ARRAYS
 
 _LONGEST_JPEG_SIDE = 65500

@@ -7,9 +7,9 @@ from PIL import ImageFile
 
 from ...common.errors import BadRow
 from ...common.messages import Message
+from ...records.geometry import Geometry, Pixels, pad, plan_geometry, to_upright, turned
 from . import resample, samples, topics
 from .decode import check_png, check_size, frame_notes, grey_step, load_as_stored, opened
-from .geometry import Geometry, Pixels, pad, plan_geometry, to_upright, turned
 from .kernel import EncodedImage, PictureSettings, encode
 
 _JPEG_FORMATS = ("JPEG", "MPO")

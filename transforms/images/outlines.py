@@ -8,10 +8,10 @@ import numpy as np
 
 from ...common.errors import BadRow
 from ...records import png
+from ...records.geometry import Geometry, Pixels, to_stored, to_upright
 from . import resample
 from .boxes import View, as_stored_image_shows, content_of
 from .decode import check_png, opened
-from .geometry import Geometry, Pixels, to_stored, to_upright
 
 # pycocotools walks along every edge, so a point that is far outside the image would exhaust the memory.
 _FARTHEST_POINT = 4

@@ -5,7 +5,7 @@ import threading
 import numpy as np
 from PIL import Image
 
-from .geometry import Pixels, Region, Size
+from ...records.geometry import Pixels, Region, Size
 
 try:
     import cykooz_resizer as simd
