@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ..common.errors import BadRow, ShardwrightError, UsageError
-from ..transforms.core.ipython import let_beam_work_in_ipython
+from ..transforms.ipython import let_beam_work_in_ipython
 from .api import build, plan
 from .result import BuildResult
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ..common import storage
-from ..transforms.core.ipython import let_beam_work_in_ipython
 from ..transforms.core.keywords import naming_keywords
 from ..transforms.core.options import read_options
+from ..transforms.ipython import let_beam_work_in_ipython
 from .events import Watcher
 from .notebook import NotebookDisplay, is_in_notebook
 from .result import BuildResult

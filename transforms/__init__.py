@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .core.ipython import let_beam_work_in_ipython
+from .ipython import let_beam_work_in_ipython
 
 if TYPE_CHECKING:
     from .commit_manifest import CommitManifest
