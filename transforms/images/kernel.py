@@ -13,6 +13,7 @@ from ...records import jpeg, png
 from ...records.geometry import Geometry, Pixels, Resize, Size, pad, plan_geometry, to_upright, turned
 from . import colour, resample, topics
 from .decode import Checked, Decoded, check_size, decode
+from .looks import look_of, look_of_file
 from .samples import AS_ARRAYS
 
 _LONGEST_JPEG_SIDE = 65500
@@ -38,6 +39,7 @@ class EncodedImage(NamedTuple):
     geometry: Geometry
     notes: tuple[Message, ...] = ()  # The topics of notes that it counts towards.
     exif_orientation: int = 1  # That of the file, whether or not it was applied.
+    look: str = ""  # It is there if it was asked for.
 
 
 class _Needs(NamedTuple):
@@ -56,11 +58,28 @@ class _Needs(NamedTuple):
 
 
 def store_image(
-    source: bytes | Pixels, settings: PictureSettings, change: Callable[[Pixels], Pixels] | None = None
+    source: bytes | Pixels,
+    settings: PictureSettings,
+    change: Callable[[Pixels], Pixels] | None = None,
+    with_look: bool = False,
 ) -> EncodedImage:
     """`change` gets the whole upright image, in the channels and dtype that will be stored."""
     needs = _Needs(settings, all_pixels=change is not None)
     decoded = decode(source, needs, settings.srgb) if isinstance(source, bytes) else _from_array(source)
+    stored = _keep_or_store(source, decoded, needs, change)
+    if not with_look:
+        return stored
+    return stored._replace(look=look_of(decoded) if isinstance(decoded, Decoded) else look_of_source(source))
+
+
+def look_of_source(source: bytes | Pixels) -> str:
+    return look_of_file(source) if isinstance(source, bytes) else look_of(_from_array(source))
+
+
+def _keep_or_store(
+    source: bytes | Pixels, decoded: Decoded | Checked, needs: _Needs, change: Callable[[Pixels], Pixels] | None
+) -> EncodedImage:
+    settings = needs.settings
     geometry = needs.geometry(decoded.size, decoded.orientation)
     if isinstance(decoded, Checked):
         assert isinstance(source, bytes)
