@@ -59,7 +59,8 @@ class BuildDisplay(Watcher):
         return sys.stdin.readline().strip().lower() in ("y", "yes")
 
     def show_note(self, note: manifest.StoredNote) -> None:
-        self.said(note.line)
+        for line in note.line.split("\n"):  # A command that can be pasted has a line of its own.
+            self.said(line)
 
     def said(self, line: str) -> None:
         if self._bar:
@@ -153,7 +154,7 @@ class BuildDisplay(Watcher):
         if bad := rows.rejected - rows.dropped:
             absent = f" ({rows.missing:,} with a missing file)" if rows.missing else ""
             say(f"Rejected {bad:,} of {count_of(rows.read, 'row')}{absent}: see {listing}")
-        for note in dataset.messages:
+        for note in [*dataset.messages, *self.closing_notes]:
             self.noted(note)
         if dataset.schema[0].is_whole_record:
             return

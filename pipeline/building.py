@@ -66,7 +66,11 @@ def run_build(
                 changes=asdict(previewed.changes) if previewed.changes else {},
             )
         with alone_in(folder):
-            return _run_or_ask(job, runner, watcher)
+            result = _run_or_ask(job, runner, watcher)
+        if result.finished and (offer := planning.offer_to_keep_siblings(job, named, options, beam_args)):
+            watcher.closing_notes.append(as_stored(offer))
+            return replace(result, notes=(*result.notes, as_stored(offer).plain(for_python=True)))
+        return result
     except BrokenPipeError:
         raise
     except OSError as error:

@@ -1,9 +1,10 @@
 """The catalogue: for each shard, a Parquet file with one row a record, which says what the record was made from.
 
-Readers never need it. It lets --update know an image again, and reuse its record.
+It lets --update know an image again and reuse its record, and tells a reader how large the image once was.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from typing import IO, Any
 
@@ -44,6 +45,7 @@ class Entry(msgspec.Struct, gc=False):
     exif_orientation: int = 1
     was_reshaped: bool = False
     place: str = ""  # A hash of the path of its first file, if that is a whole file.
+    look: str = ""  # With --similar, a hash of how its first picture looks.
 
 
 class DamagedCatalogue(Exception):
@@ -53,7 +55,7 @@ class DamagedCatalogue(Exception):
 def _schema() -> Any:
     text, texts = pa.string(), pa.list_(pa.string())
     file = pa.struct(list(zip(FileEntry.__struct_fields__, [text, text, text, text, texts], strict=True)))
-    types = [text, texts, text, text, pa.list_(file), *[pa.int64()] * 4, pa.int8(), pa.int8(), pa.bool_(), text]
+    types = [text, texts, text, text, pa.list_(file), *[pa.int64()] * 4, pa.int8(), pa.int8(), pa.bool_(), text, text]
     return pa.schema(list(zip(Entry.__struct_fields__, types, strict=True)))
 
 
@@ -74,13 +76,23 @@ def write(file: IO[bytes], lines: Iterable[bytes]) -> None:
             writer.write_table(arrow_json.read_json(pa.BufferReader(text), reading, arrow_json.ParseOptions(schema)))
 
 
+def read_column(path: str, name: str) -> list[Any]:
+    with _opened(path) as parquet:
+        return list(parquet.read([name], use_threads=False)[name].to_pylist())
+
+
 def read(path: str) -> Iterator[Entry]:
+    with _opened(path) as parquet:
+        for batch in parquet.iter_batches(_ENTRIES_AT_ONCE, use_threads=False):
+            for row in batch.to_pylist():
+                yield Entry(**row | {"files": [FileEntry(**each) for each in row["files"]]})
+
+
+@contextmanager
+def _opened(path: str) -> Iterator[Any]:
     try:
         with storage.open_read(path) as file:
-            parquet = pq.ParquetFile(file, page_checksum_verification=True)
-            for batch in parquet.iter_batches(_ENTRIES_AT_ONCE, use_threads=False):
-                for row in batch.to_pylist():
-                    yield Entry(**row | {"files": [FileEntry(**each) for each in row["files"]]})
+            yield pq.ParquetFile(file, page_checksum_verification=True)
     except (pa.ArrowException, OSError, TypeError, KeyError, ValueError) as error:
         if getattr(error, "errno", None) or isinstance(error, MemoryError):
             raise

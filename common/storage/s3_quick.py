@@ -4,6 +4,7 @@ import base64
 import hashlib
 import urllib.request
 import zlib
+from collections.abc import Callable
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import quote, urlsplit
@@ -17,7 +18,7 @@ from botocore.awsrequest import AWSRequest
 from .cloud import THREADS
 
 # These are the checksums that boto3 itself checks.
-_CHECKSUMS = {
+_CHECKSUMS: dict[str, Callable[[bytes], bytes]] = {
     "x-amz-checksum-crc32": lambda data: zlib.crc32(data).to_bytes(4, "big"),
     "x-amz-checksum-sha1": lambda data: hashlib.sha1(data).digest(),
     "x-amz-checksum-sha256": lambda data: hashlib.sha256(data).digest(),

@@ -67,7 +67,7 @@ class Column(ABC):
     is_picture: ClassVar[bool] = False  # It has pixels, so --resize applies.
     holds_files: ClassVar[bool] = False  # Its cells may name files, or hold their content.
     has_classes: ClassVar[bool] = False
-    has_one_class: ClassVar[bool] = False  # Each row has at most one class, so rows can be stratified by it.
+    has_one_class: ClassVar[bool] = False  # Each row has at most one class.
     has_objects: ClassVar[bool] = False  # It has a box and a class for each object in the first image.
     follows_objects: ClassVar[bool] = False  # It has something more for each of those objects.
     is_always_padded: ClassVar[bool] = False  # Its padding cannot pass for data, so batches get it unasked.

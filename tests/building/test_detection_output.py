@@ -9,7 +9,7 @@ import pytest
 import tensorflow as tf
 import tensorflow_datasets as tfds
 from detection import coco, dropped, objects, photos, with_masks
-from helpers import ROOT, by_name, fails, manifest, noise, ok, pixels_of, rows, save, shard_bytes, write
+from helpers import ROOT, by_name, manifest, noise, ok, pixels_of, rows, save, shard_bytes, write
 from hypothesis import given, strategies
 from PIL import Image, ImageOps
 from pycocotools import mask as coco_mask
@@ -91,7 +91,6 @@ def test_the_fit_is_pad_and_a_crop_names_what_it_drops():
         "it lies outside the crop",
         "it lies outside the image",
     ]
-    assert "cannot be divided" in fails("build c.json -o other --split train=0.5,val=0.5 --stratify", status=2)
 
 
 def test_a_polygon_of_two_points_is_named():

@@ -12,7 +12,7 @@ from unittest.mock import patch
 
 import pytest
 from direct import write_rows_directly
-from helpers import ok
+from helpers import manifest, ok
 from model import KINDS, NAMES, Image, Model, check, files_in, write_input
 from shardwright.pipeline import ReadDataset, WriteDataset, build, read_dataset
 from shardwright.records import png
@@ -33,7 +33,8 @@ class Series:
         self.kind = KINDS[seed % len(KINDS)]
         self.numbers, self.folders = count(), (f"folder{number}" for number in count())
         self.options = {"split": "train=0.5,val=0.5", "compression": self.random.choice(["none", "none", "gzip"])}
-        self.options["stratify"] = self.kind == "class" and self.random.random() < 0.5
+        self.options["stratify"] = self.kind != "mask" and self.random.random() < 0.5
+        self.options["similar"] = self.random.random() < 0.4
         self.model = Model(self.kind, {}, [])
         self.out = next(self.folders)
         images = self.new_images(14)
@@ -104,6 +105,10 @@ class Series:
 
     def update(self, appends=False):
         model = self.model
+        if appends and self.options["similar"]:
+            dataset = manifest(self.out)
+            # An append is refused where the old images' looks are unknown.
+            appends = "has_catalogue" in dataset and "similar" in dataset.get("recipe", {}).get("options", {})
         old = list(model.images.values())
         anchors = list({image.split: image for image in old if any(image.labels)}.values())  # No split may empty.
         named = anchors + [image for image in old if image not in anchors and self.random.random() < 0.6]

@@ -58,11 +58,10 @@ def test_stratify_gives_each_class_its_share_before_rejects():
     assert split_of("other").items() < split_of().items()
 
 
-def test_stratify_is_refused_where_it_cannot_hold():
+def test_stratify_keeps_the_rows_of_one_image_together():
     captions(range(30))
     ok(f"build m.csv -o shared {SPLIT} --stratify")
     assert not by_name("shared", "train").keys() & by_name("shared", "validation").keys()
-    assert "several labels" in fails(f"build m.csv -o out {SPLIT} --stratify --column label=multilabel", status=2)
 
 
 def test_other_splits_are_left_alone_and_names_may_not_clash():

@@ -50,7 +50,7 @@ def assert_same_as_local(runner, line):
 
 
 def test_build_update_and_reshard_give_the_same_bytes(runner):
-    flags = " --max-bad 2 --duplicates drop"
+    flags = " --max-bad 2 --duplicates drop --similar"
     assert "Wrote and verified 38 records" in assert_same_as_local(runner, mixed_set(40) + flags)
     assert "5 added, 0 removed" in assert_same_as_local(runner, mixed_set(45) + flags + " --update")
     assert "up to date" in runner.run(mixed_set(45) + flags + " --update -o out").out

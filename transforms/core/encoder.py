@@ -107,6 +107,8 @@ class RecordDraft:
     shapes: ObservedShapes = field(default_factory=dict)
     class_ids: dict[str, Sequence[int]] = field(default_factory=dict)  # By column, the ids that were really written.
     row_for_function: Callable[[], tuple[str, dict[str, object]]] | None = None  # Where the row is, and its values.
+    wants_look: bool = False
+    look: str = ""  # Of the first picture, if it is wanted.
     was_reshaped: bool = False  # --map-image changed the size of the first picture.
     notes: list[Note] = field(default_factory=list)
     topics: dict[str, list[str]] = field(default_factory=dict)  # By column, those of the notes on its file.

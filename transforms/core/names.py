@@ -7,6 +7,7 @@ from itertools import takewhile
 
 from ...common.text import tidy
 
+SIBLING_MARK = ".rf."  # Roboflow's augmented copies of one photo have the same name up to this.
 IMAGE_EXTENSIONS = (
     *(".jpg", ".jpeg", ".png", ".jpe", ".jfif", ".mpo", ".apng", ".gif", ".bmp", ".webp", ".tif", ".tiff"),
     *(".avif", ".avifs", ".heic", ".heif", ".jp2", ".ppm", ".pgm", ".pbm", ".pnm", ".tga"),

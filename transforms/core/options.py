@@ -216,6 +216,9 @@ class Options:
         ("keep", "drop", "fail"),
         "for files of identical content: keep and list them, drop all but one copy, or stop",
     )
+    similar: bool = _switch(
+        SPLITS, "count images that look the same as duplicates too, and make --split keep them in one split"
+    )
     keep_together: str = _option(
         "", SPLITS, "COLUMN", tidy, "with --split, keep rows that have the same value in this column in one split"
     )
@@ -304,9 +307,8 @@ class Options:
 
     def for_manifest(self) -> dict[str, Any]:
         """The options that shape the dataset, as JSON values. Paths are left out: what they hold counts instead."""
-        named = [
-            name for name, spec in SPECS.items() if spec.group in (IMAGES, SPLITS, SHARDS) and name != "mask_colors"
-        ]
+        shaping = (name for name, spec in SPECS.items() if spec.group in (IMAGES, SPLITS, SHARDS))
+        named = [name for name in shaping if name not in RECIPE_OPTIONS]
         sizes = {name: list(size) for name, size in self.resize.items()}
         values = {name: getattr(self, name) for name in named} | {"resize": sizes, "split": dict(self.split)}
         values["bit_depth"] = self.bit_depth or 8
@@ -320,7 +322,7 @@ ALLOW_UNLABELLED = Suggestion("To store the rows that lack it", options={"allow_
 # The manifest's recipe keeps these. Each changes what is stored, and `for_manifest` has none of them.
 RECIPE_OPTIONS = (
     *("from_path", "column", "rename", "combine", "map", "map_image", "select", "join", "boxes", "instance_masks"),
-    *("labels", "labels_from", "class_map", "keep_classes", "mask_colors", "allow_unlabelled"),
+    *("labels", "labels_from", "class_map", "keep_classes", "mask_colors", "allow_unlabelled", "similar"),
 )
 RESHARD_OPTIONS = (
     *("shards", "shard_size", "balance", "compression", "seed", "no_shuffle"),

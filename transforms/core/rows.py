@@ -58,6 +58,8 @@ class RowContent(msgspec.Struct, array_like=True):
     old: OldRecord | None = None  # A record with the same image.
     is_old: bool = False  # That record is this very row's, and not just that of a copy.
     is_kept: bool = False  # The row is only that record, which --append copies as it is.
+    look: str = ""  # This and the next are for --similar.
+    alike: str = ""  # Rows that have the same value here look alike, and go to one split.
 
 
 class Row(msgspec.Struct, array_like=True):

@@ -74,7 +74,7 @@ class PictureEncoder(Encoder):
             record.topics[self.column.name] = [str(topic) for topic in picture.notes]
         if record.geometry is None:
             record.geometry, record.exif_orientation = picture.geometry, picture.exif_orientation
-            record.filename = filename
+            record.filename, record.look, record.wants_look = filename, picture.look, False
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ class ImageEncoder(PictureEncoder):
     def encode(self, cell: Cell, content: Content | None, record: RecordDraft) -> None:
         assert content is not None
         change = partial(_changed_pixels, self.function, record) if self.function else None
-        self.add(store_image(content, self.settings, change), cell, record)
+        self.add(store_image(content, self.settings, change, record.wants_look), cell, record)
 
 
 @dataclass(frozen=True)

@@ -163,15 +163,17 @@ def _check_options(columns: Sequence[Column], resized_names: Sequence[str], opti
             "Declare it with {--column:NAME=mask}.",
         )
     labels = [column for column in columns if column.has_classes]
-    if options.stratify and not (labels and labels[0].has_one_class):
-        cause = "a row with several labels has no one class" if labels else "the input has no class column"
-        if labels and labels[0].has_objects:
-            cause = "an image may hold objects of several classes, and cannot be divided"
+    if options.stratify and not labels:
         raise UsageError.of(
             "stratify-needs-class",
-            "{--stratify} gives each class its share, but {cause}.",
+            "{--stratify} gives each class its share, but the input has no class column.",
             "Leave out {--stratify}.",
-            cause=cause,
+        )
+    if options.similar and columns[0].input_rank != 0:
+        raise UsageError.of(
+            "similar-needs-images",
+            "{--similar} compares images, and the input has no image column.",
+            "Declare one with {--column:NAME=image}, or leave out {--similar}.",
         )
     _check_objects(columns, options)
     if options.labels and not labels and not any(map(_is_mask, columns)):

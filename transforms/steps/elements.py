@@ -1,9 +1,10 @@
 """The elements that go from one stage to the next, in the order of the graph. None of them holds pixels."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
+from ...common.messages import Message
 from ...records.manifest import Shard
 from ..core.encoder import ObservedShapes
 from ..core.inputs import ReadTask
@@ -73,6 +74,7 @@ class BatchSummary:
     undivided_splits: set[str]  # The splits that rows came with, as opposed to those that --split makes.
     labels: dict[tuple[str, int], set[str]]  # By column and input.
     origins: set[str]
+    has_siblings: bool  # Some rows that --split divides are named as augmented copies are.
     notes: CountedNotes
     files: Sequence[FileNames] = ()  # Those of the batch, and those that its rows name.
     files_sent: int = 0  # How many of those it had, once they have gone to their partitions.
@@ -110,6 +112,8 @@ class MatchShare:
     rows: bytes  # A packed list of `PlacedRow`.
     old_records: bytes  # A packed list of `OldRecord`.
     batches: dict[int, BatchSummary]  # By number. They only pass through.
+    looks: bytes = b""  # A packed dict with the look of each identity here, on its way to the search.
+    groups: Mapping[str, str] = field(default_factory=dict)  # The group of each identity here that resembles another.
 
 
 @dataclass(frozen=True)
@@ -199,6 +203,7 @@ class FoundDuplicates:
     name: str
     records: int  # That were looked at.
     counts: Counter[str]  # By a field of the manifest's `Duplicates`.
+    notes: Sequence[Message] = ()
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..core.job import Job
 from .accounting.file_totals import add_up_files, find_remainder, scatter_files
-from .elements import BatchGroup
+from .elements import BatchGroup, MatchShare
 from .reading.check import check_batch
 from .reading.read import list_tasks, read_batches
 from .running import Step, run_step
@@ -28,6 +28,10 @@ def once(job: Job, step: Step, elements: Iterable[Any]) -> Iterator[Any]:
     return grouped(job, step, (("", element) for element in elements))
 
 
+def _by_bucket(job: Job, step: Step, shares: Iterable[MatchShare]) -> Iterator[Any]:
+    return grouped(job, step, ((share.bucket, share) for share in shares))
+
+
 def surveyed(job: Job) -> list[BatchGroup]:
     batches = each(job, check_batch, each(job, read_batches, list_tasks(job)))
     if job.scopes:
@@ -35,6 +39,8 @@ def surveyed(job: Job) -> list[BatchGroup]:
         batches = once(job, add_up_files, grouped(job, find_remainder, scattered))
     if partitions.needs_matching(job):
         batches = each(job, partitions.deal_by_name, once(job, partitions.start_matching, batches))
-        for step in (partitions.deal_by_content, partitions.deal_to_batches, partitions.restore_batch):
-            batches = grouped(job, step, ((share.bucket, share) for share in batches))
+        batches = _by_bucket(job, partitions.deal_by_content, batches)
+        if job.options.similar:
+            batches = _by_bucket(job, partitions.deal_by_group, once(job, partitions.find_similar, batches))
+        batches = _by_bucket(job, partitions.restore_batch, _by_bucket(job, partitions.deal_to_batches, batches))
     return list(once(job, survey_rows, batches))

@@ -114,7 +114,7 @@ def _receipt_name(job: Job, encoders: Sequence[Encoder], rows: Sequence[Row]) ->
         if encoder.column.has_classes
     ]
     seen_by_function = [(row.split, row.extra) for row in rows] if job.options.map_image else []
-    return digest_of([record_settings(encoders), cells, class_ids, seen_by_function])
+    return digest_of([record_settings(encoders), cells, class_ids, seen_by_function, job.options.similar])
 
 
 def _is_intact(job: Job, receipt: Receipt) -> bool:

@@ -32,7 +32,7 @@ def make_record(
 
     For each of `row.files`, `file_contents` has its bytes, or else the features that the row's old record has for it.
     """
-    record = RecordDraft()
+    record = RecordDraft(wants_look=job.options.similar and not row.match)  # Matching has found it already.
     if job.options.map_image:
         record.row_for_function = partial(row_for_function, job, row)
     remaining_contents = iter(file_contents)

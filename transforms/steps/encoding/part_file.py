@@ -12,7 +12,6 @@ from ....common import storage
 from ....common.errors import BadRow
 from ....records import catalogue
 from ...core import files
-from ...core.cells import FileRef
 from ...core.encoder import Encoder, RecordDraft, merge_shapes
 from ...core.job import Job
 from ...core.notes import CountedNotes
@@ -21,11 +20,11 @@ from ...core.work_items import Receipt
 from .. import progress
 from ..updating.appending import kept_record
 from ..updating.entries import Describer, add_record, content_hash
+from .crashes import CrashGuard
 from .loading import LoadedFiles, load_ahead, load_files
-from .one_record import make_record, record_settings
+from .one_record import make_record
 
 _REPORT_SECONDS = 0.2
-_LONGEST_NAME_REPORTED = 1000
 # Small rows go through each phase in batches, which the processor's caches reward. A large row is a batch by itself.
 _BATCH_ROWS, _BATCH_BYTES = 64, 250_000
 
@@ -77,7 +76,7 @@ def _batches(rows: Sequence[Row], loaded: Iterable[LoadedFiles], receipt: Receip
 class _FrameWriter:
     def __init__(self, job: Job, encoders: Sequence[Encoder]) -> None:
         self._job, self._encoders = job, encoders
-        self._crashes, self._settings = job.work.load_crashes(), record_settings(encoders)
+        self._before_decoding = CrashGuard(job).before_decoding
         self.describer = Describer(job)
         self.entries: list[catalogue.Entry] = []
         self.receipt = Receipt(
@@ -91,14 +90,6 @@ class _FrameWriter:
             entries=b"",
             left_out={},
         )
-
-    def _before_decoding(self, ref: FileRef) -> None:
-        image = progress.ImageInHand(f"{self._settings}+{ref.version}+{ref.offset}", ref.name[:_LONGEST_NAME_REPORTED])
-        if self._crashes and image.key in self._crashes:
-            raise BadRow.of(
-                "decoder-crashed", "decoding it crashed a worker ({_crashe})", _crashe=self._crashes[image.key]
-            )
-        progress.working_on(image)
 
     def encode(self, batch: Sequence[_Loaded]) -> bytes:
         """Returns the frames of the good rows."""

@@ -39,7 +39,7 @@ def cut_shards(job: Job, elements: Iterable[EncodedPart | FoundDuplicates]) -> I
     image_notes = CountedNotes()
     for part in parts:
         image_notes.merge(part.notes)
-    notes = [*survey.notes, *image_notes.messages()]
+    notes = [*survey.notes, *image_notes.messages(), *(note for each in found_duplicates for note in each.notes)]
     rows = account_for_rows(job, survey, parts, totals, notes)
     boxes = account_for_boxes(job, survey, parts)
     duplicates = account_for_duplicates(job, found_duplicates, rows.written)

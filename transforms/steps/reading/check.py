@@ -234,6 +234,7 @@ def check_batch(job: Job, batch: Batch) -> Iterator[BatchSummary]:
         undivided_splits={row.split for row in rows if not row.divided},
         labels=labels,
         origins={row.origin for row in rows} if job.upstream else set(),
+        has_siblings=any(row.divided and names.SIBLING_MARK in row.key for row in rows),
         notes=notes,
         files=[*batch.files, *files_read(job, (ref.path for row in rows for ref in row.files if ref.version))],
     )

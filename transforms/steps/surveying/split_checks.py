@@ -6,17 +6,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from ....common import limits
 from ....common.errors import ShardwrightError, UsageError
 from ....common.messages import Message
-from ....common.text import some_of
+from ....common.text import count_of, some_of
 from ....records import splits
+from ...core import names
 from ...core.job import Job
 from ...core.rows import Row
 
+SIBLINGS_PARTED = "siblings-parted"
 
-def one_spelling(names: Iterable[str], old_names: Sequence[str], notes: list[Message]) -> dict[str, str]:
+
+def one_spelling(new_names: Iterable[str], old_names: Sequence[str], notes: list[Message]) -> dict[str, str]:
     """The new name of each split that joins another. The updated dataset's spelling wins, or else the first."""
     chosen = {splits.meaning(name): name for name in reversed(old_names)}
     renames = {}
-    for name in names:
+    for name in new_names:
         if chosen.setdefault(splits.meaning(name), name) != name:
             renames[name] = chosen[splits.meaning(name)]
             text = "the rows of {name} are stored in {kept}, which is another spelling of it"
@@ -41,6 +44,22 @@ def warn_of_parted_groups(job: Job, rows: Iterable[Row]) -> Iterator[Message]:
             column=job.options.keep_together,
             groups=some_of(parted),
             splits=some_of(sorted({split_of_group[group] for group in parted})),
+        )
+
+
+def warn_of_parted_siblings(rows: Iterable[Row]) -> Iterator[Message]:
+    splits_by_source: dict[str, set[str]] = {}
+    for row in rows:
+        source, mark, _ = names.base_name(row.key).partition(names.SIBLING_MARK)
+        if mark and row.divided and not row.problem:
+            splits_by_source.setdefault(source, set()).add(row.split)
+    if parted := sorted(source for source, found in splits_by_source.items() if len(found) > 1):
+        yield Message.warning(
+            SIBLINGS_PARTED,
+            "{--split} puts augmented copies of {photos} in different splits ({names}), so scores will be too good",
+            "their names agree before `.rf.`, which {--from-path} and {--keep-together} can go by",
+            photos=count_of(len(parted), "photo"),
+            names=some_of(parted, 3),
         )
 
 

@@ -17,16 +17,15 @@ from ...core.job import Job
 from ...core.rows import Row
 from ..updating.pairing import keeps_old_split
 from .balance import FREE, spread_classes
+from .iterative import spread_labels
 
 _NOT_DIVIDED = 255
 
 
-def _class_of(job: Job, row: Row) -> str:
-    """The row's class in the first class column, which is empty for a bad row that has none."""
-    for encoder, cell in zip(job.encoders, row.cells, strict=True):
-        if encoder.column.has_one_class:
-            return names.composed("".join(encoder.class_names(cell)))
-    return ""
+def _classes_of(job: Job, row: Row, column_index: int) -> list[str]:
+    """A row that has no class, such as a bad one, counts as having the class ""."""
+    found = job.encoders[column_index].class_names(row.cells[column_index]) if job.options.stratify else ()
+    return sorted(set(map(names.composed, found))) or [""]
 
 
 def _rank(row: Row) -> int:
@@ -34,7 +33,9 @@ def _rank(row: Row) -> int:
 
 
 def _image_id(row: Row) -> int:
-    """It is the same for all rows that have one image, whichever input names it and however."""
+    """It is the same for all rows that have one image, whichever input names it, and for those that look alike."""
+    if row.match and row.match.alike:
+        return split_hash(row.match.alike)
     if not row.files:
         return _rank(row)
     ref = row.files[0]
@@ -54,7 +55,8 @@ def divide_train(job: Job, rows: Iterable[Row]) -> bytes:
     number_of_split = {name: number for number, (name, _) in enumerate(shares)}
     class_numbers: dict[str, int] = {}
     chosen = bytearray()
-    places, images, groups, ranks, classes = (array("Q") for _ in range(5))
+    places, images, groups, ranks, classes, class_counts = (array("Q") for _ in range(6))
+    label_index = next((index for index, column in enumerate(job.columns) if column.has_classes), 0)
     are_old = array("B")
     for row in rows:
         # Dropped copies and classes must not count towards any share.
@@ -63,7 +65,9 @@ def divide_train(job: Job, rows: Iterable[Row]) -> bytes:
             images.append(_image_id(row))
             groups.append(split_hash(row.group) if row.group else images[-1])
             ranks.append(_rank(row))
-            classes.append(class_numbers.setdefault(_class_of(job, row), len(class_numbers)))
+            own_classes = _classes_of(job, row, label_index)
+            classes.extend(class_numbers.setdefault(name, len(class_numbers)) for name in own_classes)
+            class_counts.append(len(own_classes))
             are_old.append(keeps_old_split(job, row))
         chosen.append(number_of_split.get(row.split, 0) if row.divided else _NOT_DIVIDED)
     if not places:
@@ -72,14 +76,18 @@ def divide_train(job: Job, rows: Iterable[Row]) -> bytes:
     splits_of_rows = np.frombuffer(chosen, np.uint8)
     units = _units(np.asarray(images), np.asarray(groups))
     settled = _old_splits_of_units(job, units, splits_of_rows[places], np.asarray(are_old, bool))
+    fractions = [share for _, share in shares]
     if not job.options.stratify:
-        # A group with no old row goes where its hash has put its first row.
-        first_rows = np.unique(units, return_index=True)[1]
-        settled = np.where(settled == FREE, splits_of_rows[places][first_rows], settled)
+        settled = _by_hash(job, units, splits_of_rows[places], settled)
+    elif not job.columns[label_index].has_one_class:
+        units_of_labels = np.repeat(units, np.asarray(class_counts, np.intp))
+        first_ranks = np.full(len(settled), np.iinfo(np.uint64).max, np.uint64)
+        np.minimum.at(first_ranks, units, np.asarray(ranks))
+        settled = spread_labels(units_of_labels, np.asarray(classes, np.int64), first_ranks, settled, fractions)
     elif len(settled) == len(units) and not any(are_old):
         settled[units] = _by_rank(np.asarray(ranks), np.asarray(classes), shares)
     else:
-        settled = spread_classes(units, np.asarray(classes, np.int64), settled, [share for _, share in shares])
+        settled = spread_classes(units, np.asarray(classes, np.int64), settled, fractions)
     splits_of_rows[places] = settled[units]
     return bytes(chosen)
 
@@ -127,6 +135,16 @@ def _old_splits_of_units(job: Job, units: Array, splits_of_rows: Array, are_old:
             output=shlex.quote(printable(storage.near(job.output))),
         )
     return settled
+
+
+def _by_hash(job: Job, units: Array, hashed_splits: Array, settled: Array) -> Array:
+    """A unit with no old row goes where its hash has put its first row."""
+    by_hash = hashed_splits[np.unique(units, return_index=True)[1]].astype(settled.dtype)
+    if job.options.similar:
+        # Lookalikes that their hashes would part go wherever the shares need them, since they may be very many.
+        by_hash[units[hashed_splits != by_hash[units]]] = FREE
+    settled = np.where(settled == FREE, by_hash, settled)
+    return spread_classes(units, np.zeros(len(units), np.int64), settled, [share for _, share in job.options.split])
 
 
 def _by_rank(ranks: Array, classes: Array, shares: Shares) -> Array:

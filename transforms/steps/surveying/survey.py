@@ -27,7 +27,7 @@ from ..updating.up_to_date import input_fingerprint, is_up_to_date
 from . import labels
 from .class_ids import label_maps
 from .limit import choose_rows
-from .split_checks import check_splits, one_spelling, warn_of_parted_groups
+from .split_checks import check_splits, one_spelling, warn_of_parted_groups, warn_of_parted_siblings
 from .stratify import check_images_stay_whole, divide_train, with_splits
 
 _PART_COST = 32_000_000
@@ -105,6 +105,8 @@ def survey_rows(job: Job, summaries: Iterable[BatchSummary | Leftovers]) -> Iter
     if job.options.keep_together and totals.undivided_splits:
         notes += warn_of_parted_groups(job, _every_row(job, saved))
     chosen_splits = _divide_train(job, totals, saved)
+    if any(batch.has_siblings for batch in batches):
+        notes += warn_of_parted_siblings(with_splits(job, _every_row(job, saved), chosen_splits, {}))
     kept = _add_kept_rows(totals)
     saved += kept
     split_names = check_splits(job, totals.rows, totals.undivided_splits)
@@ -123,7 +125,7 @@ def survey_rows(job: Job, summaries: Iterable[BatchSummary | Leftovers]) -> Iter
         classes=classes,
         part_bits={split: math.ceil(math.log2(_parts_wanted(rows[split], cost[split]))) for split in rows},
         part_rows=1 << int(math.log2(rows.total() / _parts_wanted(rows.total(), cost.total()))),
-        buckets=rows.total() // _RECORDS_IN_A_BUCKET + 1,
+        buckets=1 if job.options.similar else rows.total() // _RECORDS_IN_A_BUCKET + 1,
         widened_columns=sorted(totals.widened_columns),
         notes=notes,
         old_manifest_version=old_manifest_version,
@@ -212,7 +214,7 @@ def _divide_train(job: Job, totals: _Totals, batches: Sequence[_SavedBatch]) -> 
     """Does the part of --split that must see every row, and makes `totals` those of the splits that it chose."""
     options = job.options
     several_manifests = len(job.inputs) > 1 and not all(each.info.is_listing for each in job.inputs)
-    must_choose = options.stratify or (options.update and options.keep_together)
+    must_choose = options.stratify or (options.update and options.keep_together) or (options.similar and options.split)
     if options.split and not must_choose and (options.keep_together or several_manifests):
         check_images_stay_whole(job, _every_row(job, batches))
     if not must_choose:

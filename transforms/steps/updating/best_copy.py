@@ -17,7 +17,7 @@ def drop_copies(job: Job, rows: Sequence[Row]) -> None:
     """Of good rows in the order of the input, keeps only those that name the best copy in its split."""
     candidates = sorted(rows, key=lambda row: _claim(job, row))
     # A copy's mask or boxes may turn out to be bad, and it must not take the place of a good one.
-    if any(_beyond_the_image(row) != _beyond_the_image(rows[0]) for row in rows):
+    if any(_what_may_fail(row) != _what_may_fail(rows[0]) for row in rows):
         while len(candidates) > 1 and try_record(job, candidates[0]):
             del candidates[0]
     kept = candidates[0]
@@ -30,17 +30,19 @@ def drop_copies(job: Job, rows: Sequence[Row]) -> None:
         if is_in_same_split and _is_nameless(row) and _is_nameless(kept) and _texts(row) not in texts_kept:
             texts_kept.add(_texts(row))
             continue
-        drop_copy(row, name_of(kept), kept.split)
+        drop_copy(row, name_of(kept), kept.split, kept.match.identity if kept.match else "")
 
 
-def drop_copy(row: Row, kept_name: str, kept_split: str) -> None:
+def drop_copy(row: Row, kept_name: str, kept_split: str, kept_identity: str) -> None:
     where = "" if kept_split == row.split or row.divided else f" in {kept_split}"
     text = "it has the same content as {kept}{where}, which is kept"
+    if row.match and row.match.identity != kept_identity:
+        text = "it looks like {kept}{where}, which is kept"
     reason = Message.error("duplicate", text, kept=kept_name, where=where)
     row.problem = Problem(reason, row.files[0].name, dropped=True, duplicate=True)
 
 
-def _claim(job: Job, row: Row) -> tuple[bool, int, bool, bool]:
+def _claim(job: Job, row: Row) -> tuple[bool, int, bool, bool, int]:
     """The lowest wins. All rows that --split divides rank alike, or else the small splits would gain from each copy."""
     split = "train" if row.divided else splits.meaning(row.split)
     if split in _EVALUATION_SPLITS:
@@ -49,7 +51,8 @@ def _claim(job: Job, row: Row) -> tuple[bool, int, bool, bool]:
         rank = len(_EVALUATION_SPLITS) + split.startswith("train")
     is_bare = any(map(_is_empty, row.cells))
     is_new = not (row.match and row.match.is_old)
-    return is_bare and not splits.may_be_unlabelled(split), rank, is_new, is_bare
+    # Of images that only look alike, the largest file is likely to be the original.
+    return is_bare and not splits.may_be_unlabelled(split), rank, is_new, is_bare, -row.files[0].length
 
 
 def _is_empty(cell: object) -> bool:
@@ -58,8 +61,8 @@ def _is_empty(cell: object) -> bool:
     return cell is None or (isinstance(cell, Labels) and not cell.names)
 
 
-def _beyond_the_image(row: Row) -> object:
-    return row.match and row.match.contents[1:], row.objects and row.objects.declared_size
+def _what_may_fail(row: Row) -> object:
+    return row.match and row.match.contents, row.objects and row.objects.declared_size
 
 
 def _is_nameless(row: Row) -> bool:

@@ -1,22 +1,27 @@
-"""Finding files of identical content. Records are dealt into buckets by a hash, so that all copies meet in one."""
+"""Listing duplicates. Records are dealt into buckets by a hash, so that all copies meet. --similar has one bucket."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import msgspec
 
 from ....common.errors import ShardwrightError
+from ....common.messages import Message
+from ....common.text import count_of, some_of
 from ....records import duplicates, rejected
 from ....records.catalogue import Entry
 from ....records.duplicates import Duplicate
 from ....records.manifest import DUPLICATES, Duplicates
 from ...core.job import Job
 from ...core.rows import pack, unpack
+from ...images.looks import BLANK
 from ..elements import Copies, EncodedPart, FoundDuplicates
 from ..ownership import survey_unless_finished
+from .look_search import find_groups
 
 _YES_OR_NO = {True: "yes", False: "no"}
+_LARGE_GROUP = 20
 
 
 class Copy(msgspec.Struct, array_like=True):
@@ -26,6 +31,7 @@ class Copy(msgspec.Struct, array_like=True):
     stamp: str  # Rows that name one file on purpose share it.
     labels: list[str]
     is_kept: bool
+    look: str
 
 
 def deal_copies(split: str, written: Sequence[Entry], dropped: Sequence[Entry], buckets: int) -> dict[int, bytes]:
@@ -33,7 +39,7 @@ def deal_copies(split: str, written: Sequence[Entry], dropped: Sequence[Entry], 
     for entries, is_kept in ((written, True), (dropped, False)):
         for entry in entries:
             stamp = entry.files[0].stamp if entry.files else ""
-            copy = Copy(entry.content, split, entry.filename, stamp, entry.labels, is_kept)
+            copy = Copy(entry.content, split, entry.filename, stamp, entry.labels, is_kept, entry.look)
             by_bucket.setdefault(int(entry.content[:8], 16) % buckets, []).append(copy)
     return {bucket: pack(copies) for bucket, copies in by_bucket.items()}
 
@@ -63,18 +69,54 @@ def find_duplicates(job: Job, bucket: Iterable[EncodedPart | Copies]) -> Iterato
         return
     name = f"{last_share.fingerprint}-{last_share.bucket:06d}"
     counts: Counter[str] = +Counter(dropped=dropped)
+    notes = []
+    if job.options.similar:
+        notes = [*_merge_lookalikes(by_content), *_notes_on_lookalikes(by_content)]
     lines: list[Duplicate] = []
     for content in sorted(content for content, copies in by_content.items() if len(copies) > 1):
-        lines += _describe(job, by_content[content], counts)
+        lines += _describe(job, content, by_content[content], counts)
     if counts:
         job.work.save_duplicates(name, rejected.lines(lines))
-    yield FoundDuplicates(name, records, counts)
+    yield FoundDuplicates(name, records, counts, notes)
 
 
-def _describe(job: Job, copies: Sequence[Copy], counts: Counter[str]) -> list[Duplicate]:
+def _merge_lookalikes(by_content: dict[str, list[Copy]]) -> list[Message]:
+    """Moves the copies of each group under its least content. Returns a note if a group is very large."""
+    groups = find_groups({content: max(copy.look for copy in copies) for content, copies in by_content.items()})
+    for content, group in sorted(groups.items()):
+        if content != group:
+            by_content[group] += by_content.pop(content)
+    return [
+        Message.note(
+            "large-group",
+            "{size:,} different images, among them {name}, form one group, because each looks like another of them",
+            "frames of a video or of a fixed camera do that, and all of them count as duplicates",
+            size=size,
+            name=min(copy.name for copy in by_content[group]),
+        )
+        for group, size in Counter(groups.values()).most_common(1)
+        if size >= _LARGE_GROUP
+    ]
+
+
+def _notes_on_lookalikes(by_group: Mapping[str, list[Copy]]) -> Iterator[Message]:
+    if blank := sorted(copy.name for copies in by_group.values() for copy in copies if copy.look == BLANK):
+        text = "blank or very plain images, which {--similar} compares only by their bytes: {count:,} ({names})"
+        yield Message.note("blank-images", text, count=len(blank), names=some_of(blank, 3))
+    if leaks := sum(len({copy.split for copy in copies if copy.is_kept}) > 1 for copies in by_group.values()):
+        yield Message.warning(
+            "similar-across-splits",
+            "images that look the same are in different splits ({groups}), so scores will be too good",
+            "{listing} lists them, and {--duplicates:drop} keeps one of each group",
+            groups=count_of(leaks, "group"),
+            listing=DUPLICATES,
+        )
+
+
+def _describe(job: Job, content: str, copies: Sequence[Copy], counts: Counter[str]) -> list[Duplicate]:
     """The lines for the rows that have one content. There are none if they all name one file in one split."""
     by_file: dict[tuple[str, str], list[Copy]] = {}
-    for copy in sorted(copies, key=lambda copy: (not copy.is_kept, copy.split, copy.name)):
+    for copy in sorted(copies, key=lambda copy: (not copy.is_kept, copy.split, copy.name, copy.content)):
         by_file.setdefault((copy.split, copy.stamp), []).append(copy)
     if len(by_file) == 1:
         return []
@@ -88,7 +130,7 @@ def _describe(job: Job, copies: Sequence[Copy], counts: Counter[str]) -> list[Du
     counts.update(groups=1, copies=len(by_file) - 1, across_splits=int(across_splits), conflicting=int(conflicting))
     return [
         Duplicate(
-            content=first.content,
+            content=content,
             split=first.split,
             file=first.name,
             labels="|".join(own_labels),

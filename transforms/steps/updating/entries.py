@@ -94,7 +94,8 @@ class Describer:
                 values.append(repr(_meaning(cell)))
                 labels += [str(cell)] if self._are_labels[index] else encoder.class_names(cell)
         identity, cells = identity_of(row, contents), _text_hash(" ".join(values))
-        return Entry(name_of(row), sorted(labels), identity, cells, files, place=place_of(row))
+        look = row.match.look if row.match else ""
+        return Entry(name_of(row), sorted(labels), identity, cells, files, place=place_of(row), look=look)
 
     def reusable_columns(self, row: Row) -> set[str]:
         """The columns whose features the row's old record has already."""
@@ -111,6 +112,7 @@ class Describer:
 def add_record(entry: Entry, frame: bytes, record: RecordDraft) -> None:
     """Completes an entry with what only encoding could tell."""
     entry.length, entry.crc = len(frame), crc_of(frame)
+    entry.look = entry.look or record.look
     if record.geometry:
         entry.width, entry.height = record.geometry.upright
         entry.orientation, entry.exif_orientation = record.geometry.orientation, record.exif_orientation

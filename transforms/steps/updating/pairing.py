@@ -1,7 +1,7 @@
 """Recognising rows by their content, for --update and --duplicates drop. These functions touch no work folder."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from ....records.catalogue import Entry
 from ....records.removed import BY_PIXELS
@@ -12,6 +12,7 @@ from ...core.rows import OldRecord, Row, RowContent
 from .best_copy import drop_copies, drop_copy
 from .entries import Describer, content_hash, identity_of, name_of, place_of, stamp_of
 from .history import pixel_identity
+from .lookalikes import tie_together
 
 
 class OldNames:
@@ -56,32 +57,51 @@ def mark_replaced(rows: Iterable[Row], old: OldNames) -> None:
             record.is_replaced = bool(row.match and row.match.identity != record.entry.content)
 
 
-def match_rows(job: Job, rows: Sequence[Row], old_records: Iterable[OldRecord]) -> None:
-    """Changes both in place. The rows are in the order of the input, with all others of the same identity."""
-    rows_by_identity: dict[str, list[Row]] = {}
+def match_rows(job: Job, rows: Sequence[Row], old_records: Iterable[OldRecord], groups: Mapping[str, str]) -> None:
+    """Changes both in place. The rows are in the order of the input, with all others of the same group.
+
+    `groups` has the group of each identity that looks like another. Any other identity is a group by itself.
+    """
+    rows_by_group: dict[str, list[Row]] = {}
     for row in rows:
         if row.match:
-            rows_by_identity.setdefault(row.match.identity, []).append(row)
-    old_by_identity: dict[str, list[OldRecord]] = {}
+            rows_by_group.setdefault(groups.get(row.match.identity, row.match.identity), []).append(row)
+    old_by_group: dict[str, list[OldRecord]] = {}
     for old in sorted(old_records, key=lambda old: old.number):
-        old_by_identity.setdefault(old.entry.content, []).append(old)
+        old_by_group.setdefault(groups.get(old.entry.content, old.entry.content), []).append(old)
     describer = Describer(job)
-    for identity, same_rows in rows_by_identity.items():
-        same_old = old_by_identity.get(identity, [])
-        present = [old for old in same_old if not old.is_gone]
-        if present:
-            _pair(describer, same_rows, present, job.options.append)
+    for group, same_rows in rows_by_group.items():
+        same_old = old_by_group.get(group, [])
+        _find_old_records(describer, same_rows, same_old, job.options.append)
+        if job.options.similar:
+            tie_together(job, group, same_rows, same_old)
         for row in same_rows:
-            assert row.match is not None
-            if same_old and not present:
-                row.match.old_split = same_old[0].split
-            if keeps_old_split(job, row):
+            if row.match and keeps_old_split(job, row):
                 row.split = row.match.old_split
         if job.options.duplicates == "drop":
-            _drop_copies(job, same_rows, present)
+            _drop_copies(job, same_rows, [old for old in same_old if not old.is_gone])
         for row in same_rows:
             if row.match and row.match.old and row.match.is_old and not row.problem:
                 row.match.old.is_named = True
+
+
+def _find_old_records(
+    describer: Describer, rows: Sequence[Row], old_records: Sequence[OldRecord], appends: bool
+) -> None:
+    by_identity: dict[str, tuple[list[Row], list[OldRecord]]] = defaultdict(lambda: ([], []))
+    for row in rows:
+        assert row.match is not None
+        by_identity[row.match.identity][0].append(row)
+    for old in old_records:
+        by_identity[old.entry.content][1].append(old)
+    for same_rows, same_old in by_identity.values():
+        if not same_rows or not same_old:
+            continue
+        if present := [old for old in same_old if not old.is_gone]:
+            _pair(describer, same_rows, present, appends)
+        else:
+            for match in filter(None, (row.match for row in same_rows)):
+                match.old_split = same_old[0].split
         for old in same_old:
             old.is_named |= old.is_gone
 
@@ -92,10 +112,10 @@ def _drop_copies(job: Job, rows: Sequence[Row], old_records: Sequence[OldRecord]
     for row in rows:
         if not (row.match and row.match.contents):
             continue
-        if staying and name_of(row) != (row.match.old or staying).entry.filename:
-            drop_copy(row, staying.entry.filename, staying.split)
+        if staying and not (row.match.old and name_of(row) == row.match.old.entry.filename):
+            drop_copy(row, staying.entry.filename, staying.split, staying.entry.content)
         elif not staying:
-            by_content.setdefault(row.match.contents[0], []).append(row)
+            by_content.setdefault("" if job.options.similar else row.match.contents[0], []).append(row)
     for copies in by_content.values():
         if len(copies) > 1:
             drop_copies(job, copies)

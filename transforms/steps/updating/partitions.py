@@ -26,6 +26,8 @@ from ..surveying.survey import check_all_arrived
 from .entries import name_of
 from .history import find_old_dataset, saved_records
 from .leftovers import settle_leftovers
+from .look_search import find_groups
+from .lookalikes import add_looks
 from .pairing import OldNames, identify, mark_replaced, match_rows
 from .up_to_date import input_fingerprint, is_up_to_date
 
@@ -42,7 +44,7 @@ class PlacedRow(msgspec.Struct, array_like=True):
 
 
 def needs_matching(job: Job) -> bool:
-    return job.options.update or job.options.duplicates == "drop"
+    return job.options.update or job.options.duplicates == "drop" or (job.options.similar and bool(job.options.split))
 
 
 def start_matching(job: Job, summaries: Iterable[BatchSummary]) -> Iterator[MatchTask]:
@@ -99,13 +101,38 @@ def deal_by_content(job: Job, shares: Iterable[MatchShare]) -> Iterator[MatchSha
         row.match = match
     if job.options.append:
         mark_replaced(good_rows, old_names)
+    if job.options.similar:
+        add_looks(job, good_rows, bucket.old_records)
     progress.count(rows_compared=len(bucket.rows))
-    yield from bucket.deal(lambda row: row.match.identity if row.match else row.key, lambda old: old.entry.content)
+    if not job.options.similar:
+        yield from bucket.deal_by_group()
+        return
+    looks = {old.entry.content: old.entry.look for old in bucket.old_records}
+    looks |= {row.match.identity: row.match.look for row in good_rows if row.match}
+    yield MatchShare(
+        bucket.plan, bucket.number, pack(bucket.rows), pack(bucket.old_records), bucket.batches, pack(looks)
+    )
+
+
+def find_similar(job: Job, shares: Iterable[MatchShare]) -> Iterator[MatchShare]:
+    """Tells each bucket the groups of its images. The rows stay packed."""
+    all_shares = list(shares)
+    looks: dict[str, str] = {}
+    for share in sorted(all_shares, key=lambda share: share.bucket):
+        looks |= {identity: look for identity, look in unpack(share.looks, dict[str, str]).items() if look}
+    groups = find_groups(looks)
+    for share in all_shares:
+        own = {identity: groups[identity] for identity in unpack(share.looks, dict[str, str]) if identity in groups}
+        yield replace(share, looks=b"", groups=own)
+
+
+def deal_by_group(job: Job, shares: Iterable[MatchShare]) -> Iterator[MatchShare]:
+    return _Bucket.of(shares).deal_by_group()
 
 
 def deal_to_batches(job: Job, shares: Iterable[MatchShare]) -> Iterator[MatchShare]:
     bucket = _Bucket.of(shares)
-    match_rows(job, [placed.row for placed in bucket.rows], bucket.old_records)
+    match_rows(job, [placed.row for placed in bucket.rows], bucket.old_records, bucket.groups)
     for number, rows in groupby(bucket.rows, key=lambda placed: placed.batch):
         yield MatchShare(bucket.plan, number, pack(list(rows)), pack([]), {})
     for number, batch in bucket.batches.items():
@@ -143,17 +170,28 @@ class _Bucket:
     rows: list[PlacedRow] = field(default_factory=list)  # In the order of the input.
     old_records: list[OldRecord] = field(default_factory=list)
     batches: dict[int, BatchSummary] = field(default_factory=dict)
+    groups: dict[str, str] = field(default_factory=dict)
+    number: int = 0
 
     @classmethod
     def of(cls, shares: Iterable[MatchShare]) -> Self:
         all_shares = list(shares)
-        bucket = cls(all_shares[0].plan)
+        bucket = cls(all_shares[0].plan, number=all_shares[0].bucket)
         for share in all_shares:
             bucket.rows += unpack(share.rows, list[PlacedRow])
             bucket.old_records += unpack(share.old_records, list[OldRecord])
             bucket.batches |= share.batches
+            bucket.groups |= share.groups
         bucket.rows.sort(key=lambda placed: (placed.batch, placed.index))
         return bucket
+
+    def deal_by_group(self) -> Iterator[MatchShare]:
+        def group_of(identity: str) -> str:
+            return self.groups.get(identity, identity)
+
+        return self.deal(
+            lambda row: group_of(row.match.identity) if row.match else row.key, lambda old: group_of(old.entry.content)
+        )
 
     def deal(self, key_of_row: Callable[[Row], str], key_of_old: Callable[[OldRecord], str]) -> Iterator[MatchShare]:
         dealt: dict[int, _Bucket] = defaultdict(lambda: _Bucket(self.plan))
@@ -167,5 +205,8 @@ class _Bucket:
             bucket_for(key_of_old(old)).old_records.append(old)
         for number, batch in self.batches.items():
             bucket_for(str(number)).batches[number] = batch
+        for identity, group in self.groups.items():
+            bucket_for(group).groups[identity] = group
         for number, bucket in dealt.items():
-            yield MatchShare(self.plan, number, pack(bucket.rows), pack(bucket.old_records), bucket.batches)
+            rows, old_records = pack(bucket.rows), pack(bucket.old_records)
+            yield MatchShare(self.plan, number, rows, old_records, bucket.batches, groups=bucket.groups)

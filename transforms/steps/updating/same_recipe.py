@@ -13,7 +13,7 @@ from ...core.options import IMAGES, SPECS, Options
 from ...core.parsing import is_number
 
 # Without one of these, the same columns would silently hold other values. A new batch may be laid out otherwise.
-_ALWAYS_NEEDED = ("class_map", "keep_classes", "map_image", "mask_colors")
+_ALWAYS_NEEDED = ("class_map", "keep_classes", "map_image", "mask_colors", "similar")
 _NEEDED_FOR_THE_SAME_INPUT = ("map", "from_path", "select")
 
 
@@ -51,6 +51,13 @@ def check_same_recipe(job: Job, old: Manifest) -> None:
         raise UnclearInput(problem, [Suggestion("To update it as it was built", options=restored)] if restored else [])
     if job.options.append:
         check_can_append(job.columns, old, may_widen=True)
+    if job.options.append and job.options.similar and not (old.has_catalogue and "similar" in old.recipe.options):
+        raise ShardwrightError.of(
+            "append-without-looks",
+            "{--similar} cannot compare a batch with {output}, which has no record of how its images look.",
+            "First give {--update} the whole input, with {--similar} and without {--append}.",
+            output=storage.near(job.output),
+        )
 
 
 def _stored_value(old: Manifest, name: str) -> object:

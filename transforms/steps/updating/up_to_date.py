@@ -33,6 +33,8 @@ def input_fingerprint(job: Job, batches: Sequence[BatchSummary]) -> str:
     ]
     if job.options.append:
         content.append("append")
+    if job.options.similar:
+        content.append("similar")
     if job.upstream:
         content.append(job.upstream)
     if job.class_maps:
