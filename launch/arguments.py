@@ -42,6 +42,7 @@ Counts and checks every record. The exit status is 1 if anything is wrong."""
 
 _INFO = """examples:
   shardwright info out
+  shardwright info out --stats
   shardwright info inherited --json
 
 Describes a dataset. For other people's TFRecords, it infers the schema and
@@ -127,6 +128,9 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     for command in (verify, info):
         command.add_argument("paths", nargs="+", metavar="PATH", help="a dataset, or TFRecord files, folders or globs")
         command.add_argument("--json", action="store_true", help="print one JSON object")
+    info.add_argument(
+        "--stats", action="store_true", help="also measure the channels, and the sizes of images and boxes"
+    )
     verify.add_argument("--deep", action="store_true", help="also parse each record and decode each image")
     verify.add_argument("--expect", type=int, metavar="N", help="the number of records there should be in all")
 

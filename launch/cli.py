@@ -134,7 +134,7 @@ def _info(parsed: argparse.Namespace) -> int:
     from ..reader.info.describe import describe
     from .reader_output import show_description
 
-    described = describe(parsed.paths)
+    described = describe(parsed.paths, parsed.stats)
     if parsed.json:
         print(json.dumps(described[0] if len(described) == 1 else {"datasets": described}, indent=1))
     else:

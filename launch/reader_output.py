@@ -79,8 +79,21 @@ def _show_ours(dataset: dict[str, Any]) -> None:
     for column in dataset["schema"]:
         if "id_names" in column:
             say(f"Ids of {column['name']}, from 0: {some_of(column['id_names'], _MOST_CLASSES)}")
+    for split, statistics in dataset.get("statistics", {}).items():
+        _show_statistics(split, statistics)
     for note in dataset["messages"]:
         say(f"{note['severity']}: {note['text']}")
+
+
+def _show_statistics(split: str, statistics: dict[str, Any]) -> None:
+    say()
+    say(f"{split}, over {statistics['pixels']:,} pixels without padding:")
+    for name in ("mean", "std"):
+        say(f"  {name}: {', '.join(f'{value:.3f}' for value in statistics[name])}")
+    sizes = statistics["sizes"]
+    table(["", *next(iter(sizes.values()))], ([what, *spread.values()] for what, spread in sizes.items()))
+    if not statistics["is_exact"]:
+        say("warning: the dataset has no catalogue, so black bars were taken for its padding, and these are estimates")
 
 
 def _feature(feature: dict[str, Any]) -> list[str]:

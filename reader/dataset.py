@@ -5,7 +5,7 @@ import os
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate, islice, pairwise
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from ..common import storage
 from ..common.errors import UsageError
@@ -20,6 +20,9 @@ from ..records.schema import reader_columns
 from . import shards
 from .freshness import Freshness
 from .rows import decode_row, features_of
+
+if TYPE_CHECKING:
+    from .statistics import Statistics
 
 Row = dict[str, Any]
 
@@ -93,7 +96,7 @@ class Dataset:
         self._row_columns = reader_columns(found.schema, box_format)
         if filenames:
             self._row_columns.append(_filename_column(found.schema))
-        self._transform = transform
+        self._manifest, self._transform = found, transform
         self._splits = [found.splits[name] for name in split.split("+")]
         self._shards = [shard for each in self._splits for shard in each.shards]
         self._firsts = [0, *accumulate(shard.records for shard in self._shards)]
@@ -133,6 +136,12 @@ class Dataset:
         if column not in labelled:
             raise UsageError(f"{quoted(column)} is not a label column. Those are: {some_of(labelled) or 'none'}.")
         return list(labelled[column])
+
+    def statistics(self) -> "Statistics":
+        """The first image column's `mean` and `std` by channel, without padding. It decodes every image."""
+        from .statistics import measure
+
+        return measure(self._freshness, self._manifest, self._shards).statistics()
 
     @overload
     def __getitem__(self, key: slice) -> list[Row]: ...

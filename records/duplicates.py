@@ -1,8 +1,9 @@
-"""duplicates.csv: each file whose content another file has too."""
+"""duplicates.csv: each file whose content another file has too or, with --similar, that looks like another."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from .rejected import first_rows
+from .rejected import all_rows
 
 HEADER = b"content,split,file,labels,across_splits,conflicting,kept\r\n"
 
@@ -17,5 +18,5 @@ class Duplicate(NamedTuple):
     kept: str
 
 
-def read(path: str, most: int) -> list[Duplicate]:
-    return [Duplicate(*row) for row in first_rows(path, most, len(Duplicate._fields))]
+def read(path: str) -> Iterator[Duplicate]:
+    return (Duplicate(*row) for row in all_rows(path, len(Duplicate._fields)))

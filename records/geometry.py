@@ -41,6 +41,11 @@ class Geometry(NamedTuple):
     def changes_nothing(self) -> bool:
         return self.orientation == 1 and self.upright == self.box[2:] == self.scaled == self.canvas
 
+    @property
+    def corner(self) -> Size:
+        """Where the picture starts on its canvas."""
+        return (self.canvas[0] - self.scaled[0]) // 2, (self.canvas[1] - self.scaled[1]) // 2
+
     def stored_box(self) -> Region:
         left, top, width, height = self.box
         if self.orientation in _MIRRORED:

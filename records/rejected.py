@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ class Reject(NamedTuple):
         return self.source if self.row is None else f"{self.source}:{self.row}"
 
 
-def _inert(text: str) -> str:
+def inert(text: str) -> str:
     """A spreadsheet runs a cell that starts like a formula."""
     text = printable(shorten(text, 4096))
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
@@ -32,7 +32,7 @@ def _inert(text: str) -> str:
 
 def lines(table: Iterable[Iterable[object]]) -> bytes:
     """Rejects, or the rows of any other list that we write, as CSV."""
-    rows = [[_inert(cell) if isinstance(cell, str) else cell for cell in row] for row in table]
+    rows = [[inert(cell) if isinstance(cell, str) else cell for cell in row] for row in table]
     text = io.StringIO()
     plain, quote_all = csv.writer(text), csv.writer(text, quoting=csv.QUOTE_ALL)
     for row in rows:
@@ -41,12 +41,12 @@ def lines(table: Iterable[Iterable[object]]) -> bytes:
     return text.getvalue().encode()
 
 
-def first_rows(path: str, most: int, width: int) -> list[list[str]]:
+def all_rows(path: str, width: int) -> Iterator[list[str]]:
     """Of any list that we write, without its header."""
     with io.TextIOWrapper(storage.open_read(path), "utf-8", errors="replace", newline="") as text:
-        return [row for row in islice(csv.reader(text), 1, most + 1) if len(row) == width]
+        yield from (row for row in islice(csv.reader(text), 1, None) if len(row) == width)
 
 
 def read(path: str, most: int) -> list[Reject]:
-    rows = first_rows(path, most, len(Reject._fields))
+    rows = islice(all_rows(path, len(Reject._fields)), most)
     return [Reject(source, int(row) if row.isdecimal() else None, *rest) for source, row, *rest in rows]

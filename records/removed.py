@@ -1,9 +1,8 @@
 """removed.csv: each image that has left the dataset, so that --update can return it to its split."""
 
-import sys
 from typing import NamedTuple
 
-from .rejected import first_rows
+from .rejected import all_rows
 
 HEADER = b"file,split,content\r\n"
 BY_PIXELS = "pixels:"  # It leads the hash of an image that left a dataset without a catalogue.
@@ -17,5 +16,5 @@ class Removed(NamedTuple):
 
 def read(path: str) -> list[Removed]:
     """A name that starts like a formula was written after an apostrophe."""
-    rows = first_rows(path, sys.maxsize - 1, len(Removed._fields))
+    rows = all_rows(path, len(Removed._fields))
     return [Removed(file.removeprefix("'"), split, content) for file, split, content in rows]

@@ -4,17 +4,18 @@ from dataclasses import asdict
 from typing import Any
 
 from ...common import storage
-from ...common.errors import ShardwrightError
+from ...common.errors import ShardwrightError, UsageError
 from ...common.text import printable
 from ...records import locate
 from ...records.foreign_schema import Key, Sample, sample_files
 from ...records.manifest import Manifest
 from ..checking.shards import ShardReport, verify
+from ..freshness import Freshness
 from .mistakes import find_mistakes
 from .parse_code import parse_function
 
 
-def describe(paths: locate.Paths) -> list[dict[str, Any]]:
+def describe(paths: locate.Paths, with_statistics: bool = False) -> list[dict[str, Any]]:
     """One description for each dataset of ours, and one for each group of others' files that share a schema."""
     found = locate.find(paths)
     if found.faults:
@@ -26,6 +27,12 @@ def describe(paths: locate.Paths) -> list[dict[str, Any]]:
             found.files += (storage.join(folder, shard.path) for shard in dataset.shards)
         else:
             described.append(_ours(folder, dataset))
+            if with_statistics:
+                described[-1]["statistics"] = _statistics(folder, dataset)
+    if with_statistics and found.files:
+        raise UsageError(
+            "--stats needs a dataset that `shardwright build` wrote. That command imports other TFRecords."
+        )
     checked = verify(found.files) if found.files else None
     sets: dict[str, list[ShardReport]] = {}
     for shard in checked.shards if checked else ():
@@ -69,6 +76,19 @@ def _ours(folder: str, dataset: Manifest) -> dict[str, Any]:
         "notes": list(dataset.notes),
         "messages": [{"code": each.code, "severity": each.severity, "text": each.text} for each in dataset.messages],
     }
+
+
+def _statistics(folder: str, dataset: Manifest) -> dict[str, Any]:
+    """By split."""
+    from ..statistics import measure, spread_of
+
+    found = {}
+    for name, split in dataset.splits.items():
+        measures = measure(Freshness.of(folder, dataset.fingerprint), dataset, split.shards)
+        statistics = measures.statistics()
+        found[name] = statistics._asdict() | {"mean": statistics.mean.tolist(), "std": statistics.std.tolist()}
+        found[name]["sizes"] = {what: spread_of(counts) for what, counts in measures.sizes.items() if counts}
+    return found
 
 
 def _key(key: Key, sample: Sample) -> dict[str, Any]:

@@ -58,6 +58,8 @@ class RecordFigure:
         if self._first_image is None:
             self._first_image, self._first_size = image, (pixels.shape[1], pixels.shape[0])
         self._add_picture(name, image, pixels)
+        if pixels.dtype == np.uint16:
+            self.add_text(name, f"values {pixels[:, :, :3].min():,} to {pixels[:, :, :3].max():,}, stretched")
 
     def add_mask(self, name: str, ids: NDArray[Any], ignored: int) -> None:
         """Draws each id in a colour over the first image. Id 0 is left clear, and the ignored id is dark."""
@@ -76,10 +78,20 @@ class RecordFigure:
 
 def _small(pixels: NDArray[Any], side: int) -> Image.Image:
     if pixels.dtype == np.uint16:
-        pixels = (pixels >> 8).astype(np.uint8)
+        pixels = _stretched(pixels)
     image = Image.fromarray(pixels[:, :, 0] if pixels.shape[2] == 1 else pixels)
     image.thumbnail((side, side))
     return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert("RGB")
+
+
+def _stretched(pixels: NDArray[Any]) -> NDArray[Any]:
+    """Sensors seldom fill 16 bits, and such a picture would be black. Alpha keeps its meaning."""
+    colour = pixels[:, :, :3]
+    low, high = int(colour.min()), int(colour.max())
+    shown: NDArray[Any] = (pixels >> 8).astype(np.uint8)
+    if high > low:
+        shown[:, :, :3] = (colour - low) * np.float32(255 / (high - low))
+    return shown
 
 
 def _address(image: Image.Image) -> str:

@@ -6,12 +6,14 @@ from typing import NamedTuple
 from ...common import storage
 from ...common.templates import template
 from ...common.text import human_size, spread
-from ...records import duplicates, rejected
+from ...records import rejected
 from ...records.columns import Column
-from ...records.manifest import DROPPED_BOXES, DUPLICATES, REJECTED, Manifest, Split, load_finished
+from ...records.manifest import DROPPED_BOXES, REJECTED, Manifest, Split, load_finished
 from ...records.schema import reader_columns
 from ..dataset import Dataset
+from .copies import groups_to_show
 from .figures import RecordFigure
+from .plots import size_plots
 
 _PICTURES = 48
 _RECORDS_PER_SPLIT = 24
@@ -19,7 +21,6 @@ _COLUMNS_SHOWN = 12
 _SPLITS_SHOWN = 8
 _CLASSES_AT_EACH_END = 25
 _BARS = 200
-_LONGEST_BAR_PIXELS = 200
 _REJECTS = 200
 
 
@@ -36,7 +37,7 @@ class _ClassLine(NamedTuple):
     id: int
     name: str
     counts: list[int]  # One for each split that is shown.
-    bar_pixels: int
+    bars: list[float]  # Likewise, in percent of the largest class.
 
 
 def _split_line(name: str, split: Split) -> _SplitLine:
@@ -75,7 +76,7 @@ def _class_lines(dataset: Manifest, column: Column, splits_shown: Sequence[str])
             id=class_id,
             name=column.classes[class_id],
             counts=[counts[name][class_id] for name in splits_shown],
-            bar_pixels=_LONGEST_BAR_PIXELS * totals[class_id] // largest,
+            bars=[round(100 * counts[name][class_id] / largest, 1) for name in splits_shown],
         )
         for class_id in ids
     ]
@@ -85,7 +86,8 @@ def render_report(folder: str) -> str:
     dataset = load_finished(folder)
     splits_shown = list(dataset.splits)[:_SPLITS_SHOWN]
     labelled = [column for column in dataset.schema[:_COLUMNS_SHOWN] if column.classes]
-    listing, copies = storage.join(folder, REJECTED), storage.join(folder, DUPLICATES)
+    listing = storage.join(folder, REJECTED)
+    plots, records_measured = size_plots(folder, dataset)
     return template(__package__, "page.html").render(
         title=folder.rpartition("/")[2],
         dataset=dataset,
@@ -93,6 +95,8 @@ def render_report(folder: str) -> str:
         samples={name: _figures(folder, dataset, name, len(splits_shown)) for name in splits_shown},
         classes=[(column, _class_lines(dataset, column, splits_shown)) for column in labelled],
         dropped_boxes=rejected.read(storage.join(folder, DROPPED_BOXES), _REJECTS) if dataset.boxes else [],
-        duplicates=duplicates.read(copies, _REJECTS) if dataset.duplicates and storage.stat(copies) else [],
+        groups=groups_to_show(folder, dataset),
+        plots=plots,
+        records_measured=records_measured,
         rejects=rejected.read(listing, _REJECTS) if dataset.rows.rejected and storage.stat(listing) else [],
     )

@@ -1,0 +1,47 @@
+"""How each record's first image was cropped, scaled and padded. Only the catalogue knows how large it was before."""
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..common import storage
+from ..records import catalogue
+from ..records.geometry import Geometry, Resize, Size, plan_geometry
+from ..records.manifest import Manifest, Shard, catalogue_name
+from .freshness import Freshness
+
+
+class Placements:
+    def __init__(self, freshness: Freshness, dataset: Manifest) -> None:
+        self._freshness = freshness
+        sizes = dataset.options.get("resize") or {}
+        size = sizes.get(dataset.schema[0].name) or sizes.get("")
+        fit, upscale = dataset.options.get("fit") or "crop", not dataset.options.get("no_upscale")
+        self.resize = Resize((size[0], size[1]), fit, upscale) if size else None
+        first_catalogue = storage.join(freshness.folder, catalogue_name(dataset.shards[0].path))
+        # Release 0.1 and `reshard` write no catalogue, and a user may delete it.
+        self.are_known = not self.resize or (dataset.has_catalogue and storage.stat(first_catalogue) is not None)
+
+    def of(self, shard: Shard, record: int, stored_size: Size) -> Geometry:
+        """Unless `are_known`, it describes the stored image as if nothing had been done to it."""
+        if not self.resize or not self.are_known:
+            return plan_geometry(stored_size, 1, None)
+        width, height = _original_sizes(self._freshness, shard)[record].tolist()
+        geometry = plan_geometry((width, height), 1, self.resize)
+        if geometry.canvas != stored_size:
+            raise self._freshness.fault(shard, "its catalogue describes another image", record)
+        return geometry
+
+
+@lru_cache(maxsize=4096)
+def _original_sizes(freshness: Freshness, shard: Shard) -> NDArray[np.int32]:
+    path = storage.join(freshness.folder, catalogue_name(shard.path))
+    try:
+        sizes = np.array([catalogue.read_column(path, side) for side in ("width", "height")], np.int32).T
+    except (catalogue.DamagedCatalogue, FileNotFoundError):
+        sizes = np.zeros((0, 2), np.int32)
+    freshness.check_manifest()
+    if len(sizes) != shard.records:
+        raise freshness.fault(shard, f"its catalogue, {path}, is damaged or missing")
+    return sizes

@@ -1,0 +1,131 @@
+"""Each channel's exact mean and deviation, and the sizes of images and boxes. All sums are of whole numbers."""
+
+import math
+import os
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..common.errors import UsageError
+from ..records.columns.base import WrongRecord
+from ..records.geometry import Geometry, Pixels
+from ..records.manifest import Manifest, Shard
+from . import shards
+from .freshness import Freshness
+from .placement import Placements
+from .rows import decode_row, features_of
+
+_BRIGHTEST_JPEG_BAR = 8  # JPEG smears the image a little way into its black bars.
+
+
+class Statistics(NamedTuple):
+    """Of the first image column, in stored values, over every pixel that is not padding."""
+
+    mean: NDArray[np.float64]  # One for each channel, as the next has.
+    std: NDArray[np.float64]
+    pixels: int
+    is_exact: bool  # It is False for a padded dataset without a catalogue, whose bars are known only by being black.
+
+
+@dataclass
+class Measures:
+    is_exact: bool = True
+    values: Any = 0  # By channel, how many pixels have each value.
+    sizes: dict[str, Counter[int]] = field(default_factory=lambda: defaultdict(Counter))  # By what was measured.
+
+    def add(self, other: "Measures") -> None:
+        self.is_exact &= other.is_exact
+        self.values = self.values + other.values
+        for name, counts in other.sizes.items():
+            self.sizes[name].update(counts)
+
+    def statistics(self) -> Statistics:
+        levels = np.arange(self.values.shape[1], dtype=object)  # Python's integers cannot overflow.
+        pixels = int(self.values[0].sum())
+        sums, squares = (self.values.astype(object) @ levels**power for power in (1, 2))
+        deviations = [math.sqrt(pixels * square - total**2) for total, square in zip(sums, squares, strict=True)]
+        return Statistics((sums / pixels).astype(float), np.array(deviations) / pixels, pixels, self.is_exact)
+
+
+def has_images(dataset: Manifest) -> bool:
+    return dataset.schema[0].input_rank == 0
+
+
+def measure(freshness: Freshness, dataset: Manifest, listed: Sequence[Shard], sample: int | None = None) -> Measures:
+    """With `sample`, it takes only the sizes, and of only so many records of each shard."""
+    if not has_images(dataset):
+        raise UsageError("statistics are those of images, and this dataset has no image column.")
+    placements, total = Placements(freshness, dataset), Measures()
+
+    def measure_shard(shard: Shard) -> Measures:
+        found = Measures()
+        for record, payload in enumerate(islice(shards.read_all(freshness, shard), sample)):
+            try:
+                _measure_record(found, dataset, placements, shard, record, payload, with_pixels=sample is None)
+            except WrongRecord as error:
+                raise freshness.fault(shard, str(error), record) from None
+        return found
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        for found in pool.map(measure_shard, listed):
+            total.add(found)
+    return total
+
+
+def _measure_record(
+    found: Measures,
+    dataset: Manifest,
+    placements: Placements,
+    shard: Shard,
+    record: int,
+    payload: bytes,
+    with_pixels: bool,
+) -> None:
+    image, features = dataset.schema[0], features_of(payload)
+    stored = image.stored_values(features)
+    geometry = placements.of(shard, record, (stored["width"], stored["height"]))
+    what = "original" if placements.resize and placements.are_known else "image"
+    for side, length in zip(("width", "height"), geometry.upright, strict=True):
+        found.sizes[f"{what} {side}"][length] += 1
+    for boxes in decode_row([column for column in dataset.schema if column.has_objects], features).values():
+        found.sizes["box width"].update(np.rint(boxes[:, 2] - boxes[:, 0]).astype(int).tolist())
+        found.sizes["box height"].update(np.rint(boxes[:, 3] - boxes[:, 1]).astype(int).tolist())
+        found.sizes["objects in an image"][len(boxes)] += 1
+    if not with_pixels:
+        return
+    pixels = _without_padding(decode_row([image], features)[image.name], geometry)
+    if not placements.are_known and placements.resize and placements.resize.fit == "pad":
+        found.is_exact = False
+        pixels = _without_black_bars(pixels, _BRIGHTEST_JPEG_BAR if stored["format"] == b"jpeg" else 0)
+    levels = np.iinfo(pixels.dtype).max + 1
+    channels = np.moveaxis(pixels, 2, 0)
+    found.values = found.values + np.array([np.bincount(each.ravel(), minlength=levels) for each in channels])
+
+
+def _without_padding(pixels: Pixels, geometry: Geometry) -> Pixels:
+    (left, top), (width, height) = geometry.corner, geometry.scaled
+    return pixels[top : top + height, left : left + width]
+
+
+def _without_black_bars(pixels: Pixels, brightest: int) -> Pixels:
+    """Padding is centred, so the second bar is as thick as the first, or one pixel thicker."""
+    for _ in range(2):
+        lit = np.flatnonzero(pixels.mean(axis=(1, 2)) > brightest)
+        if len(lit):
+            before, after = lit[0], len(pixels) - 1 - lit[-1]
+            pixels = pixels[min(before, after) : len(pixels) - min(before + 1, after)]
+        pixels = pixels.swapaxes(0, 1)
+    return pixels
+
+
+def spread_of(counts: Counter[int]) -> dict[str, int]:
+    values = sorted(counts)
+    reached = np.cumsum([counts[value] for value in values])
+    shares = {"least": 0, "5%": 0.05, "median": 0.5, "95%": 0.95, "most": 1}
+    return {name: values[np.searchsorted(reached, share * reached[-1])] for name, share in shares.items()}
