@@ -1,19 +1,22 @@
 """Opening and verifying datasets. Local files need neither Beam nor, but for `to_tf`, TensorFlow."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ..common.errors import ShardwrightError, UsageError
 from .checking.shards import Verification, verify
 
 if TYPE_CHECKING:
+    from .batches import collate
     from .dataset import Dataset, open_dataset
 
-__all__ = ["Dataset", "ShardwrightError", "UsageError", "Verification", "open_dataset", "verify"]
+__all__ = ["Dataset", "ShardwrightError", "UsageError", "Verification", "collate", "open_dataset", "verify"]
+
+_MODULES = {"Dataset": ".dataset", "collate": ".batches", "open_dataset": ".dataset"}
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("Dataset", "open_dataset"):  # they need NumPy and Pillow, which `verify` starts faster without
-        from . import dataset
-
-        return getattr(dataset, name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    """Imports these names when they are first used. They need NumPy, and `verify` starts faster without it."""
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_MODULES[name], __name__), name)

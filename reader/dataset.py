@@ -4,7 +4,7 @@ import operator
 import os
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate, islice, pairwise
+from itertools import accumulate, islice
 from typing import TYPE_CHECKING, Any, overload
 
 from ..common import storage
@@ -12,13 +12,12 @@ from ..common.errors import UsageError
 from ..common.text import printable, quoted, some_of
 from ..records import manifest, splits
 from ..records.box_formats import BOX_FORMATS
-from ..records.columns import Column
 from ..records.columns.base import WrongRecord
-from ..records.columns.scalars import TextColumn
 from ..records.manifest import Manifest, Shard
-from ..records.schema import reader_columns
 from . import shards
 from .freshness import Freshness
+from .random_access import RandomAccess
+from .row_columns import row_columns
 from .rows import decode_row, features_of
 
 if TYPE_CHECKING:
@@ -34,12 +33,18 @@ def open_dataset(
     filenames: bool = False,
     transform: Callable[[Row], Any] | None = None,
     box_format: str = "xyxy",
+    columns: Sequence[str] | None = None,
+    decode: bool = True,
+    image_info: bool = False,
 ) -> "Dataset":
     """Opens a split, or a list of splits as one. `val`, `valid` and `validation` find each other.
 
     `split` may be left out when there is only one. `filenames=True` adds the key `filename`, with the name of the row's
     first image. `transform` is applied to each row as it is read. Boxes come in `box_format`: `xyxy`, `yxyx`,
     `xywh` or `center_xywh` in pixels of the stored image, or with `rel_` before it in shares of its size.
+
+    `columns` keeps only these keys, and decodes no others. `decode=False` gives pictures as their stored bytes.
+    `image_info=True` adds `image_id`, `original_size`, `scale` and `offset`, which lead back to the original image.
 
     Example:
         dataset = open_dataset("out", ["fold0", "fold1"], transform=lambda row: (row["image"] / 255, row["label"]))
@@ -66,17 +71,17 @@ def open_dataset(
         if name in names:
             raise UsageError(f"split= names {quoted(name)} twice, which would repeat its rows. Name it once.")
         names.append(name)
-    return Dataset(folder, found, "+".join(names), filenames=filenames, transform=transform, box_format=box_format)
-
-
-def _filename_column(columns: Sequence[Column]) -> Column:
-    """The first picture's name, as a column of text."""
-    picture = next((column for column in columns if column.is_picture), None)
-    if picture is None:
-        raise UsageError("filenames=True needs a column of images, and this dataset has none.")
-    if any(column.name == "filename" for column in columns):
-        raise UsageError("the dataset has a column called 'filename' already. Leave out filenames=True.")
-    return TextColumn("filename", key=picture.fields()["filename"].key)
+    return Dataset(
+        folder,
+        found,
+        "+".join(names),
+        filenames=filenames,
+        transform=transform,
+        box_format=box_format,
+        columns=columns,
+        decode=decode,
+        image_info=image_info,
+    )
 
 
 class Dataset:
@@ -91,20 +96,28 @@ class Dataset:
         filenames: bool = False,
         transform: Callable[[Row], Any] | None = None,
         box_format: str = "xyxy",
+        columns: Sequence[str] | None = None,
+        decode: bool = True,
+        image_info: bool = False,
     ) -> None:
-        self._folder, self._columns, self._compression = folder, found.schema, found.compression
-        self._row_columns = reader_columns(found.schema, box_format)
-        if filenames:
-            self._row_columns.append(_filename_column(found.schema))
+        self._columns, self._compression = found.schema, found.compression
+        self._row_columns = row_columns(found.schema, columns, box_format, filenames, decode)
         self._manifest, self._transform = found, transform
         self._splits = [found.splits[name] for name in split.split("+")]
         self._shards = [shard for each in self._splits for shard in each.shards]
         self._firsts = [0, *accumulate(shard.records for shard in self._shards)]
         self._freshness = Freshness.of(folder, found.fingerprint)
+        self._random_access = RandomAccess(self._freshness, found.has_catalogue)
+        self._image_info = None
+        if image_info:
+            from .image_info import ImageInfo
+
+            self._image_info = ImageInfo(self._freshness, found, self._row_columns)
         self.split = split
 
     def __repr__(self) -> str:
-        return f"Dataset({self._folder!r}, split={self.split!r}, records={len(self)})"
+        """Grain compares this when it restores a checkpoint, so it names the content and not the folder."""
+        return f"Dataset(split={self.split!r}, records={len(self)}, fingerprint={self._manifest.fingerprint!r})"
 
     def __len__(self) -> int:
         return self._firsts[-1]
@@ -127,6 +140,11 @@ class Dataset:
         return [
             sum(counts) for counts in zip(*(split.class_counts.get(column, []) for split in self._splits), strict=True)
         ]
+
+    @property
+    def category_ids(self) -> list[int]:
+        """For each class of the boxes, the id that it had in COCO's annotations, or else one that no other has."""
+        return self._manifest.all_category_ids()
 
     def classes_of(self, column: str) -> list[str]:
         """The classes of any label column."""
@@ -184,6 +202,8 @@ class Dataset:
         """
         if self._transform:
             raise UsageError("to_tf cannot run the Python function of transform=. Leave that out, and use to_tf().map.")
+        if self._image_info:
+            raise UsageError("to_tf does not give image_info. Read that from a second Dataset, with columns=[].")
         from . import tf_data
 
         self._freshness.check_manifest()
@@ -198,7 +218,10 @@ class Dataset:
 
     def _decode(self, shard: Shard, record: int, payload: bytes) -> Any:
         try:
-            row = decode_row(self._row_columns, features_of(payload, self._columns))
+            features = features_of(payload, self._columns)
+            row = decode_row(self._row_columns, features)
+            if self._image_info:
+                row |= self._image_info.of(shard, record, features)
         except WrongRecord as error:
             raise self._freshness.fault(shard, str(error), record) from None
         return self._transform(row) if self._transform else row
@@ -208,22 +231,15 @@ class Dataset:
             return next(self._payloads(number, number + 1))
         shard_index = bisect_right(self._firsts, number) - 1
         shard, record = self._shards[shard_index], number - self._firsts[shard_index]
-        return shard, record, shards.read_one(self._freshness, shard, record)
+        return shard, record, self._random_access.read(shard, record)
 
     def _payloads(self, start: int, stop: int) -> Iterator[tuple[Shard, int, bytes]]:
         for shard, first in zip(self._shards, self._firsts, strict=False):
             if first >= stop or first + shard.records <= start:
                 continue
             own_start, own_stop = max(start - first, 0), min(stop - first, shard.records)
-            if self._compression == "none" and own_stop - own_start < shard.records:
-                payloads = shards.read_run(self._freshness, shard, own_start, own_stop)
-                yield from ((shard, record, payload) for record, payload in enumerate(payloads, own_start))
-                continue
-            for record, payload in enumerate(shards.read_all(self._freshness, shard)):
-                if first + record >= stop:
-                    return
-                if first + record >= start:
-                    yield shard, record, payload
+            payloads = shards.read_some(self._freshness, shard, own_start, own_stop)
+            yield from ((shard, record, payload) for record, payload in enumerate(payloads, own_start))
 
 
 def records_in(dataset: Dataset, start: int, stop: int) -> Iterator[tuple[bytes, Row]]:
@@ -234,7 +250,6 @@ def records_in(dataset: Dataset, start: int, stop: int) -> Iterator[tuple[bytes,
 
 
 def runs_of(dataset: Dataset, bytes_per_run: int) -> Iterator[tuple[int, int]]:
-    """The start and stop of runs of records that can be read side by side. A gzip stream cannot be split."""
+    """The start and stop of runs of records that can be read side by side."""
     for shard, first in zip(dataset._shards, dataset._firsts, strict=False):
-        runs = min(-(-shard.bytes // bytes_per_run), shard.records) if dataset._compression == "none" else 1
-        yield from pairwise(first + shard.records * number // runs for number in range(runs + 1))
+        yield from ((first + start, first + stop) for start, stop in shards.runs_in(shard, bytes_per_run))

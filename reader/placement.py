@@ -38,7 +38,7 @@ class Placements:
 def _original_sizes(freshness: Freshness, shard: Shard) -> NDArray[np.int32]:
     path = storage.join(freshness.folder, catalogue_name(shard.path))
     try:
-        sizes = np.array([catalogue.read_column(path, side) for side in ("width", "height")], np.int32).T
+        sizes = np.array(catalogue.read_columns(path, "width", "height"), np.int32).T
     except (catalogue.DamagedCatalogue, FileNotFoundError):
         sizes = np.zeros((0, 2), np.int32)
     freshness.check_manifest()

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
+from itertools import islice, pairwise
 
 from ..common import storage
 from ..records import framing, index, manifest, shard_check
@@ -51,7 +52,20 @@ def read_all(freshness: Freshness, shard: Shard) -> Iterator[bytes]:
         raise freshness.fault(shard, "its SHA-256 is not the one in the manifest, so its rows were the wrong ones")
 
 
-def read_run(freshness: Freshness, shard: Shard, start: int, stop: int) -> Iterator[bytes]:
+def runs_in(shard: Shard, bytes_per_run: int) -> Iterator[tuple[int, int]]:
+    """The start and stop of runs of records that can be read side by side. A gzip stream cannot be split."""
+    runs = 1 if shard.path.endswith(".gz") else min(-(-shard.bytes // bytes_per_run), shard.records)
+    return pairwise(shard.records * number // runs for number in range(runs + 1))
+
+
+def read_some(freshness: Freshness, shard: Shard, start: int, stop: int) -> Iterator[bytes]:
+    if not shard.path.endswith(".gz") and stop - start < shard.records:
+        return _read_run(freshness, shard, start, stop)
+    # A shard that is read to its end has its hash checked.
+    return islice(read_all(freshness, shard), start, stop if stop < shard.records else None)
+
+
+def _read_run(freshness: Freshness, shard: Shard, start: int, stop: int) -> Iterator[bytes]:
     """Some of an uncompressed shard's records, through its index."""
     freshness.check_manifest()
     freshness.check_size(shard)

@@ -139,7 +139,7 @@ def _structure(columns: Sequence[Column], row_columns: Sequence[Column], as_supe
             raise UsageError(
                 f"as_supervised=True cannot choose among {some_of(names, 20)}. Pass (inputs, target) by name."
             )
-        return pair[0].name, pair[1].as_target
+        as_supervised = pair[0].name, pair[1].as_target
     if isinstance(as_supervised, str) or len(as_supervised) != 2:
         raise UsageError("as_supervised is True, or (inputs, target) by name.")
     structure = tuple(tuple(part) if isinstance(part, list) else part for part in as_supervised)

@@ -76,9 +76,10 @@ def write(file: IO[bytes], lines: Iterable[bytes]) -> None:
             writer.write_table(arrow_json.read_json(pa.BufferReader(text), reading, arrow_json.ParseOptions(schema)))
 
 
-def read_column(path: str, name: str) -> list[Any]:
+def read_columns(path: str, *names: str) -> list[list[Any]]:
     with _opened(path) as parquet:
-        return list(parquet.read([name], use_threads=False)[name].to_pylist())
+        table = parquet.read(list(names), use_threads=False)
+        return [table[name].to_pylist() for name in names]
 
 
 def read(path: str) -> Iterator[Entry]:

@@ -39,6 +39,11 @@ def frame(payload: bytes) -> bytes:
     return b"".join((length, _CRC.pack(length_crc), payload, _CRC.pack(payload_crc)))
 
 
+def crc_of(frame: bytes) -> int:
+    """That of its payload, as the frame states it."""
+    return int.from_bytes(frame[-4:], "little")
+
+
 def length_at(data: bytes, at: int = 0) -> int | None:
     """The payload length in the header at `at`, if there is a whole header there and its CRC holds."""
     if len(data) - at < _HEADER.size:

@@ -58,7 +58,7 @@ def _pictures(
         for shard in dataset.splits[name].shards:
             path = storage.join(folder, catalogue_name(shard.path))
             with suppress(FileNotFoundError, catalogue.DamagedCatalogue):
-                files, contents = (catalogue.read_column(path, column) for column in ("filename", "content"))
+                files, contents = catalogue.read_columns(path, "filename", "content")
                 for number, (file, content) in enumerate(zip(map(inert, files), contents, strict=True), first):
                     if (name, file) in wanted:
                         records.setdefault(file, {}).setdefault(content, number)

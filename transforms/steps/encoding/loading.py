@@ -15,7 +15,7 @@ from ...core import files
 from ...core.cells import FileRef
 from ...core.job import Job
 from ...core.rows import Row
-from ..updating.entries import Describer, crc_of
+from ..updating.entries import Describer
 
 T = TypeVar("T")
 LoadedFiles = list[bytes | StoredValues]
@@ -89,6 +89,6 @@ def read_frame(row: Row) -> bytes:
 def old_features(row: Row, frame: bytes) -> dict[str, example.Feature] | None:
     """Returns None if the old record is damaged, or if an update that was cut short has replaced its shard."""
     assert row.match and row.match.old
-    payload = framing.unframe(frame) if frame and crc_of(frame) == row.match.old.entry.crc else None
+    payload = framing.unframe(frame) if frame and framing.crc_of(frame) == row.match.old.entry.crc else None
     parsed = example.parse(payload) if payload else None
     return parsed.features if parsed else None

@@ -8,6 +8,7 @@ import xxhash
 
 from ....records import splits
 from ....records.catalogue import Entry, FileEntry
+from ....records.framing import crc_of
 from ....records.manifest import Changes
 from ...core import names
 from ...core.cells import Cell, FileRef, InlineArray, ObjectsCell
@@ -120,10 +121,6 @@ def add_record(entry: Entry, frame: bytes, record: RecordDraft) -> None:
     if record.topics:
         for file in entry.files:
             file.notes = record.topics.get(file.column, [])
-
-
-def crc_of(frame: bytes) -> int:
-    return int.from_bytes(frame[-4:], "little")
 
 
 def changes_of(row: Row, entry: Entry) -> list[str]:

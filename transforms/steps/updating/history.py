@@ -29,7 +29,7 @@ from ...core.rows import OldRecord, Row
 from ..elements import MatchTask
 from ..encoding.one_record import row_for_function
 from ..ownership import existing_dataset
-from .entries import content_hash, crc_of
+from .entries import content_hash
 
 
 class OldDataset(NamedTuple):
@@ -129,7 +129,7 @@ def _entries_from_records(job: Job, shard: Shard) -> Iterator[Entry]:
         ]
         filename = main.stored_values(features).get("filename", b"").decode(errors="replace")
         frame = framing.frame(payload)
-        yield Entry(filename, sorted(labels), _pixel_hash(main, payload), "", [], len(frame), crc_of(frame))
+        yield Entry(filename, sorted(labels), _pixel_hash(main, payload), "", [], len(frame), framing.crc_of(frame))
 
 
 def _pixel_hash(column: Column, payload: bytes) -> str:
