@@ -133,6 +133,9 @@ def plan_like(like: object, output: str, options: Options) -> Job:
             name: replace(column, classes=tuple(declared_classes(model.inputs, name)))
             for name, column in stored.items()
         },
+        category_ids={
+            name: number for each in reversed(model.inputs) for name, number in each.info.category_ids.items()
+        },
         classes={
             column.name: column.classes or tuple(declared_classes(model.inputs, column.name))
             for column in model.columns

@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import asdict, dataclass, field
+from itertools import count
 from typing import Annotated, Any, Literal, Self
 
 import msgspec
@@ -32,7 +33,7 @@ ENDING_BYTES = 8
 SHARD_NAME = re.compile(r"[a-z0-9][a-z0-9_-]*-\d{5}-of-\d{5}\.tfrecord(\.gz)?")
 _OPTIONAL_KEYS = (
     *("messages", "boxes", "has_catalogue", "duplicates", "update", "input_fingerprint"),
-    *("dropped_labels", "removed", "recipe"),
+    *("dropped_labels", "removed", "recipe", "category_ids"),
 )
 _WARNING = "warning: "
 _TFDS_NAME = re.compile(r"dataset_info\.json|features\.json|[\w. -]+\.labels\.txt")
@@ -193,6 +194,17 @@ class Manifest:
     dropped_labels: Count = 0
     removed: Count = 0  # The lines of removed.csv.
     recipe: Recipe = Recipe()
+    category_ids: dict[str, int] = field(default_factory=dict)  # COCO's own, by the name of a class of the boxes.
+
+    @property
+    def boxes_column(self) -> Column | None:
+        return next((column for column in self.schema if column.has_objects), None)
+
+    def all_category_ids(self) -> list[int]:
+        """In the order of the boxes' classes. Those that have no id of their own follow the highest."""
+        unused = count(max(self.category_ids.values(), default=0) + 1)
+        classes = self.boxes_column.classes if self.boxes_column else ()
+        return [self.category_ids[name] if name in self.category_ids else next(unused) for name in classes]
 
     @property
     def format_version(self) -> int:
@@ -290,6 +302,7 @@ class _ManifestFile(msgspec.Struct):
     dropped_labels: Count = 0
     removed: Count = 0  # The lines of removed.csv.
     recipe: Recipe = Recipe()
+    category_ids: dict[str, int] = {}
 
 
 def load(folder: str) -> Manifest | None:
@@ -380,6 +393,7 @@ def _checked_manifest(file: _ManifestFile) -> Manifest:
         dropped_labels=file.dropped_labels,
         removed=file.removed,
         recipe=file.recipe,
+        category_ids=file.category_ids,
         input_fingerprint=file.input_fingerprint,
         messages=file.messages or tuple(map(StoredNote.from_plain, file.notes)),
         tfds_files=file.tfds_files,

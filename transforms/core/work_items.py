@@ -104,6 +104,7 @@ class Draft(msgspec.Struct):
     removed: int
     has_catalogue: bool
     recipe: Recipe
+    category_ids: dict[str, int]
 
 
 class Failure(msgspec.Struct):

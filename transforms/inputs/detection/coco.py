@@ -183,7 +183,10 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
     root = roots[0] if len(roots) == 1 else candidate.folder  # Planning offers a command for any other case.
     classes = list(dict.fromkeys(class_by_id.values()))
     info = rows.detection_info(candidate.name, root, split, classes, candidate.options, notes)
-    yield CocoSource(replace(info, sample_piece=_ONLY_IMAGES), file, class_by_id, candidate.options.instance_masks)
+    ids = {name: int(written) for written, name in reversed(class_by_id.items()) if parsing.is_number(written)}
+    yield CocoSource(
+        replace(info, sample_piece=_ONLY_IMAGES, category_ids=ids), file, class_by_id, candidate.options.instance_masks
+    )
 
 
 FORMAT = InputFormat("COCO", lambda candidate: is_coco(candidate.text), _open)

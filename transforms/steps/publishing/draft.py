@@ -66,7 +66,8 @@ def draft_manifest(
     notes: list[Message],
 ) -> Draft:
     columns = [_as_written(encoder.column, totals) for encoder in job.settled_encoders(survey)]
-    if survey.kept and (old := find_old_dataset(job)):
+    old = find_old_dataset(job)
+    if survey.kept and old:
         columns = [_with_old_records(column, old.manifest, totals) for column in columns]
     class_counts = {
         split: {column.name: totals.counts_by_id(split, column) for column in columns if column.classes}
@@ -74,10 +75,11 @@ def draft_manifest(
     }
     options, recipe = job.options.for_manifest(), job.recipe
     removed = survey.removed.lines + totals.removed_lines
+    category_ids = _category_ids(job, columns, old.manifest if old else None)
     if job.original:
         # The records are the same, and so is all that the manifest says of them.
         original = load_finished(job.original)
-        columns, recipe = list(original.schema), original.recipe
+        columns, recipe, category_ids = list(original.schema), original.recipe, original.category_ids
         removed = original.removed if storage.stat(storage.join(job.original, REMOVED)) else 0
         class_counts = {name: split.class_counts for name, split in original.splits.items()}
         options = original.options | {name: options[name] for name in RESHARD_OPTIONS if name in options}
@@ -97,6 +99,7 @@ def draft_manifest(
         removed=removed,
         has_catalogue=survey.has_catalogue,
         recipe=recipe,
+        category_ids=category_ids,
         update=update,
         schema=[ColumnEntry.of(column) for column in columns],
         class_counts=class_counts,
@@ -106,6 +109,19 @@ def draft_manifest(
         if tfds.obstacle(columns, survey.splits, job.options.compression)
         else sorted(tfds.files(columns, {})),
     )
+
+
+def _category_ids(job: Job, columns: Sequence[Column], old: Manifest | None) -> dict[str, int]:
+    """Where inputs disagree, a name keeps the first id that it is given, and an id the first name."""
+    classes = {name for column in columns if column.has_objects for name in column.classes}
+    ids: dict[str, int] = {}
+    taken = set()
+    for stated in (old.category_ids if old else {}, *(each.info.category_ids for each in job.inputs)):
+        for name, number in stated.items():
+            if name in classes and name not in ids and number not in taken:
+                ids[name] = number
+                taken.add(number)
+    return ids
 
 
 def closing_notes(
@@ -173,6 +189,7 @@ def complete_manifest(job: Job, fingerprint: str, draft: Draft, shards: Sequence
         dropped_labels=draft.dropped_labels,
         removed=draft.removed,
         recipe=draft.recipe,
+        category_ids=draft.category_ids,
         has_catalogue=draft.has_catalogue,
         input_fingerprint=draft.input_fingerprint,
         options=draft.options,

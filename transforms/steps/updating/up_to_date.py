@@ -33,6 +33,8 @@ def input_fingerprint(job: Job, batches: Sequence[BatchSummary]) -> str:
     ]
     if job.options.append:
         content.append("append")
+    if category_ids := [dict(each.info.category_ids) for each in job.inputs if each.info.category_ids]:
+        content.append(category_ids)
     if job.options.similar:
         content.append("similar")
     if job.upstream:
