@@ -1,0 +1,56 @@
+"""The first pass over the records, which finds damage, shared names and losses before anything is written."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import xxhash
+
+from ...records.columns import Column
+from ...records.rejected import inert
+from .items import Item, Run
+
+# What the records are searched for.
+OBJECTS, CROWDS, DIFFICULT, UNLABELLED, NOT_FOR_CSV = "objects", "crowds", "difficult", "unlabelled", "not for CSV"
+
+
+class Findings(NamedTuple):
+    name_hashes: bytes  # Eight for each record.
+    counts: Counter[str]
+
+
+def inspect(schema: Sequence[Column], items: Iterable[Item]) -> Findings:
+    hashes, counts = bytearray(), Counter[str]()
+    for item in items:
+        hashes += xxhash.xxh3_64_digest(item.stem.casefold().encode())  # Some disks do not tell cases apart.
+        for column in schema:
+            if column.has_objects:
+                stored = item.stored[column.name]
+                counts[OBJECTS] += len(stored["value"])
+                counts[CROWDS] += sum(stored["is_crowd"])
+                counts[DIFFICULT] += sum(stored["difficult"])
+            elif not column.holds_files:
+                value = item.value(column)
+                counts[UNLABELLED] += column.has_one_class and value is None
+                counts[NOT_FOR_CSV] += isinstance(value, list) or (isinstance(value, str) and not _is_plain(value))
+    return Findings(bytes(hashes), counts)
+
+
+def _is_plain(text: str) -> bool:
+    """Whether a CSV file can hold it unchanged, without a spreadsheet taking it for a formula."""
+    return text == text.strip() == inert(text)
+
+
+def with_findings(runs: Sequence[Run], findings: Sequence[Findings]) -> list[Run]:
+    """For the runs of one split."""
+    hashes = np.frombuffer(b"".join(each.name_hashes for each in findings), np.uint64)
+    in_order = np.sort(hashes)
+    shared = np.unique(in_order[1:][in_order[1:] == in_order[:-1]])
+    settled, first_object = [], 0
+    for run, found in zip(runs, findings, strict=True):
+        own = np.frombuffer(found.name_hashes, np.uint64)
+        is_shared = np.searchsorted(shared, own, "right") > np.searchsorted(shared, own)
+        settled.append(run._replace(first_object=first_object, shared_names=is_shared.tobytes()))
+        first_object += found.counts[OBJECTS]
+    return settled

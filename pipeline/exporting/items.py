@@ -1,0 +1,114 @@
+"""A dataset's records, as the files and plain values that every format is written from."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...reader import shards
+from ...reader.freshness import Freshness
+from ...reader.rows import features_of
+from ...records import png
+from ...records.columns import Column
+from ...records.columns.base import StoredValues, WrongRecord
+from ...records.columns.boxes import EDGES
+from ...records.manifest import Shard
+from ...transforms.core import names, npy
+
+_LONGEST_STEM_BYTES = 150
+_DECIMALS = 5  # Of a pixel. The stored shares have no more.
+
+
+class Run(NamedTuple):
+    """Consecutive records of one shard, which one worker exports."""
+
+    split: str
+    number: int  # Among the runs of its split.
+    split_runs: int
+    shard: Shard
+    start: int
+    stop: int
+    first_record: int  # Its place in its split.
+    first_object: int = 0  # This and the next are known once every record has been looked at.
+    shared_names: bytes = b""  # For each record, whether another of its split has the same name.
+
+
+class File(NamedTuple):
+    extension: str
+    content: bytes
+
+
+@dataclass
+class Item:
+    number: int  # Its place in its split.
+    stem: str  # A safe name for its files, which no other record of its split has.
+    stored: dict[str, StoredValues]  # By column.
+
+    def file(self, column: Column) -> File:
+        """The stored bytes. Only raw pixels and arrays have no file yet."""
+        stored = self.stored[column.name]
+        if not column.is_picture:
+            return File("npy", npy.to_bytes(column.decode(stored)))
+        if stored["format"] == b"raw":
+            return File("png", png.encode(column.decode(stored), column.is_target))
+        return File("jpg" if stored["format"] == b"jpeg" else "png", stored["value"])
+
+    def value(self, column: Column) -> Any:
+        """For a column without files, as JSON has it. A class is its name, and None stands for no class or NaN."""
+        value = column.as_input(self.stored[column.name])
+        if isinstance(value, np.floating):
+            return None if np.isnan(value) else float(str(value))  # The text has no more digits than a float32.
+        if column.has_one_class:
+            return value or None
+        return value.item() if isinstance(value, np.generic) else value
+
+    def objects(self, columns: Sequence[Column]) -> dict[str, list[Any]]:
+        """As Hugging Face's detection datasets have them: boxes are COCO's, and categories count from 0."""
+        boxes = next(column for column in columns if column.has_objects)
+        stored = self.stored[boxes.name]
+        left, top, right, bottom = (np.array(stored[edge]) for edge in EDGES)
+        shares = np.stack([left, top, right - left, bottom - top], axis=1)
+        objects = {
+            "bbox": (shares * ([stored["width"], stored["height"]] * 2)).round(_DECIMALS).tolist(),
+            "category": list(boxes.class_ids(stored)),
+            "area": [round(area, _DECIMALS) for area in stored["area"]],
+            "iscrowd": list(stored["is_crowd"]),
+            "difficult": list(stored["difficult"]),
+        }
+        for masks in (column for column in columns if column.follows_objects):
+            objects["segmentation"] = list(map(_run_lengths, masks.decode(self.stored[masks.name])))
+        return objects
+
+
+def _run_lengths(mask: Any) -> dict[str, Any]:
+    from pycocotools import mask as coco
+
+    encoded = coco.encode(np.asfortranarray(mask))
+    return {"size": list(map(int, encoded["size"])), "counts": encoded["counts"].decode()}
+
+
+def safe_stem(stored_name: bytes, allows_dots: bool) -> str:
+    """A stored name may be anything, so its folders and odd characters are left out. It never has a `~`."""
+    name = names.composed(stored_name.decode(errors="replace")).replace("\\", "/")
+    stem = re.sub(r"[^\w.-]" if allows_dots else r"[^\w-]", "_", names.stem(name)).lstrip("._-")
+    return stem.encode()[:_LONGEST_STEM_BYTES].decode(errors="ignore") or "record"
+
+
+def read_items(freshness: Freshness, schema: Sequence[Column], run: Run, allows_dots: bool) -> Iterator[Item]:
+    """Checks each record's CRCs, and its features, labels and boxes against the schema. No image is decoded."""
+    for index, payload in enumerate(shards.read_some(freshness, run.shard, run.start, run.stop)):
+        try:
+            features = features_of(payload)
+            stored: dict[str, StoredValues] = {column.name: column.stored_values(features) for column in schema}
+            for column in schema:
+                column.class_ids(stored[column.name])
+                if not column.is_picture and not column.follows_objects:
+                    column.decode(stored[column.name])
+        except (WrongRecord, ValueError) as error:
+            raise freshness.fault(run.shard, str(error), run.start + index) from None
+        number = run.first_record + index
+        stem = safe_stem(stored[schema[0].name].get("filename", b""), allows_dots)
+        is_shared = run.shared_names and run.shared_names[index]
+        yield Item(number, f"{stem}~{number}" if is_shared else stem, stored)
