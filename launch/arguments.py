@@ -33,6 +33,13 @@ _RESHARD = """examples:
 Copies any TFRecords, unchanged, into balanced, shuffled, verified shards.
 Beam's own options are passed on to Beam."""
 
+_EXPORT = """examples:
+  shardwright export out -o copy --to folders
+  shardwright export out -o hub-copy --to parquet
+
+Writes a dataset in another format, with its splits and classes. `build` reads
+the result back."""
+
 _VERIFY = """examples:
   shardwright verify out
   shardwright verify out --deep
@@ -120,6 +127,13 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     )
     reshard.add_argument("-o", "--output", required=True, metavar="OUT", help="the folder for the new shards")
     _add_options(reshard, RESHARD_OPTIONS)
+
+    export = commands.add_parser("export", help="write a dataset in another format", description=_EXPORT)
+    export.add_argument("dataset", metavar="DATASET", help="a folder that `build` wrote")
+    export.add_argument(
+        "-o", "--output", required=True, metavar="DIR", help="a new or empty folder, or one in a bucket"
+    )
+    export.add_argument("--to", required=True, metavar="FORMAT", help="folders, coco, yolo, parquet or webdataset")
 
     verify = commands.add_parser("verify", help="count and check every record of any TFRecords", description=_VERIFY)
     info = commands.add_parser(

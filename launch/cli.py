@@ -13,10 +13,10 @@ from typing import Any, NoReturn
 from ..common import storage
 from ..common.errors import ShardwrightError, UsageError, explain
 from ..common.messages import Message
-from ..common.text import human_size, printable
+from ..common.text import count_of, human_size, printable
 from . import arguments
 
-_WRITING_COMMANDS = ("build", "reshard")
+_WRITING_COMMANDS = ("build", "reshard", "export")
 
 
 class Terminated(KeyboardInterrupt):
@@ -35,8 +35,8 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     status = run(sys.argv[1:], owns_process=True)
-    if sys.platform != "linux":
-        sys.exit(status)  # Workers are spawned there, and Python warns unless it has freed their semaphores.
+    if sys.platform != "linux" or sys.argv[1:2] == ["export"]:
+        sys.exit(status)  # Such workers are spawned, and Python warns unless it has freed their semaphores.
     try:
         sys.stdout.flush()
         sys.stderr.flush()
@@ -50,9 +50,9 @@ def run(argv: Sequence[str], owns_process: bool = False) -> int:
     try:
         if not argv or argv[0] not in commands:
             top.parse_args(argv)
-        if argv[0] in _WRITING_COMMANDS:
+        if argv[0] in ("build", "reshard"):
             return _build(commands[argv[0]], argv[1:], owns_process, reshard=argv[0] == "reshard")
-        return {"verify": _verify, "info": _info, "report": _report}[argv[0]](
+        return {"export": _export, "verify": _verify, "info": _info, "report": _report}[argv[0]](
             commands[argv[0]].parse_intermixed_args(argv[1:])
         )
     except SystemExit as request:  # --help
@@ -114,6 +114,20 @@ def _build(parser: argparse.ArgumentParser, argv: Sequence[str], owns_process: b
         result = run_build(inputs, output, options, beam_args, display, owns_process, reshard)
     if result.finished:
         display.summarise(result)
+    return 0
+
+
+def _export(parsed: argparse.Namespace) -> int:
+    from ..pipeline.exporting.run import run_export
+    from .build_output import BuildDisplay
+
+    with BuildDisplay(parsed.output) as display:
+        result = run_export(parsed.dataset, parsed.output, parsed.to, display)
+    if result.up_to_date:
+        print(f"{printable(parsed.output)} holds this export already, and is left as it is.")
+    else:
+        counts = ", ".join(f"{name} {records:,}" for name, records in result.splits.items())
+        print(f"Exported {count_of(result.records, 'record')} to {printable(parsed.output)}: {counts}.")
     return 0
 
 

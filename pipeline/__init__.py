@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..common.errors import BadRow, ShardwrightError, UsageError
 from ..transforms.ipython import let_beam_work_in_ipython
-from .api import build, plan
+from .api import build, export, plan
 from .result import BuildResult
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ __all__ = [
     "UsageError",
     "WriteDataset",
     "build",
+    "export",
     "plan",
     "staging_args",
 ]

@@ -1,4 +1,4 @@
-"""`build` and `plan`. Their work is imported only when they are called, so that `--help` starts quickly."""
+"""`build`, `export` and `plan`. Their work is imported only when they are called, so that `--help` starts quickly."""
 
 import os
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from ..common import storage
 from ..transforms.core.keywords import naming_keywords
 from ..transforms.core.options import read_options
 from ..transforms.ipython import let_beam_work_in_ipython
-from .events import Watcher
+from .events import LoggingWatcher, Watcher
 from .notebook import NotebookDisplay, is_in_notebook
 from .result import BuildResult
 
@@ -31,6 +31,20 @@ def build(inputs: Any, output: str | os.PathLike[str], *, beam_args: Sequence[st
     watcher = NotebookDisplay() if is_in_notebook() else Watcher()
     with naming_keywords():
         return run_build(inputs, output, read_options(options), beam_args, watcher)
+
+
+def export(dataset: str | os.PathLike[str], output: str | os.PathLike[str], to: str) -> BuildResult:
+    """Does what `shardwright export` does. `to` is folders, coco, yolo, parquet or webdataset.
+
+    Whatever the format cannot hold is logged before anything is written, and is among the result's `notes`.
+
+    Example:
+        export("out", "yolo-copy", to="yolo")
+    """
+    from .exporting.run import run_export
+
+    with naming_keywords():
+        return run_export(dataset, output, to, LoggingWatcher())
 
 
 def plan(inputs: Any, output: str | os.PathLike[str], **options: Any) -> "Job":

@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
@@ -20,7 +19,7 @@ from ..transforms.steps.ownership import manifest_version
 from ..transforms.steps.updating.leftovers import OTHER_CAUSES, TOO_MANY_REMOVED
 from . import planning
 from .events import Watcher
-from .locking import alone_in
+from .locking import alone_in, refuse_windows
 from .preview import preview
 from .resharding import plan_reshard
 from .result import BuildResult
@@ -38,8 +37,7 @@ def run_build(
     reshard: bool = False,
 ) -> BuildResult:
     """`owns_process` says that this is our own command, which may fork and may change process-wide settings."""
-    if sys.platform == "win32":
-        raise UsageError.of("windows", "Windows can read datasets but not build them, so run this under WSL.")
+    refuse_windows()
     if not os.fspath(output):
         raise UsageError("the output needs a name.")
     if re.search("[\ud800-\udfff]", storage.absolute(output)):

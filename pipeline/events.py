@@ -1,5 +1,6 @@
 """What a run tells whoever started it."""
 
+import logging
 import time
 from collections import Counter
 from datetime import timedelta
@@ -59,6 +60,12 @@ class Watcher:
     def progressed(self, progress: Progress) -> None:
         pass
 
+    def reached(self, progress: Progress) -> None:
+        """For work that keeps its own totals."""
+        if progress.done == progress.total or time.monotonic() - self._last_update >= self.seconds_between_updates:
+            self._last_update = time.monotonic()
+            self.progressed(progress)
+
     def counted(self, counts: dict[str, int]) -> None:
         self.totals.update(counts)
         now = time.monotonic()
@@ -89,3 +96,9 @@ class Watcher:
             time_left = str(timedelta(seconds=round((total - done) / rate))) if rate else "?"
         detail = f"{done:,}/{total:,} rows, {rate:,.0f} rows/s, {time_left} left, {totals['rejects']:,} rejected"
         return Progress("Encoding", done, total, detail)
+
+
+class LoggingWatcher(Watcher):
+    def show_note(self, note: StoredNote) -> None:
+        level = logging.WARNING if note.severity == "warning" else logging.INFO
+        logging.getLogger("shardwright").log(level, "%s", note.python_text or note.text)

@@ -1,15 +1,21 @@
 """Keeping two builds out of one local folder."""
 
 import os
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from ..common import storage
-from ..common.errors import ShardwrightError
+from ..common.errors import ShardwrightError, UsageError
 from ..common.text import printable
 
 _WAIT_SECONDS = 1.0  # The workers of a killed build take a moment to go.
+
+
+def refuse_windows() -> None:
+    if sys.platform == "win32":
+        raise UsageError.of("windows", "Windows can read datasets but not write them, so run this under WSL.")
 
 
 @contextmanager
@@ -47,5 +53,5 @@ def _lock(descriptor: int, folder: str) -> None:
             pass  # Some network file systems have no locks.
         return
     raise ShardwrightError(
-        f"another build is writing to {printable(folder)}. Wait for it, or choose another output folder."
+        f"another build or export is writing to {printable(folder)}. Wait for it, or choose another output folder."
     )

@@ -1,4 +1,4 @@
-"""What `build` returns."""
+"""What `build` and `export` return."""
 
 from dataclasses import dataclass, field
 

@@ -61,7 +61,7 @@ def test_the_page_of_options_is_current():
     assert (ROOT / "docs/options.md").read_text() == options_page.page()
 
 
-@pytest.mark.parametrize("command", ["", "build", "reshard", "verify", "info", "report"])
+@pytest.mark.parametrize("command", ["", "build", "reshard", "export", "verify", "info", "report"])
 def test_help_opens_with_examples_that_run(command, files):
     shutil.copytree(files, ".", dirs_exist_ok=True)
     after_usage = ok(f"{command} --help").split("\n\n")[1]

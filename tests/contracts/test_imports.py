@@ -58,12 +58,12 @@ def test_the_public_names():
     public = {
         "pipeline": (
             "BadRow BuildResult ImageRef ReadDataset ReadInputs ShardwrightError UsageError WriteDataset "
-            "build plan staging_args"
+            "build export plan staging_args"
         ),
         "transforms": (
             "CommitManifest CutShards EncodeParts OrderRows PackRows ReadRows SurveyRows VerifyShards WriteShards"
         ),
-        "reader": "Dataset ShardwrightError UsageError Verification open_dataset verify",
+        "reader": "Dataset ShardwrightError UsageError Verification collate open_dataset verify",
     }
     for folder in LAYERS:
         module = importlib.import_module(f"shardwright.{folder}")
