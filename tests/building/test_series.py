@@ -14,7 +14,7 @@ import pytest
 from direct import write_rows_directly
 from helpers import manifest, ok
 from model import KINDS, NAMES, Image, Model, check, files_in, write_input
-from shardwright.pipeline import ReadDataset, WriteDataset, build, read_dataset
+from shardwright.pipeline import ReadDataset, WriteDataset, build, export, read_dataset
 from shardwright.records import png
 from shardwright.transforms.steps.encoding import encode
 from shardwright.transforms.steps.publishing import commit, remove_old, write
@@ -36,6 +36,7 @@ class Series:
         self.options["stratify"] = self.kind != "mask" and self.random.random() < 0.5
         self.options["similar"] = self.random.random() < 0.4
         self.model = Model(self.kind, {}, [])
+        self.has_other_names = False  # An export may put folders before the names.
         self.out = next(self.folders)
         images = self.new_images(14)
         source, options, classes = self.input(images)
@@ -98,6 +99,12 @@ class Series:
         like, self.out, self.model.gone = self.out, next(self.folders), {}
         write_rows_directly(WriteDataset(self.out, like=like)._job, rows)
 
+    def export(self):
+        formats = ["folders", "parquet", "webdataset", *(["coco", "yolo"] if self.kind == "boxes" else [])]
+        export(self.out, copy := next(self.folders), to=self.random.choice(formats))
+        self.build_anew(copy)
+        self.has_other_names = True
+
     def reshard(self):
         old, self.out = self.out, next(self.folders)
         ok(f"reshard {old} -o {self.out} --shards {self.random.randint(1, 3)}")
@@ -114,6 +121,9 @@ class Series:
         named = anchors + [image for image in old if image not in anchors and self.random.random() < 0.6]
         named = [replace(x, labels=self.labels()) if self.random.random() < 0.3 else x for x in named]
         back = [Image(x, self.labels(), split) for x, split in model.gone.items() if self.random.random() < 0.5]
+        if appends and self.has_other_names:
+            named = self.new_images(1)  # An append takes an old image under another name for a new copy.
+        self.has_other_names &= appends
         images = named + back + self.new_images(self.random.randint(0, 3))
         source, options, classes = self.input(images)
         result = self.build(source, self.out, update=True, append=appends, overwrite=True, **options, **self.options)
@@ -132,7 +142,7 @@ class Series:
 def test_a_dataset_stays_what_the_model_says(seed):
     series = Series(seed)
     check(series.out, series.model)
-    steps = [series.identity_map, series.class_map, series.merge, series.round_trip, series.reshard]
+    steps = [series.identity_map, series.class_map, series.merge, series.round_trip, series.reshard, series.export]
     for step in series.random.choices(steps + [series.update, series.append] * 2, k=STEPS):
         print(step.__name__)
         step()

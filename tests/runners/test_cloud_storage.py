@@ -16,6 +16,7 @@ import pytest
 from helpers import (
     all_bytes,
     class_folders,
+    every_kind,
     fails,
     flat,
     noise,
@@ -325,3 +326,22 @@ def test_an_upload_of_which_only_a_part_was_kept_starts_again(bucket, monkeypatc
     bucket.fault = lambda method, path: answers.pop() if method == "PUT" and answers else None
     storage.write(f"{bucket.url}/large", lambda: [content])
     assert not answers and storage.read(f"{bucket.url}/large") == content
+
+
+def test_a_record_costs_one_request_after_the_first_few(bucket):
+    class_folders()
+    ok(f"build in -o {bucket.url}/out")
+    dataset, requests = open_dataset(f"{bucket.url}/out"), []
+    first_two = dataset[:2]
+    bucket.fault = lambda method, path: requests.append(path)
+    assert [dataset[n]["label"] for n in range(12)][:2] == [row["label"] for row in first_two] and len(requests) == 12
+
+
+@pytest.mark.parametrize("to", ["folders", "parquet"])
+def test_an_export_reads_and_writes_buckets(bucket, to):
+    ok(f"build {every_kind()} -o {bucket.url}/out --shards 2")
+    for output in (f"{bucket.url}/copy", "copy"):
+        ok(f"export {bucket.url}/out -o {output} --to {to}")
+    assert bucket.download("copy") == all_bytes("copy")
+    assert "10 records" in ok(f"build {bucket.url}/copy -o back")
+    assert "holds other files" in fails(f"export {bucket.url}/out -o {bucket.url}/out --to {to}")

@@ -34,7 +34,7 @@ def make_files():
         save(f"mixed/{name}.jpg", noise(0))
     for split in ("train", "val"):
         photos(f"coco/{split}/a.jpg")
-        square = {"segmentation": [[8, 8, 24, 8, 24, 24, 8, 24]]}
+        square = {"segmentation": [[8, 8, 24, 8, 24, 24, 8, 24]], "area": 256, "iscrowd": 0}
         coco(f"coco/annotations/instances_{split}.json", [("a.jpg", 64, 32)], [(1, 1, [8, 8, 16, 16], square)])
     write("names.csv", "old,new\ncat,pet\ndog,pet\n")
     photos("kitti/image_2/000000.png")

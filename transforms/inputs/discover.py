@@ -22,6 +22,7 @@ from .candidate import Candidate, InputFormat
 from .detection import voc
 from .detection.box_tables import with_boxes
 from .detection.shared_images import sharing_images
+from .exports import open_export
 from .formats import format_of
 from .layouts import among_inputs
 from .layouts.opening import WHOLE_FOLDER_GLOBS, OpenedFolder, folder_in_archive, open_folder, open_glob_as_folder
@@ -124,7 +125,7 @@ class _Opener:
         if (
             pattern in WHOLE_FOLDER_GLOBS
             and storage.is_folder(root)
-            and (found := open_glob_as_folder(folder, pattern))
+            and (found := open_export(folder) or open_glob_as_folder(folder, pattern))
         ):
             self._add_folder(folder, found)
             return
@@ -156,7 +157,7 @@ class _Opener:
         self._bases.append(named.path if named.is_folder else named.folder)
         if named.is_folder and not datasets.FORMAT.recognises(named):
             self._folders.append(named)
-            self._add_folder(named, open_folder(named))
+            self._add_folder(named, open_export(named) or open_folder(named))
         else:
             self.add(named.stated_split, named)
 

@@ -9,6 +9,7 @@ from ....common.errors import UnclearInput, UsageError
 from ....common.messages import Message
 from ....common.text import printable, some_of
 from ....records import manifest, splits
+from ....records.export import DESCRIPTION
 from ...core import names
 from ...core.source import Source
 from ..candidate import Candidate
@@ -32,7 +33,7 @@ def folder_in_archive(archive: Candidate) -> Candidate:
     if (stem := names.base_name(archive.path).lower().partition(".")[0]) in splits.WELL_KNOWN:
         root = replace(root, folder_split=stem)
     listing = list_folder(root.path, root.output)
-    if len(listing.folders) == 1 and all(name.startswith(".") for name in listing.files):
+    if len(listing.folders) == 1 and all(name.startswith(".") and name != DESCRIPTION for name in listing.files):
         return root.child(listing.folders[0], is_folder=True)  # Packing a folder puts that folder at the top.
     return root
 

@@ -62,6 +62,18 @@ def kind_of(column: Column) -> Kind:
     return kind._replace(shape=column.shape) if column.ragged_kind else kind
 
 
+def check_exif(candidate: Candidate, was_ignored: bool) -> None:
+    if was_ignored and not candidate.options.ignore_exif:
+        raise UnclearInput(
+            Message.error(
+                "dataset-ignores-exif",
+                "{input} was built with {--ignore-exif}, so its images could now be turned.",
+                input=candidate.name,
+            ),
+            [Suggestion("To leave them as they are", options={"ignore_exif": True})],
+        )
+
+
 def _is_dataset(candidate: Candidate) -> bool:
     if not candidate.is_folder:
         return candidate.path.endswith(f"/{MANIFEST}") and find_dataset(candidate.path) is not None
@@ -75,15 +87,7 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source | Candidate]:
     dataset = load_finished(folder)
     if candidate.output and os.path.realpath(folder) == os.path.realpath(candidate.output):
         raise UsageError(f"{printable(candidate.name)} is both the input and the output. Choose another output folder.")
-    if dataset.options.get("ignore_exif") and not candidate.options.ignore_exif:
-        raise UnclearInput(
-            Message.error(
-                "dataset-ignores-exif",
-                "{input} was built with {--ignore-exif}, so its images could now be turned.",
-                input=candidate.name,
-            ),
-            [Suggestion("To leave them as they are", options={"ignore_exif": True})],
-        )
+    check_exif(candidate, was_ignored=bool(dataset.options.get("ignore_exif")))
     for split, content in dataset.splits.items():
         shards = tuple(RecordFile(storage.join(folder, shard.path), shard.records) for shard in content.shards)
         if dataset.schema[0].is_whole_record:
@@ -92,7 +96,7 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source | Candidate]:
                 for each in shards
             )
             continue
-        columns = {_name_of(column): column for column in dataset.schema}
+        columns = {input_name(column): column for column in dataset.schema}
         info = SourceInfo(
             f"{candidate.name.rstrip('/')}/{split}",
             folder,
@@ -100,12 +104,13 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source | Candidate]:
             split,
             kinds={name: kind_of(column) for name, column in columns.items()},
             stored_columns=columns,
+            category_ids=dataset.category_ids,
             opened=tuple(each.path for each in shards[:1]),
         )
         yield DatasetSource(info, dataset.schema, shards)
 
 
-def _name_of(column: Column) -> str:
+def input_name(column: Column) -> str:
     if column.has_objects:
         return BOXES
     return MASKS if column.follows_objects else column.name

@@ -32,7 +32,7 @@ _TEXT_EXTENSIONS = ("txt", "text", "caption", "transcript", "json", "jsn")
 _NUMBER_EXTENSIONS = ("id", "index", "inx")
 _ANY_IMAGE_EXTENSIONS = ("img", "image")  # WebDataset's writer knows these too.
 # Where the key of a member ends, and its extension starts.
-_AT_FIRST_DOT = r"\."  # This is WebDataset's own rule, by which `17.0.jpg` belongs with `17.cls`.
+AT_FIRST_DOT = r"\."  # This is WebDataset's own rule, by which `17.0.jpg` belongs with `17.cls`.
 _AT_A_WORD = r"\.(?!\d)"  # This keeps `17.seg.png` with `17.jpg`, but not `cat.0.jpg` with `cat.1.jpg`.
 _AT_LAST_DOT = r"\.(?!.*\.)"  # For names with dots of their own, such as `a_jpg.rf.HASH.png`.
 _YOLO_LINE = re.compile(rb"\d+( +[-+.e\d]+){4,}\s")
@@ -104,9 +104,9 @@ def _extensions_by_sample(members: Sequence[str], cut: str) -> list[list[str]]:
 
 def _choose_cut(members: Sequence[str]) -> str:
     # The last sample may go on beyond the members that were looked at.
-    kinds_of_sample = {frozenset(sample) for sample in _extensions_by_sample(members, _AT_FIRST_DOT)[:-1]}
+    kinds_of_sample = {frozenset(sample) for sample in _extensions_by_sample(members, AT_FIRST_DOT)[:-1]}
     if len(kinds_of_sample) == 1 and kinds_of_sample.pop() & {*_CLASS_EXTENSIONS, "json"}:
-        return _AT_FIRST_DOT
+        return AT_FIRST_DOT
     uses = Counter(_key_and_extension(name)[1] for name in members)
     odd_names = sum("." in extension and count == 1 for extension, count in uses.items())
     if odd_names * 2 > len(members) and len(_samples(members, _AT_LAST_DOT)) < len(members):

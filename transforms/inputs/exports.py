@@ -1,0 +1,181 @@
+"""A folder that `export` wrote. Its description gives the splits, kinds and classes, and its files give the rows."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ...common import storage
+from ...common.errors import ShardwrightError
+from ...common.messages import Message
+from ...records import export
+from ...records.columns import Column
+from ...records.export import Export, find_export
+from ...records.schema import Kind
+from ..core.notes import Note
+from ..core.objects import BOXES
+from ..core.rows import Problem
+from ..core.source import Piece, Source, SourceInfo, SourceRow
+from .candidate import Candidate
+from .detection import yolo
+from .detection.box_tables import with_boxes
+from .formats import format_of
+from .layouts.opening import OpenedFolder, open_folder
+from .listing import list_folder
+from .packed import datasets, webdataset
+from .reshape import RenamedSource, WrappingSource
+
+_JSON_MEMBER = "\0json"  # No column can have this name.
+_CLASS_MEMBER = "\0cls"
+
+
+def open_export(root: Candidate) -> OpenedFolder | None:
+    """Returns None for any other folder, and where the user says how to read it."""
+    found = find_export(root.path)
+    if found and not found.finished:
+        text = "{name} is an export that was not finished."
+        raise ShardwrightError.of("export-unfinished", text, "Run that `shardwright export` again.", name=root.name)
+    if found is None or root.options.layout or root.options.from_path:
+        return None
+    datasets.check_exif(root, found.ignore_exif)
+    columns = [entry.to_column() for entry in found.schema]
+    stored = {datasets.input_name(column): column for column in columns if not column.follows_objects}
+    opened = tuple(storage.join(root.path, name) for name in (export.DESCRIPTION, export.CLASS_LIST))
+    sources: list[Source | Candidate] = []
+    for split in found.splits:
+        for source in _open_split(root, found, split, columns):
+            info = source.info
+            own = {name: column for name, column in stored.items() if name in info.fields}
+            if found.layout == "yolo":
+                del own[BOXES]  # Its labels are numbers, whose names may have been changed in data.yaml.
+            info = replace(
+                info,
+                split=split,
+                layout=f"an export to {found.format}",
+                kinds={name: datasets.kind_of(column) for name, column in own.items()} | _object_kinds(info),
+                stored_columns=own,
+                category_ids=info.category_ids or found.category_ids,
+                opened=(*info.opened, *opened),
+            )
+            sources.append(replace(source, info=info))  # type: ignore[type-var]
+    return OpenedFolder(sources, [])
+
+
+def _object_kinds(info: SourceInfo) -> dict[str, Kind]:
+    return {
+        name: kind
+        for name, kind in info.kinds.items()
+        if kind.column_type.has_objects or kind.column_type.follows_objects
+    }
+
+
+def _open_split(root: Candidate, found: Export, split: str, columns: Sequence[Column]) -> Iterator[Source]:
+    images = root.child(export.image_folder(found.layout, split), is_folder=True)
+    if found.layout == "class folders":
+        folder = replace(images, stated_split=split, options=replace(root.options, layout="classes"))
+        for source in open_folder(folder).items:
+            assert not isinstance(source, Candidate)
+            yield _with_names(source, {"image": columns[0].name, "label": columns[1].name})
+    elif found.layout == "coco":
+        source = _open_file(root.child(export.coco_file(split)), image_root={"": (images.path,)})
+        yield replace(source, info=replace(source.info, root=images.path))  # type: ignore[type-var]
+    elif found.layout == "yolo":
+        description = yolo.read_description(root.child(export.YOLO_DESCRIPTION).text)
+        if description is None:
+            raise root.child(export.YOLO_DESCRIPTION).text.error("it no longer has the `names` of the classes.")
+        yield yolo.open_split(root, images.path, split, description.reader)
+    else:
+        for table in _tables(root, found, split, columns):
+            yield _with_own_columns(table, root, found, columns)
+
+
+def _open_file(file: Candidate, **options: Any) -> Source:
+    if storage.stat(file.path) is None:
+        raise _lacking(file.name)
+    (source,) = format_of(file).open([replace(file, options=replace(file.options, **options))])
+    assert not isinstance(source, Candidate)
+    return replace(source, info=replace(source.info, opened=(*source.info.opened, file.path)))  # type: ignore[type-var]
+
+
+def _lacking(name: str) -> ShardwrightError:
+    remedy = "Export the dataset again or, to read what is there, add {--layout}."
+    return ShardwrightError.of("export-incomplete", "the export lacks {name}.", remedy, name=name)
+
+
+def _tables(root: Candidate, found: Export, split: str, columns: Sequence[Column]) -> Iterator[Source]:
+    if found.layout.startswith("metadata"):
+        yield _open_file(root.child(f"{split}/{found.layout}"))
+        return
+    folder = root.child("data" if found.layout == "parquet" else split, is_folder=True)
+    pattern = re.compile(rf"{split}-\d+-of-(\d+)\.(parquet|tar)")
+    files = sorted(filter(pattern.fullmatch, list_folder(folder.path, root.output).files))
+    if not files or f"-of-{len(files):05d}." not in files[0]:
+        raise _lacking(f"some of the files {folder.name}/{split}-*")
+    for file in map(folder.child, files):
+        yield _open_file(file) if found.layout == "parquet" else _open_tar(file, columns)
+
+
+def _open_tar(file: Candidate, columns: Sequence[Column]) -> Source:
+    by_extension, short_names = {"json": _JSON_MEMBER, "cls": _CLASS_MEMBER}, export.short_names(columns)
+    for place, column in enumerate(filter(export.has_files, columns)):
+        start = f"{short_names[column.name]}." if place else ""
+        by_extension |= {start + extension: column.name for extension in ("jpg", "png", "npy")}
+    fields = (export.OBJECTS if column.has_objects else column.name for column in columns if not column.follows_objects)
+    info = SourceInfo(file.name, file.folder, tuple(fields), opened=(file.path,))
+    return _WithJson(info, webdataset.WebDatasetSource(info, file.path, by_extension, webdataset.AT_FIRST_DOT))
+
+
+@dataclass(frozen=True)
+class _WithJson(WrappingSource):
+    """The values in each sample's JSON member become columns."""
+
+    def read(self, piece: Piece) -> Iterator[SourceRow | Note]:
+        for item in self.inner.read(piece):
+            if isinstance(item, SourceRow):
+                item.cells.pop(_CLASS_MEMBER, None)
+                try:
+                    item.cells.update(json.loads(str(item.cells.pop(_JSON_MEMBER, ""))))
+                except (ValueError, TypeError, RecursionError):
+                    reason = Message.error("member-not-json", "its .json member is absent, or is not a JSON object")
+                    item = item._replace(problem=item.problem or Problem(reason))
+            yield item
+
+
+@dataclass(frozen=True)
+class _WithLabelNames(WrappingSource):
+    """Parquet holds a row's several labels as their ids."""
+
+    classes: Mapping[str, Sequence[str]]  # By column.
+
+    def read(self, piece: Piece) -> Iterator[SourceRow | Note]:
+        for item in self.inner.read(piece):
+            if isinstance(item, SourceRow):
+                for name, classes in self.classes.items():
+                    if isinstance(ids := item.cells.get(name), np.ndarray):
+                        item.cells[name] = [
+                            classes[each] if 0 <= each < len(classes) else each for each in ids.tolist()
+                        ]
+            yield item
+
+
+def _with_names(source: Source, renames: Mapping[str, str]) -> Source:
+    fields = tuple(renames.get(name, name) for name in source.info.fields)
+    if fields == source.info.fields:
+        return source
+    return RenamedSource(replace(source.info, fields=fields), source, renames)
+
+
+def _with_own_columns(table: Source, root: Candidate, found: Export, columns: Sequence[Column]) -> Source:
+    with_files = enumerate(filter(export.has_files, columns))
+    if found.layout.startswith("metadata"):
+        table = _with_names(table, {export.path_field(column, not place): column.name for place, column in with_files})
+    several = {each.name: each.classes for each in columns if each.has_classes and not each.has_one_class}
+    table = _WithLabelNames(table.info, table, several)
+    boxes = next((column for column in columns if column.has_objects), None)
+    if boxes is None:
+        return table
+    table = replace(table, info=replace(table.info, inner_classes={export.OBJECTS: boxes.classes}))
+    return with_boxes(table, replace(root.options, boxes="xywh"))
