@@ -92,8 +92,10 @@ def _show_statistics(split: str, statistics: dict[str, Any]) -> None:
         say(f"  {name}: {', '.join(f'{value:.3f}' for value in statistics[name])}")
     sizes = statistics["sizes"]
     table(["", *next(iter(sizes.values()))], ([what, *spread.values()] for what, spread in sizes.items()))
+    if "box width" in sizes:
+        say("  Boxes are measured as they are stored.")
     if not statistics["is_exact"]:
-        say("warning: the dataset has no catalogue, so black bars were taken for its padding, and these are estimates")
+        say("warning: the dataset does not record its padding, so black bars were left out, and these are estimates")
 
 
 def _feature(feature: dict[str, Any]) -> list[str]:

@@ -133,6 +133,7 @@ def plan_like(like: object, output: str, options: Options) -> Job:
             name: replace(column, classes=tuple(declared_classes(model.inputs, name)))
             for name, column in stored.items()
         },
+        is_padded=any(each.info.is_padded for each in model.inputs),
         category_ids={
             name: number for each in reversed(model.inputs) for name, number in each.info.category_ids.items()
         },

@@ -97,7 +97,7 @@ def _look_at(job: Job, survey: Survey, rows: Iterable[Row]) -> Preview:
     )
     stride = -(-(survey.rows - survey.kept) // _ROWS_ENCODED)
     for number, row in enumerate(rows):
-        found.rows[row.split] += 1
+        found.rows["" if row.divided and row.problem and row.problem.dropped else row.split] += 1
         if row.match and row.match.is_kept and row.match.old:
             changes["reused"] += 1
             for encoder in encoders:

@@ -30,7 +30,7 @@ class Statistics(NamedTuple):
     mean: NDArray[np.float64]  # One for each channel, as the next has.
     std: NDArray[np.float64]
     pixels: int
-    is_exact: bool  # It is False for a padded dataset without a catalogue, whose bars are known only by being black.
+    is_exact: bool  # It is False where the dataset does not record its padding, and black bars were taken for that.
 
 
 @dataclass
@@ -100,7 +100,7 @@ def _measure_record(
     if not with_pixels:
         return
     pixels = _without_padding(decode_row([image], features)[image.name], geometry)
-    if not placements.are_known and placements.resize and placements.resize.fit == "pad":
+    if dataset.came_padded or (dataset.has_padding and not placements.are_known):
         found.is_exact = False
         pixels = _without_black_bars(pixels, _BRIGHTEST_JPEG_BAR if stored["format"] == b"jpeg" else 0)
     levels = np.iinfo(pixels.dtype).max + 1

@@ -31,6 +31,7 @@ class Export(msgspec.Struct):
     schema: list[ColumnEntry]  # The columns that the export holds.
     category_ids: dict[str, int]
     ignore_exif: bool
+    is_padded: bool
     finished: bool = False
 
 

@@ -33,7 +33,7 @@ ENDING_BYTES = 8
 SHARD_NAME = re.compile(r"[a-z0-9][a-z0-9_-]*-\d{5}-of-\d{5}\.tfrecord(\.gz)?")
 _OPTIONAL_KEYS = (
     *("messages", "boxes", "has_catalogue", "duplicates", "update", "input_fingerprint"),
-    *("dropped_labels", "removed", "recipe", "category_ids"),
+    *("dropped_labels", "removed", "recipe", "category_ids", "came_padded"),
 )
 _WARNING = "warning: "
 _TFDS_NAME = re.compile(r"dataset_info\.json|features\.json|[\w. -]+\.labels\.txt")
@@ -195,6 +195,11 @@ class Manifest:
     removed: Count = 0  # The lines of removed.csv.
     recipe: Recipe = Recipe()
     category_ids: dict[str, int] = field(default_factory=dict)  # COCO's own, by the name of a class of the boxes.
+    came_padded: bool = False  # Some of its images are those of a padded dataset.
+
+    @property
+    def has_padding(self) -> bool:
+        return self.came_padded or self.options.get("fit") == "pad"
 
     @property
     def boxes_column(self) -> Column | None:
@@ -303,6 +308,7 @@ class _ManifestFile(msgspec.Struct):
     removed: Count = 0  # The lines of removed.csv.
     recipe: Recipe = Recipe()
     category_ids: dict[str, int] = {}
+    came_padded: bool = False
 
 
 def load(folder: str) -> Manifest | None:
@@ -394,6 +400,7 @@ def _checked_manifest(file: _ManifestFile) -> Manifest:
         removed=file.removed,
         recipe=file.recipe,
         category_ids=file.category_ids,
+        came_padded=file.came_padded,
         input_fingerprint=file.input_fingerprint,
         messages=file.messages or tuple(map(StoredNote.from_plain, file.notes)),
         tfds_files=file.tfds_files,

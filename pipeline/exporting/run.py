@@ -217,6 +217,7 @@ def _describe(writer: Writer, folder: str, to: str, finished: bool) -> None:
         schema=[ColumnEntry.of(column) for column in writer.columns],
         category_ids=dataset.category_ids,
         ignore_exif=bool(dataset.options.get("ignore_exif")),
+        is_padded=dataset.has_padding,
         finished=finished,
     )
     content = msgspec.json.format(msgspec.json.encode(description), indent=1)

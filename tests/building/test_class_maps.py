@@ -5,7 +5,7 @@ import csv
 import numpy as np
 import pytest
 from detection import coco, dropped, objects, photos, voc
-from helpers import by_name, class_folders, fails, flat, manifest, ok, pixels_of, rejects, save, write
+from helpers import by_name, class_folders, fails, flat, manifest, ok, paste, pixels_of, rejects, save, write
 from shardwright.pipeline import UsageError, build
 from shardwright.reader import open_dataset
 
@@ -137,3 +137,12 @@ def test_an_unclear_table_is_refused(table, words):
     class_folders(each=1)
     write("names.csv", table)
     assert words in fails("build in -o out --class-map names.csv")
+
+
+def test_the_command_for_a_forgotten_map_has_the_maps_of_all_batches():
+    class_folders("first", ["cat", "dog"], each=1)
+    class_folders("second", ["ant", "bee"], each=2, width=9)
+    ok("build first -o out --class-map", write("one.csv", "cat,pet\ndog,pet\n"))
+    ok("build second -o out --update --append --class-map", write("two.csv", "ant,insect\nbee,insect\n"))
+    assert "0 relabelled" in paste(fails("build first second -o out --update"))
+    assert manifest()["schema"][1]["classes"] == ["pet", "insect"]

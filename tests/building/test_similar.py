@@ -109,6 +109,14 @@ def test_drop_keeps_the_largest_copy_unless_it_is_damaged():
     assert sorted(split_of()) == ["0.jpg", "1.jpg", "2.jpg"]
 
 
+@pytest.mark.parametrize("stratify", ["", "--stratify --from-path *.{label}"])
+def test_dropped_copies_are_in_no_split_of_their_own(stratify):
+    scenes_with_copies(20, 20)
+    line = f"build in -o out --similar --duplicates drop --split train=0.5,val=0.5 {stratify}"
+    assert "40 rows: no split 20, train " in ok(f"{line} --dry-run")
+    assert "20 extra copies of 20 files; 0 across splits" in ok(line)
+
+
 def test_blank_images_are_set_aside_and_counted():
     for value in (0, 128, 255):
         save(f"in/{value}.png", flat(value))

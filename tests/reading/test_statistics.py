@@ -41,6 +41,12 @@ def test_padding_is_left_out_even_where_the_image_is_black_too():
     assert_statistics(open_dataset("bare").statistics(), [*images[:2], images[2][4:-4]])
     assert not open_dataset("bare").statistics().is_exact and "these are estimates" in ok("info bare --stats")
 
+    ok("export out -o copy --to parquet")
+    for source in ("out", "copy"):
+        ok(f"build {source} -o again --overwrite")
+        assert_statistics(open_dataset("again").statistics(), [*images[:2], images[2][4:-4]])
+        assert not open_dataset("again").statistics().is_exact
+
     ok("build in -o other --resize 20 --fit pad")
     write(next(Path("other/catalogue").iterdir()), "damaged")
     with pytest.raises(ShardwrightError, match="catalogue"):

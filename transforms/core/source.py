@@ -47,6 +47,7 @@ class SourceInfo:
     inner_classes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Likewise inside a nested column.
     stored_columns: Mapping[str, Column] = field(default_factory=dict)  # By name, if it is a dataset of ours.
     category_ids: Mapping[str, int] = field(default_factory=dict)  # COCO's, by the name of a class.
+    is_padded: bool = False  # Its images come from a dataset of ours that padded them.
     sample_piece: Piece | None = None  # Its rows will do for inferring columns, and are quicker to get than the first.
     opened: tuple[str, ...] = ()  # The paths of the tables and annotation files that it reads.
     images_in: str = ""  # The folder of its images, where that lies under `root`.

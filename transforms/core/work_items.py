@@ -105,6 +105,7 @@ class Draft(msgspec.Struct):
     has_catalogue: bool
     recipe: Recipe
     category_ids: dict[str, int]
+    came_padded: bool
 
 
 class Failure(msgspec.Struct):

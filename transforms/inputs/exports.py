@@ -57,6 +57,7 @@ def open_export(root: Candidate) -> OpenedFolder | None:
                 layout=f"an export to {found.format}",
                 kinds={name: datasets.kind_of(column) for name, column in own.items()} | _object_kinds(info),
                 stored_columns=own,
+                is_padded=found.is_padded,
                 category_ids=info.category_ids or found.category_ids,
                 opened=(*info.opened, *opened),
             )

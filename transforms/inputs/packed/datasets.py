@@ -104,6 +104,7 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source | Candidate]:
             split,
             kinds={name: kind_of(column) for name, column in columns.items()},
             stored_columns=columns,
+            is_padded=dataset.has_padding,
             category_ids=dataset.category_ids,
             opened=tuple(each.path for each in shards[:1]),
         )

@@ -91,7 +91,9 @@ def _look_at_entries(
         changes["reused"] = receipt.reused
     describer = Describer(job)
     dropped = [
-        describer.entry(row, row.match.contents) for row in rows if row.match and row.problem and row.problem.duplicate
+        (describer.entry(row, row.match.contents), "" if row.divided else row.split)
+        for row in rows
+        if row.match and row.problem and row.problem.duplicate
     ]
     return deal_copies(rows[0].split, entries, dropped, survey.buckets), changes
 

@@ -1,5 +1,6 @@
 """All of the manifest that is known before the shards are written."""
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -10,7 +11,18 @@ from ....common.messages import Message
 from ....common.text import count_of
 from ....records import tfds
 from ....records.columns import Column
-from ....records.manifest import DROPPED_LABELS, REMOVED, Boxes, Duplicates, Manifest, Rows, Shard, Split, load_finished
+from ....records.manifest import (
+    DROPPED_LABELS,
+    REMOVED,
+    Boxes,
+    Duplicates,
+    Manifest,
+    Recipe,
+    Rows,
+    Shard,
+    Split,
+    load_finished,
+)
 from ....records.schema import ColumnEntry
 from ...core.encoder import ObservedShape, ObservedShapes, merge_shapes
 from ...core.job import Job
@@ -76,10 +88,14 @@ def draft_manifest(
     options, recipe = job.options.for_manifest(), job.recipe
     removed = survey.removed.lines + totals.removed_lines
     category_ids = _category_ids(job, columns, old.manifest if old else None)
+    came_padded = any(each.info.is_padded for each in job.inputs)
+    if survey.kept and old:
+        came_padded, recipe = came_padded or old.manifest.came_padded, _with_old_class_map(recipe, old.manifest.recipe)
     if job.original:
         # The records are the same, and so is all that the manifest says of them.
         original = load_finished(job.original)
         columns, recipe, category_ids = list(original.schema), original.recipe, original.category_ids
+        came_padded = original.came_padded
         removed = original.removed if storage.stat(storage.join(job.original, REMOVED)) else 0
         class_counts = {name: split.class_counts for name, split in original.splits.items()}
         options = original.options | {name: options[name] for name in RESHARD_OPTIONS if name in options}
@@ -100,6 +116,7 @@ def draft_manifest(
         has_catalogue=survey.has_catalogue,
         recipe=recipe,
         category_ids=category_ids,
+        came_padded=came_padded,
         update=update,
         schema=[ColumnEntry.of(column) for column in columns],
         class_counts=class_counts,
@@ -109,6 +126,15 @@ def draft_manifest(
         if tfds.obstacle(columns, survey.splits, job.options.compression)
         else sorted(tfds.files(columns, {})),
     )
+
+
+def _with_old_class_map(recipe: Recipe, old: Recipe) -> Recipe:
+    """After --append, an update from the whole input needs the maps of all its batches."""
+    if old.class_map.keys() <= recipe.class_map.keys():
+        return recipe
+    class_map = old.class_map | recipe.class_map
+    options = recipe.options | {"class_map": [json.dumps(class_map, ensure_ascii=False)]}
+    return replace(recipe, options=options, class_map=class_map)
 
 
 def _category_ids(job: Job, columns: Sequence[Column], old: Manifest | None) -> dict[str, int]:
@@ -190,6 +216,7 @@ def complete_manifest(job: Job, fingerprint: str, draft: Draft, shards: Sequence
         removed=draft.removed,
         recipe=draft.recipe,
         category_ids=draft.category_ids,
+        came_padded=draft.came_padded,
         has_catalogue=draft.has_catalogue,
         input_fingerprint=draft.input_fingerprint,
         options=draft.options,

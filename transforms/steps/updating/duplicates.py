@@ -34,12 +34,15 @@ class Copy(msgspec.Struct, array_like=True):
     look: str
 
 
-def deal_copies(split: str, written: Sequence[Entry], dropped: Sequence[Entry], buckets: int) -> dict[int, bytes]:
+def deal_copies(
+    split: str, written: Sequence[Entry], dropped: Sequence[tuple[Entry, str]], buckets: int
+) -> dict[int, bytes]:
+    """Each dropped entry comes with its split, which is empty if --split would have chosen it."""
     by_bucket: dict[int, list[Copy]] = {}
-    for entries, is_kept in ((written, True), (dropped, False)):
-        for entry in entries:
+    for entries, is_kept in (([(entry, split) for entry in written], True), (dropped, False)):
+        for entry, own_split in entries:
             stamp = entry.files[0].stamp if entry.files else ""
-            copy = Copy(entry.content, split, entry.filename, stamp, entry.labels, is_kept, entry.look)
+            copy = Copy(entry.content, own_split, entry.filename, stamp, entry.labels, is_kept, entry.look)
             by_bucket.setdefault(int(entry.content[:8], 16) % buckets, []).append(copy)
     return {bucket: pack(copies) for bucket, copies in by_bucket.items()}
 
@@ -107,7 +110,7 @@ def _notes_on_lookalikes(by_group: Mapping[str, list[Copy]]) -> Iterator[Message
         yield Message.warning(
             "similar-across-splits",
             "images that look the same are in different splits ({groups}), so scores will be too good",
-            "{listing} lists them, and {--duplicates:drop} keeps one of each group",
+            "{listing} lists them, and adding {--duplicates:drop} and {--overwrite} keeps one of each group",
             groups=count_of(leaks, "group"),
             listing=DUPLICATES,
         )
@@ -115,6 +118,11 @@ def _notes_on_lookalikes(by_group: Mapping[str, list[Copy]]) -> Iterator[Message
 
 def _describe(job: Job, content: str, copies: Sequence[Copy], counts: Counter[str]) -> list[Duplicate]:
     """The lines for the rows that have one content. There are none if they all name one file in one split."""
+    # A dropped copy that --split never placed is listed with the kept one, unless the input put that elsewhere.
+    divided = (copy.split for copy in copies if copy.is_kept and copy.split in dict(job.options.split))
+    kept_split = min(divided, default="train")
+    for copy in copies:
+        copy.split = copy.split or kept_split
     by_file: dict[tuple[str, str], list[Copy]] = {}
     for copy in sorted(copies, key=lambda copy: (not copy.is_kept, copy.split, copy.name, copy.content)):
         by_file.setdefault((copy.split, copy.stamp), []).append(copy)
