@@ -8,7 +8,7 @@ from ..common.text import printable
 from ..records.manifest import MANIFEST, Shard
 from ..records.shard_check import Fault
 
-# A manifest's keys are sorted, so its fingerprint lies within these first bytes.
+# In every release, a manifest's fingerprint lies within these first bytes.
 _MANIFEST_HEAD_BYTES = 512
 
 

@@ -254,7 +254,9 @@ class Manifest:
                 del content["rows"][key]
         for name, split in self.splits.items():
             content["splits"][name]["records"] = split.records
-        return json.dumps(content, indent=1, sort_keys=True).encode() + b"\n"
+        # An open reader notices a new dataset by the file's first bytes, so the fingerprint must be among those.
+        in_order = {"fingerprint": self.fingerprint} | json.loads(json.dumps(content, sort_keys=True))
+        return json.dumps(in_order, indent=1).encode() + b"\n"
 
 
 class UnusableManifest(ShardwrightError):

@@ -11,6 +11,7 @@ import numpy as np
 import psutil
 import pytest
 import tensorflow as tf
+from detection import coco, photos
 from helpers import class_folders, manifest, noise, ok, shards, write, write_records
 from servers import free_port
 from shardwright.reader import ShardwrightError, open_dataset
@@ -112,3 +113,14 @@ def test_info_reads_base64_pixels_and_prints_no_shape_that_the_sizes_contradict(
     sizes = {"height": [12], "width": [16], "channels": [3]}
     assert (parsed_by_info([{"image": [base64.b64encode(pixels.tobytes())], **sizes}] * 2) == pixels).all()
     assert parsed_by_info([{"image": [noise(0, 16, 12, 4).tobytes()], **sizes}] * 2).ndim == 1
+
+
+@pytest.mark.parametrize("classes", [12, 80])
+def test_a_rebuild_is_noticed_however_much_the_manifest_says(classes):
+    photos("in/a.jpg")
+    coco("in/coco.json", [("a.jpg", 64, 32)], [(1, 1, [1, 1, 9, 9])], [f"a long name {n}" for n in range(classes)])
+    ok("build in -o out")
+    dataset = open_dataset("out")
+    ok("build in -o out --overwrite --seed 1")
+    with pytest.raises(ShardwrightError, match="built again"):
+        dataset[0]
