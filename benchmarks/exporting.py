@@ -6,7 +6,7 @@ import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from statistics import median
 
@@ -15,6 +15,9 @@ from array_record.python.array_record_data_source import ArrayRecordDataSource
 from array_record.python.array_record_module import ArrayRecordWriter
 from measure import SHARDWRIGHT, copy_many, photos_in, run, verdict
 from shardwright.reader import open_dataset
+from shardwright.reader.dataset import records_in
+from shardwright.reader.rows import decode_row, features_of
+from shardwright.records.manifest import load_finished
 
 ROWS = 20_000
 FORMATS = ("folders", "parquet", "webdataset", "coco", "yolo")
@@ -51,17 +54,30 @@ def exports(source: Path, root: Path) -> None:
         verdict(f"{to} / a build of {builds[name].seconds:.1f} s", seconds / builds[name].seconds, at_most=1 / 3)
 
 
-def random_access(root: Path) -> None:
-    """The peer's records are a label and a bare JPEG, so it has no Example to parse."""
-    writer = ArrayRecordWriter(str(root / "peer.array_record"), "group_size:1,uncompressed")
-    for row in open_dataset(root / "classes", decode=False):
-        writer.write(bytes([row["label"]]) + row["image"])
+def array_record(path: Path, records: Iterable[bytes]) -> ArrayRecordDataSource:
+    writer = ArrayRecordWriter(str(path), "group_size:1,uncompressed")
+    for record in records:
+        writer.write(record)
     writer.close()
-    ours, theirs = open_dataset(root / "classes"), ArrayRecordDataSource(str(root / "peer.array_record"))
+    return ArrayRecordDataSource(str(path))
 
-    def their_row(number: int) -> object:
-        record = theirs[number]
+
+def random_access(dataset: Path, root: Path) -> None:
+    ours, schema = open_dataset(dataset), load_finished(str(dataset)).schema
+    examples = array_record(root / "examples", (record for record, _ in records_in(ours, 0, len(ours))))
+    bare = array_record(
+        root / "bare", (bytes([row["label"]]) + row["image"] for row in open_dataset(dataset, decode=False))
+    )
+
+    def bare_row(number: int) -> object:
+        record = bare[number]
         return {"label": record[0], "image": simplejpeg.decode_jpeg(record[1:], "RGB")}
+
+    readers = {
+        "ours": ours.__getitem__,
+        "ArrayRecord, with our records and decoder": lambda number: decode_row(schema, features_of(examples[number])),
+        "ArrayRecord, with a label and a bare JPEG": bare_row,
+    }
 
     def microseconds(read: Callable[[int], object], numbers: list[int]) -> float:
         started = time.perf_counter()
@@ -70,12 +86,14 @@ def random_access(root: Path) -> None:
         return (time.perf_counter() - started) / len(numbers) * 1e6
 
     samples = (random.Random(seed).sample(range(ROWS), 500) for seed in range(41))
-    rounds = [(microseconds(ours.__getitem__, some), microseconds(their_row, some)) for some in samples][1:]
-    print(f"  a record: {median(each[0] for each in rounds):.0f} µs, and {median(each[1] for each in rounds):.0f} µs")
-    verdict("our speed / ArrayRecord's", median(peer / own for own, peer in rounds), at_least=1)
+    rounds = [{name: microseconds(read, some) for name, read in readers.items()} for some in samples][1:]
+    for name in readers:
+        print(f"  {name}: {median(each[name] for each in rounds):.0f} µs")
+        if name != "ours":
+            verdict("our speed over that", median(each[name] / each["ours"] for each in rounds), at_least=1)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         exports(copy_many(photos_in(Path(sys.argv[1])), ROWS, Path(folder, "in")), Path(folder))
-        random_access(Path(folder))
+        random_access(Path(folder, "classes"), Path(folder))

@@ -7,6 +7,7 @@ NumPy, Pillow and TensorFlow inside their methods, because `--help` and `verify`
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Protocol
 
 from ...common.text import quoted
@@ -148,10 +149,14 @@ class Column(ABC):
     def value_key(self) -> str:
         return self.fields()["value"].key
 
+    @cached_property
+    def _fields_read(self) -> list[tuple[str, Field]]:
+        return list(self.fields_to_read().items())
+
     def stored_values(self, features: Mapping[str, Feature]) -> dict[str, Any]:
         """The column's features by role, after checking that each is there with its type."""
         values = {}
-        for role, field in self.fields_to_read().items():
+        for role, field in self._fields_read:
             found = features.get(field.key)
             if found is None or found.type != field.type or (field.single and len(found.values) != 1):
                 amount = "one" if field.single else "a list of"
