@@ -124,7 +124,8 @@ def _export(parsed: argparse.Namespace) -> int:
     with BuildDisplay(parsed.output) as display:
         result = run_export(parsed.dataset, parsed.output, parsed.to, display)
     if result.up_to_date:
-        print(f"{printable(parsed.output)} holds this export already, and is left as it is.")
+        print(f"This export to {printable(parsed.output)} was already finished. Its files are not checked or changed.")
+        print("To write it again, choose a new or empty folder.")
     else:
         counts = ", ".join(f"{name} {records:,}" for name, records in result.splits.items())
         print(f"Exported {count_of(result.records, 'record')} to {printable(parsed.output)}: {counts}.")

@@ -16,7 +16,7 @@ from ..records.manifest import Shard, catalogue_name
 from . import shards
 from .freshness import Freshness
 
-# Loading a catalogue takes as long as about this many careful reads.
+# A careful read also reads the index, the manifest and the shard's end. Loading a catalogue costs about this many.
 _CAREFUL_READS_FROM_A_BUCKET, _CAREFUL_READS_FROM_A_DISK = 2, 50
 
 

@@ -56,6 +56,12 @@ def coco_file(split: str) -> str:
     return f"annotations/instances_{split}.json"
 
 
+def class_list(columns: Sequence[Column]) -> bytes:
+    """The content of classes.txt, which is empty if no column names any classes."""
+    named = min(columns, key=lambda column: (not column.has_classes, not column.id_names))
+    return "".join(f"{printable(name)}\n" for name in named.classes or named.id_names).encode()
+
+
 def short_names(columns: Sequence[Column]) -> dict[str, str]:
     """By column, a name that is safe for a folder, or for a part of a file's extension."""
     names: dict[str, str] = {}

@@ -10,7 +10,8 @@ from typing import Any
 
 from ...common import storage
 from ...common.messages import Message
-from ...records import export
+from ...common.text import some_of
+from ...records import export, splits
 from ...records.export import Layout
 from ...records.rejected import inert
 from ...transforms.core import names
@@ -39,8 +40,20 @@ class FoldersWriter(Writer):
 
     def warnings(self) -> Iterator[Message]:
         if self.layout == "metadata.jsonl":
-            text = "the labels go into metadata.jsonl, because CSV cannot hold lists, or every text, as they are"
+            text = "the labels go into metadata.jsonl, because some are lists, or text that a CSV reader would change"
             yield Message.note("export-needs-jsonl", text)
+        if odd := [name for name in self.dataset.splits if splits.meaning(name) not in ("train", "validation", "test")]:
+            text = "Hugging Face's imagefolder knows only train, validation and test, and would drop or merge {splits}"
+            yield Message.warning(
+                "export-split-names", text, "for that library, export to parquet", splits=some_of(odd)
+            )
+        unlabelled = [
+            name for name, split in self.dataset.splits.items() if not all(map(any, split.class_counts.values()))
+        ]
+        if unlabelled:
+            text = "Hugging Face's imagefolder refuses a dataset in which a split has no labels, as in {splits}"
+            remedy = "for that library, export to parquet"
+            yield Message.warning("export-split-unlabelled", text, remedy, splits=some_of(unlabelled))
         if self.layout == "class folders":
             label = self.columns[1]
             counts = (split.class_counts[label.name] for split in self.dataset.splits.values())

@@ -1,5 +1,6 @@
 """The first pass over the records, which finds damage, shared names and losses before anything is written."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from .items import Item, Run
 
 # What the records are searched for.
 OBJECTS, CROWDS, DIFFICULT, UNLABELLED, NOT_FOR_CSV = "objects", "crowds", "difficult", "unlabelled", "not for CSV"
+_NOT_TEXT = re.compile(r"|[\d.]+(e[-+]?\d+)?|#?n/?a|<na>|nan|null|none|true|false|inf(inity)?", re.IGNORECASE)
 
 
 class Findings(NamedTuple):
@@ -38,8 +40,8 @@ def inspect(schema: Sequence[Column], items: Iterable[Item]) -> Findings:
 
 
 def _is_plain(text: str) -> bool:
-    """Whether a CSV file can hold it unchanged, without a spreadsheet taking it for a formula."""
-    return text == text.strip() == inert(text)
+    """Whether it survives CSV, from which a spreadsheet may make a formula, and pandas a number or a gap."""
+    return text == text.strip() == inert(text) and not _NOT_TEXT.fullmatch(text)
 
 
 def with_findings(runs: Sequence[Run], findings: Sequence[Findings]) -> list[Run]:

@@ -82,12 +82,10 @@ def _check_fits(dataset: Manifest, to: str) -> None:
         raise UsageError("`reshard` copied these records without a schema. First import them with `shardwright build`.")
     if WRITERS[to].needs_boxes and not dataset.boxes_column:
         raise UsageError(f"{to} is for boxes, and this dataset has none. Export it to folders, parquet or webdataset.")
-    taken = [
-        export.path_field(column, not place) for place, column in enumerate(filter(export.has_files, dataset.schema))
-    ]
-    taken = (taken if to == "folders" else []) + ([export.OBJECTS] if dataset.boxes_column else [])
     for column in dataset.schema:
-        if column.name in taken and not (column.has_objects or column.holds_files or WRITERS[to].needs_boxes):
+        is_taken_by_boxes = column.name == export.OBJECTS and dataset.boxes_column and not WRITERS[to].needs_boxes
+        is_taken_by_paths = to == "folders" and column.name in _path_fields(dataset)
+        if (is_taken_by_boxes and not column.has_objects) or (is_taken_by_paths and not column.holds_files):
             raise UsageError.of(
                 "export-name-taken",
                 "the format {to} has its own use for the name {name!r}.",
@@ -95,6 +93,11 @@ def _check_fits(dataset: Manifest, to: str) -> None:
                 to=to,
                 name=column.name,
             )
+
+
+def _path_fields(dataset: Manifest) -> list[str]:
+    with_files = filter(export.has_files, dataset.schema)
+    return [export.path_field(column, is_first=not place) for place, column in enumerate(with_files)]
 
 
 def _earlier_export(folder: str, dataset: Manifest, to: str) -> Export | None:

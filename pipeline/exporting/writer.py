@@ -13,7 +13,6 @@ from typing import Any, ClassVar
 from ...common import storage
 from ...common.messages import Message
 from ...common.storage.cloud import THREADS
-from ...common.text import printable
 from ...records import export
 from ...records.columns import Column
 from ...records.export import Layout
@@ -52,9 +51,8 @@ class Writer(ABC):
 
     def finish(self, runs: Sequence[Run]) -> None:
         """Writes the files that need every run. By default that is the list of classes."""
-        named = sorted(self.columns, key=lambda column: (not column.has_classes, not column.id_names))[0]
-        if classes := named.classes or named.id_names:
-            self.write(export.CLASS_LIST, "".join(f"{printable(name)}\n" for name in classes).encode())
+        if content := export.class_list(self.columns):
+            self.write(export.CLASS_LIST, content)
 
     @cached_property
     def columns(self) -> list[Column]:

@@ -119,6 +119,8 @@ class Series:
         old = list(model.images.values())
         anchors = list({image.split: image for image in old if any(image.labels)}.values())  # No split may empty.
         named = anchors + [image for image in old if image not in anchors and self.random.random() < 0.6]
+        if self.has_other_names:
+            named = old  # Across a reshard, an image that left is known only if it returns under its old name.
         named = [replace(x, labels=self.labels()) if self.random.random() < 0.3 else x for x in named]
         back = [Image(x, self.labels(), split) for x, split in model.gone.items() if self.random.random() < 0.5]
         if appends and self.has_other_names:

@@ -12,7 +12,21 @@ import pandas as pd
 import pytest
 import yaml
 from detection import coco, photos, with_masks
-from helpers import ROOT, all_bytes, class_folders, every_kind, fails, flat, manifest, noise, ok, save, shell, write
+from helpers import (
+    ROOT,
+    all_bytes,
+    class_folders,
+    every_kind,
+    fails,
+    flat,
+    kinds,
+    manifest,
+    noise,
+    ok,
+    save,
+    shell,
+    write,
+)
 from PIL import Image
 from shardwright.pipeline import build, export
 from shardwright.pipeline.exporting import run
@@ -124,17 +138,20 @@ def test_stored_names_lead_nowhere_and_shared_ones_all_survive(to):
     assert content("back") == content("out")
 
 
-@pytest.mark.parametrize(("caption", "table"), [('a; b, "c"', "csv"), ("=1+1", "jsonl"), ("two\nlines ", "jsonl")])
+@pytest.mark.parametrize(
+    ("caption", "table"),
+    [('a; b, "c"', "csv"), ("=1+1", "jsonl"), ("007", "jsonl"), ("NA", "jsonl"), ("two\nlines ", "jsonl")],
+)
 def test_text_stays_text(caption, table):
     save("a.png", noise(0))
-    write("in.jsonl", json.dumps({"image": "a.png", "caption": caption, "score": 0.1, "label": "NA"}))
+    write("in.jsonl", json.dumps({"image": "a.png", "caption": caption, "score": 0.1, "label": "no"}))
     ok("build in.jsonl -o out")
     assert_round_trip("folders")
     (path,) = Path("copy/train").glob("metadata.*")
     assert path.suffix == f".{table}"
     if table == "csv":
         (row,) = csv.DictReader(path.read_text().splitlines())
-        assert row == {"file_name": "image/a.png", "caption": caption, "score": "0.1", "label": "NA"}
+        assert row == {"file_name": "image/a.png", "caption": caption, "score": "0.1", "label": "no"}
 
 
 @pytest.mark.parametrize("release", ["format-1", "format-2"])
@@ -156,6 +173,41 @@ def test_an_export_that_was_edited_or_zipped_is_read_as_it_now_is():
     for name in ("copy", "copy.zip"):
         assert "stray/other.png" in ok(f"build {name} -o back --overwrite")
         assert open_dataset("back").class_names == ["cat", "dog", "ant"] and len(open_dataset("back")) == 5
+
+
+@pytest.mark.parametrize("to", FOR_ALL)
+def test_options_name_the_columns_of_the_dataset(to):
+    ok(f"build {every_kind()} -o out")
+    ok(f"export out -o copy --to {to}")
+    ok("build copy -o back --rename mask=m --rename tags=topics --select image,m,topics")
+    assert kinds("back") == {"image": "image", "m": "mask", "topics": "multilabel"}
+    assert "not a column" in fails("build copy -o other --rename mask_file_name=m", status=2)
+
+
+def test_labels_that_were_edited_are_followed_or_named():
+    with_masks()
+    ok("build in -o boxes")
+    ok("export boxes -o coco --to coco")
+    path = Path("coco/annotations/instances_train.json")
+    write(path, path.read_text().replace('cat"', 'tiger"'))
+    assert ok("build coco -o back") and open_dataset("back").class_names == ["tiger", "dog"]
+
+    class_folders("pets", each=1)
+    ok("build pets -o out --no-shuffle")
+    ok("export out -o tars --to webdataset")
+    (path,) = Path("tars/train").iterdir()
+    write(path, path.read_bytes().replace(b'"label":"cat"', b'"label":"dog"'))
+    write("tars/classes.txt", "tiger\ndog\n")
+    assert ".cls member means 'cat'" in fails("build tars -o other")
+    assert "is only for other tools" in ok("build tars -o other --max-bad 1")
+
+
+def test_splits_that_hugging_face_would_lose_are_named():
+    class_folders()
+    save("bare/0.png", flat(0))
+    ok("build holdout=in test=bare -o out")
+    shown = ok("export out -o copy --to folders")
+    assert "drop or merge holdout" in shown and "has no labels, as in test" in shown
 
 
 def test_an_export_that_lacks_a_file_is_refused():

@@ -22,6 +22,7 @@ from ..core.source import Piece, Source, SourceInfo, SourceRow
 from .candidate import Candidate
 from .detection import yolo
 from .detection.box_tables import with_boxes
+from .detection.coco_json import entries
 from .formats import format_of
 from .layouts.opening import OpenedFolder, open_folder
 from .listing import list_folder
@@ -49,8 +50,8 @@ def open_export(root: Candidate) -> OpenedFolder | None:
         for source in _open_split(root, found, split, columns):
             info = source.info
             own = {name: column for name, column in stored.items() if name in info.fields}
-            if found.layout == "yolo":
-                del own[BOXES]  # Its labels are numbers, whose names may have been changed in data.yaml.
+            if found.layout in ("coco", "yolo"):
+                del own[BOXES]  # These list the classes themselves, and the user may have changed that list.
             info = replace(
                 info,
                 split=split,
@@ -61,8 +62,29 @@ def open_export(root: Candidate) -> OpenedFolder | None:
                 category_ids=info.category_ids or found.category_ids,
                 opened=(*info.opened, *opened),
             )
-            sources.append(replace(source, info=info))  # type: ignore[type-var]
-    return OpenedFolder(sources, [])
+            sources.append(_Exported(info, source))
+    return OpenedFolder(sources, list(_notes_on_class_list(root, columns)))
+
+
+@dataclass(frozen=True)
+class _Exported:
+    """It is no `WrappingSource`, because options such as --rename mean its columns, and not those of its files."""
+
+    info: SourceInfo
+    rows: Source
+
+    def pieces(self) -> Iterator[Piece]:
+        return self.rows.pieces()
+
+    def read(self, piece: Piece) -> Iterator[SourceRow | Note]:
+        return self.rows.read(piece)
+
+
+def _notes_on_class_list(root: Candidate, columns: Sequence[Column]) -> Iterator[Message]:
+    file = root.child(export.CLASS_LIST)
+    if storage.stat(file.path) and storage.read(file.path).split() != export.class_list(columns).split():
+        text = "{name} has been changed, but it is only for other tools, and is not read"
+        yield Message.warning("class-list-edited", text, "to rename classes, use {--class-map}", name=file.name)
 
 
 def _object_kinds(info: SourceInfo) -> dict[str, Kind]:
@@ -81,8 +103,13 @@ def _open_split(root: Candidate, found: Export, split: str, columns: Sequence[Co
             assert not isinstance(source, Candidate)
             yield _with_names(source, {"image": columns[0].name, "label": columns[1].name})
     elif found.layout == "coco":
-        source = _open_file(root.child(export.coco_file(split)), image_root={"": (images.path,)})
-        yield replace(source, info=replace(source.info, root=images.path))  # type: ignore[type-var]
+        file = root.child(export.coco_file(split))
+        source = _open_file(file, image_root={"": (images.path,)})
+        # The categories are listed in the order of the classes, which need not be that of their ids.
+        listed = [str(category.get("name")).strip() for category in entries(file.text, "categories")]
+        places = {name: place for place, name in enumerate(listed)}
+        classes = sorted(source.info.classes.get(BOXES, ()), key=lambda name: places.get(name, len(places)))
+        yield _Exported(replace(source.info, root=images.path, classes={BOXES: tuple(classes)}), source)
     elif found.layout == "yolo":
         description = yolo.read_description(root.child(export.YOLO_DESCRIPTION).text)
         if description is None:
@@ -116,7 +143,7 @@ def _tables(root: Candidate, found: Export, split: str, columns: Sequence[Column
     if not files or f"-of-{len(files):05d}." not in files[0]:
         raise _lacking(f"some of the files {folder.name}/{split}-*")
     for file in map(folder.child, files):
-        yield _open_file(file) if found.layout == "parquet" else _open_tar(file, columns)
+        yield _open_file(file, select=()) if found.layout == "parquet" else _open_tar(file, columns)
 
 
 def _open_tar(file: Candidate, columns: Sequence[Column]) -> Source:
@@ -126,23 +153,35 @@ def _open_tar(file: Candidate, columns: Sequence[Column]) -> Source:
         by_extension |= {start + extension: column.name for extension in ("jpg", "png", "npy")}
     fields = (export.OBJECTS if column.has_objects else column.name for column in columns if not column.follows_objects)
     info = SourceInfo(file.name, file.folder, tuple(fields), opened=(file.path,))
-    return _WithJson(info, webdataset.WebDatasetSource(info, file.path, by_extension, webdataset.AT_FIRST_DOT))
+    label = next((column for column in columns if column.has_one_class), None)
+    return _WithJson(info, webdataset.WebDatasetSource(info, file.path, by_extension, webdataset.AT_FIRST_DOT), label)
 
 
 @dataclass(frozen=True)
 class _WithJson(WrappingSource):
     """The values in each sample's JSON member become columns."""
 
+    label: Column | None  # The .cls member has its id.
+
     def read(self, piece: Piece) -> Iterator[SourceRow | Note]:
         for item in self.inner.read(piece):
-            if isinstance(item, SourceRow):
-                item.cells.pop(_CLASS_MEMBER, None)
-                try:
-                    item.cells.update(json.loads(str(item.cells.pop(_JSON_MEMBER, ""))))
-                except (ValueError, TypeError, RecursionError):
-                    reason = Message.error("member-not-json", "its .json member is absent, or is not a JSON object")
-                    item = item._replace(problem=item.problem or Problem(reason))
+            if isinstance(item, SourceRow) and (reason := self._unpack(item.cells)):
+                item = item._replace(problem=item.problem or Problem(reason))
             yield item
+
+    def _unpack(self, cells: dict[str, object]) -> Message | None:
+        """Returns why the row is bad, if it is."""
+        class_id = str(cells.pop(_CLASS_MEMBER, "")).strip()
+        try:
+            cells.update(json.loads(str(cells.pop(_JSON_MEMBER, ""))))
+        except (ValueError, TypeError, RecursionError):
+            return Message.error("member-not-json", "its .json member is absent, or is not a JSON object")
+        if self.label and class_id.isdecimal() and int(class_id) < len(self.label.classes):
+            named = self.label.classes[int(class_id)]
+            if named != cells.get(self.label.name):
+                text = "its .cls member means {named!r}, and its .json member has another class"
+                return Message.error("members-disagree", text, "Correct both.", named=named)
+        return None
 
 
 @dataclass(frozen=True)
