@@ -68,14 +68,14 @@ def test_every_kind_of_column_comes_back(to, flags):
 @pytest.mark.parametrize("to", FOR_ALL)
 def test_classes_keep_their_order_and_images_their_bytes(to):
     class_folders("in/train", classes=["cat", "dog", "images"], each=2, suffix="jpg")
-    class_folders("in/valid", classes=["dog"], each=1)
-    ok("build in -o out --layout classes --labels", write("labels.txt", "unused\nimages\ndog\ncat\n"))
+    class_folders("in/valid", classes=["rare"], each=1)
+    ok("build in -o out --layout classes --labels", write("labels.txt", "rare\nimages\ndog\ncat\n"))
     shown = assert_round_trip(to)
     stored = [sorted(row["image"] for row in open_dataset(each, "train", decode=False)) for each in ("out", "back")]
     assert stored[0] == stored[1] == sorted(path.read_bytes() for path in Path("in/train").glob("*/*"))
     if to == "folders":
         assert len(list(Path("copy/train/cat").iterdir())) == 2 and "will give other ids" in shown
-        assert Path("copy/classes.txt").read_text() == "unused\nimages\ndog\ncat\n"
+        assert Path("copy/classes.txt").read_text() == "rare\nimages\ndog\ncat\n"
 
 
 @pytest.mark.parametrize("to", FORMATS)

@@ -55,6 +55,7 @@ def _likely_split(folder: Candidate) -> str:
 def check_splits_share_classes(sources: Sequence[Source], options: Options) -> None:
     """Folders that differ from split to split are more likely cities, patients or videos than classes."""
     guessed = [source for source in sources if source.info.has_class_folders and source.info.split]
+    guessed = [source for source in guessed if not source.info.stored_columns]  # An export states its classes.
     if len(guessed) < 2 or options.layout or "label" in options.column or options.labels or options.map:
         return
     first, *others = sorted(guessed, key=lambda source: not source.info.split.startswith("train"))
