@@ -53,5 +53,5 @@ def _lock(descriptor: int, folder: str) -> None:
             pass  # Some network file systems have no locks.
         return
     raise ShardwrightError(
-        f"another build or export is writing to {printable(folder)}. Wait for it, or choose another output folder."
+        f"another build is writing to {printable(folder)}. Wait for it, or choose another output folder."
     )

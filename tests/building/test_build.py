@@ -159,6 +159,7 @@ def test_files_are_read_by_content():
     assert list(rows()[0]) == ["image"]
 
 
+@pytest.mark.slow
 def test_one_label_map_for_all_splits_whatever_the_hash_seed():
     class_folders("in/train", "abc", 2)
     class_folders("in/Test", "ac", 2)
@@ -257,6 +258,7 @@ def test_python_api():
         build("in", "out")
 
 
+@pytest.mark.slow
 def test_output_is_quiet_and_plain_without_a_terminal():
     class_folders()
     ran = shell("build in -o out --runner DirectRunner")

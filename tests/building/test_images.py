@@ -66,6 +66,7 @@ def test_drawn_files_of_every_format_look_as_a_viewer_shows_them(format, mode):
     assert psnr(pixels_of(by_name()["a.jpg"]), Image.open(file).convert("RGB")) > 28
 
 
+@pytest.mark.slow
 def test_real_photos_stay_above_40_db(data):
     for path in [*(data / "photos").iterdir(), *(data / "camera").iterdir()]:
         upright = ImageOps.exif_transpose(Image.open(path)).convert("RGB")

@@ -321,6 +321,7 @@ def test_a_manifest_cannot_reach_outside_its_dataset(change, message):
     assert Path("precious").read_text() == "kept"
 
 
+@pytest.mark.slow
 def test_spaces_in_pythons_path_and_shadowing_modules_do_no_harm():
     class_folders()
     ok("build in -o expected")

@@ -81,7 +81,7 @@ def test_of_several_copies_a_row_is_paired_with_the_one_that_agrees_best(old):
         OldRecord(Entry(name, [], "00", cells if is_same else "other", []), split, "shard", 0, number)
         for number, (name, is_same, split) in enumerate(old)
     ]
-    pairing.match_rows(job, [row], records)
+    pairing.match_rows(job, [row], records, groups={})
     assert row.match.is_old and row.match.old is records[0]
 
 

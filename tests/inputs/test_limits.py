@@ -92,6 +92,7 @@ def test_hostile_manifests_get_a_message(name, content, message):
     assert ran.status == 1 and message in ran.err
 
 
+@pytest.mark.slow
 def test_hostile_records_get_a_message():
     def header(length):
         size = struct.pack("<Q", length)

@@ -52,6 +52,7 @@ def test_reshard_copies_any_payload_unchanged(compression):
     ("name", "records"),
     [("tfx_cifar10_test.tfrecord", 128), ("tfx_taxi.gz", 424), ("tfx_sequence_eval.gz", 4500), ("nucleus*", 4)],
 )
+@pytest.mark.slow
 def test_reshard_of_real_files(name, records, data):
     (path,) = (data / "tfrecords").glob(name)
     ok("reshard -o out --shards 3", path)

@@ -289,6 +289,7 @@ def test_hugging_face_parquet_in_many_files():
         ("hf-parquet-pokemon-gba", 49, "image text"),
     ],
 )
+@pytest.mark.slow
 def test_real_sets(line, records, columns, data):
     ok("build -o out", *(word.replace("{}", str(data / "sets")) for word in ("{}/" + line).split()))
     assert len(examples()) == records and " ".join(kinds().values()) == columns

@@ -99,7 +99,7 @@ def test_the_report_shows_groups_side_by_side_with_leaks_first():
     first = page[page.index("<h3>Group 1 ") : page.index("<h3>Group 2<")]
     assert "several splits" in first and "conflicting" in first and "=&lt;b&gt;.png" in first and "dog" in first
     assert [np.array_equal(picture, noise(99)) for picture in pictures_in(first)] == [True, True]
-    assert '<p class="warning"><b>Warning:' in page
+    assert '<p class="warning"><strong>Warning:' in page
 
 
 def test_the_report_shows_a_dim_16_bit_image():
