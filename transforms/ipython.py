@@ -7,7 +7,7 @@ from importlib import import_module
 
 
 def let_beam_work_in_ipython() -> None:
-    """It is called when a program asks for one of our transforms by name, and never by importing a module.
+    """It is called when a program names one of our transforms or runs a job, and never by importing a module.
 
     A constructor would be too late for `pipeline | beam.Create(rows) | WriteDataset(...)`.
     """

@@ -56,6 +56,7 @@ def lowest_versions(extra):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     requirements = map(Requirement, project["dependencies"] + project["optional-dependencies"].get(extra, []))
     bounds = {each.name: spec.version for each in requirements for spec in each.specifier if spec.operator == ">="}
+    del bounds["protobuf"]  # Beam and Google's clients ask for a newer one than we do.
     return [f"{name}=={version}" for name, version in bounds.items()]
 
 
