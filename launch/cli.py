@@ -35,8 +35,10 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     status = run(sys.argv[1:], owns_process=True)
-    if sys.platform != "linux" or sys.argv[1:2] == ["export"]:
-        sys.exit(status)  # Such workers are spawned, and Python warns unless it has freed their semaphores.
+    has_spawned_workers = sys.platform != "linux" or sys.argv[1:2] == ["export"]
+    has_started_prism = "apache_beam.runners.portability.prism_runner" in sys.modules
+    if has_spawned_workers or has_started_prism:
+        sys.exit(status)  # Only an ordinary exit frees such workers' semaphores, and makes Beam stop its server.
     try:
         sys.stdout.flush()
         sys.stderr.flush()

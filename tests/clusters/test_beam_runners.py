@@ -1,10 +1,12 @@
 """The graph on Prism, Flink and Spark, whose Python workers are processes that hold only the installed wheel."""
 
+import os
 import re
 import shutil
 import subprocess
 from pathlib import Path
 
+import psutil
 import pytest
 from clusters import BIN, LOCAL, cluster, finish, need, wait_until
 from detection import coco
@@ -105,6 +107,17 @@ def test_a_killed_worker_loses_nothing(runner):
     Path("out").rename("on-runner")
     assert LOCAL.run(line).status == 0
     assert all_bytes("on-runner") == all_bytes()
+
+
+@pytest.mark.parametrize("bad_rows", [0, 1])
+def test_the_prism_that_a_build_starts_ends_with_it(bad_rows):
+    class_folders(each=2)
+    write("in/cat/bad.png" if bad_rows else "in/README", "x")
+    ran = LOCAL.run(f"build in -o out --runner=PrismRunner --prism_location={need('prism', 'Go')}")
+    left = [each for each in psutil.process_iter(["name", "cwd"]) if each.info == {"name": "prism", "cwd": os.getcwd()}]
+    for each in left:
+        each.kill()
+    assert ran.status == bad_rows and not left, ran.err
 
 
 def own_pipelines():
