@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import re
 import signal
 import sys
 import traceback
@@ -36,7 +37,7 @@ def main() -> NoReturn:
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     status = run(sys.argv[1:], owns_process=True)
     has_spawned_workers = sys.platform != "linux" or sys.argv[1:2] == ["export"]
-    has_started_prism = "apache_beam.runners.portability.prism_runner" in sys.modules
+    has_started_prism = re.search(r"--runner[= ]\S*prism", " ".join(sys.argv), re.IGNORECASE) is not None
     if has_spawned_workers or has_started_prism:
         sys.exit(status)  # Only an ordinary exit frees such workers' semaphores, and makes Beam stop its server.
     try:
