@@ -14,6 +14,7 @@ from ..records import manifest, splits
 from ..records.box_formats import BOX_FORMATS
 from ..records.columns.base import WrongRecord
 from ..records.manifest import Manifest, Shard
+from ..records.schema import main_classes
 from . import shards
 from .freshness import Freshness
 from .random_access import RandomAccess
@@ -130,8 +131,7 @@ class Dataset:
     @property
     def class_names(self) -> list[str]:
         """The classes of the first label column in order of id or, without one, the names of a mask's ids."""
-        named = sorted(self._columns, key=lambda column: (not column.has_classes, not column.id_names))
-        return list(named[0].classes or named[0].id_names)
+        return list(main_classes(self._columns))
 
     @property
     def class_counts(self) -> list[int]:

@@ -14,7 +14,7 @@ from ..common.errors import ShardwrightError
 from ..common.text import printable
 from . import splits
 from .columns import Column
-from .schema import ColumnEntry
+from .schema import ColumnEntry, main_classes
 
 DESCRIPTION = ".shardwright-export.json"
 CLASS_LIST = "classes.txt"
@@ -58,8 +58,7 @@ def coco_file(split: str) -> str:
 
 def class_list(columns: Sequence[Column]) -> bytes:
     """The content of classes.txt, which is empty if no column names any classes."""
-    named = min(columns, key=lambda column: (not column.has_classes, not column.id_names))
-    return "".join(f"{printable(name)}\n" for name in named.classes or named.id_names).encode()
+    return "".join(f"{printable(name)}\n" for name in main_classes(columns)).encode()
 
 
 def short_names(columns: Sequence[Column]) -> dict[str, str]:

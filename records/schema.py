@@ -97,6 +97,12 @@ def main_input(columns: Sequence[Column]) -> Column:
     return min(columns, key=lambda column: (column.input_rank is None, column.input_rank))
 
 
+def main_classes(columns: Sequence[Column]) -> tuple[str, ...]:
+    """The classes of the first label column in order of id or, without one, the names of a mask's ids."""
+    named = min(columns, key=lambda column: (not column.has_classes, not column.id_names))
+    return named.classes or named.id_names
+
+
 def supervised_pair(columns: Sequence[Column]) -> tuple[Column, Column] | None:
     """The input and the target, where the columns leave no doubt."""
     first = main_input(columns)

@@ -56,7 +56,7 @@ def scaled_and_padded(corners: Corners, geometry: Geometry) -> Corners:
 
 def content_of(geometry: Geometry) -> tuple[int, int, int, int]:
     """The part of the stored image that is not padding."""
-    left, top = (geometry.canvas[0] - geometry.scaled[0]) // 2, (geometry.canvas[1] - geometry.scaled[1]) // 2
+    left, top = geometry.corner
     return left, top, left + geometry.scaled[0], top + geometry.scaled[1]
 
 
