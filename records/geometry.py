@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ Pixels = NDArray[Any]  # always [height, width, channels]
 Size = tuple[int, int]  # width, height
 Region = tuple[float, float, float, float]  # left, top, width, height
 Corners = tuple[float, float, float, float]  # left, top, right, bottom
+Coordinate = TypeVar("Coordinate", float, NDArray[Any])  # Of one point, or of many.
 
 # An EXIF orientation turns stored pixels upright by these steps, in this order.
 _TRANSPOSED = (5, 6, 7, 8)
@@ -45,6 +46,29 @@ class Geometry(NamedTuple):
     def corner(self) -> Size:
         """Where the picture starts on its canvas."""
         return (self.canvas[0] - self.scaled[0]) // 2, (self.canvas[1] - self.scaled[1]) // 2
+
+    @property
+    def content(self) -> tuple[int, int, int, int]:
+        """The left, top, right and bottom of the part of the canvas that is not padding."""
+        left, top = self.corner
+        return left, top, left + self.scaled[0], top + self.scaled[1]
+
+    def to_whole(self, x: Coordinate, y: Coordinate, drawn_orientation: int) -> tuple[Coordinate, Coordinate]:
+        """The first half of the map for points: to pixels of the whole upright picture.
+
+        The point is given in fractions of the picture on which it was drawn: the file, turned by `drawn_orientation`.
+        """
+        if drawn_orientation != 1:
+            x, y = _transpose_point(*_mirror_point(x, y, drawn_orientation), drawn_orientation)
+        if self.orientation != 1:
+            x, y = _mirror_point(*_transpose_point(x, y, self.orientation), self.orientation)
+        return x * self.upright[0], y * self.upright[1]
+
+    def to_canvas(self, x: Coordinate, y: Coordinate) -> tuple[Coordinate, Coordinate]:
+        """The second half: from there to pixels of the canvas. The result may lie outside `content`."""
+        left, top, width, height = self.box
+        margin_left, margin_top = self.corner
+        return (x - left) * (self.scaled[0] / width) + margin_left, (y - top) * (self.scaled[1] / height) + margin_top
 
     def stored_box(self) -> Region:
         left, top, width, height = self.box
@@ -103,27 +127,12 @@ def to_stored(pixels: Pixels, orientation: int) -> Pixels:
     return pixels.swapaxes(0, 1) if orientation in _TRANSPOSED else pixels
 
 
-def _mirror_corners(corners: Corners, orientation: int) -> Corners:
-    left, top, right, bottom = corners
-    if orientation in _MIRRORED:
-        left, right = 1 - right, 1 - left
-    if orientation in _FLIPPED:
-        top, bottom = 1 - bottom, 1 - top
-    return left, top, right, bottom
+def _mirror_point(x: Coordinate, y: Coordinate, orientation: int) -> tuple[Coordinate, Coordinate]:
+    return 1 - x if orientation in _MIRRORED else x, 1 - y if orientation in _FLIPPED else y
 
 
-def _transpose_corners(corners: Corners, orientation: int) -> Corners:
-    left, top, right, bottom = corners
-    return (top, left, bottom, right) if orientation in _TRANSPOSED else corners
-
-
-def corners_to_upright(corners: Corners, orientation: int) -> Corners:
-    """The same as `to_upright`, for a box in shares of the picture's width and height."""
-    return _mirror_corners(_transpose_corners(corners, orientation), orientation)
-
-
-def corners_to_stored(corners: Corners, orientation: int) -> Corners:
-    return _transpose_corners(_mirror_corners(corners, orientation), orientation)
+def _transpose_point(x: Coordinate, y: Coordinate, orientation: int) -> tuple[Coordinate, Coordinate]:
+    return (y, x) if orientation in _TRANSPOSED else (x, y)
 
 
 def pad(pixels: Pixels, canvas: Size, fill: int) -> Pixels:

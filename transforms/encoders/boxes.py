@@ -134,12 +134,11 @@ def _place(box: Box, objects: Objects, view: View, geometry: Geometry, record: R
     if box.fault or not box.label:
         raise _Unplaced(box.fault or "it has no class")
     width, height = (1, 1) if objects.is_relative else view.size
-    left, right = sorted((box.corners[0] / width, box.corners[2] / width))
-    top, bottom = sorted((box.corners[1] / height, box.corners[3] / height))
-    whole = placing.as_stored_image_shows((left, top, right, bottom), view, geometry)
+    left, top, right, bottom = box.corners
+    whole = placing.in_whole((left / width, top / height, right / width, bottom / height), view, geometry)
     in_image = placing.clipped(whole, (0, 0, *geometry.upright))
-    uncropped = placing.scaled_and_padded(in_image, geometry)
-    visible = placing.clipped(uncropped, placing.content_of(geometry))
+    uncropped = placing.on_canvas(in_image, geometry)
+    visible = placing.clipped(uncropped, geometry.content)
     if not placing.area_of(whole):
         raise _Unplaced("it has no area")
     if not placing.area_of(in_image):

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ...common.errors import BadRow
-from ...records.geometry import Corners, Geometry, Size, corners_to_stored, corners_to_upright, turned
+from ...records.geometry import Corners, Geometry, Size, turned
 
 
 class View(NamedTuple):
@@ -34,30 +34,15 @@ def annotated_view(geometry: Geometry, exif_orientation: int, declared: Size | N
     return (upright if geometry.orientation == exif_orientation else stored)._replace(is_guess=True)
 
 
-def as_stored_image_shows(corners: Corners, view: View, geometry: Geometry) -> Corners:
-    """From shares of the view to pixels of the whole image, turned as it will be stored."""
-    left, top, right, bottom = corners_to_upright(corners_to_stored(corners, view.orientation), geometry.orientation)
-    width, height = geometry.upright
-    return left * width, top * height, right * width, bottom * height
+def in_whole(corners: Corners, view: View, geometry: Geometry) -> Corners:
+    """From two opposite corners in fractions of the view, to a box in pixels of the whole upright image."""
+    x, y = geometry.to_whole(corners[0], corners[1], view.orientation)
+    other_x, other_y = geometry.to_whole(corners[2], corners[3], view.orientation)
+    return min(x, other_x), min(y, other_y), max(x, other_x), max(y, other_y)
 
 
-def scaled_and_padded(corners: Corners, geometry: Geometry) -> Corners:
-    """From pixels of the whole image to pixels of the stored one. The result may reach beyond `content_of`."""
-    left, top, width, height = geometry.box
-    across, down = geometry.scaled[0] / width, geometry.scaled[1] / height
-    margin_left, margin_top, _, _ = content_of(geometry)
-    return (
-        (corners[0] - left) * across + margin_left,
-        (corners[1] - top) * down + margin_top,
-        (corners[2] - left) * across + margin_left,
-        (corners[3] - top) * down + margin_top,
-    )
-
-
-def content_of(geometry: Geometry) -> tuple[int, int, int, int]:
-    """The part of the stored image that is not padding."""
-    left, top = geometry.corner
-    return left, top, left + geometry.scaled[0], top + geometry.scaled[1]
+def on_canvas(corners: Corners, geometry: Geometry) -> Corners:
+    return *geometry.to_canvas(corners[0], corners[1]), *geometry.to_canvas(corners[2], corners[3])
 
 
 def clipped(corners: Corners, bounds: Corners) -> Corners:

@@ -10,7 +10,7 @@ from ...common.errors import BadRow
 from ...records import png
 from ...records.geometry import Geometry, Pixels, to_stored, to_upright
 from . import resample
-from .boxes import View, as_stored_image_shows, content_of
+from .boxes import View, in_whole
 from .decode import check_png, opened
 
 # pycocotools walks along every edge, so a point that is far outside the image would exhaust the memory.
@@ -32,7 +32,7 @@ def mask_files(outlines: Sequence[Outline], view: View, geometry: Geometry) -> l
 
     width, height = view.size
     columns, rows = resample.nearest_indexes(geometry.upright, geometry.box, geometry.scaled)
-    margin_left, margin_top, _, _ = content_of(geometry)
+    margin_left, margin_top = geometry.corner
     files = []
     for outline in outlines:
         if outline.polygons:
@@ -56,7 +56,7 @@ def mask_files(outlines: Sequence[Outline], view: View, geometry: Geometry) -> l
         # Most of a mask is empty, so only the object's own extent is scaled.
         x, y, across, down = coco.toBbox(encoded)
         extent = (x / width, y / height, (x + across) / width, (y + down) / height)
-        left, top, right, bottom = map(round, as_stored_image_shows(extent, view, geometry))
+        left, top, right, bottom = map(round, in_whole(extent, view, geometry))
         first_column, last_column = np.searchsorted(columns, (left, right))
         first_row, last_row = np.searchsorted(rows, (top, bottom))
         region = whole[top:bottom, left:right]
