@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from google.protobuf import text_encoding
 
+LABEL_MAP = "label_map.pbtxt"
+
 
 def label_map(classes: Sequence[str]) -> bytes:
     items = (

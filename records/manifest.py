@@ -13,6 +13,7 @@ from ..common.errors import ShardwrightError
 from ..common.text import count_of, printable, quoted
 from . import splits
 from .columns import Column
+from .label_map import LABEL_MAP
 from .schema import ColumnEntry, Count
 
 FORMAT = "shardwright"
@@ -26,7 +27,6 @@ CATALOGUE = "catalogue"
 DROPPED_BOXES = "dropped_boxes.csv"
 DROPPED_LABELS = "dropped_labels.csv"
 LEFT_OUT = (DROPPED_BOXES, DROPPED_LABELS)  # They list what records lack of their rows.
-LABEL_MAP = "label_map.pbtxt"
 BOX_FILES = (DROPPED_BOXES, LABEL_MAP)
 WORK_FOLDER = ".shardwright"  # It exists while a build is unfinished.
 ENDING_BYTES = 8

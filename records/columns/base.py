@@ -138,6 +138,10 @@ class Column(ABC):
         """What fills the space around a value in a padded batch. None means zero, or empty text."""
         return None
 
+    def side_files(self) -> dict[str, bytes]:
+        """What lies beside the shards for this column, by name."""
+        return {}
+
     def tfds_obstacle(self) -> str | None:
         """Why TFDS could not read this column, if it could not."""
         return None

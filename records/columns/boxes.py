@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from .. import box_formats
+from ..label_map import LABEL_MAP, label_map
 from . import tfds_json
 from .base import Column, Field, Figure, StoredValues
 from .labels import LabelColumn
@@ -102,6 +103,9 @@ class BoxesColumn(LabelColumn):
             one = tfds_json.tensor(dtypes[field.type])
             features[field.key] = one if field.single else tfds_json.sequence(one)
         return features | {_LABELS.key: tfds_json.sequence(tfds_json.class_label(len(self.tfds_classes)))}
+
+    def side_files(self) -> dict[str, bytes]:
+        return {LABEL_MAP: label_map(self.classes)}
 
     def show(self, value: Any, figure: Figure) -> None:
         figure.add_boxes(value)

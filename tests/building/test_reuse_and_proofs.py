@@ -88,7 +88,7 @@ def test_of_several_copies_a_row_is_paired_with_the_one_that_agrees_best(old):
 def test_lost_boxes_and_lost_copies_are_noticed():
     job = plan(with_masks().split()[0], "out")
     encoded = all_but_the_commit(job).encoded
-    without_boxes = [each if isinstance(each, FoundDuplicates) else replace(each, box_counts={}) for each in encoded]
+    without_boxes = [each if isinstance(each, FoundDuplicates) else replace(each, counts={}) for each in encoded]
     with pytest.raises(ShardwrightError, match="3 boxes were read, but 0 were encoded"):
         list(cut.cut_shards(job, without_boxes))
     with pytest.raises(ShardwrightError, match="while finding duplicates"):

@@ -1,6 +1,7 @@
 """What every kind of column does on the way in. The stored half of a kind is its `Column` in `records/columns`."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -18,6 +19,7 @@ from .cells import Array, Cell, FileRef
 from .class_map import ClassMap
 from .inputs import Input
 from .notes import Note
+from .objects import Objects
 from .options import Options
 
 Content = bytes | Array  # What a cell's file holds: an array if it is one, and otherwise its bytes.
@@ -101,9 +103,9 @@ class RecordDraft:
     exif_orientation: int = 1  # Of that picture's file.
     filename: str = ""  # Of that picture.
     view: View | None = None  # The picture on which its boxes were drawn.
-    outline_indexes: Sequence[int | None] = ()  # One for each box that was written.
+    objects: Objects | None = None  # Those that were written.
     left_out: list[tuple[str, str]] = field(default_factory=list)  # The file that lists each thing, and the reason.
-    box_counts: dict[str, int] = field(default_factory=dict)  # By a field of the manifest's `Boxes`.
+    counts: dict[str, int] = field(default_factory=dict)  # Named counters, which the steps add up.
     shapes: ObservedShapes = field(default_factory=dict)
     class_ids: dict[str, Sequence[int]] = field(default_factory=dict)  # By column, the ids that were really written.
     row_for_function: Callable[[], tuple[str, dict[str, object]]] | None = None  # Where the row is, and its values.
@@ -126,6 +128,8 @@ class Encoder(ABC):
 
     column_type: ClassVar[type[Column]]
     can_reuse: ClassVar[bool] = False  # It has `reuse`.
+    # If a cell holds several items, each of which must be written or listed, this is the file that lists them.
+    item_listing: ClassVar[str] = ""
     may_be_absent_from_test: ClassVar[bool] = True  # The input of a test split need not have this column.
 
     @classmethod
@@ -144,6 +148,28 @@ class Encoder(ABC):
     def reuse(self, cell: FileRef, stored: StoredValues, entry: Entry, record: RecordDraft) -> None:
         """Does what `encode` does, from an old record that was made of the same file with the same settings."""
         raise NotImplementedError
+
+    def count_items(self, value: object) -> int:
+        """How many items a source's value holds, even if it cannot be parsed."""
+        return 0
+
+    def item_name(self, index: int) -> str:
+        raise NotImplementedError
+
+    def count_stored(self, stored: StoredValues) -> dict[str, int]:
+        """The counters of a record that is kept as it is."""
+        return {}
+
+    def tally(self, cells: Iterable[Cell]) -> Counter[str]:
+        """Named counters for some parsed cells. `check_tally` gets their sums over each input."""
+        return Counter()
+
+    def check_tally(self, input_name: str, counts: Counter[str], options: Options) -> None:  # noqa: B027
+        """Raises ShardwrightError if the input's cells, taken together, make no sense."""
+
+    def meaning(self, cell: Cell) -> object:
+        """What must be the same in two parsed cells, for an update to call them equal."""
+        return cell
 
     def class_names(self, cell: Cell) -> Sequence[str]:
         """The classes that a parsed cell names."""

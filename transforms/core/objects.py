@@ -18,6 +18,11 @@ class Box(msgspec.Struct, omit_defaults=True):
     outline: int | None = None  # Its place in the row's instance masks.
     fault: str = ""  # Why it cannot be read.
 
+    @property
+    def meaning(self) -> tuple[object, ...]:
+        """Catalogues hold a hash of this, so its form is part of the format."""
+        return self.label, self.corners, self.is_crowd, self.is_difficult
+
 
 class Objects(msgspec.Struct, omit_defaults=True):
     boxes: list[Box]
@@ -29,9 +34,3 @@ class Objects(msgspec.Struct, omit_defaults=True):
     def to_plain(self) -> dict[str, Any]:
         plain: dict[str, Any] = msgspec.to_builtins(self)
         return plain
-
-
-def count_boxes(value: object) -> int:
-    """How many boxes a source's value for a column of boxes holds."""
-    boxes = value.get("boxes") if isinstance(value, dict) else None
-    return len(boxes) if isinstance(boxes, list | tuple) else 0

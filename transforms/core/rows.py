@@ -74,7 +74,7 @@ class Row(msgspec.Struct, array_like=True):
     divided: bool = False  # --split chooses its split.
     origin: str = ""  # For a row of a PCollection, the input that `ReadInputs` read it from.
     extra: dict[str, object] | None = None  # The cells that are not stored, for --map-image to see.
-    boxes: int = 0  # How many it had when it was read.
+    items: int = 0  # How many items, such as boxes, its cells held when it was read.
     match: RowContent | None = None
 
     @property

@@ -49,7 +49,7 @@ class Survey(msgspec.Struct):
     notes: list[Message]
     old_manifest_version: str  # The version of the manifest.json that was in the output, if one was.
     passed_over: PassedOverFiles
-    boxes: int
+    items: int
     removed: RemovedLists
     kept: int  # The rows that --append takes from the old dataset.
     has_catalogue: bool
@@ -73,7 +73,7 @@ class Receipt(msgspec.Struct):
     # of frames is empty.
     places: list[tuple[str, int]] = msgspec.field(default_factory=list)
     reused: int = 0  # The records whose image came from the dataset that is being updated.
-    box_counts: dict[str, int] = msgspec.field(default_factory=dict)
+    counts: dict[str, int] = msgspec.field(default_factory=dict)
 
 
 class RejectedRow(msgspec.Struct, array_like=True):

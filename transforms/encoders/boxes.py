@@ -1,5 +1,6 @@
 """Boxes, and a mask for each of them. Both follow the row's first image."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -9,10 +10,11 @@ import msgspec
 from ...common.errors import BadRow, ShardwrightError
 from ...common.messages import Message
 from ...records import example
+from ...records.columns.base import StoredValues
 from ...records.columns.boxes import EDGES, BoxesColumn, InstanceMasksColumn
 from ...records.geometry import Corners, Geometry
 from ...records.manifest import DROPPED_BOXES
-from ..core import parsing
+from ..core import box_sense, parsing
 from ..core.cells import Cell, ObjectsCell
 from ..core.class_map import ClassMap
 from ..core.encoder import CellContext, ColumnSample, Content, Encoder, ObservedShape, RecordDraft
@@ -47,6 +49,7 @@ class _Unplaced(Exception):
 @dataclass(frozen=True)
 class BoxesEncoder(LabelEncoder):
     column_type = BoxesColumn
+    item_listing = DROPPED_BOXES
 
     @classmethod
     def from_sample(cls, sample: ColumnSample, options: Options, notes: list[Message]) -> Self:
@@ -66,6 +69,29 @@ class BoxesEncoder(LabelEncoder):
             label = parsing.label(box.label)
             box.label = self.class_of(label) if label else ""
         return ObjectsCell(objects)
+
+    def count_items(self, value: object) -> int:
+        objects = parsing.literal(value) if isinstance(value, str) else value
+        boxes = objects.get("boxes") if isinstance(objects, dict) else None
+        return len(boxes) if isinstance(boxes, list | tuple) else 0
+
+    def item_name(self, index: int) -> str:
+        return f"box {index + 1}"
+
+    def count_stored(self, stored: StoredValues) -> dict[str, int]:
+        count = len(stored["value"])
+        return {"kept": count, "written": count, "empty_records": int(not count)}
+
+    def tally(self, cells: Iterable[Cell]) -> Counter[str]:
+        return box_sense.count_sizes(cell.objects for cell in cells if isinstance(cell, ObjectsCell))
+
+    def check_tally(self, input_name: str, counts: Counter[str], options: Options) -> None:
+        box_sense.check_sizes(input_name, counts, options.boxes)
+
+    def meaning(self, cell: Cell) -> object:
+        """The ids of images and boxes are left out, because exporting the same annotations again may change them."""
+        assert isinstance(cell, ObjectsCell)
+        return [box.meaning for box in cell.objects.boxes]
 
     def class_names(self, cell: Cell) -> Sequence[str]:
         boxes = cell.objects.boxes if isinstance(cell, ObjectsCell) else []
@@ -93,15 +119,15 @@ class BoxesEncoder(LabelEncoder):
         if view.is_guess and objects.boxes:
             record.notes.append(Note(_UNCLEAR_ORIENTATION, record.filename))
         placed = []
-        record.box_counts = dict.fromkeys(("clipped", "reordered"), 0)
+        record.counts = dict.fromkeys(("clipped", "reordered"), 0)
         for number, box in enumerate(objects.boxes, 1):
             try:
                 placed.append(_place(box, objects, view, geometry, record))
             except _Unplaced as reason:
                 label = f" ({box.label})" if box.label else ""
                 record.left_out.append((DROPPED_BOXES, f"{box.name or f'box {number}'}{label}: {reason}"))
-        record.box_counts.update(written=len(placed), empty_records=int(not placed))
-        record.view, record.outline_indexes = view, [each.box.outline for each in placed]
+        record.counts.update(written=len(placed), empty_records=int(not placed))
+        record.view, record.objects = view, msgspec.structs.replace(objects, boxes=[each.box for each in placed])
         self._add_features(placed, objects.source_id or 0, record)
 
     def _add_features(self, placed: Sequence[_Placed], source_id: int, record: RecordDraft) -> None:
@@ -155,7 +181,7 @@ def _place(box: Box, objects: Objects, view: View, geometry: Geometry, record: R
     if min(shares[2] - shares[0], shares[3] - shares[1]) < _THINNEST:
         raise _Unplaced("next to nothing of it is in the image")
     if box.corners[0] > box.corners[2] or box.corners[1] > box.corners[3]:
-        record.box_counts["reordered"] += 1
+        record.counts["reordered"] += 1
         record.notes.append(
             Note(
                 Message.note("boxes-reordered", "boxes whose corners were the wrong way round, and are sorted"),
@@ -165,7 +191,7 @@ def _place(box: Box, objects: Objects, view: View, geometry: Geometry, record: R
     if max(whole[2] - whole[0], whole[3] - whole[1]) < 1:
         record.notes.append(Note(_UNDER_A_PIXEL, record.filename))
     if _differ(whole, in_image) or _differ(uncropped, visible):
-        record.box_counts["clipped"] += 1
+        record.counts["clipped"] += 1
         record.notes.append(
             Note(
                 Message.note("boxes-clipped", "boxes that are clipped to their image, or to its crop"), record.filename
@@ -194,13 +220,14 @@ class InstanceMasksEncoder(Encoder):
         return None if parsing.is_blank(value) else context.file_ref(value)
 
     def encode(self, cell: Cell, content: Content | None, record: RecordDraft) -> None:
-        assert record.view is not None and record.geometry is not None
+        assert record.view and record.geometry and record.objects
         try:
             outlines = msgspec.msgpack.decode(content, type=list[Outline]) if isinstance(content, bytes) else []
         except msgspec.DecodeError:
             raise BadRow.of("not-outlines", "it does not hold the outlines that {--instance-masks} reads") from None
-        indexes = [index for index in record.outline_indexes if index is not None and 0 <= index < len(outlines)]
-        if len(indexes) < len(record.outline_indexes):
+        boxes = record.objects.boxes
+        indexes = [box.outline for box in boxes if box.outline is not None and 0 <= box.outline < len(outlines)]
+        if len(indexes) < len(boxes):
             raise BadRow.of("outline-missing", "one of its boxes has no outline")
         files = mask_files([outlines[index] for index in indexes], record.view, record.geometry)
         record.features.append(example.feature(self.keys["value"], "bytes", files))

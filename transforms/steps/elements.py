@@ -67,8 +67,8 @@ class BatchSummary:
     fingerprint: str
     rows_fingerprint: str  # It leaves out the paths and times of files.
     widened_columns: set[str]
-    boxes: int
-    box_sizes: dict[int, Counter[str]]  # By input.
+    items: int
+    tallies: dict[tuple[int, int], Counter[str]]  # By the numbers of a column and an input.
     source_ids: bytes
     cost: Counter[str]  # By split, in bytes of input.
     undivided_splits: set[str]  # The splits that rows came with, as opposed to those that --split makes.
@@ -179,7 +179,7 @@ class EncodedPart:
     dropped: int
     class_counts: dict[str, dict[int, int]]  # By column, then by class id.
     shapes: ObservedShapes
-    box_counts: dict[str, int]
+    counts: dict[str, int]
     left_out: dict[str, int]  # By the file that lists them.
     notes: CountedNotes
     changes: Counter[str]  # What an update changed.

@@ -13,7 +13,7 @@ from ...core.job import Job
 from ...core.rows import Problem, Row, digest_of, without_spill_location
 from ...core.work_items import Receipt, RejectedRow, Survey
 from .. import progress
-from ..accounting.box_totals import left_out
+from ..accounting.tallies import left_out
 from ..elements import EncodedPart, Part
 from ..ownership import survey_unless_finished
 from ..surveying.order import rows_in_order
@@ -54,7 +54,7 @@ def encode_part(job: Job, part: Part) -> Iterator[EncodedPart]:
     rejects = [_rejected(encoders, row, row.problem) for row in rows if row.problem]
     if rejects:
         job.work.save_rejects(part.id.name, rejects)
-    listings = left_out(good_rows + bad_from_the_start, receipt.left_out)
+    listings = left_out(encoders, good_rows + bad_from_the_start, receipt.left_out)
     for listing, lines in listings.items():
         job.work.save_rejects(part.id.name_in(listing), lines)
     yield EncodedPart(
@@ -67,7 +67,7 @@ def encode_part(job: Job, part: Part) -> Iterator[EncodedPart]:
         dropped=sum(reject.problem.dropped for reject in rejects),
         class_counts=receipt.class_counts,
         shapes=receipt.shapes,
-        box_counts=receipt.box_counts,
+        counts=receipt.counts,
         left_out={listing: len(lines) for listing, lines in listings.items()},
         notes=receipt.notes,
         changes=changes,

@@ -133,8 +133,8 @@ def _add_to_receipt(receipt: Receipt, row_index: int, length: int, record: Recor
     merge_shapes(receipt.shapes, record.shapes)
     if record.left_out:
         receipt.left_out[row_index] = record.left_out
-    for name, count in record.box_counts.items():
-        receipt.box_counts[name] = receipt.box_counts.get(name, 0) + count
+    for name, count in record.counts.items():
+        receipt.counts[name] = receipt.counts.get(name, 0) + count
     for column, class_ids in record.class_ids.items():
         counts = receipt.class_counts.setdefault(column, {})
         for class_id in class_ids:

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ....common.errors import ShardwrightError
 from ....records import tfds
-from ....records.label_map import label_map
-from ....records.manifest import LABEL_MAP, MANIFEST, Manifest
+from ....records.manifest import MANIFEST, Manifest
 from ...core.job import Job
 from .. import ownership
 from ..elements import WrittenShard
@@ -24,8 +23,8 @@ def commit_manifest(job: Job, written_shards: Iterable[WrittenShard]) -> Iterato
             for name, content in tfds.files(manifest.schema, lengths).items():
                 job.work.publish_bytes(name, [content])
         for column in manifest.schema:
-            if column.has_objects:
-                job.work.publish_bytes(LABEL_MAP, [label_map(column.classes)])
+            for name, content in column.side_files().items():
+                job.work.publish_bytes(name, [content])
         job.work.publish_bytes(MANIFEST, [manifest.to_bytes()])
     folders = job.work.start_removing()
     shares = min(len(shards), len(folders)) or 1

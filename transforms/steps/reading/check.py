@@ -18,8 +18,9 @@ from ...core.job import Job
 from ...core.notes import CountedNotes, Note
 from ...core.rows import Problem, Row, digest_of, unpack, without_spill_location
 from .. import progress
-from ..accounting.box_totals import box_sizes, own_ids
 from ..accounting.file_names import files_read
+from ..accounting.image_ids import own_ids
+from ..accounting.tallies import tally
 from ..elements import Batch, BatchSummary
 
 _ROW_COST = 16_000  # A row's fixed cost, as the bytes of input that take as long to encode.
@@ -228,9 +229,9 @@ def check_batch(job: Job, batch: Batch) -> Iterator[BatchSummary]:
         rows_fingerprint=_rows_fingerprint(rows),
         widened_columns=widened_columns,
         cost=cost_by_split(rows),
-        boxes=sum(row.boxes for row in rows),
-        box_sizes=box_sizes(rows) if job.has_boxes else {},
-        source_ids=own_ids(rows) if job.has_boxes else b"",
+        items=sum(row.items for row in rows),
+        tallies=tally(job, rows),
+        source_ids=own_ids(job, rows),
         undivided_splits={row.split for row in rows if not row.divided},
         labels=labels,
         origins={row.origin for row in rows} if job.upstream else set(),

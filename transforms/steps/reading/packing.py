@@ -13,7 +13,6 @@ from ....common.text import tidy
 from ...core import names, npy, parsing
 from ...core.cells import Array, Cell, Embedded, FileRef, InlineArray, RawList
 from ...core.job import Job
-from ...core.objects import count_boxes
 from ...core.rows import Problem, Row, digest
 from ...core.source import SourceRow
 
@@ -54,7 +53,6 @@ class Packer:
         self.rows: list[Row] = []
         self.spilled = bytearray()
         self._job = job
-        self._columns = job.columns
         self._needs_other_cells = job.split_column or job.options.keep_together or job.options.map_image
         self._spilled_refs: list[FileRef] = []
         self._characters = 0
@@ -69,14 +67,14 @@ class Packer:
 
     def add(self, input_number: int, source_row: SourceRow) -> Row:
         row = Row(input_number, source_row.position, [], source_row.problem, source_row.repeat, source_row.split)
-        for column in self._columns:
+        for encoder in self._job.encoders:
+            column = encoder.column
             value = source_row.cells.get(column.name)
-            if type(value) is str and not column.has_objects:  # This is all that most text files need.
+            if type(value) is str and not encoder.item_listing:  # This is all that most text files need.
                 self._characters += len(value)
                 row.cells.append(value)
                 continue
-            if column.has_objects:
-                row.boxes = count_boxes(parsing.literal(value) if isinstance(value, str) else value)
+            row.items += encoder.count_items(value)
             try:
                 row.cells.append(self._cell(value, column.holds_files, row))
             except (TypeError, ValueError):
@@ -106,7 +104,7 @@ class Packer:
 
     def _unstored_cells(self, row: SourceRow) -> dict[str, object]:
         """Numbers that were read as text become numbers, as they would in a stored column. Files are left out."""
-        stored = {column.name for column in self._columns}
+        stored = {column.name for column in self._job.columns}
         cells: dict[str, object] = {}
         for name, value in row.cells.items():
             if name in stored or isinstance(value, FileRef | Embedded):

@@ -15,7 +15,8 @@ from ...core.notes import CountedNotes
 from ...core.rows import Row, digest_of
 from ...core.work_items import RemovedLists, Survey
 from .. import ownership, progress
-from ..accounting.box_totals import can_keep_ids, check_sense
+from ..accounting.image_ids import can_keep_ids
+from ..accounting.tallies import check_tallies
 from ..elements import FIRST_BATCH, NO_MORE_BATCHES, BatchGroup, BatchSummary, Leftovers
 from ..reading.check import cost_by_split
 from ..reading.packing import BATCH_ROWS
@@ -53,7 +54,7 @@ class _Totals:
     undivided_splits: set[str] = field(default_factory=set)
     split_spellings: dict[str, str] = field(default_factory=dict)
     labels: dict[tuple[str, int], set[str]] = field(default_factory=dict)
-    boxes: int = 0
+    items: int = 0
     notes: CountedNotes = field(default_factory=CountedNotes)
 
 
@@ -71,7 +72,7 @@ def survey_rows(job: Job, summaries: Iterable[BatchSummary | Leftovers]) -> Iter
         job.work.remove()
         return
 
-    check_sense(job, batches)
+    check_tallies(job, batches)
     notes = [*job.notes, *totals.notes.messages(), *passed_over.notes]
     for name in sorted(totals.widened_columns):
         notes.append(
@@ -129,7 +130,7 @@ def survey_rows(job: Job, summaries: Iterable[BatchSummary | Leftovers]) -> Iter
         widened_columns=sorted(totals.widened_columns),
         notes=notes,
         old_manifest_version=old_manifest_version,
-        boxes=totals.boxes,
+        items=totals.items,
         passed_over=passed_over,
         removed=RemovedLists(
             sum(each.removed.lines for each in totals.leftovers),
@@ -167,7 +168,7 @@ def _add_up(summaries: Iterable[BatchSummary | Leftovers]) -> _Totals:
         totals.widened_columns.update(batch.widened_columns)
         totals.cost.update(batch.cost)
         totals.undivided_splits.update(batch.undivided_splits)
-        totals.boxes += batch.boxes
+        totals.items += batch.items
         totals.notes.merge(batch.notes)
     return totals
 
@@ -248,7 +249,7 @@ def _apply_limit(
     )
     totals.rows = Counter(row.split for row in rows)
     totals.rows_by_input = Counter(row.input for row in rows)
-    totals.boxes = sum(row.boxes for row in rows)
+    totals.items = sum(row.items for row in rows)
     totals.cost = cost_by_split(rows)
     runs = (rows[start : start + BATCH_ROWS] for start in range(0, len(rows), BATCH_ROWS))
     return [_SavedBatch(job.work.save_rows(run), len(run)) for run in runs]

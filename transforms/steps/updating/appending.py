@@ -33,10 +33,11 @@ def largest_source_id(job: Job, rows: Sequence[Row]) -> int:
 def kept_record(job: Job, encoders: Sequence[Encoder], row: Row, frame: bytes) -> RecordDraft:
     """What encoding would have said of the record."""
     features, record = _features(job, row, frame), RecordDraft(whole_frame=frame)
-    for column in (encoder.column for encoder in encoders if encoder.column.has_classes):
-        ids = record.class_ids[column.name] = column.class_ids(column.stored_values(features))
-        if column.has_objects:
-            record.box_counts = {"kept": len(ids), "written": len(ids), "empty_records": int(not ids)}
+    for encoder in encoders:
+        if encoder.column.has_classes:
+            stored = encoder.column.stored_values(features)
+            record.class_ids[encoder.column.name] = encoder.column.class_ids(stored)
+            record.counts |= encoder.count_stored(stored)
     return record
 
 

@@ -11,7 +11,7 @@ from ....records.catalogue import Entry, FileEntry
 from ....records.framing import crc_of
 from ....records.manifest import Changes
 from ...core import names
-from ...core.cells import Cell, FileRef, InlineArray, ObjectsCell
+from ...core.cells import FileRef, InlineArray
 from ...core.encoder import RecordDraft
 from ...core.job import Job
 from ...core.rows import Row, digest_of
@@ -55,13 +55,6 @@ def identity_of(row: Row, contents: Sequence[str]) -> str:
     return content_hash(b"".join(cell.data for cell in row.cells if isinstance(cell, InlineArray)))
 
 
-def _meaning(cell: Cell) -> object:
-    """The ids of images and boxes are left out, because exporting the same annotations again may change them."""
-    if isinstance(cell, ObjectsCell):
-        return [(box.label, box.corners, box.is_crowd, box.is_difficult) for box in cell.objects.boxes]
-    return cell
-
-
 def _label_of(mask: FileEntry) -> str:
     return f"{mask.column} {mask.content[:8]}"
 
@@ -92,7 +85,7 @@ class Describer:
                 if encoder.column.is_target:
                     labels.append(_label_of(files[-1]))
             elif cell is not None:
-                values.append(repr(_meaning(cell)))
+                values.append(repr(encoder.meaning(cell)))
                 labels += [str(cell)] if self._are_labels[index] else encoder.class_names(cell)
         identity, cells = identity_of(row, contents), _text_hash(" ".join(values))
         look = row.match.look if row.match else ""
