@@ -13,8 +13,10 @@ from ..common.text import printable, quoted, some_of
 from ..records import manifest, splits
 from ..records.box_formats import BOX_FORMATS
 from ..records.columns.base import WrongRecord
+from ..records.columns.points import skeleton_of
 from ..records.manifest import Manifest, Shard
 from ..records.schema import main_classes
+from ..records.skeleton import Skeleton
 from . import shards
 from .freshness import Freshness
 from .random_access import RandomAccess
@@ -145,6 +147,11 @@ class Dataset:
     def category_ids(self) -> list[int]:
         """For each class of the boxes, the id that it had in COCO's annotations, or else one that no other has."""
         return self._manifest.all_category_ids()
+
+    @property
+    def skeleton(self) -> Skeleton | None:
+        """The `count`, `names`, `edges` and `flip_pairs` of the keypoints, or None if there are no keypoints."""
+        return skeleton_of(self._manifest.boxes_column)
 
     def classes_of(self, column: str) -> list[str]:
         """The classes of any label column."""

@@ -17,7 +17,7 @@ from .label_map import LABEL_MAP
 from .schema import ColumnEntry, Count
 
 FORMAT = "shardwright"
-FORMAT_VERSION = 2  # The newest. A dataset has the oldest that its columns allow.
+FORMAT_VERSION = 3  # The newest. A dataset has the oldest that its columns allow.
 MANIFEST = "manifest.json"
 REJECTED = "rejected.csv"
 DUPLICATES = "duplicates.csv"

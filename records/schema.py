@@ -10,6 +10,8 @@ import msgspec
 from ..common.text import quoted
 from .columns import COLUMN_TYPES, Column
 from .columns.base import Shape
+from .columns.points import with_points
+from .skeleton import Skeleton
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 
@@ -56,10 +58,12 @@ class ColumnEntry(msgspec.Struct):
     formats: tuple[str, ...]
     classes: tuple[str, ...]
     id_names: tuple[str, ...] = ()
+    skeleton: Skeleton | None = None
+    has_corners: bool = False
 
     @classmethod
     def of(cls, column: Column) -> Self:
-        return cls(**column.to_json())
+        return msgspec.convert(column.to_json(), cls)
 
     def to_column(self) -> Column:
         """Raises ValueError if no such column can exist."""
@@ -69,6 +73,8 @@ class ColumnEntry(msgspec.Struct):
         column = kind.column_type(
             self.name, self.key, self.dtype, self.shape, self.formats, self.classes, self.id_names
         )
+        if column.has_objects:
+            column = with_points(column, self.skeleton, self.has_corners)
         if problem := column.manifest_problem():
             raise ValueError(problem)
         return column

@@ -50,6 +50,14 @@ class RecordFigure:
         if self._objects:
             self._objects.masks = masks
 
+    def add_keypoints(self, points: NDArray[Any], edges: Sequence[tuple[int, int]]) -> None:
+        if self._objects:
+            self._objects.keypoints, self._objects.edges = points / (*self._first_size, 1), edges
+
+    def add_corners(self, corners: NDArray[Any]) -> None:
+        if self._objects:
+            self._objects.oriented = corners / self._first_size
+
     def add_text(self, name: str, text: str) -> None:
         self.captions.append((name, text))
 

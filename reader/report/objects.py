@@ -1,4 +1,4 @@
-"""Drawing boxes and their masks over a picture."""
+"""Drawing boxes, with their masks and points, over a picture."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -21,6 +21,9 @@ class DrawnObjects:
     corners: NDArray[Any]  # As shares of the picture.
     labels: Sequence[tuple[int, str]] = ()
     masks: NDArray[Any] | None = None
+    oriented: NDArray[Any] | None = None  # Four corners for each object, as shares. They are drawn instead of its box.
+    keypoints: NDArray[Any] | None = None  # Shares too, and then the visibility.
+    edges: Sequence[tuple[int, int]] = ()
 
     def caption(self) -> str:
         counts = Counter(name for _, name in self.labels).most_common()
@@ -32,13 +35,28 @@ class DrawnObjects:
         for colour, mask in zip(colours, () if self.masks is None else self.masks, strict=False):
             picture.paste(colour, mask=Image.fromarray(mask * np.uint8(_MASK_OPACITY)).resize(picture.size))
         pen, font = ImageDraw.Draw(picture), ImageFont.load_default(15)
-        for colour, corners, (class_id, name) in zip(
-            colours, self.corners * (picture.size * 2), self.labels, strict=True
-        ):
-            pen.rectangle(corners.tolist(), outline=colour, width=3)
+        for index, (class_id, name) in enumerate(self.labels):
+            corners = self.corners[index] * (picture.size * 2)
+            if self.oriented is None:
+                pen.rectangle(corners.tolist(), outline=colours[index], width=3)
+            else:
+                pen.line((self.oriented[index, [0, 1, 2, 3, 0]] * picture.size).ravel().tolist(), colours[index], 2)
+            if self.keypoints is not None:
+                _draw_keypoints(pen, (self.keypoints[index] * (*picture.size, 1)).tolist(), self.edges)
             if len(self.labels) <= _MOST_NAMED_BOXES:
                 # The built-in font has only Latin letters, and the caption has every name.
                 text = name[:30] if name.isascii() and name.isprintable() else str(class_id)
                 position = (corners[0] + 4, corners[1] + 2)
                 pen.text(position, text, "white", font, stroke_width=2, stroke_fill="black")
         return picture
+
+
+def _draw_keypoints(pen: ImageDraw.ImageDraw, points: list[list[float]], edges: Sequence[tuple[int, int]]) -> None:
+    """Each point has a colour of its own, so that swapped ones show. A hidden point is black inside."""
+    for one, other in edges:
+        if points[one][2] and points[other][2]:
+            pen.line(points[one][:2] + points[other][:2], "white", 2)
+    for place, (x, y, visibility) in enumerate(points):
+        colour = tuple(COLOURS[place % len(COLOURS)].tolist())
+        if visibility:
+            pen.ellipse((x - 3, y - 3, x + 3, y + 3), colour if visibility == 2 else "black", colour)

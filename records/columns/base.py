@@ -43,6 +43,10 @@ class Figure(Protocol):
 
     def add_instance_masks(self, masks: "NDArray[Any]") -> None: ...
 
+    def add_keypoints(self, points: "NDArray[Any]", edges: Sequence[tuple[int, int]]) -> None: ...
+
+    def add_corners(self, corners: "NDArray[Any]") -> None: ...
+
     def add_text(self, name: str, text: str) -> None: ...
 
 
@@ -95,6 +99,10 @@ class Column(ABC):
     def read_as(self, box_format: str) -> tuple["Column", ...]:
         """The columns of a reader's row that this one gives."""
         return (self,)
+
+    def point_columns(self) -> tuple["Column", ...]:
+        """Those of them that have points for each object."""
+        return ()
 
     @property
     def as_target(self) -> str | dict[str, str]:

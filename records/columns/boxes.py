@@ -12,9 +12,10 @@ from .labels import LabelColumn
 from .pictures import decode_png
 
 EDGES = ("xmin", "ymin", "xmax", "ymax")
-_PREFIX = "image/object"
-_LABELS = Field(f"{_PREFIX}/class/label", "int64", single=False)
-_IMAGE_SIZE = {"height": Field("image/height", "int64"), "width": Field("image/width", "int64")}
+PREFIX = "image/object"
+LABELS = Field(f"{PREFIX}/class/label", "int64", single=False)
+IMAGE_SIZE = {"height": Field("image/height", "int64"), "width": Field("image/width", "int64")}
+_LISTS = ("value", "text", *EDGES, "area", "is_crowd", "difficult")  # Each has one value for an object.
 _NO_OBJECT = -1
 
 
@@ -25,32 +26,37 @@ class BoxesColumn(LabelColumn):
     box_format: str = "xyxy"  # How a reader gives the boxes. It is not part of the manifest.
 
     kind = "boxes"
-    main_key = _PREFIX
+    main_key = PREFIX
     format_version = 2
     has_objects = True
     is_always_padded = True
 
     def fields(self) -> dict[str, Field]:
         return {
-            "value": _LABELS,
-            "text": Field(f"{_PREFIX}/class/text", "bytes", single=False),
-            **{edge: Field(f"{_PREFIX}/bbox/{edge}", "float", single=False) for edge in EDGES},
-            "area": Field(f"{_PREFIX}/area", "float", single=False),
-            "is_crowd": Field(f"{_PREFIX}/is_crowd", "int64", single=False),
-            "difficult": Field(f"{_PREFIX}/difficult", "int64", single=False),
+            "value": LABELS,
+            "text": Field(f"{PREFIX}/class/text", "bytes", single=False),
+            **{edge: Field(f"{PREFIX}/bbox/{edge}", "float", single=False) for edge in EDGES},
+            "area": Field(f"{PREFIX}/area", "float", single=False),
+            "is_crowd": Field(f"{PREFIX}/is_crowd", "int64", single=False),
+            "difficult": Field(f"{PREFIX}/difficult", "int64", single=False),
             "source_id": Field("image/source_id", "bytes"),
         }
 
     def fields_to_read(self) -> dict[str, Field]:
-        return self.fields() | _IMAGE_SIZE
+        return self.fields() | IMAGE_SIZE
 
     def read_as(self, box_format: str) -> tuple[Column, ...]:
         labels = _ObjectLabels("labels", shape=(None,), classes=self.classes)
-        return replace(self, box_format=box_format), labels, _ObjectCrowds("is_crowd", shape=(None,))
+        return (
+            replace(self, box_format=box_format),
+            labels,
+            _ObjectCrowds("is_crowd", shape=(None,)),
+            *self.point_columns(),
+        )
 
     @property
     def as_target(self) -> dict[str, str]:
-        return {"boxes": self.name, "labels": "labels"}
+        return {"boxes": self.name, "labels": "labels"} | {each.name: each.name for each in self.point_columns()}
 
     @property
     def padding(self) -> int:
@@ -59,9 +65,8 @@ class BoxesColumn(LabelColumn):
     def decode(self, stored: StoredValues) -> Any:
         import numpy as np
 
-        lists = [role for role, field in self.fields().items() if not field.single]
-        if any(len(stored[role]) != len(stored["value"]) for role in lists):
-            raise ValueError("its lists differ in length: " + ", ".join(f"{len(stored[r])} {r}" for r in lists))
+        if any(len(stored[role]) != len(stored["value"]) for role in _LISTS):
+            raise ValueError("its lists differ in length: " + ", ".join(f"{len(stored[r])} {r}" for r in _LISTS))
         left, top, right, bottom = (np.array(stored[edge], np.float32) for edge in EDGES)
         if not ((left >= 0) & (left < right) & (right <= 1) & (top >= 0) & (top < bottom) & (bottom <= 1)).all():
             raise ValueError("a box has no area, or does not lie between 0 and 1")
@@ -69,7 +74,7 @@ class BoxesColumn(LabelColumn):
         return np.stack(self._in_format((left, top, right, bottom), *size), axis=-1)
 
     def tf_roles(self) -> list[str]:
-        return [*EDGES, *_IMAGE_SIZE]
+        return [*EDGES, *IMAGE_SIZE]
 
     def decode_tf(self, stored: StoredValues) -> Any:
         import tensorflow as tf
@@ -102,7 +107,7 @@ class BoxesColumn(LabelColumn):
         for field in self.fields().values():
             one = tfds_json.tensor(dtypes[field.type])
             features[field.key] = one if field.single else tfds_json.sequence(one)
-        return features | {_LABELS.key: tfds_json.sequence(tfds_json.class_label(len(self.tfds_classes)))}
+        return features | {LABELS.key: tfds_json.sequence(tfds_json.class_label(len(self.tfds_classes)))}
 
     def side_files(self) -> dict[str, bytes]:
         return {LABEL_MAP: label_map(self.classes)}
@@ -114,7 +119,7 @@ class BoxesColumn(LabelColumn):
         return {key: value for key, value in super().to_json().items() if key != "box_format"}
 
 
-class _PerObject(Column):
+class PerObject(Column):
     """Something that each object has. Its first dimension counts the objects."""
 
     is_always_padded = True
@@ -123,9 +128,9 @@ class _PerObject(Column):
         return {}
 
 
-class _ObjectLabels(_PerObject):
+class _ObjectLabels(PerObject):
     def fields(self) -> dict[str, Field]:
-        return {"value": _LABELS}
+        return {"value": LABELS}
 
     @property
     def padding(self) -> int:
@@ -146,9 +151,9 @@ class _ObjectLabels(_PerObject):
         figure.add_box_labels([(int(label), self.classes[label]) for label in value])
 
 
-class _ObjectCrowds(_PerObject):
+class _ObjectCrowds(PerObject):
     def fields(self) -> dict[str, Field]:
-        return {"value": Field(f"{_PREFIX}/is_crowd", "int64", single=False)}
+        return {"value": Field(f"{PREFIX}/is_crowd", "int64", single=False)}
 
     def decode(self, stored: StoredValues) -> Any:
         import numpy as np
@@ -163,11 +168,11 @@ class _ObjectCrowds(_PerObject):
             figure.add_text("crowds", str(value.sum()))
 
 
-class InstanceMasksColumn(_PerObject):
+class InstanceMasksColumn(PerObject):
     """For each object, a grey PNG of 0 and 1 that is as large as the image."""
 
     kind = "instance_masks"
-    main_key = f"{_PREFIX}/mask"
+    main_key = f"{PREFIX}/mask"
     format_version = 2
     holds_files = True
     follows_objects = True
@@ -176,7 +181,7 @@ class InstanceMasksColumn(_PerObject):
         return {"value": Field(self.main_key, "bytes", single=False)}
 
     def fields_to_read(self) -> dict[str, Field]:
-        return {**self.fields(), **_IMAGE_SIZE, "labels": _LABELS}
+        return {**self.fields(), **IMAGE_SIZE, "labels": LABELS}
 
     def decode(self, stored: StoredValues) -> Any:
         import numpy as np
@@ -190,7 +195,7 @@ class InstanceMasksColumn(_PerObject):
         return masks.reshape(len(masks), height, width)
 
     def tf_roles(self) -> list[str]:
-        return ["value", *_IMAGE_SIZE]
+        return ["value", *IMAGE_SIZE]
 
     def decode_tf(self, stored: StoredValues) -> Any:
         import tensorflow as tf
