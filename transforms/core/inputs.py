@@ -12,7 +12,7 @@ from .cells import Embedded, FileRef
 from .files import Locator
 from .functions import UserFunction, describe_row
 from .notes import Note
-from .objects import BOXES
+from .objects import BOXES, Wanted
 from .path_columns import PathColumns
 from .python_values import cells_of
 from .rows import Problem
@@ -36,6 +36,7 @@ class Input:
     mapped_fields: tuple[str, ...] | None = None  # The keys that it returns, if they are known yet.
     allows_new_keys: bool = False
     takes_listed_boxes: bool = False  # The function may return boxes as the reader gives them.
+    wanted: Wanted = Wanted()  # What it may return with them.
 
     @property
     def info(self) -> SourceInfo:
@@ -123,8 +124,8 @@ class Input:
 
     def _returned_cells(self, result: object) -> dict[str, object]:
         cells = cells_of(result)
-        if self.takes_listed_boxes and listed_boxes.has_listed_boxes(cells):
-            return listed_boxes.as_objects(cells)
+        if self.takes_listed_boxes and listed_boxes.has_listed_boxes(cells, self.wanted):
+            return listed_boxes.as_objects(cells, self.wanted)
         return cells
 
     def _rejected(self, row: SourceRow, error: BadRow, boxes: list[dict[str, Any]]) -> SourceRow:

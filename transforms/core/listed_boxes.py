@@ -10,21 +10,34 @@ import numpy as np
 from ...common.errors import BadRow
 from ...common.text import quoted
 from ...records import box_formats, png
+from ...records.columns.points import CORNERS, KEYPOINTS
 from ..images.outlines import Outline
+from . import points
 from .cells import Embedded
-from .objects import BOXES, MASKS, Box, Objects
+from .objects import BOXES, MASKS, Box, Objects, Wanted
 
-PER_OBJECT = ("labels", "is_crowd")
+KEYPOINT_NAMES = "keypoint_names"
 _LEFT_OUT = "your function left it out"
 
 
-def has_listed_boxes(cells: Mapping[str, object]) -> bool:
-    return "labels" in cells and isinstance(cells.get(BOXES), list | np.ndarray)
+def has_listed_boxes(cells: Mapping[str, object], wanted: Wanted) -> bool:
+    places = (BOXES, CORNERS) if wanted.corners else (BOXES,)
+    return "labels" in cells and any(isinstance(cells.get(name), list | np.ndarray) for name in places)
 
 
-def as_objects(cells: Mapping[str, Any], classes: Sequence[str] = (), box_format: str = "xyxy") -> dict[str, object]:
+def per_object_keys(wanted: Wanted) -> tuple[str, ...]:
+    """Without their options, `keypoints` and `corners` are ordinary columns."""
+    return "labels", "is_crowd", *[KEYPOINTS] * wanted.keypoints, *[CORNERS] * wanted.corners
+
+
+def as_objects(
+    cells: Mapping[str, Any], wanted: Wanted, classes: Sequence[str] = (), box_format: str = "xyxy"
+) -> dict[str, object]:
     """The same row, with its boxes as every source gives them. With `classes`, a whole number is an id among those."""
-    lists = {name: _as_list(cells[name]) for name in (BOXES, *PER_OBJECT) if cells.get(name) is not None}
+    taken = per_object_keys(wanted)
+    lists = {name: _as_list(cells[name]) for name in (BOXES, *taken) if cells.get(name) is not None}
+    if not isinstance(cells.get(BOXES), list | np.ndarray):
+        lists.pop(BOXES, None)  # Each object is then the extent of its corners.
     has_masks = isinstance(cells.get(MASKS), list | np.ndarray)
     if has_masks:
         lists[MASKS] = list(cells[MASKS])
@@ -32,13 +45,22 @@ def as_objects(cells: Mapping[str, Any], classes: Sequence[str] = (), box_format
         counts = ", ".join(f"{len(lists.get(name, ()))} {name}" for name in dict.fromkeys((*lists, "labels")))
         raise BadRow.of("object-lists-differ", "the lists of its objects differ in length: {counts}", counts=counts)
     objects = Objects([], is_relative=box_formats.is_relative(box_format), is_upright=True)
-    for index, (numbers, label) in enumerate(zip(lists[BOXES], lists["labels"], strict=True)):
-        box = _box(_as_list(numbers), box_format)
+    objects.has_pixel_points = objects.is_relative and (KEYPOINTS in lists or CORNERS in lists)
+    if wanted.keypoints:
+        taken += (KEYPOINT_NAMES,)
+        if cells.get(KEYPOINT_NAMES) is not None:
+            objects.point_names = tuple(map(str, _as_list(cells[KEYPOINT_NAMES])))
+    for index, label in enumerate(lists["labels"]):
+        box = _box(_as_list(lists[BOXES][index]), box_format) if BOXES in lists else Box()
         box.label = class_name(label, classes)
         box.is_crowd = "is_crowd" in lists and bool(lists["is_crowd"][index])
         box.outline = index if has_masks else None
+        if KEYPOINTS in lists and lists[KEYPOINTS][index] is not None:
+            points.set_keypoints(box, lists[KEYPOINTS][index])
+        if CORNERS in lists:
+            points.set_corners(box, lists[CORNERS][index])
         objects.boxes.append(box)
-    changed = {name: value for name, value in cells.items() if name not in PER_OBJECT} | {BOXES: objects.to_plain()}
+    changed = {name: value for name, value in cells.items() if name not in taken} | {BOXES: objects.to_plain()}
     if has_masks:
         outlines = [_outline(np.asarray(mask)) for mask in lists[MASKS]]
         changed[MASKS] = Embedded(msgspec.msgpack.encode(outlines)) if outlines else None

@@ -1,11 +1,22 @@
 """The objects in one image, as its annotation states them. A user's own steps see them as a plain dict."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import msgspec
 
+from ...common.text import quoted
+
 BOXES, MASKS = "boxes", "masks"  # The names of the columns.
 LARGEST_SOURCE_ID = 2**24  # Model Garden turns ids into float32.
+
+
+class Wanted(NamedTuple):
+    """What a source reads for each object, besides its box and its class."""
+
+    masks: bool = False
+    keypoints: bool = False
+    corners: bool = False
 
 
 class Box(msgspec.Struct, omit_defaults=True):
@@ -17,11 +28,26 @@ class Box(msgspec.Struct, omit_defaults=True):
     name: str = ""  # What messages call it, such as `annotation 17`.
     outline: int | None = None  # Its place in the row's instance masks.
     fault: str = ""  # Why it cannot be read.
+    keypoints: tuple[float, ...] = ()  # The x, the y and the visibility of each in turn.
+    oriented: tuple[float, ...] = ()  # The x and the y of each of four corners in turn.
 
     @property
     def meaning(self) -> tuple[object, ...]:
         """Catalogues hold a hash of this, so its form is part of the format."""
-        return self.label, self.corners, self.is_crowd, self.is_difficult
+        plain = self.label, self.corners, self.is_crowd, self.is_difficult
+        return (*plain, self.keypoints, self.oriented) if self.keypoints or self.oriented else plain
+
+    def rearrange_keypoints(self, old_names: Sequence[str], new_names: Sequence[str]) -> None:
+        """The points that only `new_names` has are unlabelled."""
+        if not self.keypoints or old_names == new_names:
+            return
+        if len(self.keypoints) != 3 * len(old_names):
+            self.fault = self.fault or f"it has {len(self.keypoints) // 3} keypoints, and {len(old_names)} are named"
+            return
+        points = {name: self.keypoints[3 * place : 3 * place + 3] for place, name in enumerate(old_names)}
+        self.keypoints = tuple(value for name in new_names for value in points.pop(name, (0.0, 0.0, 0.0)))
+        if unknown := [name for name, point in points.items() if point[2]]:
+            self.fault = self.fault or f"its keypoint {quoted(unknown[0])} is not among those of the dataset"
 
 
 class Objects(msgspec.Struct, omit_defaults=True):
@@ -30,6 +56,8 @@ class Objects(msgspec.Struct, omit_defaults=True):
     declared_size: tuple[int, int] | None = None  # The image's width and height, as the annotation states them.
     is_upright: bool = False  # The format always draws on the upright image.
     source_id: int | None = None
+    point_names: tuple[str, ...] = ()  # Those of each box's keypoints, where they are known.
+    has_pixel_points: bool = False  # Keypoints and oriented corners are pixels, even if the boxes are shares.
 
     def to_plain(self) -> dict[str, Any]:
         plain: dict[str, Any] = msgspec.to_builtins(self)

@@ -14,6 +14,7 @@ from ...records.box_formats import BOX_FORMATS
 from ...records.schema import Kind, parse_kind
 from . import option_types, path_columns
 from .functions import UserFunction, read_function
+from .objects import Wanted
 from .option_types import MaxBad
 
 INPUT, IMAGES, SPLITS, SHARDS, RUN = "input", "images", "order and splits", "shards", "running"
@@ -129,6 +130,8 @@ class Options:
         "on in fractions of the image",
     )
     instance_masks: bool = _switch(INPUT, "also store a mask for each object, from its polygons or run lengths")
+    keypoints: bool = _switch(INPUT, "also store each object's keypoints")
+    oriented_boxes: bool = _switch(INPUT, "also store the four corners of each object's rotated box")
     labels: str = _option(
         "", INPUT, "FILE", option_types.path, "the classes in order of id: a file with one name a line, or a dataset"
     )
@@ -265,6 +268,10 @@ class Options:
     def declared_split_columns(self) -> list[str]:
         return [name for name, written in self.column.items() if written == option_types.SPLIT]
 
+    @property
+    def wanted(self) -> Wanted:
+        return Wanted(self.instance_masks, self.keypoints, self.oriented_boxes)
+
     def may_be_unlabelled(self, split: str) -> bool:
         return self.allow_unlabelled or splits.may_be_unlabelled(split)
 
@@ -323,6 +330,7 @@ ALLOW_UNLABELLED = Suggestion("To store the rows that lack it", options={"allow_
 RECIPE_OPTIONS = (
     *("from_path", "column", "rename", "combine", "map", "map_image", "select", "join", "boxes", "instance_masks"),
     *("labels", "labels_from", "class_map", "keep_classes", "mask_colors", "allow_unlabelled", "similar"),
+    *("keypoints", "oriented_boxes"),
 )
 RESHARD_OPTIONS = (
     *("shards", "shard_size", "balance", "compression", "seed", "no_shuffle"),

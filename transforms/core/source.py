@@ -7,6 +7,7 @@ from typing import ClassVar, NamedTuple, Protocol
 
 from ...records.columns import Column
 from ...records.schema import Kind
+from ...records.skeleton import Skeleton
 from . import names
 from .notes import Note
 from .rows import Problem
@@ -47,6 +48,8 @@ class SourceInfo:
     inner_classes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Likewise inside a nested column.
     stored_columns: Mapping[str, Column] = field(default_factory=dict)  # By name, if it is a dataset of ours.
     category_ids: Mapping[str, int] = field(default_factory=dict)  # COCO's, by the name of a class.
+    skeleton: Skeleton | None = None  # It is set if its objects' keypoints are read, and it says what they are.
+    has_corners: bool = False  # Its objects keep their oriented corners unasked.
     is_padded: bool = False  # Its images come from a dataset of ours that padded them.
     sample_piece: Piece | None = None  # Its rows will do for inferring columns, and are quicker to get than the first.
     opened: tuple[str, ...] = ()  # The paths of the tables and annotation files that it reads.

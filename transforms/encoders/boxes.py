@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import msgspec
 
@@ -21,12 +21,13 @@ from ..core.encoder import CellContext, ColumnSample, Content, Encoder, Observed
 from ..core.notes import Note
 from ..core.objects import Box, Objects
 from ..core.options import Options
+from ..core.points import CORNERS_LEFT_OUT, KEYPOINTS_LEFT_OUT
 from ..images import boxes as placing
 from ..images.boxes import View
 from ..images.outlines import Outline, mask_files
 from .labels import LabelEncoder, only_classes
 
-_ROUNDING = 0.01  # Of a pixel. Annotations are written with few decimals, so less than this is no overhang.
+ROUNDING = 0.01  # Of a pixel. Annotations are written with few decimals, so less than this is no overhang.
 _THINNEST = 1e-6  # As a share of the image. A float32 could not tell the edges of a thinner box apart.
 _UNDER_A_PIXEL = Message.warning("boxes-under-a-pixel", "boxes that are smaller than one pixel of their image")
 _UNCLEAR_ORIENTATION = Message.note(
@@ -140,10 +141,17 @@ class BoxesEncoder(LabelEncoder):
             "is_crowd": [int(each.box.is_crowd) for each in placed],
             "difficult": [int(each.box.is_difficult) for each in placed],
             "source_id": [str(source_id).encode()],
+            **self.point_values([each.box for each in placed], record),
         }
         for role, field in self.column.fields().items():
-            record.features.append(example.feature(field.key, field.type, values[role]))  # type: ignore[arg-type]
+            record.features.append(example.feature(field.key, field.type, values[role]))
         record.class_ids[self.column.name] = ids
+
+    def point_values(self, boxes: Sequence[Box], record: RecordDraft) -> dict[str, Any]:
+        """The features of the boxes' points, by role."""
+        record.notes += (Note(KEYPOINTS_LEFT_OUT, record.filename) for box in boxes if box.keypoints)
+        record.notes += (Note(CORNERS_LEFT_OUT, record.filename) for box in boxes if box.oriented)
+        return {}
 
 
 def read_objects(value: object) -> Objects:
@@ -203,7 +211,7 @@ def _place(box: Box, objects: Objects, view: View, geometry: Geometry, record: R
 
 
 def _differ(one: Corners, other: Corners) -> bool:
-    return one != other and any(abs(a - b) > _ROUNDING for a, b in zip(one, other, strict=True))
+    return one != other and any(abs(a - b) > ROUNDING for a, b in zip(one, other, strict=True))
 
 
 @dataclass(frozen=True)

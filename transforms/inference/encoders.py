@@ -15,6 +15,8 @@ from ..core.encoder import ColumnSample, Encoder, SampledValue
 from ..core.options import Options
 from ..core.source import class_folders
 from ..encoders import ENCODERS
+from ..encoders.boxes import BoxesEncoder
+from ..encoders.points import with_wanted_points
 from ..inputs.option_files.class_lists import read_class_list
 from .sampling import InputSample, values_of
 
@@ -48,7 +50,8 @@ def make_encoders(
         is_guessed = not sample.is_first and not sample.is_declared and not kind.column_type.is_picture
         if is_guessed and not kind.column_type.has_objects and _looks_like_coordinates(sample):
             coordinates.append(sample)
-        encoders.append(_ENCODER_BY_COLUMN_TYPE[kind.column_type].from_sample(sample, options, notes))
+        encoder = _ENCODER_BY_COLUMN_TYPE[kind.column_type].from_sample(sample, options, notes)
+        encoders.append(with_wanted_points(encoder, sample, options) if isinstance(encoder, BoxesEncoder) else encoder)
     if coordinates and options.resize and not options.map_image:  # A function may well crop by them.
         _refuse_coordinates(coordinates)
     elif coordinates:
@@ -194,6 +197,13 @@ def _check_objects(columns: Sequence[Column], options: Options) -> None:
         raise UsageError.of(
             "instance-masks-need-boxes",
             "instance masks need the boxes of COCO, of YOLO, or of a table with {--boxes}, and there are none.",
+        )
+    if not has_boxes and (options.keypoints or options.oriented_boxes):
+        raise UsageError.of(
+            "points-need-objects",
+            "{option} needs annotations of objects, and no input has any.",
+            "Name the annotations, read a table with {--boxes:FORMAT}, or return `boxes` and `labels` from {--map}.",
+            option=Message.option("keypoints" if options.keypoints else "oriented_boxes"),
         )
     if has_boxes and columns[0].input_rank != 0:
         raise UsageError.of("boxes-need-image", "boxes need an image column.", "{--column:NAME=image} declares one.")

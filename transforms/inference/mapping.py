@@ -50,7 +50,7 @@ def finish_samples(samples: Sequence[InputSample], joins: Sequence[Join], option
 
 def _mapped(sample: InputSample, joins: Sequence[Join], options: Options) -> InputSample:
     source = replace(sample.input, function=options.map, renames={}, allows_new_keys=bool(options.select))
-    source = replace(source, takes_listed_boxes=_may_list_boxes(sample, options))
+    source = replace(source, takes_listed_boxes=_may_list_boxes(sample, options), wanted=options.wanted)
     matchers = [joins[number].start() for number in source.joins]
     items = (item for piece in source.source.pieces() for item in source.read(piece, matchers))
     # The function may drop all of the first rows, so the input is read until enough have been kept.

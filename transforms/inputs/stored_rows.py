@@ -10,13 +10,14 @@ from ...common.errors import BadRow
 from ...reader.rows import decode_row, features_of
 from ...records.columns import Column
 from ...records.columns.labels import UNLABELLED
+from ...records.columns.points import skeleton_of
 from ...records.manifest import load_finished
 from ...records.schema import reader_columns
 from ..core import listed_boxes, npy
 from ..core.cells import Embedded
 from ..core.objects import BOXES, MASKS
 from ..core.python_values import cells_of
-from .packed.datasets import stored_row
+from .packed.datasets import stored_row, wanted_by
 
 
 class Record(NamedTuple):
@@ -49,7 +50,8 @@ def as_input(row: object, like: Sequence[Column]) -> dict[str, object]:
     features = features_of(record.payload)
     decoded = decode_row(reader_columns(columns, record.box_format), features)
     unchanged = {name for name, value in decoded.items() if name in row and _is_same(row[name], value)}
-    of_objects = {BOXES, MASKS, *listed_boxes.PER_OBJECT}.intersection(decoded) if _has_boxes(columns) else set()
+    of_objects = {BOXES, MASKS, *listed_boxes.per_object_keys(wanted_by(columns))}
+    of_objects = of_objects.intersection(decoded) if _has_boxes(columns) else set()
     # Boxes are stored as shares of their image, so they are the same only while that is.
     if not of_objects | {columns[0].name} <= unchanged:
         unchanged -= of_objects
@@ -81,8 +83,10 @@ def _with_names(row: Mapping[str, object], columns: Sequence[Column], box_format
     for column in columns:
         value = cells.get(column.name)
         if column.has_objects:
-            if listed_boxes.has_listed_boxes(cells):
-                cells = listed_boxes.as_objects(cells, column.classes, box_format)
+            if listed_boxes.has_listed_boxes(cells, wanted := wanted_by(columns)):
+                if skeleton := skeleton_of(column):
+                    cells.setdefault(listed_boxes.KEYPOINT_NAMES, skeleton.names)
+                cells = listed_boxes.as_objects(cells, wanted, column.classes, box_format)
         elif column.has_one_class and type(value) is int:
             cells[column.name] = None if value == UNLABELLED else listed_boxes.class_name(value, column.classes)
         elif column.has_classes and isinstance(value, np.ndarray) and value.dtype.kind in "fb":

@@ -11,7 +11,7 @@ from ....records import box_formats
 from ...core import names
 from ...core.cells import Embedded
 from ...core.notes import Note
-from ...core.objects import BOXES
+from ...core.objects import BOXES, Wanted
 from ...core.options import Options
 from ...core.source import Source, SourceInfo, all_rows
 from . import rows
@@ -62,11 +62,13 @@ def _varying(fields: Sequence[str], source: Source, key: str) -> list[str]:
     return [name for name in fields if name != key and name not in steady]
 
 
-def _locate_columns(info: SourceInfo, sample: Sequence[Cells], box_format: str) -> tuple[str, BoxColumns]:
-    if columns := find_box_columns(info.fields, box_format):
+def _locate_columns(
+    info: SourceInfo, sample: Sequence[Cells], box_format: str, wanted: Wanted
+) -> tuple[str, BoxColumns]:
+    if columns := find_box_columns(info.fields, box_format, wanted):
         return "", columns
     for name in info.fields:
-        if columns := find_box_columns(_inner_fields([cells.get(name) for cells in sample[:100]]), box_format):
+        if columns := find_box_columns(_inner_fields([cells.get(name) for cells in sample[:100]]), box_format, wanted):
             return name, columns
     expected = {"xywh": "x, y, w and h", "center_xywh": "cx, cy, w and h"}
     raise ShardwrightError.of(
@@ -85,7 +87,7 @@ def with_boxes(source: Source, options: Options) -> Source:
     if not options.boxes or info.is_listing or BOXES in info.kinds:
         return source
     sample = [row.cells for row in islice(all_rows(source), _ROWS_SAMPLED) if not row.problem]
-    holder, columns = _locate_columns(info, sample, options.boxes)
+    holder, columns = _locate_columns(info, sample, options.boxes, options.wanted)
     taken = {holder} if holder else columns.all
     key = "" if holder or _has_lists(sample, columns) else _image_column(info, sample, taken, options)
     free = [name for name in info.fields if name not in taken]
@@ -126,5 +128,5 @@ def with_boxes(source: Source, options: Options) -> Source:
         key,
         (size_columns[0], size_columns[1]),
         class_names,
-        options.instance_masks,
+        options.wanted,
     )

@@ -14,7 +14,7 @@ from ....common.text import quoted
 from ....records import splits
 from ...core import names, parsing
 from ...core.notes import Note
-from ...core.objects import Box
+from ...core.objects import Box, Wanted
 from ...core.rows import Problem
 from ...core.source import Piece, Source, SourceInfo, SourceRow
 from ...images.outlines import Outline
@@ -22,7 +22,8 @@ from ..candidate import Candidate, InputFormat
 from ..image_search import image_folders_for
 from ..text_files import TextFile
 from . import rows
-from .coco_json import entries, is_coco
+from .coco_json import entries, id_of, is_coco
+from .coco_keypoints import read_skeleton
 from .grouping import grouped
 from .rows import ImageAnnotation
 from .segmentations import read_segmentation
@@ -42,18 +43,19 @@ class CocoSource:
     info: SourceInfo
     file: TextFile
     class_by_id: Mapping[str, str]
-    with_masks: bool
+    wanted: Wanted
+    point_names_by_id: Mapping[str, tuple[str, ...]]  # It is empty unless keypoints are wanted.
 
     def pieces(self) -> Iterator[Piece]:
         yield Piece()
 
     def read(self, piece: Piece) -> Iterator[SourceRow | Note]:
         annotations = () if piece == _ONLY_IMAGES else entries(self.file, "annotations")
-        packed = ((_id_of(each.get("image_id")), msgspec.msgpack.encode(self._read(each))) for each in annotations)
+        packed = ((id_of(each.get("image_id")), msgspec.msgpack.encode(self._read(each))) for each in annotations)
         seen: set[str] = set()
         with grouped(packed) as groups:
             for position, image in enumerate(entries(self.file, "images"), 1):
-                image_id, name = _id_of(image.get("id")), _file_name(image)
+                image_id, name = id_of(image.get("id")), _file_name(image)
                 found = self._collect([] if image_id in seen else groups.values_of(image_id))
                 found.objects.declared_size = rows.declared_size(image.get("width"), image.get("height"))
                 found.objects.source_id = int(image_id) if parsing.is_number(image_id) else None
@@ -77,7 +79,9 @@ class CocoSource:
                     yield from found.items(None, {}, image_id)
 
     def _collect(self, packed: Sequence[bytes]) -> ImageAnnotation:
-        found = ImageAnnotation(self.with_masks)
+        found = ImageAnnotation(self.wanted)
+        if self.info.skeleton and packed:
+            found.objects.point_names = self.info.skeleton.names
         for data in packed:
             annotation = msgspec.msgpack.decode(data, type=_Annotation)
             found.add(annotation.box, annotation.outline)
@@ -85,31 +89,34 @@ class CocoSource:
         return found
 
     def _read(self, annotation: Mapping[str, Any]) -> _Annotation:
-        category = _id_of(annotation.get("category_id"))
-        label, name = self.class_by_id.get(category, ""), f"annotation {_id_of(annotation.get('id'))}".strip()
+        category = id_of(annotation.get("category_id"))
+        label, name = self.class_by_id.get(category, ""), f"annotation {id_of(annotation.get('id'))}".strip()
         bbox, segmentation = annotation.get("bbox"), annotation.get("segmentation")
         box = rows.read_box(label, bbox, "xywh", name)
-        topics = [rows.KEYPOINTS_LEFT_OUT] if annotation.get("keypoints") else []
+        found = ImageAnnotation(self.wanted)
         attributes = annotation.get("attributes")
-        if isinstance(attributes, dict) and (degrees := rows.as_number(attributes.get("rotation"))):
-            rows.turn(box, math.radians(degrees), topics)
-        elif rows.has_angle(annotation):
-            topics.append(rows.ANGLE_IGNORED)
+        degrees = rows.as_number(attributes.get("rotation")) if isinstance(attributes, dict) else None
+        if degrees:
+            rows.turn(box, math.radians(degrees), found)
         if not bbox and (drawn := read_segmentation(segmentation, box, [])) and drawn.polygons:
             box = rows.read_box(label, rows.extent_of(drawn.polygons), "xyxy", name)
-        outline = read_segmentation(segmentation, box, topics) if self.with_masks else None
-        if segmentation and not self.with_masks:
-            topics.append(rows.OUTLINES_LEFT_OUT)
+        if self.wanted.corners and not box.oriented:
+            drawn = read_segmentation(segmentation, Box(), [])
+            if drawn and [len(polygon) for polygon in drawn.polygons] == [8]:
+                found.add_points(box, corners=drawn.polygons[0])
+        if not degrees and not box.oriented and rows.has_angle(annotation):
+            found.ignore_angle(box)
+        found.add_points(box, keypoints=annotation.get("keypoints"))
+        if self.info.skeleton and (point_names := self.point_names_by_id.get(category)):
+            box.rearrange_keypoints(point_names, self.info.skeleton.names)
+        outline = read_segmentation(segmentation, box, found.topics) if self.wanted.masks else None
+        if segmentation and not self.wanted.masks:
+            found.topics.append(rows.OUTLINES_LEFT_OUT)
         if not label:
             box.fault = f"its category, {quoted(category)}, is not listed"
         box.is_crowd = rows.is_set(annotation.get("iscrowd"))
         box.area = max(rows.as_number(annotation.get("area")) or 0, 0) or None
-        return _Annotation(box, outline, [topic.code for topic in topics])
-
-
-def _id_of(value: object) -> str:
-    """1, 1.0 and "1" are one id."""
-    return "" if value is None else str(value).removesuffix(".0")
+        return _Annotation(box, outline, [topic.code for topic in found.topics])
 
 
 def _file_name(image: Mapping[str, Any]) -> object:
@@ -133,7 +140,7 @@ def _classes(file: TextFile, notes: list[Note]) -> dict[str, str]:
     if all(isinstance(each.get("id"), int) for each in categories):
         categories.sort(key=lambda each: each["id"])
     class_by_id = {
-        _id_of(each.get("id")): str(each.get("id") if each.get("name") is None else each["name"]).strip()
+        id_of(each.get("id")): str(each.get("id") if each.get("name") is None else each["name"]).strip()
         for each in categories
     }
     if len(class_by_id) < len(categories):
@@ -157,13 +164,11 @@ def _classes(file: TextFile, notes: list[Note]) -> dict[str, str]:
 def _is_unused_parent(file: TextFile, categories: Sequence[Mapping[str, Any]]) -> bool:
     """Roboflow adds such a category."""
     first, *others = categories
-    is_parent = _id_of(first.get("id")) == "0" and all(
-        each.get("supercategory") == first.get("name") for each in others
-    )
+    is_parent = id_of(first.get("id")) == "0" and all(each.get("supercategory") == first.get("name") for each in others)
     return (
         is_parent
         and bool(others)
-        and all(_id_of(each.get("category_id")) != "0" for each in entries(file, "annotations"))
+        and all(id_of(each.get("category_id")) != "0" for each in entries(file, "annotations"))
     )
 
 
@@ -184,9 +189,9 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
     classes = list(dict.fromkeys(class_by_id.values()))
     info = rows.detection_info(candidate.name, root, split, classes, candidate.options, notes)
     ids = {name: int(written) for written, name in reversed(class_by_id.items()) if parsing.is_number(written)}
-    yield CocoSource(
-        replace(info, sample_piece=_ONLY_IMAGES, category_ids=ids), file, class_by_id, candidate.options.instance_masks
-    )
+    skeleton, point_names = read_skeleton(file) if candidate.options.keypoints else (None, {})
+    info = replace(info, sample_piece=_ONLY_IMAGES, category_ids=ids, skeleton=skeleton)
+    yield CocoSource(info, file, class_by_id, candidate.options.wanted, point_names)
 
 
 FORMAT = InputFormat("COCO", lambda candidate: is_coco(candidate.text), _open)

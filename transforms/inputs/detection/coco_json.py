@@ -62,3 +62,8 @@ def _values(stream: JsonStream) -> Iterator[object]:
             yield lone_entry
     elif (value := stream.value()) is not None:
         yield value
+
+
+def id_of(value: object) -> str:
+    """1, 1.0 and "1" are one id."""
+    return "" if value is None else str(value).removesuffix(".0")

@@ -11,6 +11,7 @@ from ....common.storage import patterns
 from ....records import splits
 from ...core import names
 from ...core.notes import Note
+from ...core.objects import Wanted
 from ...core.rows import Problem
 from ...core.source import Piece, Source, SourceInfo, SourceRow, all_rows
 from ..listing import walk
@@ -149,7 +150,7 @@ class PerImageSource:
     pairing: Pairing
     reader: LabelReader
     encoding: str | None
-    with_masks: bool = False
+    wanted: Wanted
     rivals: tuple[Source, ...] = ()  # The other sources of boxes that take images from the same folders.
 
     def pieces(self) -> Iterator[Piece]:
@@ -159,7 +160,7 @@ class PerImageSource:
 
     def read(self, piece: Piece) -> Iterator[SourceRow | Note]:
         for pair in self._pairs()[piece.start : piece.stop]:
-            found = ImageAnnotation(self.with_masks)
+            found = ImageAnnotation(self.wanted)
             if pair.label_path:
                 try:
                     file = self.reader.open(pair.label_path, self.encoding)

@@ -1,5 +1,6 @@
 """What all sources of boxes share: their columns, and reading a box or an outline from loosely typed values."""
 
+import cmath
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,25 +15,24 @@ from ....records.columns.pictures import ImageColumn
 from ....records.schema import Kind
 from ...core.cells import Embedded
 from ...core.notes import Note
-from ...core.objects import BOXES, MASKS, Box, Objects
+from ...core.objects import BOXES, MASKS, Box, Objects, Wanted
 from ...core.options import Options
+from ...core.points import CORNERS_LEFT_OUT, KEYPOINTS_LEFT_OUT, set_corners, set_keypoints
 from ...core.rows import Problem
 from ...core.source import SourceInfo, SourceRow
 from ...images.outlines import Outline
 
-KEYPOINTS_LEFT_OUT = Message.note("keypoints-left-out", "objects whose keypoints are left out")
 OUTLINES_LEFT_OUT = Message.note(
     "outlines-left-out", "objects whose outline is left out ({--instance-masks} stores it)"
 )
 SHORT_POLYGON = Message.note(
     "polygon-too-short", "objects with a polygon of fewer than three points, which is left out of their mask"
 )
-TURNED = Message.note("boxes-turned", "rotated boxes, stored as their upright extent")
 ANGLE_IGNORED = Message.warning(
     "angle-ignored", "boxes with an angle whose unit and direction are not known, so that it is ignored"
 )
 TOPIC_BY_CODE = {
-    each.code: each for each in (KEYPOINTS_LEFT_OUT, OUTLINES_LEFT_OUT, SHORT_POLYGON, TURNED, ANGLE_IGNORED)
+    each.code: each for each in (KEYPOINTS_LEFT_OUT, OUTLINES_LEFT_OUT, SHORT_POLYGON, CORNERS_LEFT_OUT, ANGLE_IGNORED)
 }
 UNREAD_FORMAT = Message.error(
     "format-not-read",
@@ -83,14 +83,17 @@ def read_box(label: str, values: object, box_format: str, name: str) -> Box:
     return Box(label, box_formats.to_corners(found, box_format), name=name)
 
 
-def turn(box: Box, radians: float, topics: list[Message]) -> None:
-    """Makes the box the upright extent of itself, turned about its centre."""
+def turn(box: Box, radians: float, into: "ImageAnnotation") -> None:
+    """Makes the box the upright extent of itself, turned clockwise about its centre."""
     left, top, right, bottom = box.corners
     cosine, sine = abs(math.cos(radians)), abs(math.sin(radians))
     width, height = abs(right - left), abs(bottom - top)
     extent = [(left + right) / 2, (top + bottom) / 2, width * cosine + height * sine, width * sine + height * cosine]
     box.corners = box_formats.to_corners(extent, "center_xywh")
-    topics.append(TURNED)
+    turning = cmath.rect(1, radians)
+    offsets = (complex(x * width, y * height) / 2 for x, y in ((-1, -1), (1, -1), (1, 1), (-1, 1)))
+    corners = (complex(extent[0], extent[1]) + offset * turning for offset in offsets)
+    into.add_points(box, corners=[(corner.real, corner.imag) for corner in corners])
 
 
 def has_angle(fields: Mapping[str, object]) -> bool:
@@ -107,18 +110,35 @@ def extent_of(polygons: Sequence[Sequence[float]]) -> list[float]:
 class ImageAnnotation:
     """One image's objects, while a source collects them."""
 
-    with_masks: bool
+    wanted: Wanted
     objects: Objects = field(default_factory=lambda: Objects([]))
     outlines: list[Outline] = field(default_factory=list)
     topics: list[Message] = field(default_factory=list)  # Of the notes that it counts towards.
     problem: Problem | None = None
     file: str = ""  # The path of the image's own annotation file, if it has one.
 
+    def add_points(self, box: Box, keypoints: object = None, corners: object = None) -> None:
+        """Gives the box those that are wanted, and notes the others."""
+        if keypoints and self.wanted.keypoints:
+            set_keypoints(box, keypoints)
+        elif keypoints:
+            self.topics.append(KEYPOINTS_LEFT_OUT)
+        if corners and self.wanted.corners:
+            set_corners(box, corners)
+        elif corners:
+            self.topics.append(CORNERS_LEFT_OUT)
+
+    def ignore_angle(self, box: Box) -> None:
+        if self.wanted.corners:
+            box.fault = box.fault or "the unit and direction of its angle are not known, so neither are its corners"
+        else:
+            self.topics.append(ANGLE_IGNORED)
+
     def add(self, box: Box, outline: Outline | None = None) -> None:
-        if self.with_masks and outline:
+        if self.wanted.masks and outline:
             box.outline = len(self.outlines)
             self.outlines.append(outline)
-        elif self.with_masks:
+        elif self.wanted.masks:
             box.fault = box.fault or "it has no outline, which an instance mask needs"
         self.objects.boxes.append(box)
 
@@ -129,6 +149,6 @@ class ImageAnnotation:
 
     def row(self, position: int | None, cells: dict[str, object]) -> SourceRow:
         cells[BOXES] = self.objects.to_plain()
-        if self.with_masks:
+        if self.wanted.masks:
             cells[MASKS] = Embedded(msgspec.msgpack.encode(self.outlines)) if self.outlines else None
         return SourceRow(position, cells, self.problem, opened=(self.file,) if self.file else ())

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from ....records import box_formats
+from ...core.objects import Wanted
 
 _CORNERS = ["xmin ymin xmax ymax", "minx miny maxx maxy", "x0 y0 x1 y1", "x1 y1 x2 y2", "left top right bottom"]
 _STARTS = ["x y", "xmin ymin", "x1 y1", "x0 y0", "left top"]
@@ -15,6 +16,7 @@ _NAMES_BY_LAYOUT = {
     "xywh": [f"{start} {size}" for start in _STARTS for size in _SIZES],
     "center_xywh": [f"{centre} {size}" for centre in _CENTRES for size in _SIZES],
 }
+_ONLY_BOXES = Wanted()
 _PREFIXES = ("bbox", "box", "roi", "")
 _WHOLE_BOX = ("bbox", "bboxes", "box", "boxes", "boundingbox", "boundingboxes")
 _LABELS = (
@@ -33,10 +35,13 @@ class BoxColumns(NamedTuple):
     is_difficult: str
     area: str
     segmentation: str
+    keypoints: str
+    corners: str
 
     @property
     def all(self) -> set[str]:
-        return {*self.coordinates, self.label, self.is_crowd, self.is_difficult, self.area, self.segmentation} - {""}
+        of_shape = (self.area, self.segmentation, self.keypoints, self.corners)
+        return {*self.coordinates, self.label, self.is_crowd, self.is_difficult, *of_shape} - {""}
 
 
 def plain(name: str) -> str:
@@ -48,7 +53,7 @@ def column_named(fields: Iterable[str], *plain_names: str) -> str:
     return next((by_plain[name] for name in plain_names if name in by_plain), "")
 
 
-def find_box_columns(fields: Collection[str], box_format: str) -> BoxColumns | None:
+def find_box_columns(fields: Collection[str], box_format: str, wanted: Wanted = _ONLY_BOXES) -> BoxColumns | None:
     layout = box_formats.layout_of(box_format)
     # Named columns say for themselves which is x and which is y.
     named_layout = "xyxy" if layout == "yxyx" else layout
@@ -71,4 +76,6 @@ def find_box_columns(fields: Collection[str], box_format: str) -> BoxColumns | N
         is_difficult=column_named(fields, "difficult"),
         area=column_named(fields, "area"),
         segmentation=column_named(fields, "segmentation"),
+        keypoints=column_named(fields, "keypoints") if wanted.keypoints else "",
+        corners=column_named(fields, "corners") if wanted.corners else "",
     )

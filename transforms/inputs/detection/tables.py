@@ -13,7 +13,7 @@ from ....records import box_formats
 from ...core import names, parsing
 from ...core.inputs import name_in
 from ...core.notes import Note
-from ...core.objects import BOXES, MASKS
+from ...core.objects import BOXES, MASKS, Wanted
 from ...core.rows import Problem
 from ...core.source import Piece, SourceRow
 from ..reshape import WrappingSource
@@ -34,7 +34,7 @@ class BoxTableSource(WrappingSource):
     key: str  # The column of images, where each box has a row of its own.
     size_columns: tuple[str, str]
     class_names: tuple[str, ...]  # What the table says that its class numbers mean.
-    with_masks: bool
+    wanted: Wanted
 
     def pieces(self) -> Iterator[Piece]:
         return iter([Piece()]) if self.key else self.inner.pieces()
@@ -92,7 +92,7 @@ class BoxTableSource(WrappingSource):
         return {name: cells.get(name) for name in self.info.fields if name not in (BOXES, MASKS)}
 
     def _annotation(self, cells: Cells) -> ImageAnnotation:
-        found = ImageAnnotation(self.with_masks)
+        found = ImageAnnotation(self.wanted)
         found.objects.is_relative = box_formats.is_relative(self.columns.box_format)
         found.objects.declared_size = rows.declared_size(*map(cells.get, self.size_columns))
         return found
@@ -110,11 +110,13 @@ class BoxTableSource(WrappingSource):
         box.is_crowd = rows.is_set(cells.get(columns.is_crowd))
         box.is_difficult = rows.is_set(cells.get(columns.is_difficult))
         box.area = None if found.objects.is_relative else max(rows.as_number(cells.get(columns.area)) or 0, 0) or None
-        if rows.has_angle(cells):
-            found.topics.append(rows.ANGLE_IGNORED)
+        keypoints, corners = (as_list(cells.get(column)) for column in (columns.keypoints, columns.corners))
+        found.add_points(box, *(None if parsing.is_missing_number(each) else each for each in (keypoints, corners)))
+        if rows.has_angle(cells) and not box.oriented:
+            found.ignore_angle(box)
         segmentation = as_list(cells.get(columns.segmentation))
-        found.add(box, read_segmentation(segmentation, box, found.topics) if self.with_masks else None)
-        if segmentation and not self.with_masks:
+        found.add(box, read_segmentation(segmentation, box, found.topics) if self.wanted.masks else None)
+        if segmentation and not self.wanted.masks:
             found.topics.append(rows.OUTLINES_LEFT_OUT)
 
     def _class_of(self, value: object) -> str:

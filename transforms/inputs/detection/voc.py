@@ -2,29 +2,28 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
 
 from ....common import limits, storage
-from ....common.errors import ShardwrightError, UsageError
+from ....common.errors import UsageError
 from ....common.messages import Message
 from ....records import splits
-from ...core import names, option_types
+from ...core import option_types
 from ...core.objects import Box
 from ...core.source import Source
 from ..candidate import Candidate, InputFormat
-from ..image_search import image_folders_for, stated_roots
 from ..text_files import TextFile, open_text
-from . import rows
-from .per_image import FolderPairing, GlobChoice, PerImageSource, listed_stems
+from . import rows, sidecars
+from .per_image import PerImageSource, listed_stems
 from .rows import ImageAnnotation
 
-_NAMES_TRIED = 2000
 _DECLARED_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)""")
 
 
@@ -47,14 +46,14 @@ class VocReader:
         )
         # Only direct children count, because an object's parts have names and boxes of their own.
         for number, element in enumerate(annotation.findall("object"), 1):
-            box = _read_box(element, f"object {number}", into.topics)
+            box = _read_box(element, f"object {number}", into)
             box.is_difficult = rows.is_set(element.findtext("difficult"))
             into.add(box)
             if element.find("part") is not None:
                 into.topics.append(Message.note("parts-left-out", "objects whose parts are left out"))
 
 
-def _read_box(element: Element, name: str, topics: list[Message]) -> Box:
+def _read_box(element: Element, name: str, into: ImageAnnotation) -> Box:
     """roLabelImg writes a rotated box by its centre and radians, and CVAT as an attribute in degrees."""
     label = (element.findtext("name") or "").strip()
     if element.find("bndbox") is None and (rotated := element.find("robndbox")) is not None:
@@ -65,9 +64,9 @@ def _read_box(element: Element, name: str, topics: list[Message]) -> Box:
         box = rows.read_box(label, edges, "xyxy", name)
         radians = math.radians(rows.as_number(element.findtext("attributes/attribute[name='rotation']/value")) or 0)
     if radians:
-        rows.turn(box, radians, topics)
+        rows.turn(box, radians, into)
     elif rows.has_angle({child.tag: child.text for child in (*element, *element.findall("bndbox/*"))}):
-        topics.append(rows.ANGLE_IGNORED)
+        into.ignore_angle(box)
     return box
 
 
@@ -91,10 +90,7 @@ def is_voc(path: str) -> bool:
     return b"<annotation>" in head or b"<annotation " in head
 
 
-def open_folder(
-    candidate: Candidate, folder: str, split: str, chosen: tuple[str, ...] | GlobChoice = ()
-) -> Iterator[Source]:
-    """`chosen` has the files to read, unless that is all of them."""
+def open_folder(candidate: Candidate, folder: str, split: str, chosen: sidecars.Chosen) -> Iterator[Source]:
     options = candidate.options
     if options.instance_masks:
         raise UsageError.of(
@@ -103,25 +99,13 @@ def open_folder(
             "Leave out {--instance-masks}.",
             input=candidate.name,
         )
-    pairing = FolderPairing((), folder, candidate.output, chosen=chosen)
-    all_stems = list(pairing.labels(VocReader.extension))
-    folders = image_folders_for(candidate, folder, split, all_stems[:: len(all_stems) // _NAMES_TRIED + 1])
-    if not folders:
-        raise ShardwrightError.of(
-            "voc-images-not-found",
-            "no image near {folder} has the stem of an annotation there, such as {stem}.",
-            "Name the folder of images with {--image-root}.",
-            folder=storage.near(folder),
-            stem=all_stems[0],
-        )
-    root = "/".join(names.shared_steps(folders))
+    found = sidecars.find_images(candidate, folder, split, chosen, VocReader.extension)
     lists = {} if chosen or split or candidate.stated_split else _split_lists(candidate, folder)
     for own_split, file in lists.items() or [(split, None)]:
-        roots = stated_roots(options, candidate.stated_split or own_split or "train") or [root]
-        info = rows.detection_info(storage.near(file.path if file else folder), root, own_split, (), options)
+        info = rows.detection_info(storage.near(file.path if file else folder), found.root, own_split, (), options)
         info = replace(info, layout="Pascal VOC", labels_in=folder, opened=(file.path,) if file else ())
-        own_pairing = replace(pairing, image_roots=tuple(roots), stem_list=file, by_base_name=len(folders) > 1)
-        yield PerImageSource(info, own_pairing, VocReader(), options.text_encoding)
+        own_pairing = replace(found.for_split(candidate, own_split), stem_list=file)
+        yield PerImageSource(info, own_pairing, VocReader(), options.text_encoding, options.wanted)
 
 
 def _split_lists(candidate: Candidate, folder: str) -> dict[str, TextFile]:
@@ -138,18 +122,9 @@ def _split_lists(candidate: Candidate, folder: str) -> dict[str, TextFile]:
     return lists
 
 
-def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
-    by_split: dict[str, list[str]] = {}
-    shared = "/".join(names.shared_steps([each.folder for each in candidates]))
-    for each in candidates:
-        by_split.setdefault(splits.named_in_folders(each.path.removeprefix(shared)), []).append(each.path)
-    for split, paths in by_split.items():
-        folder = "/".join(names.shared_steps([path.rpartition("/")[0] for path in paths]))
-        first = candidates[0]
-        # A job holds no list of files that a glob can give again, so that its size does not depend on theirs.
-        is_one_glob = first.pattern and all(each.named_as == first.named_as for each in candidates)
-        chosen = GlobChoice(first.found_in, first.pattern, shared, split) if is_one_glob else tuple(paths)
-        yield from open_folder(first, folder, split, chosen)
-
-
-FORMAT = InputFormat("Pascal VOC", lambda candidate: candidate.has_extension(".xml"), _open, opens_together=True)
+FORMAT = InputFormat(
+    "Pascal VOC",
+    lambda candidate: candidate.has_extension(".xml"),
+    partial(sidecars.open_files, open_folder),
+    opens_together=True,
+)

@@ -12,7 +12,9 @@ from ....common import limits, storage
 from ....common.errors import ShardwrightError, Suggestion, UnclearInput
 from ....common.messages import Message
 from ....common.text import printable, quoted, some_of
+from ....records import skeleton as skeletons
 from ....records import splits
+from ....records.skeleton import Skeleton
 from ...core import names
 from ...core.files import Locator
 from ...core.notes import Note
@@ -33,7 +35,7 @@ _ABSENT_SPLIT = Message.note("split-folder-absent", "splits that are left out, b
 _UNKNOWN_SPLIT = Message.warning(
     "split-name-unknown", "keys that name a path but no usual split, so it is left out (add it as NAME=PATH)"
 )
-_NOT_SPLITS = ("path", "names", "nc", "backup", "download", "results")
+_NOT_SPLITS = ("path", "names", "nc", "backup", "download", "results", "kpt_names")
 _FILES_SAMPLED = 50
 _BYTES_SAMPLED = 1_000_000
 
@@ -67,10 +69,23 @@ def read_description(file: TextFile) -> Description | None:
     reader = YoloReader(
         classes=_names_in(open_text(list_path, None)) if list_path else _classes(file, content),
         keypoint_values=shape[0] * shape[1] if len(shape) == 2 else 0,
+        skeleton=_skeleton(shape[0], content) if len(shape) == 2 else None,
         files=tuple(filter(None, (file.path, list_path))),
     )
     others = {key: _texts(value) for key, value in content.items() if key not in (*paths_by_split, *_NOT_SPLITS)}
     return Description("".join(_texts(content.get("path"))[:1]), paths_by_split, reader, others)
+
+
+def _skeleton(count: int, content: dict[str, object]) -> Skeleton:
+    """`kpt_names` has a list for each class. They are taken only if all agree, as the points go by their places."""
+    by_class = content.get("kpt_names")
+    lists = {tuple(_texts(each)) for each in (by_class.values() if isinstance(by_class, dict) else [by_class])}
+    point_names = lists.pop() if len(lists) == 1 else ()
+    skeleton = skeletons.named(point_names) if len(set(point_names)) == len(point_names) == count else Skeleton(count)
+    mirrored = [int(each) for each in _texts(content.get("flip_idx")) if re.fullmatch("[0-9]{1,5}", each)]
+    if not mirrored:
+        return skeleton
+    return replace(skeleton, flip_pairs=tuple((place, other) for place, other in enumerate(mirrored) if place < other))
 
 
 def _texts(value: object) -> list[str]:
@@ -174,14 +189,15 @@ def open_split(
     info = rows.detection_info(storage.near(path), root, split, reader.classes, options, notes)
     labels_in = pairing.label_root if isinstance(pairing, FolderPairing) else places[0]
     info = replace(info, layout="YOLO", labels_in=labels_in if pairing else "", opened=(*reader.files, path))
+    info = replace(info, skeleton=reader.skeleton if options.keypoints else None)
     reader = replace(reader, has_keypoints=options.layout == "yolo-pose")
-    return PerImageSource(info, pairing or pairings[0], reader, options.text_encoding, options.instance_masks)
+    return PerImageSource(info, pairing or pairings[0], reader, options.text_encoding, options.wanted)
 
 
 def check_long_lines(sources: Sequence[PerImageSource], candidate: Candidate) -> None:
     """Nothing in a line tells a polygon from a box that is followed by keypoints."""
     options = candidate.options
-    if options.layout in ("yolo-pose", "yolo-seg") or options.instance_masks:
+    if options.layout in ("yolo-pose", "yolo-seg") or options.instance_masks or options.oriented_boxes:
         return
     unsaid = (each for each in sources if isinstance(each.reader, YoloReader) and not each.reader.keypoint_values)
     paths = (pair.label_path for each in unsaid for pair in each.pairing.pairs(".txt") if pair.label_path)

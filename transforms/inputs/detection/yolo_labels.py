@@ -8,6 +8,7 @@ from typing import ClassVar
 from ....common import storage
 from ....common.messages import Message
 from ....common.text import count_of, quoted
+from ....records.skeleton import Skeleton
 from ...core import names
 from ...core.objects import Box
 from ...core.rows import Problem
@@ -25,6 +26,7 @@ _CONFIDENCE_LEFT_OUT = Message.note("confidence-left-out", "objects whose confid
 class YoloReader:
     classes: tuple[str, ...]  # It is empty where nothing names them.
     keypoint_values: int = 0  # How many numbers follow the box in a line with keypoints.
+    skeleton: Skeleton | None = None  # It is set together with that.
     has_keypoints: bool = False  # No line is a polygon.
     files: tuple[str, ...] = ()  # The paths of those that say all this.
 
@@ -35,6 +37,8 @@ class YoloReader:
 
     def read(self, file: TextFile, into: ImageAnnotation) -> None:
         into.objects.is_relative = into.objects.is_upright = True
+        if into.wanted.keypoints and self.skeleton:
+            into.objects.point_names = self.skeleton.names
         for number, line in enumerate(file.lines(), 1):
             if not line.isspace():
                 self._add_line(line.split(), f"line {number} of {names.base_name(file.path)}", into)
@@ -64,16 +68,29 @@ class YoloReader:
             if len(numbers) == 5:
                 into.topics.append(_CONFIDENCE_LEFT_OUT)
         elif self._are_keypoints(numbers):
-            into.add(rows.read_box(label, numbers[:4], "center_xywh", name))
-            into.topics.append(rows.KEYPOINTS_LEFT_OUT)
+            box = rows.read_box(label, numbers[:4], "center_xywh", name)
+            into.add_points(box, keypoints=self._keypoints(numbers[4:]) if into.wanted.keypoints else True)
+            into.add(box)
         elif len(numbers) >= 6 and len(numbers) % 2 == 0 and not self.keypoint_values:
-            outline = Outline([numbers], is_relative=True)
-            into.add(rows.read_box(label, rows.extent_of([numbers]), "xyxy", name), outline)
-            if not into.with_masks:
+            box = rows.read_box(label, rows.extent_of([numbers]), "xyxy", name)
+            into.add_points(box, corners=numbers if len(numbers) == 8 else None)
+            into.add(box, Outline([numbers], is_relative=True))
+            if not into.wanted.masks and not box.oriented:
                 into.topics.append(rows.OUTLINES_LEFT_OUT)
         else:
             fault = f"its {len(numbers)} numbers are not a box, a polygon, or a box with the keypoints of kpt_shape"
             into.add(Box(label, name=name, fault=fault))
+
+    def _keypoints(self, numbers: list[float]) -> list[float]:
+        """Points that have no visibility are unlabelled if they are at 0, 0, or below that."""
+        if self.skeleton:
+            has_visibilities = len(numbers) != 2 * self.skeleton.count
+        else:
+            has_visibilities = len(numbers) % 2 == 1 or (len(numbers) % 3 == 0 and set(numbers[2::3]) <= {0, 1, 2})
+        if has_visibilities:
+            return numbers
+        points = zip(numbers[::2], numbers[1::2], strict=True)
+        return [value for x, y in points for value in (x, y, 2 if min(x, y) >= 0 and max(x, y) > 0 else 0)]
 
     def _are_keypoints(self, numbers: list[float]) -> bool:
         is_declared = len(numbers) == 4 + self.keypoint_values or (self.has_keypoints and not self.keypoint_values)

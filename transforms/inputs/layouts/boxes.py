@@ -1,6 +1,6 @@
 """The layouts of detection datasets."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -15,6 +15,7 @@ from ..candidate import Candidate
 from ..detection import coco, voc, yolo
 from ..detection.coco_json import is_coco
 from ..detection.rows import UNREAD_FORMAT
+from ..detection.sidecars import OpenFolder
 from ..detection.yolo_labels import YoloReader, is_label_file, label_folders
 from .inventory import Inventory, count_ordinary, is_ordinary, parent_of, stem_of_sidecar
 from .reading import Evidence, Reading
@@ -36,6 +37,8 @@ def coco_readings(inventory: Inventory, is_named: bool) -> Iterator[Reading]:
                 if is_coco((candidate := inventory.candidate(path)).text):
                     files[path] = candidate
     of_objects = [path for path in files if not any(task in names.base_name(path).lower() for task in _OTHER_TASKS)]
+    if inventory.root.options.keypoints:
+        of_objects = [path for path in files if "keypoints" in names.base_name(path).lower()] or of_objects
     has_boxes: dict[str, bool | None] = {}
     for path in of_objects or files:
         try:
@@ -71,10 +74,16 @@ def roboflow_readings(inventory: Inventory, is_named: bool) -> Iterator[Reading]
 
 
 def voc_readings(inventory: Inventory, is_named: bool) -> Iterator[Reading]:
+    return _sidecar_readings(inventory, "voc", ".xml", voc.is_voc, voc.open_folder)
+
+
+def _sidecar_readings(
+    inventory: Inventory, layout: str, extension: str, recognises: Callable[[str], bool], open_folder: OpenFolder
+) -> Iterator[Reading]:
     stems_by_folder = {
         inside: set(map(stem_of_sidecar, paths[:: len(paths) // _FILES_TRIED + 1]))
-        for inside, paths in inventory.others((".xml",))
-        if any(voc.is_voc(inventory.path_of(path)) for path in paths[:_FILES_TRIED])
+        for inside, paths in inventory.others((extension,))
+        if any(recognises(inventory.path_of(path)) for path in paths[:_FILES_TRIED])
     }
     paired = inventory.stems_among(set().union(*stems_by_folder.values())) if len(stems_by_folder) > 1 else set()
     # If no annotation has its image here, they may all be elsewhere.
@@ -84,15 +93,14 @@ def voc_readings(inventory: Inventory, is_named: bool) -> Iterator[Reading]:
         found = [parent_of(inside) if is_ordinary(names.base_name(inside)) else inside for inside in found]
     if found := _outermost(found):
         evidence = Evidence.BESIDE if are_classes or inventory.looks_like_classes else Evidence.PAIRED
-        yield Reading(
-            "voc", evidence, "boxes", tuple(map(inventory.home_of, found)), partial(_open_voc, inventory, found)
-        )
+        opener = partial(_open_sidecars, inventory, found, open_folder)
+        yield Reading(layout, evidence, "boxes", tuple(map(inventory.home_of, found)), opener)
 
 
-def _open_voc(inventory: Inventory, folders: Sequence[str]) -> Iterator[Source]:
+def _open_sidecars(inventory: Inventory, folders: Sequence[str], open_folder: OpenFolder) -> Iterator[Source]:
     root = replace(inventory.root, found_in=inventory.root.path)
     for inside in folders:
-        yield from voc.open_folder(root, inventory.path_of(inside), inventory.split_of(inside))
+        yield from open_folder(root, inventory.path_of(inside), inventory.split_of(inside), ())
 
 
 def yolo_readings(inventory: Inventory, is_named: bool) -> Iterator[Reading]:

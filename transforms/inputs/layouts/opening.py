@@ -156,6 +156,11 @@ def _check_labels(inventory: Inventory, items: Sequence[Source | Candidate]) -> 
 def _notes_on_boxes(inventory: Inventory, layout: str, items: Sequence[Source | Candidate]) -> list[Message]:
     text = "the folder is read as {--layout:{layout}} reads it"
     notes = [Message.note("read-as-boxes", text, "for its images alone, add {--layout:images}", layout=layout)]
+    if layout == "coco" and not inventory.root.options.keypoints:
+        paths = (path for _, paths in inventory.others((".json",)) for path in paths)
+        if of_points := [path for path in paths if "keypoints" in names.base_name(path).lower()]:
+            text = "{--keypoints} would read the objects and keypoints of {files}"
+            notes.append(Message.note("keypoint-files-unused", text, files=some_of(of_points, 2)))
     label_maps = [path for _, paths in inventory.others((".pbtxt",)) for path in paths]
     if label_maps and layout in ("voc", "roboflow-csv") and not inventory.root.options.labels:
         text = "the classes get their ids in order of name"

@@ -11,11 +11,12 @@ from ....common.text import printable
 from ....reader.rows import features_of
 from ....records.columns import Column
 from ....records.columns.base import WrongRecord
+from ....records.columns.points import has_corners, skeleton_of
 from ....records.example import Feature
 from ....records.manifest import MANIFEST, find_dataset, load_finished
-from ....records.schema import Kind
+from ....records.schema import KINDS, Kind
 from ...core.notes import Note
-from ...core.objects import BOXES, MASKS
+from ...core.objects import BOXES, MASKS, Wanted
 from ...core.python_values import plain_value
 from ...core.source import Piece, Source, SourceInfo, SourceRow
 from ..candidate import Candidate, InputFormat
@@ -54,11 +55,20 @@ def stored_row(columns: Sequence[Column], features: Mapping[str, Feature]) -> So
     cells = {each.name: plain_value(each.as_input(each.stored_values(features))) for each in plain_columns}
     if len(plain_columns) == len(columns):
         return SourceRow(None, cells)
-    return read_objects(features, with_masks=columns[-1].follows_objects).row(None, cells)
+    return read_objects(features, wanted_by(columns)).row(None, cells)
+
+
+def wanted_by(columns: Sequence[Column]) -> Wanted:
+    """All that the objects of these stored columns have."""
+    return Wanted(
+        masks=any(column.follows_objects for column in columns),
+        keypoints=any(map(skeleton_of, columns)),
+        corners=any(map(has_corners, columns)),
+    )
 
 
 def kind_of(column: Column) -> Kind:
-    kind = Kind(type(column), column.dtype if column.dtype in column.declarable_dtypes else "")
+    kind = Kind(KINDS[column.kind].column_type, column.dtype if column.dtype in column.declarable_dtypes else "")
     return kind._replace(shape=column.shape) if column.ragged_kind else kind
 
 
@@ -104,6 +114,8 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source | Candidate]:
             split,
             kinds={name: kind_of(column) for name, column in columns.items()},
             stored_columns=columns,
+            skeleton=skeleton_of(dataset.boxes_column),
+            has_corners=has_corners(dataset.boxes_column),
             is_padded=dataset.has_padding,
             category_ids=dataset.category_ids,
             opened=tuple(each.path for each in shards[:1]),

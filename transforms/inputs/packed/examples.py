@@ -12,6 +12,7 @@ from ....records import example, foreign_schema, locate
 from ....records.columns import Column
 from ....records.columns.array import ArrayColumn
 from ....records.columns.pictures import ImageColumn, MaskColumn
+from ....records.columns.points import skeleton_of
 from ....records.columns.scalars import FloatColumn, TextColumn
 from ....records.foreign_schema import Key
 from ....records.manifest import Manifest, find_dataset
@@ -19,7 +20,7 @@ from ....records.schema import Kind
 from ...core import names
 from ...core.cells import Embedded
 from ...core.notes import Note
-from ...core.objects import BOXES, MASKS
+from ...core.objects import BOXES, Wanted
 from ...core.rows import Problem
 from ...core.source import Piece, Source, SourceInfo, SourceRow
 from ..candidate import Candidate, InputFormat
@@ -56,6 +57,7 @@ class ExamplesSource:
     columns: Mapping[str, _FeatureColumn]  # By key.
     name_key: str
     keys_about_images: frozenset[str]
+    wanted: Wanted
 
     def pieces(self) -> Iterator[Piece]:
         yield Piece()
@@ -74,7 +76,7 @@ class ExamplesSource:
                 yield Note(Message.note("features-left-out", "features that are left out"), key)
             cells = self._cells(parsed.features)
             if has_boxes:
-                annotation = read_objects(parsed.features, with_masks=MASKS in self.info.kinds)
+                annotation = read_objects(parsed.features, self.wanted)
                 yield from annotation.items(position, cells, f"{names.base_name(self.file.path)}:{position}")
             else:
                 yield SourceRow(position, cells)
@@ -163,10 +165,17 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
     for candidate, file in zip(candidates, record_files, strict=True):
         stored = _stored_labels(datasets[candidate.folder], columns) if file.promised_records is not None else {}
         own_kinds = kinds | {name: kind_of(column) for name, column in stored.items()}
+        skeleton = skeleton_of(stored.get(BOXES)) if candidate.options.keypoints else None
         info = SourceInfo(
-            candidate.name, candidate.folder, fields, candidate.split, kinds=own_kinds, stored_columns=stored
+            candidate.name,
+            candidate.folder,
+            fields,
+            candidate.split,
+            kinds=own_kinds,
+            stored_columns=stored,
+            skeleton=skeleton,
         )
-        yield ExamplesSource(info, file, columns, name_key, keys_about_images)
+        yield ExamplesSource(info, file, columns, name_key, keys_about_images, candidate.options.wanted)
 
 
 def _stored_labels(dataset: Manifest | None, columns: Mapping[str, _FeatureColumn]) -> dict[str, Column]:

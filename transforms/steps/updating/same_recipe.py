@@ -75,10 +75,13 @@ def _changed_columns(job: Job, old: Manifest) -> Iterator[Message]:
                 yield Message.error("column-lost", "its column {name!r} would be lost", name=before.name)
             continue
         now = same[0].column
-        is_same_kind = type(now) is type(before) or (now.is_number and before.is_number)
+        is_same_kind = now.kind == before.kind or (now.is_number and before.is_number)
         if not is_same_kind and now.name not in job.options.column:
             text = "its column {name!r} is {kind}, and would become {new_kind}"
             yield Message.error("kind-differs", text, name=before.name, kind=before.kind, new_kind=now.kind)
+        elif now.point_columns() != before.point_columns():
+            text = "the keypoints or corners of its {old} would change"
+            yield Message.error("points-differ", text, old=before.describe())
         elif same[0].holds_only_numbers and not job.class_maps and not all(map(is_number, before.classes)):
             text = "the classes of {name!r} have names, and the input has only numbers, which {--labels} would name"
             yield Message.error("names-lost", text, name=before.name)
@@ -137,5 +140,6 @@ def _form(column: Column) -> tuple[object, ...]:
     return (
         column.kind,
         column.dtype,
+        column.point_columns(),
         len(column.shape) if column.follows_objects or None in column.shape else column.shape,
     )

@@ -1,0 +1,56 @@
+"""Reading an object's keypoints and oriented corners from loosely typed values."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...common.messages import Message
+from ...common.text import quoted
+from .objects import Box
+
+KEYPOINTS_LEFT_OUT = Message.note(
+    "keypoints-left-out", "objects whose keypoints are left out ({--keypoints} stores them)"
+)
+CORNERS_LEFT_OUT = Message.note(
+    "boxes-turned", "rotated boxes, stored as their upright extent ({--oriented-boxes} stores their corners too)"
+)
+_FARTHEST = 1e15
+
+
+def _numbers(value: object) -> NDArray[np.float64] | None:
+    try:
+        return np.array(value, np.float64) if isinstance(value, list | tuple | np.ndarray) else None
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+def set_keypoints(box: Box, value: object) -> None:
+    """Takes an x, a y and a visibility for each point, flat or nested, or else pairs. NaN makes a point unlabelled."""
+    points = _numbers(value)
+    if points is not None and points.ndim == 1 and len(points) % 3 == 0:
+        points = points.reshape(-1, 3)
+    elif points is not None and points.shape[1:] == (2,):
+        points = np.column_stack([points, np.full(len(points), 2)])
+    if points is None or points.shape[1:] != (3,):
+        box.fault = box.fault or f"its keypoints, {quoted(value)}, are not an x, a y and a visibility each"
+        return
+    if not set(points[:, 2].tolist()) <= {0, 1, 2}:
+        box.fault = box.fault or "the visibility of one of its keypoints is not 0, 1 or 2"
+        return
+    if not np.abs(points).sum() < _FARTHEST:
+        points[np.isnan(points).any(axis=1) | (points[:, 2] == 0)] = 0
+        if np.abs(points).max() >= _FARTHEST:
+            box.fault = box.fault or "one of its keypoints is infinitely far away"
+            return
+    box.keypoints = tuple(points.ravel().tolist())
+
+
+def set_corners(box: Box, value: object) -> None:
+    """A box that has no extent yet gets that of the corners."""
+    corners = _numbers(value)
+    if corners is None or corners.shape not in ((8,), (4, 2)) or not (np.abs(corners) < _FARTHEST).all():
+        box.fault = box.fault or f"its corners, {quoted(value)}, are not four points"
+        return
+    box.oriented = tuple(corners.ravel().tolist())
+    if not any(box.corners):
+        xs, ys = box.oriented[::2], box.oriented[1::2]
+        box.corners = min(xs), min(ys), max(xs), max(ys)
