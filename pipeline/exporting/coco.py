@@ -8,6 +8,7 @@ from ...common import storage
 from ...common.messages import Message
 from ...records import export
 from ...records.columns import Column
+from ...records.columns.points import CORNERS, KEYPOINTS, has_corners, skeleton_of
 from ...records.export import Layout
 from .inspection import DIFFICULT
 from .items import Item, Run
@@ -27,7 +28,14 @@ class CocoWriter(Writer):
     def holds(self, column: Column) -> bool:
         return column is self.dataset.schema[0] or column.has_objects or column.follows_objects
 
+    @property
+    def holds_corners(self) -> bool:
+        """They become an object's polygon, unless its mask needs that place."""
+        return not any(column.follows_objects for column in self.dataset.schema)
+
     def warnings(self) -> Iterator[Message]:
+        if has_corners(self.dataset.boxes_column) and not self.holds_corners:
+            yield Message.warning("export-loses-corners", "COCO has no place for oriented corners beside masks")
         if count := self.counts[DIFFICULT]:
             text = "COCO cannot mark boxes as difficult, so {count:,} become ordinary ones"
             yield Message.warning("export-loses-difficult", text, count=count)
@@ -43,6 +51,12 @@ class CocoWriter(Writer):
             images.append({"id": image_id, "file_name": name, "width": stored["width"], "height": stored["height"]})
             objects = item.objects(self.columns)
             del objects["difficult"]
+            if CORNERS in objects:
+                objects["segmentation"] = [[corners] for corners in objects.pop(CORNERS)]
+            if KEYPOINTS in objects:
+                objects["num_keypoints"] = list(stored["labelled"])
+                for points in objects[KEYPOINTS]:
+                    points[2::3] = map(int, points[2::3])
             for index, label in enumerate(objects.pop("category")):
                 ids = {"id": run.first_object + len(annotations) + 1, "image_id": image_id}
                 own = {key: values[index] for key, values in objects.items()}
@@ -58,8 +72,12 @@ class CocoWriter(Writer):
             storage.write(storage.join(self.root, export.coco_file(split)), partial(self._content, runs, split))
 
     def _content(self, runs: Sequence[Run], split: str) -> Iterator[bytes]:
+        of_points: dict[str, object] = {}
+        if skeleton := skeleton_of(self.columns[1]):
+            of_points["keypoints"] = skeleton.names or [str(place) for place in range(skeleton.count)]
+            of_points["skeleton"] = [(one + 1, other + 1) for one, other in skeleton.edges]
         named = zip(self.dataset.all_category_ids(), self.columns[1].classes, strict=True)
-        categories = [{"id": number, "name": name} for number, name in named]
+        categories = [{"id": number, "name": name, **of_points} for number, name in named]
         yield b'{"info":{},"licenses":[],\n"categories":' + as_json(categories)
         for name in ("images", "annotations"):
             yield b',\n"%b":[\n' % name.encode()

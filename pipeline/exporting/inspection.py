@@ -9,11 +9,13 @@ import numpy as np
 import xxhash
 
 from ...records.columns import Column
+from ...records.columns.points import CORNER_FIELDS, has_corners
 from ...records.rejected import inert
 from .items import Item, Run
 
 # What the records are searched for.
 OBJECTS, CROWDS, DIFFICULT, UNLABELLED, NOT_FOR_CSV = "objects", "crowds", "difficult", "unlabelled", "not for CSV"
+OVERHANGING = "overhanging"  # Objects with an oriented corner outside their image.
 _NOT_TEXT = re.compile(r"|[\d.]+(e[-+]?\d+)?|#?n/?a|<na>|nan|null|none|true|false|inf(inity)?", re.IGNORECASE)
 
 
@@ -32,6 +34,9 @@ def inspect(schema: Sequence[Column], items: Iterable[Item]) -> Findings:
                 counts[OBJECTS] += len(stored["value"])
                 counts[CROWDS] += sum(stored["is_crowd"])
                 counts[DIFFICULT] += sum(stored["difficult"])
+                if has_corners(column):
+                    shares = np.reshape([stored[role] for role in CORNER_FIELDS], (2, -1, 4))
+                    counts[OVERHANGING] += int(((shares < 0) | (shares > 1)).any(axis=(0, 2)).sum())
             elif not column.holds_files:
                 value = item.value(column)
                 counts[UNLABELLED] += column.has_one_class and value is None

@@ -77,6 +77,11 @@ class Item:
             "iscrowd": list(stored["is_crowd"]),
             "difficult": list(stored["difficult"]),
         }
+        for points in boxes.point_columns():
+            # The shares are multiplied as float64, so that the pixels give the same shares again.
+            values = np.array([stored[role] for role in points.fields()], np.float64)
+            values[:2] *= [[stored["width"]], [stored["height"]]]
+            objects[points.name] = values.T.reshape(-1, len(values) * (points.shape[1] or 0)).round(_DECIMALS).tolist()
         for masks in (column for column in columns if column.follows_objects):
             objects["segmentation"] = list(map(_run_lengths, masks.decode(self.stored[masks.name])))
         return objects
@@ -106,6 +111,8 @@ def read_items(freshness: Freshness, schema: Sequence[Column], run: Run, allows_
                 column.class_ids(stored[column.name])
                 if not column.is_picture and not column.follows_objects:
                     column.decode(stored[column.name])
+                for points in column.point_columns():
+                    points.decode(points.stored_values(features))
         except (WrongRecord, ValueError) as error:
             raise freshness.fault(run.shard, str(error), run.start + index) from None
         number = run.first_record + index

@@ -52,6 +52,7 @@ def _feature_of(column: Column, has_masks: bool) -> _Feature:
             "iscrowd": whole,
             "difficult": whole,
         }
+        fields |= {points.name: _list_of(real) for points in column.point_columns()}
         if has_masks:
             # A plain list of dicts is a list of structs in every version of Hugging Face's library.
             mask = _struct(size=whole, counts=_value("string"))

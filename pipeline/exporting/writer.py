@@ -15,6 +15,7 @@ from ...common.messages import Message
 from ...common.storage.cloud import THREADS
 from ...records import export
 from ...records.columns import Column
+from ...records.columns.points import skeleton_of, with_points
 from ...records.export import Layout
 from ...records.manifest import Manifest
 from .items import Item, Run
@@ -45,6 +46,10 @@ class Writer(ABC):
     def holds(self, column: Column) -> bool:
         return True
 
+    @property
+    def holds_corners(self) -> bool:
+        return True
+
     def warnings(self) -> Iterator[Message]:
         """Of whatever else the format cannot hold."""
         return iter(())
@@ -56,7 +61,10 @@ class Writer(ABC):
 
     @cached_property
     def columns(self) -> list[Column]:
-        return list(filter(self.holds, self.dataset.schema))
+        held = filter(self.holds, self.dataset.schema)
+        if self.holds_corners:
+            return list(held)
+        return [with_points(each, skeleton_of(each), corners=False) if each.has_objects else each for each in held]
 
     def values_of(self, item: Item) -> dict[str, Any]:
         """All that a record holds but its files."""

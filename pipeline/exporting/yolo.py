@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+import numpy as np
 import yaml
 
 from ...common.messages import Message
@@ -9,8 +10,9 @@ from ...records import export, splits
 from ...records.box_formats import from_corners
 from ...records.columns import Column
 from ...records.columns.boxes import EDGES
+from ...records.columns.points import has_corners, skeleton_of
 from ...records.export import Layout
-from .inspection import CROWDS, DIFFICULT
+from .inspection import CROWDS, DIFFICULT, OVERHANGING
 from .items import Item, Run
 from .writer import Writer
 
@@ -30,7 +32,17 @@ class YoloWriter(Writer):
     def holds(self, column: Column) -> bool:
         return column is self.dataset.schema[0] or column.has_objects
 
+    @property
+    def holds_corners(self) -> bool:
+        """A line has either a box with its keypoints, or four corners."""
+        return not skeleton_of(self.dataset.boxes_column)
+
     def warnings(self) -> Iterator[Message]:
+        if has_corners(self.dataset.boxes_column) and not self.holds_corners:
+            yield Message.warning("export-loses-corners", "YOLO has no place for oriented corners beside keypoints")
+        elif count := self.counts[OVERHANGING]:
+            text = "objects with a corner outside their image, which Ultralytics may refuse: {count:,}"
+            yield Message.warning("export-corners-outside", text, count=count)
         for what in (CROWDS, DIFFICULT):
             if count := self.counts[what]:
                 text = "YOLO cannot mark boxes as {what}, so {count:,} become ordinary ones"
@@ -53,13 +65,26 @@ class YoloWriter(Writer):
         image, boxes = self.columns
         file, stored = item.file(image), item.stored[boxes.name]
         yield f"{export.image_folder('yolo', split)}/{item.stem}.{file.extension}", file.content
-        lines = []
-        all_corners = zip(*(stored[edge] for edge in EDGES), strict=True)
-        for label, (left, top, right, bottom) in zip(boxes.class_ids(stored), all_corners, strict=True):
-            shares = from_corners(left, top, right, bottom, "center_xywh")
-            lines.append(f"{label} {' '.join(f'{share:.8f}' for share in shares)}\n")
+        left, top, right, bottom = (np.array(stored[edge]) for edge in EDGES)
+        numbers = np.stack(from_corners(left, top, right, bottom, "center_xywh"), axis=1)
+        for points in boxes.point_columns():
+            values = np.stack([stored[role] for role in points.fields()], axis=1)
+            values = values.reshape(len(numbers), values.shape[1] * (points.shape[1] or 0))
+            numbers = values if has_corners(boxes) else np.hstack([numbers, values])
+        lines = (
+            f"{label} {' '.join(f'{number:.8f}' for number in own)}\n"
+            for label, own in zip(boxes.class_ids(stored), numbers.tolist(), strict=True)
+        )
         yield f"labels/{split}/{item.stem}.txt", "".join(lines).encode()
 
     def finish(self, runs: Sequence[Run]) -> None:
-        content = {**self._folders(), "names": dict(enumerate(self.columns[1].classes))}
+        classes = dict(enumerate(self.columns[1].classes))
+        content: dict[str, object] = {**self._folders(), "names": classes}
+        if skeleton := skeleton_of(self.columns[1]):
+            content["kpt_shape"] = [skeleton.count, 3]
+            mirrored = dict(skeleton.flip_pairs) | {other: one for one, other in skeleton.flip_pairs}
+            if mirrored:  # Without the key, Ultralytics does not mirror images.
+                content["flip_idx"] = [mirrored.get(place, place) for place in range(skeleton.count)]
+            if skeleton.names:
+                content["kpt_names"] = {label: list(skeleton.names) for label in classes}
         self.write(export.YOLO_DESCRIPTION, yaml.safe_dump(content, allow_unicode=True, sort_keys=False).encode())

@@ -13,6 +13,7 @@ from ...common.errors import ShardwrightError
 from ...common.messages import Message
 from ...records import export
 from ...records.columns import Column
+from ...records.columns.points import has_corners, skeleton_of
 from ...records.export import Export, find_export
 from ...records.schema import Kind
 from ..core.notes import Note
@@ -44,6 +45,11 @@ def open_export(root: Candidate) -> OpenedFolder | None:
     datasets.check_exif(root, found.ignore_exif)
     columns = [entry.to_column() for entry in found.schema]
     stored = {datasets.input_name(column): column for column in columns if not column.follows_objects}
+    skeleton, corners = skeleton_of(stored.get(BOXES)), has_corners(stored.get(BOXES))
+    keypoints = root.options.keypoints or bool(skeleton)
+    root = replace(
+        root, options=replace(root.options, keypoints=keypoints, oriented_boxes=root.options.oriented_boxes or corners)
+    )
     opened = tuple(storage.join(root.path, name) for name in (export.DESCRIPTION, export.CLASS_LIST))
     sources: list[Source | Candidate] = []
     for split in found.splits:
@@ -58,6 +64,8 @@ def open_export(root: Candidate) -> OpenedFolder | None:
                 layout=f"an export to {found.format}",
                 kinds={name: datasets.kind_of(column) for name, column in own.items()} | _object_kinds(info),
                 stored_columns=own,
+                skeleton=skeleton or info.skeleton,
+                has_corners=corners,
                 is_padded=found.is_padded,
                 category_ids=info.category_ids or found.category_ids,
                 opened=(*info.opened, *opened),
