@@ -9,14 +9,14 @@ from ....common.messages import Message
 from ....common.text import some_of
 from ....records import box_formats
 from ...core import names
-from ...core.cells import Embedded
 from ...core.notes import Note
 from ...core.objects import BOXES, Wanted
 from ...core.options import Options
 from ...core.source import Source, SourceInfo, all_rows
 from . import rows
+from .image_rows import Cells, image_column, varying_columns
 from .table_columns import BoxColumns, column_named, find_box_columns
-from .tables import ONLY_CLASS, BoxTableSource, Cells, as_list, image_key
+from .tables import BoxTableSource, as_list
 
 _ROWS_SAMPLED = 1000
 
@@ -30,36 +30,6 @@ def _has_lists(sample: Sequence[Cells], columns: BoxColumns) -> bool:
     values = [as_list(cells.get(columns.coordinates[0])) for cells in sample]
     lists = [value for value in values if isinstance(value, list) and value]
     return any(len(columns.coordinates) > 1 or isinstance(value[0], list) for value in lists)
-
-
-def _image_column(info: SourceInfo, sample: Sequence[Cells], taken: set[str], options: Options) -> str:
-    def likeness(name: str) -> tuple[bool, int, bool, bool]:
-        files = sum(names.is_image(str(cells.get(name))) for cells in sample)
-        return options.column.get(name) == "image", files, names.like(names.PATH, name), names.like(names.ID, name)
-
-    name = max((name for name in info.fields if name not in taken), key=likeness, default="")
-    if not any(likeness(name)) or any(isinstance(value, Embedded) for cells in sample for value in cells.values()):
-        raise ShardwrightError.of(
-            "box-table-needs-images",
-            "{input} has a row for each box, but no column of file names by which to group them.",
-            "Name one with {--column:NAME=image}.",
-            input=info.name,
-        )
-    return name
-
-
-def _varying(fields: Sequence[str], source: Source, key: str) -> list[str]:
-    """The columns that say something of each box, and so cannot be columns of its image. Any row may show that."""
-    steady = [name for name in fields if name != key]
-    first_values: dict[tuple[int, str], int] = {}  # By hashes, because a table may have millions of images.
-    for row in all_rows(source):
-        if not steady:
-            break
-        if not row.problem:
-            image = hash(image_key(row.cells, key))
-            values = {name: hash(str(row.cells.get(name))) for name in steady}
-            steady = [name for name, value in values.items() if first_values.setdefault((image, name), value) == value]
-    return [name for name in fields if name != key and name not in steady]
 
 
 def _locate_columns(
@@ -89,12 +59,12 @@ def with_boxes(source: Source, options: Options) -> Source:
     sample = [row.cells for row in islice(all_rows(source), _ROWS_SAMPLED) if not row.problem]
     holder, columns = _locate_columns(info, sample, options.boxes, options.wanted)
     taken = {holder} if holder else columns.all
-    key = "" if holder or _has_lists(sample, columns) else _image_column(info, sample, taken, options)
+    key = "" if holder or _has_lists(sample, columns) else image_column(info, sample, taken, options)
     free = [name for name in info.fields if name not in taken]
     size_columns = tuple(column_named(free, f"image{side}", f"img{side}", side) for side in ("width", "height"))
     if all(size_columns):
         free = [name for name in free if name not in size_columns]
-    left_out = _varying(free, source, key) if key else []
+    left_out = varying_columns(free, source, key) if key else []
     if holder:
         left_out = sorted(set(_inner_fields([cells.get(holder) for cells in sample[:100]])) - columns.all)
     notes = [
@@ -102,7 +72,7 @@ def with_boxes(source: Source, options: Options) -> Source:
     ]
     if not columns.label:
         topic = "tables with no class for their boxes, which are all {name!r} ({--rename:COLUMN=class} names one)"
-        notes.append(Note(Message.note("boxes-without-class", topic, name=ONLY_CLASS), names.base_name(info.name)))
+        notes.append(Note(Message.note("boxes-without-class", topic, name=rows.ONLY_CLASS), names.base_name(info.name)))
     kept = [name for name in free if holder or name not in left_out]
     if options.select and key:
         kept = [

@@ -22,6 +22,7 @@ from ...core.rows import Problem
 from ...core.source import SourceInfo, SourceRow
 from ...images.outlines import Outline
 
+ONLY_CLASS = "object"  # For objects that have none.
 OUTLINES_LEFT_OUT = Message.note(
     "outlines-left-out", "objects whose outline is left out ({--instance-masks} stores it)"
 )
@@ -116,6 +117,9 @@ class ImageAnnotation:
     topics: list[Message] = field(default_factory=list)  # Of the notes that it counts towards.
     problem: Problem | None = None
     file: str = ""  # The path of the image's own annotation file, if it has one.
+    lacks_image: bool = False  # No image has that file's stem.
+    image_data: bytes = b""  # The image that the file itself holds, if it is needed.
+    cells: dict[str, object] = field(default_factory=dict)  # Whatever else the file says of the image.
 
     def add_points(self, box: Box, keypoints: object = None, corners: object = None) -> None:
         """Gives the box those that are wanted, and notes the others."""

@@ -1,16 +1,14 @@
 """--boxes: a table with a row for each box, or with lists of boxes in each row."""
 
-import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from ....common.errors import BadRow
-from ....common.messages import Message
 from ....common.text import quoted
 from ....records import box_formats
-from ...core import names, parsing
+from ...core import parsing
 from ...core.inputs import name_in
 from ...core.notes import Note
 from ...core.objects import BOXES, MASKS, Wanted
@@ -18,13 +16,10 @@ from ...core.rows import Problem
 from ...core.source import Piece, SourceRow
 from ..reshape import WrappingSource
 from . import rows
-from .grouping import grouped
+from .image_rows import Cells, ImageRows, rows_by_image
 from .rows import ImageAnnotation
 from .segmentations import read_segmentation
 from .table_columns import BoxColumns
-
-ONLY_CLASS = "object"
-Cells = Mapping[str, object]
 
 
 @dataclass(frozen=True)
@@ -41,7 +36,8 @@ class BoxTableSource(WrappingSource):
 
     def read(self, piece: Piece) -> Iterator[SourceRow | Note]:
         if self.key:
-            yield from self._grouped_rows()
+            for each in rows_by_image(self.inner, self.key):
+                yield from self._row_of_image(each) if isinstance(each, ImageRows) else [each]
             return
         for item in self.inner.read(piece):
             if isinstance(item, Note) or item.problem:
@@ -57,39 +53,21 @@ class BoxTableSource(WrappingSource):
                 self.add_box(cells, f"box {number}", found)
         except BadRow as error:
             found.problem = Problem.of(error)
-        yield from found.items(row.position, self._own_cells(row.cells), f"row {row.position}")
+        yield from found.items(
+            row.position, {name: row.cells.get(name) for name in self._own_fields}, f"row {row.position}"
+        )
 
-    def _grouped_rows(self) -> Iterator[SourceRow | Note]:
-        others: list[SourceRow | Note] = []
-
-        def good_rows() -> Iterator[tuple[str, bytes]]:
-            for item in (item for piece in self.inner.pieces() for item in self.inner.read(piece)):
-                if isinstance(item, Note) or item.problem:
-                    others.append(item)
-                else:
-                    key = image_key(item.cells, self.key)
-                    yield key, json.dumps([item.position, item.cells], default=_as_json).encode()
-
-        with grouped(good_rows()) as groups:
-            for key in groups.all_keys():
-                yield from self._row_of_image([json.loads(value) for value in groups.values_of(key)])
-        yield from others
-
-    def _row_of_image(self, table_rows: Sequence[tuple[int, Cells]]) -> Iterator[SourceRow | Note]:
-        first_position, first_cells = table_rows[0]
-        found, own_cells = self._annotation(first_cells), self._own_cells(first_cells)
-        for position, cells in table_rows:
+    def _row_of_image(self, image: ImageRows) -> Iterator[SourceRow | Note]:
+        first_position, first_cells = image.rows[0]
+        found = self._annotation(first_cells)
+        for position, cells in image.rows:
             self.add_box(cells, f"row {position}", found)
-            for name, value in own_cells.items():
-                if name != self.key and str(cells.get(name)) != str(value):
-                    remedy = "Leave that column out with {--select}."
-                    found.problem = Problem(
-                        Message.error("box-rows-differ", "the rows of this image differ in {name!r}", remedy, name=name)
-                    )
-        yield from found.items(first_position, own_cells, name_in(first_cells[self.key]))
+        found.problem = image.difference([name for name in self._own_fields if name != self.key])
+        yield from found.items(first_position, image.own_cells(self._own_fields), name_in(first_cells[self.key]))
 
-    def _own_cells(self, cells: Cells) -> dict[str, object]:
-        return {name: cells.get(name) for name in self.info.fields if name not in (BOXES, MASKS)}
+    @property
+    def _own_fields(self) -> list[str]:
+        return [name for name in self.info.fields if name not in (BOXES, MASKS)]
 
     def _annotation(self, cells: Cells) -> ImageAnnotation:
         found = ImageAnnotation(self.wanted)
@@ -104,7 +82,7 @@ class BoxTableSource(WrappingSource):
             return  # The image has no objects.
         box = rows.read_box("", values if len(values) > 1 else values[0], columns.box_format, name)
         try:
-            box.label = self._class_of(cells.get(columns.label)) if columns.label else ONLY_CLASS
+            box.label = self._class_of(cells.get(columns.label)) if columns.label else rows.ONLY_CLASS
         except BadRow as error:
             box.fault = str(error)
         box.is_crowd = rows.is_set(cells.get(columns.is_crowd))
@@ -124,15 +102,6 @@ class BoxTableSource(WrappingSource):
         return (
             self.class_names[int(label)] if parsing.is_number(label) and int(label) < len(self.class_names) else label
         )
-
-
-def _as_json(value: object) -> object:
-    return value.tolist() if isinstance(value, np.ndarray) else None
-
-
-def image_key(cells: Cells, key: str) -> str:
-    splits_of_row = [str(value) for name, value in cells.items() if names.like(names.SPLIT, name)]
-    return "\0".join([name_in(cells.get(key)).removeprefix("./"), *splits_of_row])
 
 
 def as_list(value: object) -> object:
