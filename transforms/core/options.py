@@ -18,7 +18,20 @@ from .objects import Wanted
 from .option_types import MaxBad
 
 INPUT, IMAGES, SPLITS, SHARDS, RUN = "input", "images", "order and splits", "shards", "running"
-LAYOUTS = ("classes", "images", "metadata", "data", "coco", "voc", "yolo", "yolo-pose", "yolo-seg", "roboflow-csv")
+LAYOUTS = (
+    "classes",
+    "images",
+    "metadata",
+    "data",
+    "coco",
+    "voc",
+    "yolo",
+    "yolo-pose",
+    "yolo-seg",
+    "roboflow-csv",
+    "labelme",
+    "dota",
+)
 
 
 class Spec(NamedTuple):
@@ -132,6 +145,14 @@ class Options:
     instance_masks: bool = _switch(INPUT, "also store a mask for each object, from its polygons or run lengths")
     keypoints: bool = _switch(INPUT, "also store each object's keypoints")
     oriented_boxes: bool = _switch(INPUT, "also store the four corners of each object's rotated box")
+    run_lengths: str | None = _option(
+        None,
+        INPUT,
+        "ORDER",
+        option_types.one_of("columns", "rows"),
+        "read a table's pairs of a start and a length as masks, counting pixels from 1 down the columns, as Kaggle "
+        "does, or along the rows",
+    )
     labels: str = _option(
         "", INPUT, "FILE", option_types.path, "the classes in order of id: a file with one name a line, or a dataset"
     )
@@ -272,6 +293,11 @@ class Options:
     def wanted(self) -> Wanted:
         return Wanted(self.instance_masks, self.keypoints, self.oriented_boxes)
 
+    @property
+    def reads_own_labels(self) -> bool:
+        """Whether other options say where labels come from, so that LabelMe, DOTA and captions are not looked for."""
+        return any((self.map, self.join, self.select, self.from_path)) and not (self.layout or any(self.wanted))
+
     def may_be_unlabelled(self, split: str) -> bool:
         return self.allow_unlabelled or splits.may_be_unlabelled(split)
 
@@ -330,7 +356,7 @@ ALLOW_UNLABELLED = Suggestion("To store the rows that lack it", options={"allow_
 RECIPE_OPTIONS = (
     *("from_path", "column", "rename", "combine", "map", "map_image", "select", "join", "boxes", "instance_masks"),
     *("labels", "labels_from", "class_map", "keep_classes", "mask_colors", "allow_unlabelled", "similar"),
-    *("keypoints", "oriented_boxes"),
+    *("keypoints", "oriented_boxes", "run_lengths"),
 )
 RESHARD_OPTIONS = (
     *("shards", "shard_size", "balance", "compression", "seed", "no_shuffle"),

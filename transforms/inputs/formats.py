@@ -2,7 +2,7 @@
 
 from . import image_files
 from .candidate import Candidate, InputFormat
-from .detection import coco, voc, yolo
+from .detection import coco, labelme, voc, yolo
 from .packed import arrays, datasets, examples, webdataset
 from .tables import delimited, json_rows, parquet, workbooks
 
@@ -18,6 +18,7 @@ FORMATS = (
     voc.FORMAT,
     yolo.FORMAT,
     coco.FORMAT,
+    labelme.FORMAT,
     json_rows.FORMAT,
     delimited.FORMAT,  # It takes any file.
 )

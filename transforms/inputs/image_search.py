@@ -17,6 +17,7 @@ from .candidate import Candidate
 from .listing import all_folders
 
 DEPTH_SEARCHED = 3  # How many folders may lie between the one that is searched and where the names start.
+_NAMED_FOR_A_FORMAT = ("xml", "xmls", "json", "labeltxt")
 
 
 class Place(NamedTuple):
@@ -113,7 +114,7 @@ def _scopes(candidate: Candidate, folder: str) -> Iterator[str]:
         yield folder
         name = names.base_name(folder)
         is_inside_input = bool(candidate.found_in) and folder.startswith(f"{candidate.found_in.rstrip('/')}/")
-        is_part = names.mentions_masks(name) or splits.named_in(name) or name.lower() in ("xml", "xmls", "json")
+        is_part = names.mentions_masks(name) or splits.named_in(name) or name.lower() in _NAMED_FOR_A_FORMAT
         if not (is_inside_input or is_part):
             return
         folder = folder.rpartition("/")[0]

@@ -21,8 +21,8 @@ from ...images.outlines import Outline
 from ..candidate import Candidate, InputFormat
 from ..image_search import image_folders_for
 from ..text_files import TextFile
-from . import rows
-from .coco_json import entries, id_of, is_coco
+from . import coco_captions, rows
+from .coco_json import entries, file_name, id_of, is_coco
 from .coco_keypoints import read_skeleton
 from .grouping import grouped
 from .rows import ImageAnnotation
@@ -55,7 +55,7 @@ class CocoSource:
         seen: set[str] = set()
         with grouped(packed) as groups:
             for position, image in enumerate(entries(self.file, "images"), 1):
-                image_id, name = id_of(image.get("id")), _file_name(image)
+                image_id, name = id_of(image.get("id")), file_name(image)
                 found = self._collect([] if image_id in seen else groups.values_of(image_id))
                 found.objects.declared_size = rows.declared_size(image.get("width"), image.get("height"))
                 found.objects.source_id = int(image_id) if parsing.is_number(image_id) else None
@@ -119,11 +119,6 @@ class CocoSource:
         return _Annotation(box, outline, [topic.code for topic in found.topics])
 
 
-def _file_name(image: Mapping[str, Any]) -> object:
-    # LVIS gives only an address, which ends in the folder and the name.
-    return image.get("file_name") or "/".join(str(image.get("coco_url", "")).split("/")[-2:])
-
-
 def has_boxes(file: TextFile) -> bool | None:
     """It is None for a file without annotations. COCO's form also serves for captions, and for whole-image classes."""
     first = list(islice(entries(file, "annotations"), 100))
@@ -175,17 +170,22 @@ def _is_unused_parent(file: TextFile, categories: Sequence[Mapping[str, Any]]) -
 def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
     (candidate,) = candidates
     file, notes = candidate.text, list(candidate.text.notes)
-    if not candidate.found_in and has_boxes(file) is False:
+    lacks_boxes = has_boxes(file) is False
+    is_captions = lacks_boxes and coco_captions.has_captions(file)
+    if lacks_boxes and not is_captions and not candidate.found_in:
         if is_panoptic(file):
             raise file.error(rows.UNREAD_FORMAT)
-        raise file.error(
-            "its annotations have no boxes. For captions or whole-image classes, make a table with a row for each."
-        )
-    class_by_id = _classes(file, notes)
+        raise file.error("its annotations have no boxes. For whole-image classes, make a table with a row for each.")
     split = candidate.split or splits.named_in(names.base_name(candidate.folder)) or ""
-    first_names = [str(_file_name(image)) for image in islice(entries(file, "images"), _NAMES_TRIED)]
+    first_names = [str(file_name(image)) for image in islice(entries(file, "images"), _NAMES_TRIED)]
     roots = image_folders_for(candidate, candidate.folder, split, first_names)
     root = roots[0] if len(roots) == 1 else candidate.folder  # Planning offers a command for any other case.
+    if is_captions:
+        kinds = coco_captions.KINDS
+        info = SourceInfo(candidate.name, root, tuple(kinds), split, kinds=kinds, notes=tuple(notes))
+        yield coco_captions.CaptionSource(info, file)
+        return
+    class_by_id = _classes(file, notes)
     classes = list(dict.fromkeys(class_by_id.values()))
     info = rows.detection_info(candidate.name, root, split, classes, candidate.options, notes)
     ids = {name: int(written) for written, name in reversed(class_by_id.items()) if parsing.is_number(written)}

@@ -67,3 +67,8 @@ def _values(stream: JsonStream) -> Iterator[object]:
 def id_of(value: object) -> str:
     """1, 1.0 and "1" are one id."""
     return "" if value is None else str(value).removesuffix(".0")
+
+
+def file_name(image: dict[str, Any]) -> object:
+    # LVIS gives only an address, which ends in the folder and the name.
+    return image.get("file_name") or "/".join(str(image.get("coco_url", "")).split("/")[-2:])

@@ -10,8 +10,9 @@ from ....common.messages import Message
 from ....common.storage import patterns
 from ....records import splits
 from ...core import names
+from ...core.cells import Embedded
 from ...core.notes import Note
-from ...core.objects import Wanted
+from ...core.objects import BOXES, Wanted
 from ...core.rows import Problem
 from ...core.source import Piece, Source, SourceInfo, SourceRow, all_rows
 from ..listing import walk
@@ -160,7 +161,7 @@ class PerImageSource:
 
     def read(self, piece: Piece) -> Iterator[SourceRow | Note]:
         for pair in self._pairs()[piece.start : piece.stop]:
-            found = ImageAnnotation(self.wanted)
+            found = ImageAnnotation(self.wanted, lacks_image=bool(pair.problem and pair.problem.missing))
             if pair.label_path:
                 try:
                     file = self.reader.open(pair.label_path, self.encoding)
@@ -172,9 +173,16 @@ class PerImageSource:
                 found.topics.append(
                     Message.note("no-annotation-file", "images with no annotation file, stored with no boxes")
                 )
-            found.problem = pair.problem or found.problem
             found.file = pair.label_path
-            yield from found.items(None, {"image": pair.image}, pair.image)
+            if found.image_data:
+                image: object = Embedded(found.image_data, pair.image + self.reader.extension)
+            else:
+                image, found.problem = pair.image, pair.problem or found.problem
+            if BOXES in self.info.kinds:
+                yield from found.items(None, {"image": image, **found.cells}, pair.image)
+            else:
+                cells = dict.fromkeys(self.info.fields) | {"image": image, **found.cells}
+                yield SourceRow(None, cells, found.problem, opened=(found.file,) if found.file else ())
 
     def _pairs(self) -> list[Pair]:
         """An image with no annotation here is background, unless another source annotates it."""

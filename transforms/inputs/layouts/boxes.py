@@ -12,7 +12,7 @@ from ....records import splits
 from ...core import names
 from ...core.source import Source
 from ..candidate import Candidate
-from ..detection import coco, voc, yolo
+from ..detection import coco, coco_captions, dota, labelme, voc, yolo
 from ..detection.coco_json import is_coco
 from ..detection.rows import UNREAD_FORMAT
 from ..detection.sidecars import OpenFolder
@@ -49,6 +49,10 @@ def coco_readings(inventory: Inventory, is_named: bool) -> Iterator[Reading]:
         doubt = UnclearInput(UNREAD_FORMAT.after(inventory.name_of(panoptic[0])))
         yield Reading("coco", Evidence.PAIRED, "boxes", ("",), doubt=doubt)
     if True not in has_boxes.values() and not (is_named and None in has_boxes.values()):
+        captions = {path: files[path] for path in has_boxes if coco_captions.has_captions(files[path].text)}
+        if captions and not inventory.root.options.reads_own_labels:
+            evidence = Evidence.BESIDE if inventory.looks_like_classes else Evidence.SOLE
+            yield _declared(inventory, "coco", captions)._replace(evidence=evidence, gives="images")
         return
     for of_splits in (True, False):
         group = {
@@ -74,11 +78,28 @@ def roboflow_readings(inventory: Inventory, is_named: bool) -> Iterator[Reading]
 
 
 def voc_readings(inventory: Inventory, is_named: bool) -> Iterator[Reading]:
-    return _sidecar_readings(inventory, "voc", ".xml", voc.is_voc, voc.open_folder)
+    return _sidecar_readings(inventory, "voc", ".xml", voc.is_voc, voc.open_folder, Evidence.PAIRED)
+
+
+def labelme_readings(inventory: Inventory, is_named: bool) -> Iterator[Reading]:
+    if not inventory.root.options.reads_own_labels:
+        yield from _sidecar_readings(
+            inventory, "labelme", ".json", labelme.is_labelme, labelme.open_folder, Evidence.SOLE
+        )
+
+
+def dota_readings(inventory: Inventory, is_named: bool) -> Iterator[Reading]:
+    if not inventory.root.options.reads_own_labels:
+        yield from _sidecar_readings(inventory, "dota", ".txt", dota.is_dota, dota.open_folder, Evidence.SOLE)
 
 
 def _sidecar_readings(
-    inventory: Inventory, layout: str, extension: str, recognises: Callable[[str], bool], open_folder: OpenFolder
+    inventory: Inventory,
+    layout: str,
+    extension: str,
+    recognises: Callable[[str], bool],
+    open_folder: OpenFolder,
+    evidence: Evidence,
 ) -> Iterator[Reading]:
     stems_by_folder = {
         inside: set(map(stem_of_sidecar, paths[:: len(paths) // _FILES_TRIED + 1]))
@@ -92,7 +113,7 @@ def _sidecar_readings(
     if are_classes:
         found = [parent_of(inside) if is_ordinary(names.base_name(inside)) else inside for inside in found]
     if found := _outermost(found):
-        evidence = Evidence.BESIDE if are_classes or inventory.looks_like_classes else Evidence.PAIRED
+        evidence = Evidence.BESIDE if are_classes or inventory.looks_like_classes else evidence
         opener = partial(_open_sidecars, inventory, found, open_folder)
         yield Reading(layout, evidence, "boxes", tuple(map(inventory.home_of, found)), opener)
 

@@ -21,8 +21,10 @@ LAYOUTS: Mapping[str, Layout] = {
     "voc": boxes.voc_readings,
     "yolo": boxes.yolo_readings,
     "roboflow-csv": boxes.roboflow_readings,
+    "labelme": boxes.labelme_readings,
+    "dota": boxes.dota_readings,
 }
-_OF_BOXES_OR_MASKS = ("masks", "coco", "voc", "yolo", "roboflow-csv")
+_OF_BOXES_OR_MASKS = ("masks", "coco", "voc", "yolo", "roboflow-csv", "labelme", "dota")
 
 
 def propose(inventory: Inventory) -> list[Reading]:
@@ -31,6 +33,8 @@ def propose(inventory: Inventory) -> list[Reading]:
     asked = dict.fromkeys(LAYOUTS, False)  # By name, whether the user insists on it.
     if options.layout:
         asked = {"yolo" if options.layout.startswith("yolo") else options.layout: True}
+    elif options.run_lengths and not options.join and (found := list(tables.readings(inventory, True))):
+        return found
     elif options.from_path or (options.select and options.rename.get("label", "label") not in options.select):
         asked["images"] = True
         del asked["classes"]

@@ -53,7 +53,7 @@ def open_glob_as_folder(root: Candidate, pattern: str) -> OpenedFolder | None:
         return _open(inventory, readings)
     if not readings or not (inventory.images_under[""] or readings[0].layout == "classes"):
         return None
-    is_by_name = readings[0].evidence < Evidence.RESEMBLING
+    is_by_name = readings[0].evidence < Evidence.SOLE
     if pattern == "**/*":  # This is how to ask for every image, whatever its folder is called.
         return None if is_by_name or readings[0].layout == "masks" else _open(inventory, readings)
     if is_by_name and pattern == "*" and _has_tables_of_rows(inventory, has_classes=readings[0].layout == "classes"):

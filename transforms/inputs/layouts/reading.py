@@ -15,9 +15,10 @@ class Evidence(IntEnum):
     PRESENT = 1  # There are images, or data files.
     BESIDE = 2  # Annotations lie in what seem to be class folders.
     NAMED = 3  # The names of the folders say it.
-    RESEMBLING = 4  # Files are named and made like the masks of others.
-    PAIRED = 5  # Annotation files have the stems of images.
-    DECLARED = 6  # A file lists the images, or says where they are.
+    SOLE = 4  # Annotations in a format that counts only if there are no others, being often the source of those.
+    RESEMBLING = 5  # Files are named and made like the masks of others.
+    PAIRED = 6  # Annotation files have the stems of images.
+    DECLARED = 7  # A file lists the images, or says where they are.
 
 
 class Reading(NamedTuple):
