@@ -102,9 +102,17 @@ def _plan(inputs: Sequence[NamedInput], output: str, options: Options) -> Job:
 def plan_for_rows(sample: Sequence[object], schema: Mapping[str, str] | None, output: str, options: Options) -> Job:
     if not sample and not schema:
         raise UsageError('WriteDataset needs schema=, as in {"image": "image", "label": "class"}, or sample= rows.')
-    if options.rename or options.combine or options.boxes or options.layout or (options.map and not sample):
+    if (
+        options.rename
+        or options.combine
+        or options.boxes
+        or options.run_lengths
+        or options.layout
+        or (options.map and not sample)
+    ):
         raise UsageError(
-            "rename, combine, boxes, layout and map are for inputs. Change a PCollection's rows with beam.Map."
+            "rename, combine, boxes, run_lengths, layout and map are for inputs. "
+            "Change a PCollection's rows with beam.Map."
         )
     if options.join or options.no_shuffle:
         raise UsageError("a PCollection has no order, so it takes neither join nor no_shuffle.")

@@ -19,6 +19,13 @@ class Wanted(NamedTuple):
     corners: bool = False
 
 
+class Runs(msgspec.Struct):
+    """The pixels of an object or a class. Where they are is known only together with the size of the image."""
+
+    pairs: tuple[int, ...]  # A first pixel from 1 and a length, in turn. They are in order, and do not overlap.
+    along_rows: bool
+
+
 class Box(msgspec.Struct, omit_defaults=True):
     label: str | int = ""
     corners: tuple[float, float, float, float] = (0, 0, 0, 0)  # Left, top, right and bottom.
@@ -30,12 +37,14 @@ class Box(msgspec.Struct, omit_defaults=True):
     fault: str = ""  # Why it cannot be read.
     keypoints: tuple[float, ...] = ()  # The x, the y and the visibility of each in turn.
     oriented: tuple[float, ...] = ()  # The x and the y of each of four corners in turn.
+    runs: Runs | None = None  # They stand for its corners and its outline.
 
     @property
     def meaning(self) -> tuple[object, ...]:
         """Catalogues hold a hash of this, so its form is part of the format."""
         plain = self.label, self.corners, self.is_crowd, self.is_difficult
-        return (*plain, self.keypoints, self.oriented) if self.keypoints or self.oriented else plain
+        more = self.keypoints, self.oriented, self.runs
+        return (*plain, *more) if any(more) else plain
 
     def rearrange_keypoints(self, old_names: Sequence[str], new_names: Sequence[str]) -> None:
         """The points that only `new_names` has are unlabelled."""

@@ -9,12 +9,12 @@ import msgspec
 
 from ...common.errors import BadRow, ShardwrightError
 from ...common.messages import Message
-from ...records import example
+from ...records import example, png
 from ...records.columns.base import StoredValues
 from ...records.columns.boxes import EDGES, BoxesColumn, InstanceMasksColumn
 from ...records.geometry import Corners, Geometry
 from ...records.manifest import DROPPED_BOXES
-from ..core import box_sense, parsing
+from ..core import box_sense, parsing, runs
 from ..core.cells import Cell, ObjectsCell
 from ..core.class_map import ClassMap
 from ..core.encoder import CellContext, ColumnSample, Content, Encoder, ObservedShape, RecordDraft
@@ -122,6 +122,9 @@ class BoxesEncoder(LabelEncoder):
         placed = []
         record.counts = dict.fromkeys(("clipped", "reordered"), 0)
         for number, box in enumerate(objects.boxes, 1):
+            if box.runs:
+                pixels = runs.draw(box.runs, view.size)
+                box = msgspec.structs.replace(box, corners=runs.extent(pixels), area=float(sum(box.runs.pairs[1::2])))
             try:
                 placed.append(_place(box, objects, view, geometry, record))
             except _Unplaced as reason:
@@ -234,10 +237,15 @@ class InstanceMasksEncoder(Encoder):
         except msgspec.DecodeError:
             raise BadRow.of("not-outlines", "it does not hold the outlines that {--instance-masks} reads") from None
         boxes = record.objects.boxes
-        indexes = [box.outline for box in boxes if box.outline is not None and 0 <= box.outline < len(outlines)]
-        if len(indexes) < len(boxes):
-            raise BadRow.of("outline-missing", "one of its boxes has no outline")
-        files = mask_files([outlines[index] for index in indexes], record.view, record.geometry)
+        files = mask_files([_outline_of(box, outlines, record.view) for box in boxes], record.view, record.geometry)
         record.features.append(example.feature(self.keys["value"], "bytes", files))
         width, height = record.geometry.canvas
         record.shapes[self.column.name] = ObservedShape((None, height, width))
+
+
+def _outline_of(box: Box, outlines: Sequence[Outline], view: View) -> Outline:
+    if box.runs:
+        return Outline(png=png.encode_object(view.size, 0, 0, runs.draw(box.runs, view.size)))
+    if box.outline is None or not 0 <= box.outline < len(outlines):
+        raise BadRow.of("outline-missing", "one of its boxes has no outline")
+    return outlines[box.outline]

@@ -60,6 +60,10 @@ class MappedMaskEncoder(MaskEncoder):
     def renamed_ids(self) -> tuple[str, ...]:
         return self.own_names
 
+    @property
+    def input_id_names(self) -> tuple[str, ...]:
+        return self.old_names
+
     @cached_property
     def _table(self) -> Pixels:
         """The new id of each old one."""

@@ -15,7 +15,7 @@ from ...records.catalogue import Entry
 from ...records.columns.base import Shape, StoredValues
 from ...records.columns.pictures import ImageColumn, MaskColumn
 from ...records.geometry import Pixels, Resize, Size, plan_geometry, turned
-from ..core import names, parsing
+from ..core import names, parsing, runs
 from ..core.cells import Cell, FileRef
 from ..core.encoder import CellContext, ColumnSample, Content, Encoder, ObservedShape, RecordDraft
 from ..core.functions import UserFunction, describe_row
@@ -143,7 +143,8 @@ class MaskEncoder(PictureEncoder):
                 "Build the datasets with the same {--labels} first.",
                 column=sample.name,
             )
-        id_names = id_names or next(iter(known_names), ())
+        of_runs = dict.fromkeys(name for item in sample.values for name in item.input.declared_classes(sample.name))
+        id_names = id_names or next(iter(known_names), ()) or tuple(of_runs)
         dtype = sample.kind.dtype or ("uint16" if "I" in _sampled_modes(sample) else "uint8")
         if any(class_id > 255 for _, class_id in colours):
             dtype = "uint16"
@@ -170,6 +171,9 @@ class MaskEncoder(PictureEncoder):
                 "Keep the size, and use {--resize} and {--fit}, which move masks too.",
                 column=self.column.name,
             )
+        if isinstance(content, bytes) and content.startswith(runs.MAGIC) and record.geometry:
+            content, topics = runs.draw_classes(content, record.geometry, self.input_id_names)
+            record.notes += (Note(topic, record.filename) for topic in topics)
         if content is not None:
             mask = store_mask(
                 content, record.geometry, self.settings, self.column.padding, partial(self.renumbered, record)
@@ -179,6 +183,10 @@ class MaskEncoder(PictureEncoder):
         else:
             raise BadRow.of("no-mask-or-image", "it has no mask, and no image to give an empty one its size")
         self.add(mask, cell, record)
+
+    @property
+    def input_id_names(self) -> tuple[str, ...]:
+        return self.column.id_names
 
     def renumbered(self, record: RecordDraft, ids: Pixels) -> Pixels:
         return ids

@@ -126,7 +126,9 @@ def with_wanted_points(encoder: BoxesEncoder, sample: ColumnSample, options: Opt
         raise ShardwrightError.of(
             "keypoints-not-found",
             "{--keypoints} found no object with keypoints among the first rows.",
-            "Name the annotations that have them, or leave it out.",
+            "Name the annotations that have them, or leave it out."
+            if sample.has_rows
+            else "Give WriteDataset like= or sample=.",
         )
     skeleton = skeletons.union(found) if found else None
     if found and not skeleton:

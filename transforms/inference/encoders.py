@@ -165,6 +165,10 @@ def _check_options(columns: Sequence[Column], resized_names: Sequence[str], opti
             "{--mask-colors} is for masks, and no column is one.",
             "Declare it with {--column:NAME=mask}.",
         )
+    if options.run_lengths and not any(_is_mask(column) or column.follows_objects for column in columns):
+        text = "{--run-lengths} found no column whose first cells are pairs of a start and a length: {described}."
+        remedy = "Name the table as an input, or with {--join}."
+        raise UsageError.of("run-lengths-unused", text, remedy, described=described)
     labels = [column for column in columns if column.has_classes]
     if options.stratify and not labels:
         raise UsageError.of(

@@ -6,11 +6,14 @@ from contextlib import suppress
 from ...common.errors import BadRow, Suggestion, UnclearInput
 from ...common.messages import Message
 from ...common.text import printable, quoted, some_of
+from ...records.columns.array import ArrayColumn
 from ...records.schema import Kind
 from ..core import box_sense, names, parsing
 from ..core.options import Options
 from ..core.source import SourceRow
 from ..encoders.boxes import read_objects
+from ..inputs.detection.run_tables import holds_runs, is_named_for_runs
+from ..inputs.detection.tables import as_list
 from . import kinds
 from .sampling import InputSample, values_of
 from .values import texts_among, whole_number
@@ -59,6 +62,36 @@ def check_first_boxes(samples: Sequence[InputSample], kind_by_column: Mapping[st
             with suppress(BadRow):
                 sampled.append(read_objects(value))
         box_sense.check_sizes(source.info.name, box_sense.count_sizes(sampled), options.boxes)
+
+
+def hint_at_run_lengths(
+    kind_by_column: Mapping[str, Kind], rows: Sequence[SourceRow], options: Options, notes: list[Message]
+) -> None:
+    """As an array of one shape, such a column would spoil nearly every row. As anything else, it can be stored."""
+    for name, kind in kind_by_column.items():
+        if name in options.column or kind.column_type.is_picture or not is_named_for_runs(name):
+            continue
+        values = values_of(rows, name)
+        if options.run_lengths or not holds_runs(values):
+            continue
+        text = "the column {column!r} seems to hold the run lengths of masks"
+        if (
+            kind.column_type is not ArrayColumn
+            or kind.ragged
+            or len({len(str(as_list(each)).split()) for each in values}) == 1
+        ):
+            notes.append(Message.note("perhaps-run-lengths", text, "{--run-lengths:columns} draws them", column=name))
+            continue
+        raise UnclearInput(
+            Message.error("run-lengths-unread", f"{text}, which {{--run-lengths}} reads.", column=name),
+            [
+                Suggestion(
+                    "If they count down the columns, as most of Kaggle's do", options={"run_lengths": "columns"}
+                ),
+                Suggestion("If they count along the rows", options={"run_lengths": "rows"}),
+                Suggestion("To store them as text", options={"column": {name: "text"}}),
+            ],
+        )
 
 
 def hint_at_splits(columns: Iterable[str], split_column: str, options: Options, notes: list[Message]) -> None:

@@ -22,7 +22,14 @@ from ..inputs.reshape import innermost
 from . import decimals, kinds, pictures
 from .class_maps import with_class_maps
 from .encoders import labels_seen, make_encoders
-from .hints import check_first_boxes, check_for_row_numbers, check_guessed_names, hint_at_combine, hint_at_splits
+from .hints import (
+    check_first_boxes,
+    check_for_row_numbers,
+    check_guessed_names,
+    hint_at_combine,
+    hint_at_run_lengths,
+    hint_at_splits,
+)
 from .image_roots import check_roots
 from .joining import join_samples
 from .mapping import finish_samples, with_path_columns
@@ -65,6 +72,7 @@ def infer_job(opened: OpenedInputs, output: str, options: Options) -> Job:
         options = replace(options, bit_depth=16)
     check_guessed_names(samples, kind_by_column, options)
     check_for_row_numbers(samples, options)
+    hint_at_run_lengths(kind_by_column, rows, options, notes)
     hint_at_splits(kind_by_column, split_column, options, notes)
     hint_at_combine(kind_by_column, rows, options, notes)
     if all(kind.column_type.input_rank is None for kind in kind_by_column.values()):

@@ -19,8 +19,9 @@ from ..core.options import Options
 from ..core.source import Source
 from . import globs, image_files
 from .candidate import Candidate, InputFormat
-from .detection import voc
+from .detection import labelme, voc
 from .detection.box_tables import with_boxes
+from .detection.run_tables import with_run_lengths
 from .detection.shared_images import sharing_images
 from .exports import open_export
 from .formats import format_of
@@ -61,12 +62,15 @@ class OpenedInputs:
 
 
 def open_inputs(inputs: Sequence[NamedInput], output: str, options: Options) -> OpenedInputs:
-    opener = _Opener(options)
+    opener = _Opener(options, output)
     split_by_path = _splits_in_paths(inputs)
     joined = [storage.input_path(join_path(written)) for written in options.join]
     for split, path_or_table in inputs:
         if not isinstance(path_or_table, str):
-            opener.add(split, in_memory.open_table(path_or_table, () if options.boxes else options.select))
+            opener.add(
+                split,
+                in_memory.open_table(path_or_table, () if options.boxes or options.run_lengths else options.select),
+            )
             continue
         named = Candidate(
             name=path_or_table,
@@ -85,8 +89,8 @@ def open_inputs(inputs: Sequence[NamedInput], output: str, options: Options) -> 
 
 
 class _Opener:
-    def __init__(self, options: Options) -> None:
-        self._options = options
+    def __init__(self, options: Options, output: str) -> None:
+        self._options, self._output = options, output
         self._opened = OpenedInputs()
         self._waiting: dict[tuple[str, InputFormat], list[Candidate]] = {}
         self._folders: list[Candidate] = []
@@ -178,7 +182,7 @@ class _Opener:
 
     def _open(self, split: str, input_format: InputFormat, files: Sequence[Candidate]) -> None:
         # The rows of these formats name their own files, of which there may be too many for a job to hold.
-        if input_format not in (voc.FORMAT, image_files.FORMAT):
+        if input_format not in (voc.FORMAT, labelme.FORMAT, image_files.FORMAT):
             self._opened.files += (file.path for file in files)
         for item in input_format.open(files):
             if isinstance(item, Candidate):
@@ -188,7 +192,8 @@ class _Opener:
                 self._add_source(split, replace(item, info=info), files[0].options)  # type: ignore[type-var]
 
     def _add_source(self, split: str, source: Source, options: Options) -> None:
-        self._opened.sources.append(OpenedSource(split, with_boxes(with_changed_columns(source, options), options)))
+        source = with_run_lengths(with_changed_columns(source, options), options, self._output)
+        self._opened.sources.append(OpenedSource(split, with_boxes(source, options)))
 
     def _heeds_layout(self, layout: str) -> bool:
         """A file is known by its content, and --layout may only agree with that."""

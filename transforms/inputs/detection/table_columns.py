@@ -19,7 +19,7 @@ _NAMES_BY_LAYOUT = {
 _ONLY_BOXES = Wanted()
 _PREFIXES = ("bbox", "box", "roi", "")
 _WHOLE_BOX = ("bbox", "bboxes", "box", "boxes", "boundingbox", "boundingboxes")
-_LABELS = (
+LABELS = (
     *("classname", "categoryname", "labelname", "class", "label", "category", "classes", "labels", "categories"),
     *("name", "classid", "categoryid", "labelid", "species"),
 )
@@ -71,7 +71,7 @@ def find_box_columns(fields: Collection[str], box_format: str, wanted: Wanted = 
     return BoxColumns(
         coordinates,
         box_format,
-        label=column_named(fields, *_LABELS),
+        label=column_named(fields, *LABELS),
         is_crowd=column_named(fields, "iscrowd", "isgroupof"),
         is_difficult=column_named(fields, "difficult"),
         area=column_named(fields, "area"),

@@ -75,7 +75,8 @@ def _changed_columns(job: Job, old: Manifest) -> Iterator[Message]:
                 yield Message.error("column-lost", "its column {name!r} would be lost", name=before.name)
             continue
         now = same[0].column
-        is_same_kind = now.kind == before.kind or (now.is_number and before.is_number)
+        is_same_kind = type(now) is type(before) or (now.is_number and before.is_number)
+        is_same_kind |= now.has_objects and before.has_objects
         if not is_same_kind and now.name not in job.options.column:
             text = "its column {name!r} is {kind}, and would become {new_kind}"
             yield Message.error("kind-differs", text, name=before.name, kind=before.kind, new_kind=now.kind)
