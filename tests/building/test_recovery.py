@@ -305,7 +305,7 @@ def test_someone_elses_file_is_never_replaced(name):
         (lambda m: m["splits"]["train"]["shards"][0].update(path="../precious"), "../precious"),
         (lambda m: m["tfds_files"].append("../precious"), "TFDS file"),
         (lambda m: m["splits"].update({"../precious": m["splits"]["train"]}), "not a split's name"),
-        (lambda m: m.update(format_version=3), "format version 3"),
+        (lambda m: m.update(format_version=4), "format version 4"),
     ],
 )
 def test_a_manifest_cannot_reach_outside_its_dataset(change, message):

@@ -13,7 +13,7 @@ from unittest.mock import patch
 import pytest
 from direct import write_rows_directly
 from helpers import manifest, ok
-from model import KINDS, NAMES, Image, Model, check, files_in, write_input
+from model import KINDS, NAMES, WITH_BOXES, Image, Model, check, files_in, write_input
 from shardwright.pipeline import ReadDataset, WriteDataset, build, export, read_dataset
 from shardwright.records import png
 from shardwright.transforms.steps.encoding import encode
@@ -79,7 +79,8 @@ class Series:
             return
         self.model = model
         self.build_anew(self.out, class_map=renames)
-        listing = {"class": "rejected.csv", "boxes": "dropped_boxes.csv"}.get(self.kind, "dropped_labels.csv")
+        listing = "rejected.csv" if self.kind == "class" else "dropped_labels.csv"
+        listing = "dropped_boxes.csv" if self.kind in WITH_BOXES else listing
         assert files_in(self.out, listing) == losers
 
     def merge(self):
@@ -100,7 +101,12 @@ class Series:
         write_rows_directly(WriteDataset(self.out, like=like)._job, rows)
 
     def export(self):
-        formats = ["folders", "parquet", "webdataset", *(["coco", "yolo"] if self.kind == "boxes" else [])]
+        formats = [
+            "folders",
+            "parquet",
+            "webdataset",
+            *{"boxes": ["coco", "yolo"], "points": ["coco"]}.get(self.kind, []),
+        ]
         export(self.out, copy := next(self.folders), to=self.random.choice(formats))
         self.build_anew(copy)
         self.has_other_names = True

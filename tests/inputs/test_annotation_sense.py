@@ -64,7 +64,7 @@ def test_a_rotated_box_gives_its_extent_and_an_unknown_angle_a_warning():
     draw("b.jpg", root="v")
     rotated = "<robndbox><cx>16</cx><cy>18</cy><w>24</w><h>16</h><angle>1.570796</angle></robndbox>"
     write("v/b.xml", f"<annotation><object><name>cat</name>{rotated}</object></annotation>")
-    assert "upright extent: 2" in ok("build in v -o out")
+    assert "upright extent (--oriented-boxes stores their corners too): 2" in ok("build in v -o out")
     assert objects() == {"a.jpg": [("cat", 26, 4, 38, 44)], "b.jpg": [BOX]}
     changed_coco(lambda c: {"annotations": [c["annotations"][0] | {"angle": 1}]})
     voc("v/b.xml", BOX, size=(64, 48), more="<rotation>30</rotation>")

@@ -70,7 +70,11 @@ def test_coco_in_its_own_layout_with_one_label_map():
     shown = ok("build in -o out")
     assert objects(split="train") == {"1.jpg": [DOG, DOG], "2.jpg": []} and objects(split="val") == {"1.jpg": [CAT]}
     assert classes() == ["cat", "dog", "eel"]
-    assert "keypoints are left out: 1" in shown and "(test2017/9.jpg)" in shown and "Images with no boxes: 1" in shown
+    assert (
+        "keypoints are left out (--keypoints stores them): 1" in shown
+        and "(test2017/9.jpg)" in shown
+        and "Images with no boxes: 1" in shown
+    )
 
 
 @pytest.mark.parametrize(("category", "expected"), [(1, ["cat"]), (0, ["pets", "cat"])])

@@ -75,7 +75,7 @@ def test_reshard_notices_lost_shards_and_spares_its_input():
     assert "another output" in fails("reshard in -o in --overwrite", status=2)
 
 
-@pytest.mark.parametrize("version", ["format-1", "format-2"])
+@pytest.mark.parametrize("version", ["format-1", "format-2", "format-3"])
 def test_our_datasets_keep_their_schema_when_resharded(version):
     original = ROOT / "tests" / version
     ok("reshard -o out --shards 1", original)

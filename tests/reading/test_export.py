@@ -154,7 +154,7 @@ def test_text_stays_text(caption, table):
         assert row == {"file_name": "image/a.png", "caption": caption, "score": "0.1", "label": "no"}
 
 
-@pytest.mark.parametrize("release", ["format-1", "format-2"])
+@pytest.mark.parametrize("release", ["format-1", "format-2", "format-3"])
 @pytest.mark.parametrize("to", FOR_ALL)
 def test_datasets_of_earlier_releases_are_exported(release, to):
     for path in (ROOT / "tests" / release).rglob("manifest.json"):

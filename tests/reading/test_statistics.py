@@ -53,7 +53,7 @@ def test_padding_is_left_out_even_where_the_image_is_black_too():
         open_dataset("other").statistics()
 
 
-@pytest.mark.parametrize("release", ["format-1", "format-2"])
+@pytest.mark.parametrize("release", ["format-1", "format-2", "format-3"])
 def test_datasets_of_earlier_releases_have_statistics(release):
     for path in (ROOT / "tests" / release).rglob("manifest.json"):
         found = json.loads(ok("info --stats --json", path.parent))["statistics"]

@@ -2,6 +2,7 @@
 
 import csv
 import json
+from pathlib import Path
 
 import numpy as np
 from helpers import by_name, flat, save, write
@@ -50,6 +51,37 @@ def objects(folder="out", split="*"):
 def dropped(folder="out"):
     with open(f"{folder}/dropped_boxes.csv", newline="") as file:
         return [(line["file"], line["reason"]) for line in csv.DictReader(file)]
+
+
+def with_points():
+    """Three images with two objects, one and none. Each has a nose and two eyes, and one is turned."""
+    photos("in/a.jpg", "in/b.jpg", "in/c.jpg")
+    face = {"keypoints": [16, 16, 2, 12, 10, 1, 0, 0, 0]}
+    turned = {"attributes": {"rotation": 90}}
+    annotations = [(1, 2, [8, 8, 16, 16], face), (1, 1, [40, 12, 16, 8], turned), (2, 1, [8, 8, 16, 16], face)]
+    path = coco("in/coco.json", [(f"{name}.jpg", 64, 32) for name in "abc"], annotations)
+    name_points(path, ["nose", "left_eye", "right_eye"], ["nose", "left_eye", "right_eye"], skeleton=[[1, 2], [1, 3]])
+    return "in --keypoints --oriented-boxes"
+
+
+def name_points(path, *names_by_category, **more):
+    content = json.loads(Path(path).read_text())
+    for category, names in zip(content["categories"], names_by_category, strict=False):
+        category.update(keypoints=names, **more)
+    write(path, json.dumps(content))
+
+
+def points(folder="out", kind="keypoint"):
+    """Each record's points as TensorFlow reads them, in pixels, for one object after another."""
+    found = {}
+    for name, example in by_name(folder).items():
+        lists = [
+            np.multiply(example[f"image/object/{kind}/x"], example["image/width"][0]),
+            np.multiply(example[f"image/object/{kind}/y"], example["image/height"][0]),
+            *([example["image/object/keypoint/visibility"]] if kind == "keypoint" else []),
+        ]
+        found[name] = [tuple(point) for point in np.round(lists, 2).T.tolist()]
+    return found
 
 
 def with_masks():

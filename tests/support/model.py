@@ -6,12 +6,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
-from detection import coco
+from detection import coco, name_points
 from helpers import manifest, noise, save, write
 from shardwright.reader import open_dataset
 from shardwright.records import png
 
-KINDS = ("class", "multilabel", "boxes", "mask")
+KINDS = ("class", "multilabel", "boxes", "mask", "points")
+WITH_BOXES = ("boxes", "points")  # The second has keypoints and oriented corners too.
 NAMES = ("zebra", "ant", "moth", "bee", "yak")
 WIDTH, HEIGHT, PADDING = 8, 4, 255
 
@@ -62,13 +63,23 @@ def write_input(folder, kind, images, listed):
     for image in images:
         # Pixels that are stored again then have the same bytes, by which an update knows an image.
         write(f"{folder}/{image.name}", png.encode(image.pixels, False))
-    if kind == "boxes":
+    if kind in WITH_BOXES and len(images) % 3 == 0:
+        return folder, _write_labelme(folder, kind, images), sorted({x for image in images for x in image.labels if x})
+    if kind in WITH_BOXES:
         boxes = [
-            (place, listed.index(label) + 1, [left, top, right - left, bottom - top])
+            (
+                place,
+                listed.index(label) + 1,
+                [left, top, right - left, bottom - top],
+                points_of(left) if kind == "points" else {},
+            )
             for place, image in enumerate(images, 1)
             for label, (left, top, right, bottom) in image.boxes
         ]
         coco(f"{folder}/coco.json", [(image.name, WIDTH, HEIGHT) for image in images], boxes, listed)
+        if kind == "points":
+            name_points(f"{folder}/coco.json", *[["head", "tail"]] * len(listed))
+            return folder, {"keypoints": True, "oriented_boxes": True}, list(listed)
         return folder, {}, list(listed)
     rows = []
     for image in images:
@@ -82,6 +93,27 @@ def write_input(folder, kind, images, listed):
     if kind == "mask":
         return table, {"column": "target=mask", "labels": write(f"{folder}/ids.txt", "\n".join(listed))}, list(listed)
     return table, {"column": f"target={kind}"}, sorted({x for image in images for x in image.labels if x})
+
+
+def _write_labelme(folder, kind, images):
+    """Returns the options that read it."""
+    for image in images:
+        shapes = []
+        for label, (left, *_) in image.boxes:
+            keypoints, (polygon,) = points_of(left).values()
+            shapes.append({"label": label, "group_id": left, "points": np.reshape(polygon, (4, 2)).tolist()})
+            for name, (x, y, visibility) in zip(("head", "tail"), (keypoints[:3], keypoints[3:]), strict=True):
+                point = {"shape_type": "point", "points": [[x, y]], "difficult": visibility == 1}
+                shapes.append({"label": name, "group_id": left, **point})
+        write(f"{folder}/{image.number}.json", json.dumps({"shapes": shapes, "imagePath": image.name}))
+    return {"keypoints": True, "oriented_boxes": True} if kind == "points" else {}
+
+
+def points_of(left):
+    return {
+        "keypoints": [left + 1, 2, 2, left, 1, 1],
+        "segmentation": [[left + 1, 0, left + 2, 1, left + 1, 3, left, 2]],
+    }
 
 
 def mask_of(image, classes):
@@ -110,9 +142,14 @@ def check(folder, model):
             model.images[image.number] = replace(image, split=split)
             assert np.array_equal(row["image"], image.pixels)
             ids = [model.classes.index(label) for label in image.labels if label]
-            if model.kind == "boxes":
+            if model.kind in WITH_BOXES:
                 assert row["labels"].tolist() == ids
                 assert np.allclose(row["boxes"], np.reshape([box for _, box in image.boxes], (-1, 4)), atol=1e-4)
+                if model.kind == "points":
+                    assert dataset.skeleton.names == ("head", "tail")
+                    for key, own in (("keypoints", "keypoints"), ("corners", "segmentation")):
+                        expected = [points_of(box[0])[own] for _, box in image.boxes]
+                        assert np.allclose(row[key].ravel(), np.ravel(expected), atol=1e-4)
             elif model.kind == "mask":
                 assert np.array_equal(row["target"][:, :, 0], mask_of(image, model.classes))
             elif model.kind == "multilabel":
