@@ -31,9 +31,9 @@ app.run(create_coco_tf_record.main)
 """
 
 
-def repeat(root: Path, count: int, folder: Path, with_plain_images: bool = False) -> Path:
+def repeat(root: Path, count: int, folder: Path, with_plain_images: bool = False, task: str = "instances") -> Path:
     """Returns the new annotation file, whose annotations are in random order. Plain images are quick to decode."""
-    coco = json.loads((root / "annotations/instances_train2017.json").read_text())
+    coco = json.loads((root / f"annotations/{task}_train2017.json").read_text())
     annotations_of = defaultdict(list)
     for annotation in coco["annotations"]:
         annotations_of[annotation["image_id"]].append(annotation)

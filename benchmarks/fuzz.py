@@ -3,8 +3,10 @@
 A target may refuse its input with our own errors. Any other exception, or a broken promise, is a find.
 """
 
+import base64
 import gzip
 import io
+import json
 import sys
 import tarfile
 import tempfile
@@ -66,6 +68,30 @@ def fuzz_annotations(data: bytes, folder: Path) -> None:
         fuzz_input("yolo/labels/a.txt", data, folder, instance_masks=len(data) % 2 == 0)
     else:
         fuzz_input("yolo/data.yaml", data, folder)
+
+
+def fuzz_objects(name: str, data: bytes, folder: Path, **options: object) -> None:
+    """The length chooses what is stored for each object."""
+    flags = {flag: bool(len(data) >> place & 1) for place, flag in enumerate(("instance_masks", "oriented_boxes"))}
+    fuzz_input(name, data, folder, **flags, **options)
+
+
+def fuzz_labelme(data: bytes, folder: Path) -> None:
+    fuzz_objects("labelme/a.json", data, folder, keypoints=bool(len(data) & 4))
+
+
+def fuzz_runs(data: bytes, folder: Path) -> None:
+    fuzz_input("runs.csv", data, folder, run_lengths="columns", instance_masks=len(data) % 2 == 0)
+
+
+def fuzz_points(data: bytes, folder: Path) -> None:
+    """COCO's keypoints and captions, and YOLO's poses. The first byte chooses the file."""
+    if data.startswith(b"{"):
+        fuzz_objects("coco.json", data, folder, keypoints=b"keypoints" in data)
+        return
+    (folder / "yolo/data.yaml").write_bytes(POSE_YAML)
+    (folder / "yolo/labels/a.txt").write_bytes(POSE)
+    fuzz_input("yolo/labels/a.txt" if data[:1].isdigit() else "yolo/data.yaml", data, folder, keypoints=True)
 
 
 def fuzz_pictures(data: bytes, folder: Path) -> None:
@@ -145,7 +171,41 @@ ANNOTATIONS = [
     b' {"image_id": 1, "category_id": 1, "bbox": [0, 0, 1, 4],'
     b' "segmentation": {"size": [8, 8], "counts": [0, 4, 60]}}]}',
 ]
+POSE_YAML = YAML + b"kpt_shape: [2, 3]\nflip_idx: [1, 0]\nkpt_names: {0: [a, b]}\n"
+POSE = b"0 0.5 0.5 0.2 0.2 0.5 0.5 2 0 0 0\n"
+POINTS = [
+    POSE_YAML,
+    POSE,
+    b'{"images": [{"id": 1, "file_name": "a.png"}], "annotations": [{"image_id": 1, "caption": "A cat."}]}',
+    *(
+        b'{"images": [{"id": 1, "file_name": "a.png"}], "annotations": [{"image_id": 1, "category_id": 1,'
+        b' "bbox": [1, 1, 4, 4], "keypoints": [2, 2, 2, 0, 0, 0], %b}],'
+        b' "categories": [{"id": 1, "name": "cat", "keypoints": ["left", "right"], "skeleton": [[1, 2]]}]}' % more
+        for more in (b'"attributes": {"rotation": 30}', b'"segmentation": [[1, 1, 5, 1, 5, 5, 1, 5]]')
+    ),
+]
+SHAPES = [
+    {"label": kind, "shape_type": kind, "group_id": group, "points": [[1, 1], [5, 2], [4, 6], [1, 5]][:count]}
+    | ({"mask": base64.b64encode(_picture("PNG")).decode()} if kind == "mask" else {})
+    for kind, count in {"polygon": 4, "rectangle": 2, "circle": 2, "linestrip": 3, "point": 1, "mask": 2}.items()
+    for group in (None, 1)
+]
+LABELME = [
+    json.dumps({"shapes": shapes, "flags": {"x": True}, "imagePath": "a", "imageWidth": 8, "imageHeight": 8}).encode()
+    + b" " * spaces
+    for shapes in ([], SHAPES[::2], SHAPES[1::2])
+    for spaces in range(8)
+]
+RUNS = [
+    b"id,rle\na,1 3 10 5\na,\n",
+    b"ImageId_ClassId,EncodedPixels\na.png_1,1 3\na.png_2,-1\n",
+    b"image,class,rle\na.png,x,1 3\na.png,y,2 60\n",
+]
 TARGETS = {
+    "labelme": (fuzz_labelme, LABELME),
+    "dota": (partial(fuzz_objects, "dota/a.txt"), [b"gsd:1\n1 1 5 1 5 5 1 5 ship 0\n" + b" " * n for n in range(4)]),
+    "points": (fuzz_points, POINTS),
+    "runs": (fuzz_runs, RUNS),
     "framing": (fuzz_framing, [FRAMES, gzip.compress(FRAMES)]),
     "sniffing": (
         partial(fuzz_input, "rows.txt"),
@@ -167,7 +227,7 @@ def main() -> None:
     target, seeds = TARGETS[sys.argv[1]]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        for path in ("a.png", "voc/a.png", "yolo/images/a.png"):
+        for path in ("a.png", "voc/a.png", "labelme/a.png", "dota/a.png", "yolo/images/a.png"):
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             (folder / path).write_bytes(_picture("PNG"))
         (folder / "yolo/labels").mkdir()
