@@ -1,5 +1,9 @@
 """Reading an object's keypoints and oriented corners from loosely typed values."""
 
+import math
+from contextlib import suppress
+
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,6 +18,7 @@ CORNERS_LEFT_OUT = Message.note(
     "boxes-turned", "rotated boxes, stored as their upright extent ({--oriented-boxes} stores their corners too)"
 )
 _FARTHEST = 1e15
+_Flat = tuple[float, ...]
 
 
 def _numbers(value: object) -> NDArray[np.float64] | None:
@@ -23,25 +28,34 @@ def _numbers(value: object) -> NDArray[np.float64] | None:
         return None
 
 
+def _flat_keypoints(value: object) -> tuple[float, ...] | None:
+    with suppress(msgspec.ValidationError):  # Files have this form, and NumPy would take several times as long.
+        return msgspec.convert(value, _Flat)
+    points = _numbers(value)
+    if points is not None and points.shape[1:] == (2,):
+        points = np.column_stack([points, np.full(len(points), 2)])
+    return (
+        tuple(points.ravel().tolist())
+        if points is not None and points.ndim and points.shape[1:] in ((), (3,))
+        else None
+    )
+
+
 def set_keypoints(box: Box, value: object) -> None:
     """Takes an x, a y and a visibility for each point, flat or nested, or else pairs. NaN makes a point unlabelled."""
-    points = _numbers(value)
-    if points is not None and points.ndim == 1 and len(points) % 3 == 0:
-        points = points.reshape(-1, 3)
-    elif points is not None and points.shape[1:] == (2,):
-        points = np.column_stack([points, np.full(len(points), 2)])
-    if points is None or points.shape[1:] != (3,):
+    flat = _flat_keypoints(value)
+    if flat is None or len(flat) % 3:
         box.fault = box.fault or f"its keypoints, {quoted(value)}, are not an x, a y and a visibility each"
         return
-    if not set(points[:, 2].tolist()) <= {0, 1, 2}:
+    if math.isnan(sum(flat)):
+        points = np.reshape(flat, (-1, 3))
+        flat = tuple(np.where(np.isnan(points).any(axis=1, keepdims=True), 0, points).ravel().tolist())
+    if not set(flat[2::3]) <= {0, 1, 2}:
         box.fault = box.fault or "the visibility of one of its keypoints is not 0, 1 or 2"
-        return
-    if not np.abs(points).sum() < _FARTHEST:
-        points[np.isnan(points).any(axis=1) | (points[:, 2] == 0)] = 0
-        if np.abs(points).max() >= _FARTHEST:
-            box.fault = box.fault or "one of its keypoints is infinitely far away"
-            return
-    box.keypoints = tuple(points.ravel().tolist())
+    elif math.hypot(*flat) >= _FARTHEST:
+        box.fault = box.fault or "one of its keypoints is infinitely far away"
+    else:
+        box.keypoints = flat
 
 
 def set_corners(box: Box, value: object) -> None:

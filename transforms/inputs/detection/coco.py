@@ -129,9 +129,8 @@ def is_panoptic(file: TextFile) -> bool:
     return any("segments_info" in each for each in islice(entries(file, "annotations"), 1))
 
 
-def _classes(file: TextFile, notes: list[Note]) -> dict[str, str]:
+def _classes(file: TextFile, categories: list[dict[str, Any]], notes: list[Note]) -> dict[str, str]:
     """The name of each category by its id, in order of id."""
-    categories = list(entries(file, "categories"))
     if all(isinstance(each.get("id"), int) for each in categories):
         categories.sort(key=lambda each: each["id"])
     class_by_id = {
@@ -185,11 +184,12 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
         info = SourceInfo(candidate.name, root, tuple(kinds), split, kinds=kinds, notes=tuple(notes))
         yield coco_captions.CaptionSource(info, file)
         return
-    class_by_id = _classes(file, notes)
+    categories = list(entries(file, "categories"))
+    class_by_id = _classes(file, categories, notes)
     classes = list(dict.fromkeys(class_by_id.values()))
     info = rows.detection_info(candidate.name, root, split, classes, candidate.options, notes)
     ids = {name: int(written) for written, name in reversed(class_by_id.items()) if parsing.is_number(written)}
-    skeleton, point_names = read_skeleton(file) if candidate.options.keypoints else (None, {})
+    skeleton, point_names = read_skeleton(file, categories) if candidate.options.keypoints else (None, {})
     info = replace(info, sample_piece=_ONLY_IMAGES, category_ids=ids, skeleton=skeleton)
     yield CocoSource(info, file, class_by_id, candidate.options.wanted, point_names)
 

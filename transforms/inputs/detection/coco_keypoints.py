@@ -1,5 +1,7 @@
 """What a COCO file's categories say of their keypoints."""
 
+from collections.abc import Mapping, Sequence
+
 import msgspec
 
 from ....common.text import quoted
@@ -14,10 +16,12 @@ class _Category(msgspec.Struct):
     skeleton: Pairs | None = None
 
 
-def read_skeleton(file: TextFile) -> tuple[Skeleton | None, dict[str, tuple[str, ...]]]:
+def read_skeleton(
+    file: TextFile, categories: Sequence[Mapping[str, object]]
+) -> tuple[Skeleton | None, dict[str, tuple[str, ...]]]:
     """The points of all categories together, and the names of each one's own by its id."""
     by_id = {}
-    for entry in entries(file, "categories"):
+    for entry in categories:
         what = f"the category {quoted(entry.get('name'))}"
         try:
             category = msgspec.convert(entry, _Category)
