@@ -1,6 +1,7 @@
 """A folder is read as its author meant it, or the build stops with a command that reads it so."""
 
 import os
+import shutil
 import unicodedata
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 from helpers import by_name, fails, kinds, labels_by_split, manifest, ok, paste, pictures, rows, save, shell, write
 from shardwright.pipeline import build
 from shardwright.reader import open_dataset
+from shardwright.transforms.inputs.listing import all_folders
 
 
 def masks(*names):
@@ -216,3 +218,11 @@ def test_a_closed_standard_output_does_no_harm():
     pictures("in/0.png")
     ran = shell("build in -o out", preexec_fn=lambda: os.close(1))
     assert ran.status == 0 and "Traceback" not in ran.err and len(rows()) == 1
+
+
+def test_a_search_for_images_outlasts_a_folder_that_goes_meanwhile():
+    write("near/gone/a.txt", "")
+    folders = all_folders("near", "")
+    next(folders)
+    shutil.rmtree("near/gone")
+    assert list(folders) == [("gone/", None)]

@@ -75,14 +75,14 @@ def holds(root: str, inside: str, output: str, wanted: Callable[[str], bool] = n
 def all_folders(
     root: str, output: str, deepest: int | None = None, in_order: bool = True
 ) -> Iterator[tuple[str, Listing | None]]:
-    """Each folder under `root`, outermost first, with its listing. That is None if it may not be listed."""
+    """Each folder under `root`, outermost first, with its listing. That is None if it is closed, or has gone."""
 
     def listed(inside: str) -> Listing | None:
         patterns.check_depth(root, inside)
         folder = storage.join(root, inside).rstrip("/") or "/"
         try:
             return Listing([], []) if inside and patterns.is_loop(folder) else list_folder(folder, output, in_order)
-        except PermissionError:
+        except (PermissionError, FileNotFoundError):
             return None
 
     waiting = deque([""])
