@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from detection import coco, photos
+from detection import coco, name_points, photos
 from helpers import ROOT, class_folders, noise, save, write, write_records
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -36,6 +36,11 @@ def make_files():
         photos(f"coco/{split}/a.jpg")
         square = {"segmentation": [[8, 8, 24, 8, 24, 24, 8, 24]], "area": 256, "iscrowd": 0}
         coco(f"coco/annotations/instances_{split}.json", [("a.jpg", 64, 32)], [(1, 1, [8, 8, 16, 16], square)])
+    photos("poses/a.jpg", "harbour/images/a.jpg")
+    poses = coco("poses/coco.json", [("a.jpg", 64, 32)], [(1, 1, [8, 8, 16, 16], {"keypoints": [9, 9, 2]})])
+    name_points(poses, ["nose"])
+    write("harbour/labelTxt/a.txt", "10 2 20 12 10 22 0 12 ship 0\n")
+    write("runs.csv", "image,rle\nimages/1.jpg,3 20\n")
     write("names.csv", "old,new\ncat,pet\ndog,pet\n")
     photos("kitti/image_2/000000.png")
     write("kitti/label_2/000000.txt", "Car 0.00 0 -1.58 5.01 3.33 34.12 20.12 1.65 1.67 3.64 -0.65 1.71 46.70 -1.59\n")
