@@ -94,13 +94,14 @@ def test_categories_and_inputs_are_matched_by_the_names_of_their_points():
     coco("one/c.json", [("a.jpg", 64, 32)], [(1, n, [0, 0, 9, 9], {"keypoints": [1, 1, 2, 2, 2, 2]}) for n in (1, 2)])
     name_points("one/c.json", ["nose", "tail"], ["tail", "paw"])
     coco("two/c.json", [("b.jpg", 64, 32)], [(1, 1, [0, 0, 9, 9], {"keypoints": [3, 3, 1, 4, 4, 2]})])
-    name_points("two/c.json", ["paw", "nose"])
+    name_points("two/c.json", ["paw", "nose"], skeleton=[[1.0, "2"]])
     expected = {
         "a.jpg": [(1, 1, 2), (2, 2, 2), (0, 0, 0), (0, 0, 0), (1, 1, 2), (2, 2, 2)],
         "b.jpg": [(4, 4, 2), (0, 0, 0), (3, 3, 1)],
     }
     ok("build one two -o out --keypoints")
     assert points() == expected and open_dataset("out").skeleton.names == ("nose", "tail", "paw")
+    assert open_dataset("out").skeleton.edges == ((2, 0),)
     ok("build one -o first --keypoints")
     ok("build two -o second --keypoints")
     ok("build first second -o merged")

@@ -201,3 +201,18 @@ def test_real_sets(data, command, records, boxes, labelled):
     assert len(found) == records
     assert boxes is None or sum(len(each["image/object/class/label"]) for each in found) == boxes
     assert labelled is None or sum(sum(each["image/object/keypoint/num"]) for each in found) == labelled
+
+
+def test_a_damaged_file_or_shape_is_named_and_makes_no_other_object():
+    photos("in/a.jpg")
+    point = shape("nose", "point", (2, 2), group=1)
+    labelme(
+        "in/a.json",
+        shape("cat", "rectangle", ("n/a", 0), (4, 4), group=1),
+        point,
+        shape("dog", "circle", (9, 9), (9, 12)),
+    )
+    ok("build in -o out --keypoints")
+    assert [each[0] for each in objects()["a.jpg"]] == ["dog"] and len(dropped()) == 2
+    write("in/a.json", Path("in/a.json").read_text()[:-1] + ",}")
+    assert "trailing comma" in fails("build in -o other")

@@ -24,7 +24,7 @@ def read_skeleton(
     for entry in categories:
         what = f"the category {quoted(entry.get('name'))}"
         try:
-            category = msgspec.convert(entry, _Category)
+            category = msgspec.convert(entry, _Category, strict=False)
         except msgspec.ValidationError as error:
             raise file.error(f"{what} does not list keypoints as COCO does ({error}). Mend it.") from None
         if not category.keypoints:

@@ -12,7 +12,6 @@ from typing import Any, ClassVar
 import msgspec
 
 from ....common import limits, storage
-from ....common.errors import ShardwrightError
 from ....common.messages import Message
 from ....records import skeleton as skeletons
 from ....records.columns.labels import ClassColumn, MultilabelColumn
@@ -117,11 +116,11 @@ class _Pairing(FolderPairing):
 
 
 def is_labelme(path: str) -> bool:
+    """Only its start is examined, so that a damaged file is known too, and reading it says what is wrong."""
     head = storage.read_start(path, 20_000).replace(b"\0", b"")
-    if b'"shapes"' in head or b'"imageData"' in head:
-        with suppress(ShardwrightError):
-            return bool(_parse(open_text(path, None)))
-    return False
+    if b'"shapes"' in head:
+        return b'"imagePath"' in head or b'"shape_type"' in head or b'"version"' in head
+    return b'"imageData"' in head and any(_readable([path], None))  # Its keys may be sorted.
 
 
 def _readable(paths: Sequence[str], encoding: str | None) -> Iterator[_File]:
@@ -158,7 +157,10 @@ def open_folder(candidate: Candidate, folder: str, split: str, chosen: sidecars.
 
 
 def _recognises(candidate: Candidate) -> bool:
-    return candidate.has_extension(".json") and not candidate.options.reads_own_labels and is_labelme(candidate.path)
+    """A file that is named must be sound, because it may well be a table."""
+    if not candidate.has_extension(".json") or candidate.options.reads_own_labels:
+        return False
+    return is_labelme(candidate.path) and any(_readable([candidate.path], candidate.options.text_encoding))
 
 
 FORMAT = InputFormat("LabelMe", _recognises, partial(sidecars.open_files, open_folder), opens_together=True)

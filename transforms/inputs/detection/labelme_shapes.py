@@ -105,6 +105,7 @@ def _measure(found: _Object) -> None:
 def _with_keypoints(objects: Sequence[_Object], points: dict[int, Shape]) -> list[_Object]:
     """A point without a group belongs to the one object around it. Points with no object at all make one."""
     drawn = [each for each in objects if each.shapes and each.box.label != IGNORED]
+    all_are_read = all(each.shapes for each in objects)  # Otherwise a point's object may be the one that is not.
     of_points: dict[object, _Object] = {}
     strays = []
     for number, point in points.items():
@@ -113,7 +114,7 @@ def _with_keypoints(objects: Sequence[_Object], points: dict[int, Shape]) -> lis
             owners = [each for each in drawn if _contains(each.box, x, y)]
         else:
             owners = [each for each in drawn if each.shapes[0].group_id == point.group_id]
-        if not owners and (point.group_id is not None or not drawn):
+        if not owners and all_are_read and (point.group_id is not None or not drawn):
             owners = [of_points.setdefault(point.group_id, _Object(Box(rows.ONLY_CLASS, name=f"shape {number}"), []))]
             owners[0].shapes.append(point)
         if len(owners) != 1:

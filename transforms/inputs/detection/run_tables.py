@@ -107,7 +107,8 @@ class RunTableSource(WrappingSource):
                     label = _label_in(own, self.label_column)
                     found[position] = drawing.ClassRuns(label, Runs(pairs, self.along_rows))
             except BadRow as error:
-                problem = problem or Problem.of(error, name_in(cells[self.key]), column=f"row {position}")
+                where = f"row {position}" if image.rows[1:] else self.runs_column
+                problem = problem or Problem.of(error, name_in(cells[self.key]), column=where)
         if self.mask_column:
             cells[self.mask_column] = Embedded(drawing.pack(list(found.values())), name_in(cells[self.key]))
         else:
