@@ -26,6 +26,9 @@ class Skeleton:
             return "its keypoints do not each have a name of their own"
         if not all(0 <= place < self.count for pair in (*self.edges, *self.flip_pairs) for place in pair):
             return f"its skeleton joins a point that is not among its {self.count:,} keypoints"
+        paired = [place for pair in self.flip_pairs for place in pair]
+        if len(set(paired)) < len(paired):
+            return "its flip pairs disagree, giving one point two partners"
         return None
 
 

@@ -292,3 +292,22 @@ def test_a_beam_pipeline_gives_the_same_shards():
     with beam.Pipeline("FnApiRunner") as flow:
         flow | ReadInputs("in", **flags) | WriteDataset("piped", like="in", **flags)
     assert shard_bytes("piped") == shard_bytes() and manifest("piped")["schema"] == manifest()["schema"]
+
+
+def test_corners_from_a_closed_polygon_and_from_eight_columns():
+    photos("in/a.jpg")
+    diamond = [10, 2, 20, 12, 10, 22, 5, 12]
+    coco("in/c.json", [("a.jpg", 64, 32)], [(1, 1, [5, 2, 15, 20], {"segmentation": [diamond + diamond[:2]]})])
+    write("in/t.csv", "image,label,x1,y1,x2,y2,x3,y3,x4,y4\na.jpg,cat," + ",".join(map(str, diamond)))
+    for command in ("in/c.json", "in/t.csv --boxes xyxy"):
+        ok(f"build {command} -o out --oriented-boxes --overwrite")
+        assert objects() == {"a.jpg": [("cat", 5, 2, 20, 22)]}
+        assert np.ravel(points(kind="corner")["a.jpg"]).tolist() == diamond
+
+
+def test_keypoints_that_look_like_fractions_get_a_warning_and_flip_pairs_must_agree():
+    photos("in/a.jpg")
+    coco("in/c.json", [("a.jpg", 64, 32)], [(1, 1, [5, 2, 15, 20], {"keypoints": [0.2, 0.4, 2]})])
+    assert "may be fractions" in ok("build in -o out --keypoints")
+    both = skeleton.union([skeleton.Skeleton(3, flip_pairs=((0, 1),)), skeleton.Skeleton(3, flip_pairs=((1, 2),))])
+    assert "two partners" in both.problem()

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from detection import coco, dropped, objects, photos, points, voc
-from helpers import by_name, examples, fails, kinds, labels_by_split, manifest, ok, rejects, rows, save, write
+from helpers import by_name, examples, fails, kinds, labels_by_split, manifest, ok, paste, rejects, rows, save, write
 from shardwright.pipeline import build
 from shardwright.reader import open_dataset
 
@@ -216,3 +216,18 @@ def test_a_damaged_file_or_shape_is_named_and_makes_no_other_object():
     assert [each[0] for each in objects()["a.jpg"]] == ["dog"] and len(dropped()) == 2
     write("in/a.json", Path("in/a.json").read_text()[:-1] + ",}")
     assert "trailing comma" in fails("build in -o other")
+
+
+def test_a_stray_file_does_not_make_a_folder_of_images_a_detection_dataset():
+    photos(*(f"in/{number}.jpg" for number in range(5)))
+    labelme("in/0.json", shape("cat", "rectangle", (0, 0), (4, 4)))
+    ok("build in -o out")
+    assert kinds() == {"image": "image"}
+
+
+def test_dota_lines_beside_a_yolo_description_and_with_numbered_classes():
+    photos("in/train/images/a.png")
+    write("in/data.yaml", "train: train/images\nnames: [ship]\n")
+    write("in/train/labelTxt/a.txt", "1 1 9 1 9 9 1 9 3 0\n")
+    paste(fails("build in -o out --oriented-boxes"))
+    assert objects() == {"a.png": [("3", 1, 1, 9, 9)]}

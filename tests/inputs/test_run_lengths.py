@@ -45,6 +45,8 @@ def test_a_row_for_each_image_in_either_order_and_the_hint():
     assert kinds() == {"image": "image", "depth": "class", "mask": "mask"}
     ok("build in -o along --run-lengths rows --resize 6x4")
     assert masks("along")["a"] == [[0, 0, 1, 1, 1, 1]] * 2 + [[0] * 6] * 2
+    for name in "abc":
+        save(f"in/pictures/{name}.png", flat(9))
     ok("build in/images -o joined --join in/train.csv --run-lengths columns")
     assert masks("joined") == masks()
 
@@ -75,12 +77,45 @@ def test_named_classes_follow_labels_and_class_maps_and_keep_their_ids_in_an_upd
     build("in/train.csv", "mapped", run_lengths="columns", class_map={"bowel": "stomach"})
     assert masks("mapped")["a"] == [[1, 0, 0], [1, 0, 0]]
     table(*lines, "b,aorta,6 1")
-    assert "keeps ids" in fails("build in/train.csv -o out --run-lengths columns --update")
-    write("ids.txt", "bowel\nstomach\naorta\n")
-    assert "--labels-from 1" in fails("build in/train.csv -o other --run-lengths columns --labels ids.txt")
-    write("ids.txt", "background\nbowel\nstomach\naorta\n")
-    ok("build in/train.csv -o out --run-lengths columns --update --labels ids.txt")
+    ok("build in/train.csv -o out --run-lengths columns --update")
     assert masks() == {"a": [[2, 0, 0], [1, 0, 0]], "b": [[0, 0, 0], [0, 0, 3]]}
+    write("in/more.csv", "id,class,rle\nc,colon,1 1\nc,stomach,2 1\n")
+    ok("build in/more.csv -o out --run-lengths columns --update --append")
+    assert open_dataset("out").class_names == ["background", "bowel", "stomach", "aorta", "colon"]
+    assert masks()["c"] == [[4, 0, 0], [2, 0, 0]]
+    write("ids.txt", "bowel\nstomach\naorta\n")
+    assert "list the background" in fails("build in/train.csv -o other --run-lengths columns --labels ids.txt")
+
+
+def test_numbers_are_never_shifted_nor_mixed_with_names():
+    table("id,class,rle", "a,0,1 1", "b,2,1 1")
+    assert "the class '0' has no id" in fails("build in/train.csv -o out --run-lengths rows")
+    write("ids.txt", "background\n0\n2\n")
+    ok("build in/train.csv -o named --run-lengths rows --labels ids.txt")
+    assert [masks("named")[name][0][0] for name in "ab"] == [1, 2]
+    ok("build in/train.csv -o out --run-lengths rows --max-bad 1")
+    table("id,class,rle", "c,scratch,1 1")
+    assert "cannot be matched" in fails("build in/train.csv -o out --run-lengths rows --update --append")
+
+
+def test_the_column_of_runs_is_not_guessed_among_several():
+    table("id,size,pixels", 'a,"[3, 2]",1 1')
+    assert "--column size=mask" in fails("build in/train.csv -o out --run-lengths rows")
+    ok("build in/train.csv -o out --run-lengths rows --column pixels=mask")
+    assert rows()[0]["pixels"].sum() == 1
+
+
+def test_an_unreadable_row_or_another_size_spoils_the_whole_image():
+    table("id,width,height,rle", "a.png,3,2,1 1", "a.png,3,2,2,1", "b.png,6,4,1 1", "c.png,3,2,1 1")
+    ok("build in/train.csv -o out --run-lengths rows --max-bad 3")
+    assert list(masks()) == ["c"]
+    assert "for an image of 6x4" in rejects()[-1]["reason"]
+
+
+def test_an_array_that_only_resembles_runs_is_still_stored():
+    table("image,annotation", *(f"images/{name}.png,1 5" for name in "ab"), "images/c.png,1 5 9 2")
+    ok("build in/train.csv -o out --max-bad 1")
+    assert kinds()["annotation"] == "array" and "--run-lengths" in " ".join(manifest()["notes"])
 
 
 @pytest.mark.parametrize(

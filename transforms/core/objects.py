@@ -16,7 +16,7 @@ class Wanted(NamedTuple):
 
     masks: bool = False
     keypoints: bool = False
-    corners: bool = False
+    corners: bool = False  # The four of `Box.oriented`.
 
 
 class Runs(msgspec.Struct):
@@ -24,11 +24,12 @@ class Runs(msgspec.Struct):
 
     pairs: tuple[int, ...]  # A first pixel from 1 and a length, in turn. They are in order, and do not overlap.
     along_rows: bool
+    declared_size: tuple[int, int] | None = None  # The image's width and height, as the table states them.
 
 
 class Box(msgspec.Struct, omit_defaults=True):
     label: str | int = ""
-    corners: tuple[float, float, float, float] = (0, 0, 0, 0)  # Left, top, right and bottom.
+    corners: tuple[float, float, float, float] = (0, 0, 0, 0)  # Left, top, right and bottom of the upright box.
     is_crowd: bool = False
     is_difficult: bool = False
     area: float | None = None  # Of the object itself in pixels, where the annotation gives it.

@@ -1,6 +1,7 @@
 """Reading an object's keypoints and oriented corners from loosely typed values."""
 
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 
 import msgspec
@@ -68,3 +69,8 @@ def set_corners(box: Box, value: object) -> None:
     if not any(box.corners):
         xs, ys = box.oriented[::2], box.oriented[1::2]
         box.corners = min(xs), min(ys), max(xs), max(ys)
+
+
+def four_corners(polygon: Sequence[float]) -> Sequence[float] | None:
+    """The polygon, if it has four points. Some tools repeat the first at the end."""
+    return polygon[:8] if len(polygon) == 8 or (len(polygon) == 10 and polygon[:2] == polygon[8:]) else None

@@ -32,6 +32,10 @@ def pack(of_classes: Sequence[ClassRuns]) -> bytes:
 def draw(runs: Runs, size: Size) -> Pixels:
     """A mask of 0 and 1, as [H,W]."""
     width, height = size
+    if runs.declared_size not in (None, size):
+        text = "the runs are for an image of {declared}, and the image is {width}x{height}"
+        declared = "x".join(map(str, runs.declared_size or ()))
+        raise BadRow.of("annotated-size-differs", text, declared=declared, width=width, height=height)
     starts = np.array(runs.pairs[::2], np.int64) - 1
     ends = starts + np.array(runs.pairs[1::2], np.int64)
     if ends.max(initial=0) > width * height:
@@ -77,8 +81,6 @@ def _id_of(label: str, id_names: Sequence[str]) -> int:
     class_id = composed.index(label) if label in composed else int(label) if parsing.is_number(label) else 0
     if not 0 < class_id < 2**16:
         text = "the class {label!r} has no id in the mask, in which 0 is the background"
-        remedy = (
-            "List every class in {--labels}, and add {--labels-from:1} if that list does not start with the background."
-        )
+        remedy = "In {--labels}, list the background and then every class, even if they are numbers."
         raise BadRow.of("run-class-unknown", text, remedy, label=label)
     return class_id

@@ -27,7 +27,12 @@ from .boxes import ROUNDING, BoxesEncoder, read_objects
 _OUTSIDE = Message.note(
     "keypoints-outside", "keypoints that lie outside their image or its crop, and become unlabelled"
 )
-_UPRIGHT = Message.note("corners-of-box", "objects that are not rotated, whose corners are those of their box")
+_LIKE_FRACTIONS = Message.warning(
+    "keypoints-like-fractions", "images whose keypoints all lie in their first pixel, and may be fractions, not pixels"
+)
+_UPRIGHT = Message.note(
+    "corners-of-box", "objects with neither an angle nor four corners, which get the corners of their box"
+)
 
 
 @dataclass(frozen=True)
@@ -66,10 +71,13 @@ class BoxesWithPointsEncoder(BoxesEncoder):
     def _keypoints(self, boxes: Sequence[Box], count: int, record: RecordDraft) -> dict[str, Any]:
         if not boxes:
             return dict.fromkeys(("keypoint_x", "keypoint_y", "visibility", "keypoint_text", "labelled"), ())
-        assert record.geometry
+        assert record.geometry and record.objects
         x, y, visibility = np.array([box.keypoints or (0,) * 3 * count for box in boxes]).reshape(-1, 3).T
         if not set(visibility.tolist()) <= {0, 1, 2}:
             raise BadRow.of("keypoint-visibility", "the visibility of a keypoint is not 0, 1 or 2")
+        are_pixels = not record.objects.is_relative or record.objects.has_pixel_points
+        if are_pixels and 0 < max(x.max(), y.max()) <= 1:
+            record.notes.append(Note(_LIKE_FRACTIONS, record.filename))
         x, y = _on_canvas(x, y, record)
         left, top, right, bottom = record.geometry.content
         is_kept = (x >= left - ROUNDING) & (x <= right + ROUNDING) & (y >= top - ROUNDING) & (y <= bottom + ROUNDING)
@@ -139,7 +147,9 @@ def with_wanted_points(encoder: BoxesEncoder, sample: ColumnSample, options: Opt
             counts=some_of(dict.fromkeys(str(each.count) for each in found)),
         )
     if skeleton and (problem := skeleton.problem()):
-        raise ShardwrightError.of("skeleton-unusable", "{--keypoints}: {problem}.", problem=problem)
+        raise ShardwrightError.of(
+            "skeleton-unusable", "the skeleton cannot be used: {problem}.", "Mend the annotations.", problem=problem
+        )
     if not (skeleton or has_corners):
         return encoder
     settings = {each.name: getattr(encoder, each.name) for each in fields(encoder)}

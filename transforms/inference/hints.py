@@ -1,5 +1,6 @@
 """Stops and notes for columns that were probably meant in another way than they would be read."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
@@ -12,7 +13,7 @@ from ..core import box_sense, names, parsing
 from ..core.options import Options
 from ..core.source import SourceRow
 from ..encoders.boxes import read_objects
-from ..inputs.detection.run_tables import holds_runs, is_named_for_runs
+from ..inputs.detection.run_cells import holds_runs, is_named_for_runs
 from ..inputs.detection.tables import as_list
 from . import kinds
 from .sampling import InputSample, values_of
@@ -67,7 +68,7 @@ def check_first_boxes(samples: Sequence[InputSample], kind_by_column: Mapping[st
 def hint_at_run_lengths(
     kind_by_column: Mapping[str, Kind], rows: Sequence[SourceRow], options: Options, notes: list[Message]
 ) -> None:
-    """As an array of one shape, such a column would spoil nearly every row. As anything else, it can be stored."""
+    """As an array of one shape, such a column would spoil most rows. As anything else, it can be stored."""
     for name, kind in kind_by_column.items():
         if name in options.column or kind.column_type.is_picture or not is_named_for_runs(name):
             continue
@@ -75,11 +76,8 @@ def hint_at_run_lengths(
         if options.run_lengths or not holds_runs(values):
             continue
         text = "the column {column!r} seems to hold the run lengths of masks"
-        if (
-            kind.column_type is not ArrayColumn
-            or kind.ragged
-            or len({len(str(as_list(each)).split()) for each in values}) == 1
-        ):
+        lengths = Counter(len(cell) for cell in map(as_list, values) if isinstance(cell, list))
+        if kind.column_type is not ArrayColumn or kind.ragged or max(lengths.values()) * 2 > len(values):
             notes.append(Message.note("perhaps-run-lengths", text, "{--run-lengths:columns} draws them", column=name))
             continue
         raise UnclearInput(

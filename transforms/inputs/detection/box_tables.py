@@ -15,7 +15,7 @@ from ...core.options import Options
 from ...core.source import Source, SourceInfo, all_rows
 from . import rows
 from .image_rows import Cells, image_column, varying_columns
-from .table_columns import BoxColumns, column_named, find_box_columns
+from .table_columns import BoxColumns, find_box_columns, size_columns
 from .tables import BoxTableSource, as_list
 
 _ROWS_SAMPLED = 1000
@@ -61,9 +61,9 @@ def with_boxes(source: Source, options: Options) -> Source:
     taken = {holder} if holder else columns.all
     key = "" if holder or _has_lists(sample, columns) else image_column(info, sample, taken, options)
     free = [name for name in info.fields if name not in taken]
-    size_columns = tuple(column_named(free, f"image{side}", f"img{side}", side) for side in ("width", "height"))
-    if all(size_columns):
-        free = [name for name in free if name not in size_columns]
+    of_size = size_columns(free)
+    if all(of_size):
+        free = [name for name in free if name not in of_size]
     left_out = varying_columns(free, source, key) if key else []
     if holder:
         left_out = sorted(set(_inner_fields([cells.get(holder) for cells in sample[:100]])) - columns.all)
@@ -96,7 +96,7 @@ def with_boxes(source: Source, options: Options) -> Source:
         columns,
         holder,
         key,
-        (size_columns[0], size_columns[1]),
+        of_size,
         class_names,
         options.wanted,
     )

@@ -15,6 +15,7 @@ from ....records import splits
 from ...core import names, parsing
 from ...core.notes import Note
 from ...core.objects import Box, Wanted
+from ...core.points import four_corners
 from ...core.rows import Problem
 from ...core.source import Piece, Source, SourceInfo, SourceRow
 from ...images.outlines import Outline
@@ -102,8 +103,8 @@ class CocoSource:
             box = rows.read_box(label, rows.extent_of(drawn.polygons), "xyxy", name)
         if self.wanted.corners and not box.oriented:
             drawn = read_segmentation(segmentation, Box(), [])
-            if drawn and [len(polygon) for polygon in drawn.polygons] == [8]:
-                found.add_points(box, corners=drawn.polygons[0])
+            if drawn and len(drawn.polygons) == 1:
+                found.add_points(box, corners=four_corners(drawn.polygons[0]))
         if not degrees and not box.oriented and rows.has_angle(annotation):
             found.ignore_angle(box)
         found.add_points(box, keypoints=annotation.get("keypoints"))

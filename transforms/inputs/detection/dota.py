@@ -50,11 +50,11 @@ def _add_line(words: list[str], name: str, into: ImageAnnotation) -> None:
     into.add(box, Outline([corners]))
 
 
-def is_dota(path: str) -> bool:
-    """Whether it starts with DOTA's header, or with eight numbers and a word."""
+def is_dota(path: str, is_named: bool) -> bool:
+    """Whether it starts with DOTA's header, or with eight numbers and a word. If named, that may be a number."""
     text = storage.read_start(path, 600).replace(b"\0", b"").decode(errors="ignore").lstrip("\ufeff \t\r\n")
     are_numbers = [rows.as_number(word) is not None for word in re.split("[\r\n]", text)[0].split()[:9]]
-    return bool(_HEADER.match(text)) or are_numbers == [*[True] * 8, False]
+    return bool(_HEADER.match(text)) or are_numbers == [*[True] * 8, False] or (is_named and are_numbers == [True] * 9)
 
 
 def open_folder(candidate: Candidate, folder: str, split: str, chosen: sidecars.Chosen) -> Iterator[Source]:

@@ -24,6 +24,7 @@ class ImageRows(NamedTuple):
     """The rows of one image, each with its position."""
 
     rows: Sequence[tuple[int, Cells]]
+    unreadable_row: int | None = None  # The position of a bad row that names the image too.
 
     def own_cells(self, fields: Sequence[str]) -> dict[str, object]:
         return {name: self.rows[0][1].get(name) for name in fields}
@@ -50,8 +51,11 @@ def rows_by_image(source: Source, key: str) -> Iterator[ImageRows | SourceRow | 
                 yield _image_key(item.cells, key), json.dumps([item.position, item.cells], default=_as_json).encode()
 
     with grouped(good_rows()) as groups:
+        bad_rows = (each for each in others if isinstance(each, SourceRow))
+        positions = {name_in(row.cells.get(key) or row.problem.file): row.position for row in bad_rows if row.problem}
         for image in groups.all_keys():
-            yield ImageRows([json.loads(value) for value in groups.values_of(image)])
+            own = [json.loads(value) for value in groups.values_of(image)]
+            yield ImageRows(own, positions.get(name_in(own[0][1].get(key))))
     yield from others
 
 

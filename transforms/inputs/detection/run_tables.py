@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice, pairwise
+from itertools import islice
+from typing import NamedTuple
 
-from ....common.errors import BadRow, UsageError
+from ....common.errors import BadRow, ShardwrightError, UsageError
 from ....common.messages import Message
-from ....common.text import quoted
 from ....records.columns.pictures import ImageColumn, MaskColumn
+from ....records.manifest import find_dataset
 from ....records.schema import Kind
 from ...core import names, parsing
 from ...core import runs as drawing
@@ -25,50 +26,25 @@ from ..image_search import image_folders_for
 from ..reshape import WrappingSource
 from . import rows
 from .image_rows import Cells, ImageRows, image_column, rows_by_image, varying_columns
-from .table_columns import LABELS, column_named
-from .tables import as_list
+from .run_cells import find_runs_column, is_named_for_runs, read_pairs
+from .table_columns import LABELS, column_named, size_columns
 
 _ROWS_SAMPLED = 1000
-_NAMED_FOR_RUNS = re.compile(r"(?<![a-z])rle|encod|run.?length|segmentation|mask|annotation", re.IGNORECASE)
+_NAMES_TRIED = 32
 _IMAGE_AND_CLASS = re.compile(r"(.+\.[A-Za-z]{3,4})_([^./]+)")  # As in 0002cc93b.jpg_1.
 _CLASS = "\0class"  # The column for a class that is taken from the image's name.
+_LEFT_OUT = Message.note(
+    "run-values-left-out", "columns that are left out, because the rows of one image differ in them"
+)
+_GUESSED = Message.note("runs-column-guessed", "columns that are taken for the run lengths by their values alone")
 
 
-def read_pairs(value: object) -> tuple[int, ...]:
-    """The runs in order. A blank cell or -1 has none."""
-    numbers = as_list(value)
-    if parsing.is_missing_number(numbers) or numbers == [] or rows.as_number(numbers) == -1:
-        return ()
-    are_whole = isinstance(numbers, list) and all(type(each) in (int, float) and each % 1 == 0 for each in numbers)
-    if (
-        not isinstance(numbers, list)
-        or not are_whole
-        or len(numbers) % 2
-        or not 1 <= min(numbers) <= max(numbers) < 2**48
-    ):
-        text = "{value} is not pairs of a start and a length, which are whole numbers from 1"
-        raise BadRow.of("not-run-lengths", text, value=quoted(value))
-    pairs = sorted(zip(map(int, numbers[::2]), map(int, numbers[1::2]), strict=True))
-    for (start, length), (next_start, _) in pairwise(pairs):
-        if start + length > next_start:
-            text = "its runs overlap at pixel {pixel:,}, so they are not starts and lengths"
-            raise BadRow.of("runs-overlap", text, pixel=next_start)
-    return tuple(number for pair in pairs for number in pair)
-
-
-def holds_runs(values: Sequence[object]) -> bool:
-    """Whether most of these values, leaving out the blank ones, are run lengths."""
-    good = bad = 0
-    for value in values:
-        try:
-            good += bool(read_pairs(value))
-        except BadRow:
-            bad += 1
-    return good > bad
-
-
-def is_named_for_runs(column: str) -> bool:
-    return _NAMED_FOR_RUNS.search(column) is not None
+class _Columns(NamedTuple):
+    image: str
+    runs: str
+    label: str  # It is empty if there is none.
+    kept: tuple[str, ...]  # Those that are about the image, including its own.
+    left_out: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -84,33 +60,34 @@ class _ClassInName(WrappingSource):
 
 @dataclass(frozen=True)
 class RunTableSource(WrappingSource):
-    key: str
-    runs_column: str
-    label_column: str
-    own_fields: tuple[str, ...]  # The columns that are about the image.
-    mask_column: str  # It is empty if each row is an object with a mask of its own.
+    columns: _Columns
+    mask_name: str  # It is empty if each row is an object with a mask of its own.
     along_rows: bool
 
     def pieces(self) -> Iterator[Piece]:
         yield Piece()
 
     def read(self, piece: Piece) -> Iterator[SourceRow | Note]:
-        for item in rows_by_image(self.inner, self.key):
+        for item in rows_by_image(self.inner, self.columns.image):
             yield self._row_of_image(item) if isinstance(item, ImageRows) else item
 
     def _row_of_image(self, image: ImageRows) -> SourceRow:
-        cells = image.own_cells(self.own_fields)
+        columns, cells = self.columns, image.own_cells(self.columns.kept)
+        name, size = name_in(cells[columns.image]), rows.declared_size(*map(cells.get, size_columns(columns.kept)))
         found, problem = {}, None
+        if image.unreadable_row:
+            text = "its mask would lack the runs of row {row}, which cannot be read"
+            problem = Problem(Message.error("run-row-unreadable", text, row=image.unreadable_row), name)
         for position, own in image.rows:
             try:
-                if pairs := read_pairs(own.get(self.runs_column)):
-                    label = _label_in(own, self.label_column)
-                    found[position] = drawing.ClassRuns(label, Runs(pairs, self.along_rows))
+                if pairs := read_pairs(own.get(columns.runs)):
+                    runs = Runs(pairs, self.along_rows, size)
+                    found[position] = drawing.ClassRuns(_label_in(own, columns.label), runs)
             except BadRow as error:
-                where = f"row {position}" if image.rows[1:] else self.runs_column
-                problem = problem or Problem.of(error, name_in(cells[self.key]), column=where)
-        if self.mask_column:
-            cells[self.mask_column] = Embedded(drawing.pack(list(found.values())), name_in(cells[self.key]))
+                where = f"row {position}" if image.rows[1:] else columns.runs
+                problem = problem or Problem.of(error, name, column=where)
+        if self.mask_name:
+            cells[self.mask_name] = Embedded(drawing.pack(list(found.values())), name)
         else:
             boxes = [Box(each.label or rows.ONLY_CLASS, name=f"row {at}", runs=each.runs) for at, each in found.items()]
             cells |= dict.fromkeys(rows.object_kinds(with_masks=True)) | {BOXES: Objects(boxes).to_plain()}
@@ -128,63 +105,51 @@ def with_run_lengths(source: Source, options: Options, output: str) -> Source:
     info = source.info
     if not options.run_lengths or info.is_listing or info.stored_columns or BOXES in info.kinds:
         return source
-    sample = [row.cells for row in islice(all_rows(source), _ROWS_SAMPLED) if not row.problem]
-    runs_column = _runs_column(info.fields, sample)
+    runs_column = find_runs_column(info, _first_rows(source), options)
     if not runs_column:
         return source
     if options.boxes:
         text = "{input} cannot be read with both {--boxes} and {--run-lengths}."
         remedy = "With {--instance-masks} instead of {--boxes}, each row's runs give a box and a mask."
         raise UsageError.of("boxes-and-run-lengths", text, remedy, input=info.name)
-    free = [name for name in info.fields if name != runs_column]
-    key = next((name for name in free if _has_class_in_name(sample, name)), "")
-    if key:
-        source, label_column = _ClassInName(info, source, key), _CLASS
-        sample = [row.cells for row in islice(all_rows(source), _ROWS_SAMPLED) if not row.problem]
+    table, columns = _find_columns(source, runs_column, options)
+    kinds = {name: kind for name, kind in info.kinds.items() if name in columns.kept}
+    notes = [Note(_LEFT_OUT, name) for name in columns.left_out]
+    is_users_name = runs_column in (*options.column, *options.rename.values())
+    if not is_users_name and not is_named_for_runs(runs_column):
+        notes.append(Note(_GUESSED, runs_column))
+    if options.instance_masks:
+        mask_name, added, classes = "", rows.object_kinds(with_masks=True), {}
     else:
-        key = image_column(info, sample, {runs_column}, options) if free[1:] else "".join(free)
-        label_column = column_named((name for name in free if name != key), *LABELS)
-    free = [name for name in free if name != label_column]
-    left_out = varying_columns(free, source, key)
-    own_fields = tuple(name for name in free if name not in left_out)
-    mask_column = runs_column if "mask" in own_fields or runs_column in options.rename.values() else "mask"
-    kinds = rows.object_kinds(with_masks=True) if options.instance_masks else {mask_column: Kind(MaskColumn)}
-    id_names = _id_names(source, label_column) if label_column and not options.instance_masks else ()
-    table = Candidate(info.name, f"{info.root}/", False, options, output)
-    roots = image_folders_for(table, info.root, info.split, [name_in(cells.get(key)) for cells in sample[:32]])
-    topic = Message.note(
-        "run-values-left-out", "columns that are left out, because the rows of one image differ in them"
-    )
+        mask_name = runs_column if is_users_name or "mask" in columns.kept else "mask"
+        added = {mask_name: Kind(MaskColumn)}
+        classes = {mask_name: _id_names(table, columns.label, options, output)}
     info = replace(
         info,
-        root=roots[0] if len(roots) == 1 else info.root,
-        fields=(*own_fields, *kinds),
-        kinds={name: kind for name, kind in info.kinds.items() if name in own_fields}
-        | {key: Kind(ImageColumn)}
-        | kinds,
-        classes={**info.classes, mask_column: id_names},
-        notes=(*info.notes, *(Note(topic, name) for name in left_out)),
+        root=_image_root(table, columns.image, options, output),
+        fields=(*columns.kept, *added),
+        kinds=kinds | {columns.image: Kind(ImageColumn)} | added,
+        classes={**info.classes, **classes},
+        notes=(*info.notes, *notes),
     )
-    along_rows = options.run_lengths == "rows"
-    return RunTableSource(
-        info,
-        source,
-        key,
-        runs_column,
-        label_column,
-        own_fields,
-        "" if options.instance_masks else mask_column,
-        along_rows,
-    )
+    return RunTableSource(info, table, columns, mask_name, along_rows=options.run_lengths == "rows")
 
 
-def _runs_column(fields: Sequence[str], sample: Sequence[Cells]) -> str:
-    """A column with a telling name may be blank in all of the first rows."""
-    values = {
-        name: [cells.get(name) for cells in sample] for name in sorted(fields, key=is_named_for_runs, reverse=True)
-    }
-    blank = (name for name in values if is_named_for_runs(name) and all(map(parsing.is_missing_number, values[name])))
-    return next((name for name in values if holds_runs(values[name])), "") or next(blank, "")
+def _first_rows(source: Source) -> list[Cells]:
+    return [row.cells for row in islice(all_rows(source), _ROWS_SAMPLED) if not row.problem]
+
+
+def _find_columns(source: Source, runs: str, options: Options) -> tuple[Source, _Columns]:
+    """If the class ends the image's name, the source that is returned has it in a column of its own."""
+    sample, others = _first_rows(source), [name for name in source.info.fields if name != runs]
+    if image := next((name for name in others if _has_class_in_name(sample, name)), ""):
+        source, label = _ClassInName(source.info, source, image), _CLASS
+    else:
+        image = others[0] if len(others) == 1 else image_column(source.info, sample, {runs}, options)
+        label = column_named((name for name in others if name != image), *LABELS)
+    left_out = varying_columns([name for name in others if name != label], source, image)
+    kept = tuple(name for name in others if name != label and name not in left_out)
+    return source, _Columns(image, runs, label, kept, tuple(left_out))
 
 
 def _has_class_in_name(sample: Sequence[Cells], column: str) -> bool:
@@ -192,12 +157,35 @@ def _has_class_in_name(sample: Sequence[Cells], column: str) -> bool:
     return sum(bool(match and names.is_image(match[1])) for match in matches) * 2 > len(sample)
 
 
-def _id_names(source: Source, label_column: str) -> tuple[str, ...]:
-    """Numbers from 1 are their own ids, and need no names."""
+def _image_root(table: Source, column: str, options: Options, output: str) -> str:
+    """Where that is unclear, planning offers commands. A table that is joined needs no root."""
+    info = table.info
+    first_names = [name_in(cells.get(column)) for cells in _first_rows(table)[:_NAMES_TRIED]]
+    with suppress(ShardwrightError):
+        roots = image_folders_for(
+            Candidate(info.name, info.root, True, options, output), info.root, info.split, first_names
+        )
+        if len(roots) == 1:
+            return roots[0]
+    return info.root
+
+
+def _id_names(table: Source, label_column: str, options: Options, output: str) -> tuple[str, ...]:
+    """Numbers are their own ids, and need no names. In an update, new names come after those of the dataset."""
     labels = set()
-    for row in all_rows(source):
+    for row in all_rows(table) if label_column else ():
         with suppress(BadRow):
             labels.add(_label_in(row.cells, label_column))
-    if all(parsing.is_number(label) and int(label) for label in labels):
-        return ()
-    return "background", *sorted(labels - {"background"}, key=names.natural_order)
+    has_names = not all(map(parsing.is_number, labels))
+    old = find_dataset(output) if options.update and not options.labels else None
+    old_mask = next((each for each in old.schema if each.is_picture and each.is_target), None) if old else None
+    known = old_mask.id_names if old_mask else ()
+    if old_mask and ((has_names and not known) or (not labels and len(known) > 2)):
+        raise ShardwrightError.of(
+            "run-classes-unmatched",
+            "only one of {input} and the dataset names its classes, so the ids in their masks cannot be matched.",
+            "List the name of every id with {--labels}, or build into another folder.",
+            input=table.info.name,
+        )
+    new_names = sorted(labels, key=names.natural_order) if has_names else ()
+    return tuple(dict.fromkeys([*(known or ["background"] * has_names), *new_names]))

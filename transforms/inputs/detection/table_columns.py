@@ -36,11 +36,11 @@ class BoxColumns(NamedTuple):
     area: str
     segmentation: str
     keypoints: str
-    corners: str
+    corners: tuple[str, ...]  # Eight columns, or one that holds all eight numbers, or none.
 
     @property
     def all(self) -> set[str]:
-        of_shape = (self.area, self.segmentation, self.keypoints, self.corners)
+        of_shape = (self.area, self.segmentation, self.keypoints, *self.corners)
         return {*self.coordinates, self.label, self.is_crowd, self.is_difficult, *of_shape} - {""}
 
 
@@ -51,6 +51,17 @@ def plain(name: str) -> str:
 def column_named(fields: Iterable[str], *plain_names: str) -> str:
     by_plain = {plain(name): name for name in fields}
     return next((by_plain[name] for name in plain_names if name in by_plain), "")
+
+
+def size_columns(fields: Collection[str]) -> tuple[str, str]:
+    """Those for the image's width and height."""
+    width, height = (column_named(fields, f"image{side}", f"img{side}", side) for side in ("width", "height"))
+    return width, height
+
+
+def _corner_columns(fields: Collection[str]) -> tuple[str, ...]:
+    numbered = tuple(column_named(fields, f"{axis}{number}") for number in range(1, 5) for axis in "xy")
+    return numbered if all(numbered) else tuple(filter(None, [column_named(fields, "corners")]))
 
 
 def find_box_columns(fields: Collection[str], box_format: str, wanted: Wanted = _ONLY_BOXES) -> BoxColumns | None:
@@ -77,5 +88,5 @@ def find_box_columns(fields: Collection[str], box_format: str, wanted: Wanted = 
         area=column_named(fields, "area"),
         segmentation=column_named(fields, "segmentation"),
         keypoints=column_named(fields, "keypoints") if wanted.keypoints else "",
-        corners=column_named(fields, "corners") if wanted.corners else "",
+        corners=_corner_columns(fields) if wanted.corners else (),
     )

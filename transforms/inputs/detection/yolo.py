@@ -181,7 +181,12 @@ def open_split(
         each for each in pairings if any(pair.label_path and not pair.problem for pair in each.pairs(".txt"))
     )
     pairing = next(with_labels, None)
-    if pairing is None and not options.may_be_unlabelled(split):
+    lacks_labels = pairing is None and not options.may_be_unlabelled(split)
+    if lacks_labels and storage.is_folder(beside := storage.join(path.rpartition("/")[0], "labelTxt")):
+        text = "{images} has no YOLO labels, and {labels} is where DOTA's lie."
+        problem = Message.error("labels-like-dota", text, images=storage.near(path), labels=storage.near(beside))
+        raise UnclearInput(problem, [Suggestion("To read those", options={"layout": "dota"})])
+    if lacks_labels:
         raise ShardwrightError(
             f"no image of {printable(storage.near(path))} has a label file. For an image X.jpg, X.txt was looked for "
             f"in {printable(' and in '.join(map(storage.near, places)))}. Move the labels there."

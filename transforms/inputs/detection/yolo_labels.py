@@ -11,6 +11,7 @@ from ....common.text import count_of, quoted
 from ....records.skeleton import Skeleton
 from ...core import names
 from ...core.objects import Box
+from ...core.points import four_corners
 from ...core.rows import Problem
 from ...images.outlines import Outline
 from ..text_files import TextFile, open_text
@@ -73,7 +74,7 @@ class YoloReader:
             into.add(box)
         elif len(numbers) >= 6 and len(numbers) % 2 == 0 and not self.keypoint_values:
             box = rows.read_box(label, rows.extent_of([numbers]), "xyxy", name)
-            into.add_points(box, corners=numbers if len(numbers) == 8 else None)
+            into.add_points(box, corners=four_corners(numbers))
             into.add(box, Outline([numbers], is_relative=True))
             if not into.wanted.masks and not box.oriented:
                 into.topics.append(rows.OUTLINES_LEFT_OUT)

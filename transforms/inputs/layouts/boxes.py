@@ -82,15 +82,25 @@ def voc_readings(inventory: Inventory, is_named: bool) -> Iterator[Reading]:
 
 
 def labelme_readings(inventory: Inventory, is_named: bool) -> Iterator[Reading]:
-    if not inventory.root.options.reads_own_labels:
+    if _may_be_sole(inventory, ".json", is_named):
         yield from _sidecar_readings(
             inventory, "labelme", ".json", labelme.is_labelme, labelme.open_folder, Evidence.SOLE
         )
 
 
 def dota_readings(inventory: Inventory, is_named: bool) -> Iterator[Reading]:
-    if not inventory.root.options.reads_own_labels:
-        yield from _sidecar_readings(inventory, "dota", ".txt", dota.is_dota, dota.open_folder, Evidence.SOLE)
+    if _may_be_sole(inventory, ".txt", is_named):
+        recognises = partial(dota.is_dota, is_named=is_named)
+        yield from _sidecar_readings(inventory, "dota", ".txt", recognises, dota.open_folder, Evidence.SOLE)
+
+
+def _may_be_sole(inventory: Inventory, extension: str, is_named: bool) -> bool:
+    """A few stray files do not make a folder of images a detection dataset, unless the options ask for one."""
+    options = inventory.root.options
+    if is_named or any(options.wanted):
+        return True
+    count = sum(len(paths) for _, paths in inventory.others((extension,)))
+    return not options.reads_own_labels and count >= min(inventory.images_under[""] / 2, _FILES_TRIED)
 
 
 def _sidecar_readings(
