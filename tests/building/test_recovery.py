@@ -87,6 +87,7 @@ def test_a_stopped_build_resumes_to_the_same_bytes(victim, how, status, message)
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.slow
 def test_no_process_outlives_a_program_that_called_build(how):
     many_images()
     script = "from shardwright.pipeline import build; build('in', 'out', resize=700, encoding='jpeg', workers=2)"
@@ -98,6 +99,7 @@ def test_no_process_outlives_a_program_that_called_build(how):
     assert all(map(is_gone, descendants)) and not Path("out/manifest.json").exists()
 
 
+@pytest.mark.slow
 def test_a_second_build_is_refused_and_nothing_listens():
     many_images()
     driver, workers = start_and_wait_for_work()
@@ -257,6 +259,7 @@ def test_a_failed_write_leaves_no_manifest_and_the_next_run_finishes_the_swap(mo
     assert all_bytes() == all_bytes("fresh")
 
 
+@pytest.mark.slow
 def test_a_real_write_error_in_a_worker_keeps_finished_work():
     class_folders(each=40)
     limited = shell("build in -o out", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000)))
@@ -264,6 +267,7 @@ def test_a_real_write_error_in_a_worker_keeps_finished_work():
     assert build("in", "out").reused == 80
 
 
+@pytest.mark.slow
 def test_a_vanishing_or_unusable_output_gets_a_message():
     many_images()
     driver, _ = start_and_wait_for_work()

@@ -158,6 +158,7 @@ def test_an_append_drops_what_looks_like_an_old_image():
     assert sorted(split_of()) == ["0.jpg", "1.jpg", "2.jpg", "new.png"]
 
 
+@pytest.mark.slow
 def test_beam_gives_the_same_groups_over_several_buckets():
     for n in range(210):
         save(f"in/{n}.png", noise(n % 150, 24, 24) // (1 + n // 150))

@@ -39,6 +39,7 @@ def test_a_tar_whose_tail_is_zeros_is_refused_and_a_padded_one_is_not():
     assert "30 records" in ok("build padded.tar -o out")
 
 
+@pytest.mark.slow
 def test_the_workers_of_a_call_share_one_inflated_copy(monkeypatch):
     class_folders(each=40)
     write("in.tar.gz", tar_of("in", "w:gz"))

@@ -247,6 +247,7 @@ def test_labels_takes_a_dataset():
     assert sorted(row["label"] for row in rows()) == [1, 2]
 
 
+@pytest.mark.slow
 def test_replayed_bundles_change_nothing_in_an_update():
     class_folders(each=10)
     build("in", "out", duplicates="drop")

@@ -56,6 +56,7 @@ def test_hostile_files_are_named_bad_rows():
     assert "not a regular file" in reasons["pipe.jpg"] and "not a regular file" in reasons["loop.jpg"]
 
 
+@pytest.mark.slow
 def test_a_200_megapixel_photo_passes():
     save("in/huge.jpg", Image.new("L", (16384, 12288), 77))
     assert capped("build in -o out --resize 224").status == 0 and rows()[0]["image"].max() == 77

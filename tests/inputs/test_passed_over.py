@@ -107,6 +107,7 @@ def test_lost_names_are_noticed():
         list(file_totals.add_up_files(job, in_process.grouped(job, file_totals.find_remainder, scattered[:-1])))
 
 
+@pytest.mark.slow
 def test_every_way_of_building_gives_the_same_notes(caplog):
     words, texts, *_ = LAYOUTS["coco"]
     draw(f"{words} LICENSE", texts)

@@ -30,6 +30,7 @@ def all_payloads(folder="out", split="*"):
 
 
 @pytest.mark.parametrize("compression", ["", "GZIP", "ZLIB"])
+@pytest.mark.slow
 def test_reshard_copies_any_payload_unchanged(compression):
     given = [b"", b"twice", b"twice", *(np.random.default_rng(n).bytes(n * 300) for n in range(1, 40))]
     write_records("in/part-0.tfrecord", given[:37], compression)

@@ -26,6 +26,7 @@ def pipeline(**runner):
 
 
 @pytest.mark.parametrize("options", [{}, {"split": "train=0.5,val=0.5", "stratify": True, "balance": "bytes"}])
+@pytest.mark.slow
 def test_replayed_bundles_change_nothing(options):
     class_folders(each=10)
     write("in/cat/bad.png", "x")
@@ -111,6 +112,7 @@ def test_lost_work_is_noticed_in_the_graph(after, mishap):
     assert not Path("out/manifest.json").exists()
 
 
+@pytest.mark.slow
 def test_rows_from_a_pcollection():
     made = [
         {"path": str(save(f"img/{n}.png", flat(n))), "label": "ab"[n % 2], "vector": np.full(40, n / 3)}

@@ -33,6 +33,7 @@ print(json.dumps([before, state()]))
 """
 
 
+@pytest.mark.slow
 def test_build_prints_nothing_and_leaves_its_host_as_it_found_it():
     class_folders(each=2)
     write("in/m.csv", "path,other\ncat/0.png,cat/1.png\ndog/0.png,dog/1.png\n")
