@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
 
 from ....common.errors import ShardwrightError
 from ....common.messages import Message
@@ -12,13 +11,11 @@ from ...core import names
 from ...core.notes import Note
 from ...core.objects import BOXES, Wanted
 from ...core.options import Options
-from ...core.source import Source, SourceInfo, all_rows
+from ...core.source import Source, SourceInfo
 from . import rows
-from .image_rows import Cells, image_column, varying_columns
+from .image_rows import Cells, first_good_rows, image_column, varying_columns
 from .table_columns import BoxColumns, find_box_columns, size_columns
 from .tables import BoxTableSource, as_list
-
-_ROWS_SAMPLED = 1000
 
 
 def _inner_fields(values: Sequence[object]) -> list[str]:
@@ -56,7 +53,7 @@ def with_boxes(source: Source, options: Options) -> Source:
     info = source.info
     if not options.boxes or info.is_listing or BOXES in info.kinds:
         return source
-    sample = [row.cells for row in islice(all_rows(source), _ROWS_SAMPLED) if not row.problem]
+    sample = first_good_rows(source)
     holder, columns = _locate_columns(info, sample, options.boxes, options.wanted)
     taken = {holder} if holder else columns.all
     key = "" if holder or _has_lists(sample, columns) else image_column(info, sample, taken, options)

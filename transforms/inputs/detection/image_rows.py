@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from ...core.source import Source, SourceInfo, SourceRow, all_rows
 from .grouping import grouped
 
 Cells = Mapping[str, object]
+_ROWS_SAMPLED = 1000
 
 
 class ImageRows(NamedTuple):
@@ -37,6 +39,10 @@ class ImageRows(NamedTuple):
                 text = "the rows of this image differ in {name!r}"
                 return Problem(Message.error("box-rows-differ", text, remedy, name=name))
         return None
+
+
+def first_good_rows(source: Source) -> list[Cells]:
+    return [row.cells for row in islice(all_rows(source), _ROWS_SAMPLED) if not row.problem]
 
 
 def rows_by_image(source: Source, key: str) -> Iterator[ImageRows | SourceRow | Note]:

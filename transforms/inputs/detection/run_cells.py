@@ -76,4 +76,4 @@ def find_runs_column(info: SourceInfo, sample: Sequence[Cells], options: Options
             columns=some_of(found),
             first=found[0],
         )
-    return "".join(found)
+    return found[0] if found else ""

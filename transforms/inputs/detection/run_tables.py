@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import NamedTuple
 
 from ....common.errors import BadRow, ShardwrightError, UsageError
@@ -20,16 +19,15 @@ from ...core.notes import Note
 from ...core.objects import BOXES, Box, Objects, Runs
 from ...core.options import Options
 from ...core.rows import Problem
-from ...core.source import Piece, Source, SourceRow, all_rows
+from ...core.source import Piece, Source, SourceInfo, SourceRow, all_rows
 from ..candidate import Candidate
 from ..image_search import image_folders_for
 from ..reshape import WrappingSource
 from . import rows
-from .image_rows import Cells, ImageRows, image_column, rows_by_image, varying_columns
+from .image_rows import Cells, ImageRows, first_good_rows, image_column, rows_by_image, varying_columns
 from .run_cells import find_runs_column, is_named_for_runs, read_pairs
 from .table_columns import LABELS, column_named, size_columns
 
-_ROWS_SAMPLED = 1000
 _NAMES_TRIED = 32
 _IMAGE_AND_CLASS = re.compile(r"(.+\.[A-Za-z]{3,4})_([^./]+)")  # As in 0002cc93b.jpg_1.
 _CLASS = "\0class"  # The column for a class that is taken from the image's name.
@@ -105,14 +103,17 @@ def with_run_lengths(source: Source, options: Options, output: str) -> Source:
     info = source.info
     if not options.run_lengths or info.is_listing or info.stored_columns or BOXES in info.kinds:
         return source
-    runs_column = find_runs_column(info, _first_rows(source), options)
+    sample = first_good_rows(source)
+    runs_column = find_runs_column(info, sample, options)
     if not runs_column:
         return source
     if options.boxes:
         text = "{input} cannot be read with both {--boxes} and {--run-lengths}."
         remedy = "With {--instance-masks} instead of {--boxes}, each row's runs give a box and a mask."
         raise UsageError.of("boxes-and-run-lengths", text, remedy, input=info.name)
-    table, columns = _find_columns(source, runs_column, options)
+    table, columns = _find_columns(source, sample, runs_column, options)
+    if columns.label == _CLASS:
+        sample = first_good_rows(table)  # The images' names no longer end in their class.
     kinds = {name: kind for name, kind in info.kinds.items() if name in columns.kept}
     notes = [Note(_LEFT_OUT, name) for name in columns.left_out]
     is_users_name = runs_column in (*options.column, *options.rename.values())
@@ -126,7 +127,7 @@ def with_run_lengths(source: Source, options: Options, output: str) -> Source:
         classes = {mask_name: _id_names(table, columns.label, options, output)}
     info = replace(
         info,
-        root=_image_root(table, columns.image, options, output),
+        root=_image_root(info, sample, columns.image, options, output),
         fields=(*columns.kept, *added),
         kinds=kinds | {columns.image: Kind(ImageColumn)} | added,
         classes={**info.classes, **classes},
@@ -135,13 +136,9 @@ def with_run_lengths(source: Source, options: Options, output: str) -> Source:
     return RunTableSource(info, table, columns, mask_name, along_rows=options.run_lengths == "rows")
 
 
-def _first_rows(source: Source) -> list[Cells]:
-    return [row.cells for row in islice(all_rows(source), _ROWS_SAMPLED) if not row.problem]
-
-
-def _find_columns(source: Source, runs: str, options: Options) -> tuple[Source, _Columns]:
+def _find_columns(source: Source, sample: Sequence[Cells], runs: str, options: Options) -> tuple[Source, _Columns]:
     """If the class ends the image's name, the source that is returned has it in a column of its own."""
-    sample, others = _first_rows(source), [name for name in source.info.fields if name != runs]
+    others = [name for name in source.info.fields if name != runs]
     if image := next((name for name in others if _has_class_in_name(sample, name)), ""):
         source, label = _ClassInName(source.info, source, image), _CLASS
     else:
@@ -157,10 +154,9 @@ def _has_class_in_name(sample: Sequence[Cells], column: str) -> bool:
     return sum(bool(match and names.is_image(match[1])) for match in matches) * 2 > len(sample)
 
 
-def _image_root(table: Source, column: str, options: Options, output: str) -> str:
+def _image_root(info: SourceInfo, sample: Sequence[Cells], column: str, options: Options, output: str) -> str:
     """Where that is unclear, planning offers commands. A table that is joined needs no root."""
-    info = table.info
-    first_names = [name_in(cells.get(column)) for cells in _first_rows(table)[:_NAMES_TRIED]]
+    first_names = [name_in(cells.get(column)) for cells in sample[:_NAMES_TRIED]]
     with suppress(ShardwrightError):
         roots = image_folders_for(
             Candidate(info.name, info.root, True, options, output), info.root, info.split, first_names

@@ -88,10 +88,8 @@ class BoxTableSource(WrappingSource):
         box.is_crowd = rows.is_set(cells.get(columns.is_crowd))
         box.is_difficult = rows.is_set(cells.get(columns.is_difficult))
         box.area = None if found.objects.is_relative else max(rows.as_number(cells.get(columns.area)) or 0, 0) or None
-        keypoints, of_corners = (
-            as_list(cells.get(columns.keypoints)),
-            [as_list(cells.get(each)) for each in columns.corners],
-        )
+        keypoints = as_list(cells.get(columns.keypoints))
+        of_corners = [as_list(cells.get(each)) for each in columns.corners]
         corners = of_corners[0] if len(of_corners) == 1 else of_corners
         if columns.coordinates[0] in columns.corners:
             box.corners = (0, 0, 0, 0)  # Those were only the first two corners, and all four give the extent.
