@@ -32,7 +32,7 @@ def main(source: str, out: str, size: str | None = None) -> None:
     from shardwright.pipeline.building import run_build
     from shardwright.pipeline.events import Watcher
     from shardwright.pipeline.runners.pool import WorkerPool
-    from shardwright.transforms.core.options import read_options
+    from shardwright.transforms.core.option_reading import read_options
 
     stages: dict[str, dict[str, float]] = {}
     submit = WorkerPool.submit

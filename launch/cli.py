@@ -88,7 +88,8 @@ def _unexpected(error: Exception) -> str:
 
 def _build(parser: argparse.ArgumentParser, argv: Sequence[str], owns_process: bool, reshard: bool) -> int:
     from ..pipeline.runners.beam_import import import_beam, set_up_logging
-    from ..transforms.core.options import SPECS, read_options
+    from ..transforms.core.option_reading import read_options
+    from ..transforms.core.options import SPECS
 
     verbose = "--verbose" in argv
     set_up_logging(verbose)

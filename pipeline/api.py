@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..common import storage
 from ..transforms.core.keywords import naming_keywords
-from ..transforms.core.options import read_options
+from ..transforms.core.option_reading import read_options
 from ..transforms.ipython import let_beam_work_in_ipython
 from .events import LoggingWatcher, Watcher
 from .notebook import NotebookDisplay, is_in_notebook

@@ -14,7 +14,8 @@ from ..transforms.core.files import Locator
 from ..transforms.core.inputs import Input, declared_classes
 from ..transforms.core.job import Job
 from ..transforms.core.names import SIBLING_MARK
-from ..transforms.core.options import INPUT, RESHARD_OPTIONS, SPECS, Options, read_options
+from ..transforms.core.option_reading import read_options
+from ..transforms.core.options import INPUT, RESHARD_OPTIONS, SPECS, Options
 from ..transforms.core.source import SourceInfo
 from ..transforms.inference.schema import infer_job
 from ..transforms.inputs.discover import NamedInput, OpenedInputs, OpenedSource, open_inputs

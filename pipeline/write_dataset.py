@@ -10,7 +10,7 @@ from ..common import storage
 from ..common.errors import UsageError
 from ..transforms.commit_manifest import ReportOutput
 from ..transforms.core.keywords import naming_keywords
-from ..transforms.core.options import read_options
+from ..transforms.core.option_reading import read_options
 from ..transforms.pack_rows import PackRows
 from .graph import write_dataset
 from .planning import plan_for_rows, plan_like
