@@ -17,7 +17,7 @@ from measure import SHARDWRIGHT, copy_many, photos_in, run, verdict
 from shardwright.reader import open_dataset
 from shardwright.reader.dataset import records_in
 from shardwright.reader.rows import decode_row, features_of
-from shardwright.records.manifest import load_finished
+from shardwright.records.loading import load_finished
 
 ROWS = 20_000
 FORMATS = ("folders", "parquet", "webdataset", "coco", "yolo")

@@ -25,7 +25,7 @@ with atheris.instrument_imports(include=["shardwright"]):
     from shardwright.common.errors import BadRow, ShardwrightError
     from shardwright.pipeline import plan
     from shardwright.pipeline.preview import preview
-    from shardwright.records import framing, index, manifest, shard_check
+    from shardwright.records import framing, index, loading, manifest, shard_check
     from shardwright.records.geometry import Resize
     from shardwright.transforms.images.kernel import PictureSettings, store_image
 
@@ -135,9 +135,9 @@ def _archives() -> list[bytes]:
 
 def fuzz_manifest(data: bytes, folder: Path) -> None:
     with suppress(ShardwrightError):
-        parsed = manifest.parse(data, "manifest.json")
+        parsed = loading.parse(data, "manifest.json")
         assert all(manifest.is_dataset_file(name) and ".." not in name.split("/") for name in parsed.files())
-        assert manifest.parse(parsed.to_bytes(), "manifest.json").splits == parsed.splits
+        assert loading.parse(parsed.to_bytes(), "manifest.json").splits == parsed.splits
 
 
 def fuzz_index(data: bytes, folder: Path) -> None:

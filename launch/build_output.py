@@ -9,7 +9,7 @@ from ..common import storage
 from ..common.text import count_of, human_size, printable, some_of
 from ..pipeline.events import Progress, Watcher
 from ..pipeline.result import BuildResult
-from ..records import manifest
+from ..records import loading, manifest
 from .terminal import say, show_boxes, show_splits, table
 
 if TYPE_CHECKING:
@@ -112,7 +112,7 @@ class BuildDisplay(Watcher):
         say("This was a dry run: nothing was written.")
 
     def summarise(self, result: BuildResult) -> None:
-        dataset = manifest.load(result.output)
+        dataset = loading.load(result.output)
         assert dataset is not None
         seconds, rows = time.monotonic() - self._started, dataset.rows
         size = human_size(sum(shard.file_bytes for shard in dataset.shards))

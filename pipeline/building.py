@@ -9,7 +9,7 @@ from dataclasses import asdict, replace
 from ..common import storage
 from ..common.errors import ShardwrightError, UsageError, explain
 from ..common.text import printable
-from ..records import manifest
+from ..records import loading, manifest
 from ..transforms.core.job import Job
 from ..transforms.core.join_requests import join_path
 from ..transforms.core.notes import as_stored
@@ -115,7 +115,7 @@ def _run_job(job: Job, runner: Runner, watcher: Watcher) -> BuildResult:
     if not submission.waited:
         return BuildResult(job.output, finished=False, job_id=submission.job_id, notes=_for_result(watcher, ()))
     # Only the graph's last step removes the marker, so this holds whatever the runner says.
-    dataset = None if job.work.is_unfinished() else manifest.load(job.output)
+    dataset = None if job.work.is_unfinished() else loading.load(job.output)
     if dataset is None:
         raise ShardwrightError(
             f"the job ended without finishing {printable(job.output)}. Run it again: finished work is kept."

@@ -9,7 +9,8 @@ from ..common.errors import ShardwrightError, Suggestion, UnclearInput, UsageErr
 from ..common.messages import Message
 from ..common.text import printable, quoted
 from ..records import splits
-from ..records.manifest import SHARD_NAME, Manifest, find_dataset, load_finished
+from ..records.loading import find_dataset, load_finished
+from ..records.manifest import SHARD_NAME, Manifest
 from ..transforms.core.files import Locator
 from ..transforms.core.inputs import Input, declared_classes
 from ..transforms.core.job import Job

@@ -9,7 +9,7 @@ import apache_beam as beam
 from ..common import storage
 from ..common.errors import UsageError
 from ..reader.dataset import Dataset, open_dataset, records_in, runs_of
-from ..records.manifest import load_finished
+from ..records.loading import load_finished
 from ..transforms.inputs.stored_rows import Record, StoredRow
 from ..transforms.stage import SEEDS, Spread
 from .upstream import note_files

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, overload
 from ..common import storage
 from ..common.errors import UsageError
 from ..common.text import printable, quoted, some_of
-from ..records import manifest, splits
+from ..records import loading, splits
 from ..records.box_formats import BOX_FORMATS
 from ..records.columns.base import WrongRecord
 from ..records.columns.points import skeleton_of
@@ -55,7 +55,7 @@ def open_dataset(
     if box_format not in BOX_FORMATS:
         raise UsageError(f"box_format is {quoted(box_format)}, but it is one of {some_of(BOX_FORMATS, 8)}.")
     folder = storage.absolute(path)
-    found = manifest.load_finished(folder)
+    found = loading.load_finished(folder)
     wanted = [split] if isinstance(split, str) else list(split or ())
     if not any(wanted) and len(found.splits) == 1:
         wanted = list(found.splits)

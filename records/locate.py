@@ -9,8 +9,9 @@ from ..common import limits, storage
 from ..common.compression import DamagedStream
 from ..common.storage import patterns
 from ..common.text import some_of
-from . import framing, manifest, shard_check
-from .manifest import MANIFEST, WORK_FOLDER, Manifest, NotOurManifest, UnusableManifest
+from . import framing, loading, manifest, shard_check
+from .loading import NotOurManifest, UnusableManifest
+from .manifest import MANIFEST, WORK_FOLDER, Manifest
 from .shard_check import Fault
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
@@ -55,7 +56,7 @@ def _load(folder: str, found: Found) -> bool:
     ):
         return True
     try:
-        if loaded := manifest.load(folder):
+        if loaded := loading.load(folder):
             found.datasets[folder] = loaded
             return True
     except NotOurManifest:

@@ -18,7 +18,8 @@ from ...reader import shards
 from ...reader.freshness import Freshness
 from ...records import export
 from ...records.export import DESCRIPTION, Export, find_export
-from ...records.manifest import Manifest, load_finished
+from ...records.loading import load_finished
+from ...records.manifest import Manifest
 from ...records.schema import ColumnEntry
 from ...transforms.core import names
 from ..events import Progress, Watcher

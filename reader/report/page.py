@@ -8,7 +8,8 @@ from ...common.templates import template
 from ...common.text import human_size, spread
 from ...records import rejected
 from ...records.columns import Column
-from ...records.manifest import DROPPED_BOXES, REJECTED, Manifest, Split, load_finished
+from ...records.loading import load_finished
+from ...records.manifest import DROPPED_BOXES, REJECTED, Manifest, Split
 from ...records.schema import reader_columns
 from ..dataset import Dataset
 from .copies import groups_to_show

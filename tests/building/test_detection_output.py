@@ -18,7 +18,7 @@ from shardwright.reader import open_dataset
 from shardwright.reader.rows import decode_row, features_of
 from shardwright.records.columns.base import WrongRecord
 from shardwright.records.example import Feature
-from shardwright.records.manifest import load
+from shardwright.records.loading import load
 from shardwright.records.schema import reader_columns
 from shardwright.transforms.core.objects import Box
 from shardwright.transforms.inputs.detection.segmentations import read_segmentation

@@ -12,7 +12,7 @@ from helpers import ROOT, write_records
 from hypothesis import given
 from hypothesis import strategies as st
 from shardwright.common.errors import ShardwrightError
-from shardwright.records import example, framing, index, manifest, rejected, run_lengths, shard_check
+from shardwright.records import example, framing, index, loading, manifest, rejected, run_lengths, shard_check
 
 PAYLOADS = st.lists(st.binary(min_size=1, max_size=60), min_size=1, max_size=8)
 JSON = st.recursive(
@@ -102,7 +102,7 @@ def test_a_manifest_with_any_value_replaced_opens_or_is_refused(data, value):
         holder = holder[key]
     holder[key] = value
     try:
-        parsed = manifest.parse(json.dumps(content).encode(), "m.json")
+        parsed = loading.parse(json.dumps(content).encode(), "m.json")
     except ShardwrightError as error:
         assert "m.json" in str(error)
     else:

@@ -11,7 +11,7 @@ from ...reader.rows import decode_row, features_of
 from ...records.columns import Column
 from ...records.columns.labels import UNLABELLED
 from ...records.columns.points import skeleton_of
-from ...records.manifest import load_finished
+from ...records.loading import load_finished
 from ...records.schema import reader_columns
 from ..core import listed_boxes, npy
 from ..core.cells import Embedded

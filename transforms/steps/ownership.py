@@ -7,24 +7,16 @@ from ...common import storage
 from ...common.errors import ShardwrightError
 from ...common.messages import Message
 from ...common.text import printable, some_of
-from ...records import manifest, rejected, tfds
-from ...records.manifest import (
-    CATALOGUE,
-    MANIFEST,
-    REJECTED,
-    SHARD_NAME,
-    DamagedManifest,
-    Manifest,
-    NotOurManifest,
-    is_dataset_file,
-)
+from ...records import loading, rejected, tfds
+from ...records.loading import DamagedManifest, NotOurManifest
+from ...records.manifest import CATALOGUE, MANIFEST, REJECTED, SHARD_NAME, Manifest, is_dataset_file
 from ..core.job import Job
 from ..core.work_items import Survey
 
 
 def existing_dataset(job: Job) -> Manifest | None:
     try:
-        return manifest.load(job.output)
+        return loading.load(job.output)
     except NotOurManifest as error:
         raise ShardwrightError(f"{error} Move it away, or choose another output folder.") from None
     except DamagedManifest as error:

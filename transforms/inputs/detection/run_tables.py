@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ....common.errors import BadRow, ShardwrightError, UsageError
 from ....common.messages import Message
 from ....records.columns.pictures import ImageColumn, MaskColumn
-from ....records.manifest import find_dataset
+from ....records.loading import find_dataset
 from ....records.schema import Kind
 from ...core import names, parsing
 from ...core import runs as drawing

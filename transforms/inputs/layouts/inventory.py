@@ -8,7 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from ....common import storage
-from ....records import manifest, splits
+from ....records import loading, manifest, splits
 from ...core import names
 from ..candidate import Candidate
 from ..listing import all_folders, list_folder, walk
@@ -130,7 +130,7 @@ class Inventory:
             for inside, folder in self.folders.items()
             if manifest.CATALOGUE in folder.subfolders or "index" in folder.subfolders
         )
-        return tuple(inside for inside in with_json if inside and manifest.find_dataset(self.path_of(inside)))
+        return tuple(inside for inside in with_json if inside and loading.find_dataset(self.path_of(inside)))
 
 
 def first_images(folder: str, output: str, most: int) -> list[str]:

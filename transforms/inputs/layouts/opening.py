@@ -8,7 +8,7 @@ from ....common import storage
 from ....common.errors import UnclearInput, UsageError
 from ....common.messages import Message
 from ....common.text import printable, some_of
-from ....records import manifest, splits
+from ....records import loading, manifest, splits
 from ....records.export import DESCRIPTION
 from ...core import names
 from ...core.source import Source
@@ -45,7 +45,7 @@ def open_folder(root: Candidate) -> OpenedFolder:
 
 def open_glob_as_folder(root: Candidate, pattern: str) -> OpenedFolder | None:
     """Returns None where the matches say all that the folder would, and are read one by one."""
-    if root.output == root.path or manifest.find_dataset(root.path):
+    if root.output == root.path or loading.find_dataset(root.path):
         return None
     inventory = _inventory(root)
     readings = propose(inventory)

@@ -10,7 +10,8 @@ from ....common import limits, storage
 from ....common.errors import ShardwrightError, Suggestion, UnclearInput, UsageError
 from ....common.messages import Message
 from ....common.text import quoted, some_of
-from ....records.manifest import Manifest, find_dataset
+from ....records.loading import find_dataset
+from ....records.manifest import Manifest
 from ...core import names, parsing
 from ...core.notes import CountedNotes
 from ...core.options import Options

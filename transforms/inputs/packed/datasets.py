@@ -13,7 +13,8 @@ from ....records.columns import Column
 from ....records.columns.base import WrongRecord
 from ....records.columns.points import has_corners, skeleton_of
 from ....records.example import Feature
-from ....records.manifest import MANIFEST, find_dataset, load_finished
+from ....records.loading import find_dataset, load_finished
+from ....records.manifest import MANIFEST
 from ....records.schema import KINDS, Kind
 from ...core.notes import Note
 from ...core.objects import BOXES, MASKS, Wanted

@@ -15,7 +15,8 @@ from ....records.columns.pictures import ImageColumn, MaskColumn
 from ....records.columns.points import skeleton_of
 from ....records.columns.scalars import FloatColumn, TextColumn
 from ....records.foreign_schema import Key
-from ....records.manifest import Manifest, find_dataset
+from ....records.loading import find_dataset
+from ....records.manifest import Manifest
 from ....records.schema import Kind
 from ...core import names
 from ...core.cells import Embedded

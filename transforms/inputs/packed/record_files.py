@@ -9,7 +9,7 @@ from ....common import storage
 from ....common.errors import ShardwrightError
 from ....common.text import printable
 from ....records import framing, locate, shard_check, tfds
-from ....records.manifest import find_dataset
+from ....records.loading import find_dataset
 from ....records.shard_check import Fault
 from ...core import names
 from ...core.cells import Embedded, FileRef, InlineArray

@@ -11,18 +11,8 @@ from ....common.messages import Message
 from ....common.text import count_of
 from ....records import tfds
 from ....records.columns import Column
-from ....records.manifest import (
-    DROPPED_LABELS,
-    REMOVED,
-    Boxes,
-    Duplicates,
-    Manifest,
-    Recipe,
-    Rows,
-    Shard,
-    Split,
-    load_finished,
-)
+from ....records.loading import load_finished
+from ....records.manifest import DROPPED_LABELS, REMOVED, Boxes, Duplicates, Manifest, Recipe, Rows, Shard, Split
 from ....records.schema import ColumnEntry
 from ...core.encoder import ObservedShape, ObservedShapes, merge_shapes
 from ...core.job import Job

@@ -16,10 +16,11 @@ from ....common.text import printable
 from ....reader import shards
 from ....reader.freshness import Freshness
 from ....reader.rows import decode_row, features_of
-from ....records import catalogue, example, framing, manifest, removed
+from ....records import catalogue, example, framing, loading, removed
 from ....records.catalogue import Entry
 from ....records.columns import Column
-from ....records.manifest import MANIFEST, REMOVED, Manifest, Shard, catalogue_name, load_finished
+from ....records.loading import load_finished
+from ....records.manifest import MANIFEST, REMOVED, Manifest, Shard, catalogue_name
 from ....records.schema import main_input
 from ...core import files
 from ...core.cells import FileRef
@@ -45,7 +46,7 @@ def find_old_dataset(job: Job) -> OldDataset | None:
         paths = (storage.join(job.output, catalogue_name(shard.path)) for shard in found.shards)
         return OldDataset(found, by_pixels=not (found.has_catalogue and all(storage.stat_all(paths).values())))
     if history := job.work.find_history():
-        return OldDataset(manifest.parse(history.manifest, job.work.path), history.by_pixels)
+        return OldDataset(loading.parse(history.manifest, job.work.path), history.by_pixels)
     return None
 
 

@@ -1,0 +1,193 @@
+"""Loading a dataset's manifest.json, and refusing one that is damaged, too new or another program's."""
+
+import json
+from typing import Any, Literal
+
+import msgspec
+
+from ..common import limits, storage
+from ..common.errors import ShardwrightError
+from ..common.text import printable, quoted
+from . import splits
+from .columns import Column
+from .manifest import (
+    FORMAT,
+    FORMAT_VERSION,
+    MANIFEST,
+    TFDS_NAME,
+    WORK_FOLDER,
+    Boxes,
+    Changes,
+    Duplicates,
+    Manifest,
+    PassedOver,
+    Recipe,
+    Rows,
+    Shard,
+    Split,
+    StoredNote,
+    shard_name,
+)
+from .schema import ColumnEntry, Count
+
+
+class UnusableManifest(ShardwrightError):
+    """`problem` is what is wrong with the file, in words that follow its name."""
+
+    def __init__(self, path: str, problem: str) -> None:
+        super().__init__(path, problem)
+        self.path, self.problem = path, problem
+
+    def __str__(self) -> str:
+        return f"{printable(self.path)} {self.problem}."
+
+
+class NotOurManifest(UnusableManifest):
+    """A manifest.json that some other program wrote."""
+
+
+class DamagedManifest(UnusableManifest):
+    pass
+
+
+class _Version(msgspec.Struct):
+    format_version: Count
+
+
+class _SplitEntry(msgspec.Struct):
+    records: Count
+    shards: tuple[Shard, ...]
+    class_counts: dict[str, list[Count]]
+
+
+class _ManifestFile(msgspec.Struct):
+    schema: list[ColumnEntry]
+    splits: dict[str, _SplitEntry]
+    compression: Literal["none", "gzip"]
+    rows: Rows
+    options: dict[str, Any]
+    libraries: dict[str, str]
+    fingerprint: str
+    notes: tuple[str, ...]
+    tfds_files: tuple[str, ...]
+    rows_fingerprint: str = ""
+    boxes: Boxes | None = None
+    has_catalogue: bool = False
+    duplicates: Duplicates | None = None
+    update: Changes | None = None
+    input_fingerprint: str = ""
+    messages: tuple[StoredNote, ...] = ()
+    passed_over: PassedOver = PassedOver()
+    dropped_labels: Count = 0
+    removed: Count = 0  # The lines of removed.csv.
+    recipe: Recipe = Recipe()
+    category_ids: dict[str, int] = {}
+    came_padded: bool = False
+
+
+def load(folder: str) -> Manifest | None:
+    """None if the folder has no manifest.json."""
+    path = storage.join(folder, MANIFEST)
+    info = storage.stat(path)
+    if info is None:
+        return None
+    if not info.regular or info.size > limits.MANIFEST_BYTES:
+        raise UnusableManifest(path, f"is not a regular file of at most {limits.MANIFEST_BYTES:,} bytes")
+    return parse(storage.read(path), path)
+
+
+def load_finished(folder: str) -> Manifest:
+    """It raises an error where `load` returns None."""
+    if found := load(folder):
+        return found
+    if storage.is_folder(storage.join(folder, WORK_FOLDER)):
+        raise ShardwrightError(f"the build of {printable(folder)} is unfinished. Run its command again.")
+    raise ShardwrightError(
+        f"{printable(folder)} has no manifest.json. Name the folder that `shardwright build` wrote; "
+        "for other TFRecords, `shardwright build` imports them, and `shardwright info` prints a parse function."
+    )
+
+
+def find_dataset(path: str) -> Manifest | None:
+    """The manifest of the dataset that a folder or its manifest.json names, or None if the path names none of ours."""
+    try:
+        return load(path.removesuffix(f"/{MANIFEST}"))
+    except NotOurManifest:
+        return None
+
+
+def parse(data: bytes, path: str) -> Manifest:
+    try:
+        content = json.loads(data)
+        if not isinstance(content, dict) or content.get("format") != FORMAT:
+            raise NotOurManifest(path, "was not written by Shardwright")
+        version = msgspec.convert(content, _Version).format_version
+        if version > FORMAT_VERSION:
+            raise UnusableManifest(
+                path,
+                f"has format version {version}, and this release reads up to version {FORMAT_VERSION}. "
+                "Upgrade Shardwright",
+            )
+        return _checked_manifest(msgspec.convert(content, _ManifestFile))
+    except (ValueError, msgspec.ValidationError, RecursionError) as error:
+        cause = printable(str(error))
+        raise DamagedManifest(path, f"is damaged: {cause}. Restore it, or build the dataset again") from None
+
+
+def _require(condition: object, problem: str) -> None:
+    if not condition:
+        raise ValueError(problem)
+
+
+def _checked_split(name: str, entry: _SplitEntry, compression: str, schema: tuple[Column, ...]) -> Split:
+    _require(splits.is_valid(name), f"{quoted(name)} is not a split's name")
+    _require(0 < len(entry.shards) <= limits.SHARDS_PER_SPLIT, f"split {name} lists {len(entry.shards):,} shards")
+    for number, shard in enumerate(entry.shards):
+        # Only this exact name passes, so that no manifest can point outside its folder.
+        path = shard_name(name, number, len(entry.shards), compression)
+        _require(shard.path == path, f"it names {quoted(shard.path)} where {path} belongs")
+    classes = {column.name: len(column.classes) for column in schema if column.classes}
+    counted_classes = {column: len(counts) for column, counts in entry.class_counts.items()}
+    _require(counted_classes == classes, "class counts and classes differ")
+    split = Split(entry.shards, entry.class_counts)
+    _require(split.records == entry.records, f"the shards of split {name} do not add up to its records")
+    return split
+
+
+def _checked_manifest(file: _ManifestFile) -> Manifest:
+    schema = tuple(entry.to_column() for entry in file.schema)
+    manifest = Manifest(
+        schema=schema,
+        splits={name: _checked_split(name, entry, file.compression, schema) for name, entry in file.splits.items()},
+        compression=file.compression,
+        rows=file.rows,
+        options=file.options,
+        libraries=file.libraries,
+        fingerprint=file.fingerprint,
+        rows_fingerprint=file.rows_fingerprint,
+        boxes=file.boxes,
+        has_catalogue=file.has_catalogue,
+        duplicates=file.duplicates,
+        update=file.update,
+        passed_over=file.passed_over,
+        dropped_labels=file.dropped_labels,
+        removed=file.removed,
+        recipe=file.recipe,
+        category_ids=file.category_ids,
+        came_padded=file.came_padded,
+        input_fingerprint=file.input_fingerprint,
+        messages=file.messages or tuple(map(StoredNote.from_plain, file.notes)),
+        tfds_files=file.tfds_files,
+    )
+    _require(schema and manifest.splits, "it lists no columns or no splits")
+    _require(all(map(TFDS_NAME.fullmatch, manifest.tfds_files)), "it names a TFDS file that is not one")
+    written = sum(shard.records for shard in manifest.shards)
+    balanced = manifest.rows.written == written == manifest.rows.read - manifest.rows.rejected
+    _require(balanced, "rows read, written and rejected do not add up")
+    if boxes := manifest.boxes:
+        of_objects = [column.name for column in schema if column.has_objects and column.classes]
+        counted = sum(sum(split.class_counts[name]) for split in manifest.splits.values() for name in of_objects)
+        _require(
+            boxes.written == counted == boxes.read - boxes.dropped, "boxes read, written and dropped do not add up"
+        )
+    return manifest
