@@ -99,3 +99,8 @@ def ambiguous_column(name: str, problem: str, kinds: tuple[str, str], example: s
         one=kinds[0],
         other=kinds[1],
     )
+
+
+def needs_science(what: str) -> ShardwrightError:
+    remedy = "Run pip install 'shardwright[science]'."
+    return ShardwrightError.of("science-extra", "{what} needs the [science] extra", remedy, what=what)

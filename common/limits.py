@@ -2,6 +2,7 @@
 
 PIXELS_PER_IMAGE = 300_000_000
 FILE_BYTES = 1_000_000_000
+DECODED_BYTES = 4_000_000_000  # Of all the bands of one file.
 CELL_BYTES = 16_000_000  # also one row of a text manifest
 BLANK_CHARACTERS = 1_000_000  # in a row, in a text file
 ENCODING_SEARCH_BYTES = 256_000_000  # A text file that is plain ASCII this far is taken for UTF-8.

@@ -89,7 +89,7 @@ def _show_statistics(split: str, statistics: dict[str, Any]) -> None:
     say()
     say(f"{split}, over {statistics['pixels']:,} pixels without padding:")
     for name in ("mean", "std"):
-        say(f"  {name}: {', '.join(f'{value:.3f}' for value in statistics[name])}")
+        say(f"  {name}: {', '.join('no data' if value is None else f'{value:.3f}' for value in statistics[name])}")
     sizes = statistics["sizes"]
     table(["", *next(iter(sizes.values()))], ([what, *spread.values()] for what, spread in sizes.items()))
     if "box width" in sizes:

@@ -1,23 +1,24 @@
-"""Each channel's exact mean and deviation, and the sizes of images and boxes. All sums are of whole numbers."""
+"""Each channel's mean and deviation, and the sizes of images and boxes."""
 
-import math
 import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..common.errors import UsageError
 from ..records.columns.base import WrongRecord
+from ..records.columns.raster import no_data_of
 from ..records.geometry import Geometry, Pixels
 from ..records.manifest import Manifest, Shard
 from . import shards
 from .freshness import Freshness
+from .moments import Moments
 from .placement import Placements
 from .rows import decode_row, features_of
 
@@ -25,32 +26,28 @@ _BRIGHTEST_JPEG_BAR = 8  # JPEG smears the image a little way into its black bar
 
 
 class Statistics(NamedTuple):
-    """Of the first image column, in stored values, over every pixel that is not padding."""
+    """Of the first image column, in stored values, over every pixel that is neither padding nor no-data."""
 
     mean: NDArray[np.float64]  # One for each channel, as the next has.
     std: NDArray[np.float64]
-    pixels: int
+    pixels: int  # Where bands differ in their no-data, this is the count of the fullest.
     is_exact: bool  # It is False where the dataset does not record its padding, and black bars were taken for that.
 
 
 @dataclass
 class Measures:
     is_exact: bool = True
-    values: Any = 0  # By channel, how many pixels have each value.
+    moments: Moments = Moments()
     sizes: dict[str, Counter[int]] = field(default_factory=lambda: defaultdict(Counter))  # By what was measured.
 
     def add(self, other: "Measures") -> None:
         self.is_exact &= other.is_exact
-        self.values = self.values + other.values
+        self.moments = self.moments.joined(other.moments)
         for name, counts in other.sizes.items():
             self.sizes[name].update(counts)
 
     def statistics(self) -> Statistics:
-        levels = np.arange(self.values.shape[1], dtype=object)  # Python's integers cannot overflow.
-        pixels = int(self.values[0].sum())
-        sums, squares = (self.values.astype(object) @ levels**power for power in (1, 2))
-        deviations = [math.sqrt(pixels * square - total**2) for total, square in zip(sums, squares, strict=True)]
-        return Statistics((sums / pixels).astype(float), np.array(deviations) / pixels, pixels, self.is_exact)
+        return Statistics(*self.moments.mean_and_std(), int(np.max(self.moments.count)), self.is_exact)
 
 
 def has_images(dataset: Manifest) -> bool:
@@ -100,12 +97,11 @@ def _measure_record(
     if not with_pixels:
         return
     pixels = _without_padding(decode_row([image], features)[image.name], geometry)
-    if dataset.came_padded or (dataset.has_padding and not placements.are_known):
+    is_padding_unknown = dataset.came_padded or (dataset.has_padding and not placements.are_known)
+    if is_padding_unknown and no_data_of(stored) is None:
         found.is_exact = False
         pixels = _without_black_bars(pixels, _BRIGHTEST_JPEG_BAR if stored["format"] == b"jpeg" else 0)
-    levels = np.iinfo(pixels.dtype).max + 1
-    channels = np.moveaxis(pixels, 2, 0)
-    found.values = found.values + np.array([np.bincount(each.ravel(), minlength=levels) for each in channels])
+    found.moments = found.moments.joined(Moments.of(pixels, no_data_of(stored)))
 
 
 def _without_padding(pixels: Pixels, geometry: Geometry) -> Pixels:
@@ -116,7 +112,7 @@ def _without_padding(pixels: Pixels, geometry: Geometry) -> Pixels:
 def _without_black_bars(pixels: Pixels, brightest: int) -> Pixels:
     """Padding is centred, so the second bar is as thick as the first, or one pixel thicker."""
     for _ in range(2):
-        lit = np.flatnonzero(pixels.mean(axis=(1, 2)) > brightest)
+        lit = np.flatnonzero(~(np.abs(pixels.mean(axis=(1, 2))) <= brightest))
         if len(lit):
             before, after = lit[0], len(pixels) - 1 - lit[-1]
             pixels = pixels[min(before, after) : len(pixels) - min(before + 1, after)]

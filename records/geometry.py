@@ -135,7 +135,7 @@ def _transpose_point(x: Coordinate, y: Coordinate, orientation: int) -> tuple[Co
     return (y, x) if orientation in _TRANSPOSED else (x, y)
 
 
-def pad(pixels: Pixels, canvas: Size, fill: int) -> Pixels:
+def pad(pixels: Pixels, canvas: Size, fill: float) -> Pixels:
     height, width, channels = pixels.shape
     if (width, height) == canvas:
         return pixels

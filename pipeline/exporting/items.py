@@ -10,12 +10,11 @@ import numpy as np
 from ...reader import shards
 from ...reader.freshness import Freshness
 from ...reader.rows import features_of
-from ...records import png
 from ...records.columns import Column
 from ...records.columns.base import StoredValues, WrongRecord
 from ...records.columns.boxes import EDGES
 from ...records.manifest import Shard
-from ...transforms.core import names, npy
+from ...transforms.core import names
 
 _LONGEST_STEM_BYTES = 150
 _DECIMALS = 5  # Of a pixel. The stored shares have no more.
@@ -47,13 +46,7 @@ class Item:
     stored: dict[str, StoredValues]  # By column.
 
     def file(self, column: Column) -> File:
-        """The stored bytes. Only raw pixels and arrays have no file yet."""
-        stored = self.stored[column.name]
-        if not column.is_picture:
-            return File("npy", npy.to_bytes(column.decode(stored)))
-        if stored["format"] == b"raw":
-            return File("png", png.encode(column.decode(stored), column.is_target))
-        return File("jpg" if stored["format"] == b"jpeg" else "png", stored["value"])
+        return File(*column.as_file(self.stored[column.name]))
 
     def value(self, column: Column) -> Any:
         """For a column without files, as JSON has it. A class is its name, and None stands for no class or NaN."""

@@ -42,7 +42,9 @@ def _struct(**fields: _Feature) -> _Feature:
 def _feature_of(column: Column, has_masks: bool) -> _Feature:
     label = _Feature(pa.int64(), {"names": list(column.classes), "_type": "ClassLabel"})
     if column.is_picture:
-        return _Feature(pa.struct([("bytes", pa.binary()), ("path", pa.string())]), {"_type": "Image"})
+        # Hugging Face decodes with Pillow, which cannot read most rasters.
+        described = {"_type": "Image", "decode": False} if column.has_bands else {"_type": "Image"}
+        return _Feature(pa.struct([("bytes", pa.binary()), ("path", pa.string())]), described)
     if column.has_objects:
         real, whole = _list_of(_value("float64")), _list_of(_value("int64"))
         fields = {

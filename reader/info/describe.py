@@ -1,5 +1,6 @@
 """`shardwright info`: what is in a dataset of ours, or in someone else's files."""
 
+import math
 from dataclasses import asdict
 from typing import Any
 
@@ -86,7 +87,9 @@ def _statistics(folder: str, dataset: Manifest) -> dict[str, Any]:
     for name, split in dataset.splits.items():
         measures = measure(Freshness.of(folder, dataset.fingerprint), dataset, split.shards)
         statistics = measures.statistics()
-        found[name] = statistics._asdict() | {"mean": statistics.mean.tolist(), "std": statistics.std.tolist()}
+        found[name] = statistics._asdict()
+        for key in ("mean", "std"):  # JSON has no NaN, which a band without any data gives.
+            found[name][key] = [None if math.isnan(value) else value for value in found[name][key].tolist()]
         found[name]["sizes"] = {what: spread_of(counts) for what, counts in measures.sizes.items() if counts}
     return found
 

@@ -69,6 +69,16 @@ class RecordFigure:
         if pixels.dtype == np.uint16:
             self.add_text(name, f"values {pixels[:, :, :3].min():,} to {pixels[:, :, :3].max():,}, stretched")
 
+    def add_raster(self, name: str, values: NDArray[Any]) -> None:
+        step = max(max(values.shape[:2]) // (2 * self._side), 1)
+        shown = values[::step, ::step, : 3 if values.shape[2] > 2 else 1]
+        image = _small(np.dstack([_band_stretched(band) for band in np.moveaxis(shown, 2, 0)]), self._side)
+        if self._first_image is None:
+            self._first_image, self._first_size = image, (values.shape[1], values.shape[0])
+        self._add_picture(name, image, values)
+        which = "bands 1 to 3" if values.shape[2] > 2 else "band 1"
+        self.add_text(name, f"{which} of {values.shape[2]}, {values.dtype}, stretched")
+
     def add_mask(self, name: str, ids: NDArray[Any], ignored: int) -> None:
         """Draws each id in a colour over the first image. Id 0 is left clear, and the ignored id is dark."""
         if self._first_image is None:
@@ -100,6 +110,16 @@ def _stretched(pixels: NDArray[Any]) -> NDArray[Any]:
     if high > low:
         shown[:, :, :3] = (colour - low) * np.float32(255 / (high - low))
     return shown
+
+
+def _band_stretched(band: NDArray[Any]) -> NDArray[np.uint8]:
+    """No-data is nearly always a band's least or greatest value, so those two do not decide its range."""
+    values = band[np.isfinite(band)].astype(np.float64)
+    inner = values[(values > values.min(initial=np.inf)) & (values < values.max(initial=-np.inf))]
+    if len(np.unique(inner)) > 1:
+        values = inner
+    low, high = np.percentile(values, (1, 99)) if values.size else (0, 1)
+    return np.asarray(np.interp(np.nan_to_num(band, nan=low), (low, high), (0, 255)), np.uint8)
 
 
 def _address(image: Image.Image) -> str:

@@ -36,6 +36,7 @@ class Figure(Protocol):
     """One record in the report. Each column adds itself to it."""
 
     def add_image(self, name: str, pixels: "NDArray[Any]") -> None: ...
+    def add_raster(self, name: str, values: "NDArray[Any]") -> None: ...
     def add_mask(self, name: str, ids: "NDArray[Any]", ignored: int) -> None: ...
     def add_boxes(self, corners: "NDArray[Any]") -> None: ...
 
@@ -70,6 +71,7 @@ class Column(ABC):
     input_rank: ClassVar[int | None] = None  # Set for what a model takes in. The lowest rank is the main input.
     is_target: ClassVar[bool] = False  # It is what a model learns to give.
     is_picture: ClassVar[bool] = False  # It has pixels, so --resize applies.
+    has_bands: ClassVar[bool] = False  # Its channels are measurements, and not colours.
     holds_files: ClassVar[bool] = False  # Its cells may name files, or hold their content.
     has_classes: ClassVar[bool] = False
     has_one_class: ClassVar[bool] = False  # Each row has at most one class.
@@ -117,6 +119,10 @@ class Column(ABC):
     def as_input(self, stored: StoredValues) -> Any:
         """The value from which a build would make these features again."""
         return self.decode(stored)
+
+    def as_file(self, stored: StoredValues) -> tuple[str, bytes]:
+        """For a column that holds files, the extension and the content of one that other programs open."""
+        raise NotImplementedError
 
     def describe(self) -> str:
         return self.kind

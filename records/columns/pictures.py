@@ -1,6 +1,5 @@
 """Images, and masks with a class id for each pixel."""
 
-import io
 from typing import Any
 
 from ...common import limits
@@ -59,12 +58,15 @@ class PictureColumn(ShapedColumn):
     def as_input(self, stored: StoredValues) -> Any:
         data = stored["value"]
         if stored["format"] == b"raw":
-            import numpy as np
-
-            file = io.BytesIO()
-            np.save(file, self.decode(stored))
-            data = file.getvalue()
+            _, data = super().as_file(stored)
         return {"bytes": data, "path": stored["filename"].decode(errors="replace")}
+
+    def as_file(self, stored: StoredValues) -> tuple[str, bytes]:
+        from .. import png
+
+        if stored["format"] == b"raw":
+            return "png", png.encode(self.decode(stored), self.is_target)
+        return "jpg" if stored["format"] == b"jpeg" else "png", stored["value"]
 
     def tf_roles(self) -> list[str]:
         return ["value", "height", "width"] if self.is_raw and None in self.shape else ["value"]

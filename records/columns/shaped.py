@@ -1,10 +1,11 @@
 """What pictures and arrays share: a dtype, a shape, and values that may be stored as bare little-endian bytes."""
 
+import io
 import math
 from typing import Any
 
 from ...common import limits
-from .base import Column
+from .base import Column, StoredValues
 
 
 class ShapedColumn(Column):
@@ -14,6 +15,13 @@ class ShapedColumn(Column):
         sides = ",".join("?" if size is None else str(size) for size in self.shape)
         stored_as = f", {' and '.join(self.formats)}" if self.formats else ""
         return f"{self.kind} ({self.dtype} [{sides}]{stored_as})"
+
+    def as_file(self, stored: StoredValues) -> tuple[str, bytes]:
+        import numpy as np
+
+        file = io.BytesIO()
+        np.save(file, self.decode(stored), allow_pickle=False)
+        return "npy", file.getvalue()
 
     def check_shape(self, shape: tuple[int, ...]) -> None:
         fits = len(shape) == len(self.shape) and all(
