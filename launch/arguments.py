@@ -1,7 +1,8 @@
 """The command line's grammar."""
 
 import argparse
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Sequence
 from typing import Any, NoReturn
 
 from ..common.errors import UsageError
@@ -80,6 +81,17 @@ class _Version(argparse.Action):
 
         print(f"shardwright {metadata.version('shardwright')}")
         parser.exit()
+
+
+def with_negative_values_joined(argv: Sequence[str]) -> list[str]:
+    """argparse would take the value of `--window -160,240` for an option."""
+    joined: list[str] = []
+    for argument in argv:
+        if joined[-1:] == [flag("window")] and re.match(r"-[\d.]", argument):
+            joined[-1] += f"={argument}"
+        else:
+            joined.append(argument)
+    return joined
 
 
 def _add_options(command: argparse.ArgumentParser, names: Collection[str]) -> None:

@@ -94,6 +94,7 @@ def _build(parser: argparse.ArgumentParser, argv: Sequence[str], owns_process: b
     verbose = "--verbose" in argv
     set_up_logging(verbose)
     beam_args: list[str] = []
+    argv = arguments.with_negative_values_joined(argv)
     _, unknown = parser.parse_known_intermixed_args(argv)
     if unknown:
         import_beam(verbose)

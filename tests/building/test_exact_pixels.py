@@ -105,13 +105,13 @@ def test_what_is_left_out_is_counted():
     for name in ("pages.tif", "frames.gif"):
         save(f"in/{name}", flat(1), save_all=True, append_images=[Image.fromarray(noise(0, 8, 8))])
     error = fails("build in -o out")
-    assert ".npy arrays" in error and "--max-bad" not in error
-    shown = ok("build in -o out --max-bad 1")
+    assert "--bands all" in error and "--max-bad" not in error
+    shown = ok("build in -o out --max-bad 2")
+    assert "from 300 to 300" in rejects()[1]["reason"]
     for words in (
         "only the first is stored: 2",
         "left out: 1 (infrared.tif)",
-        "keeps more): 2",
-        "(kelvin.tif)",
+        "keeps more): 1",
     ):
         assert words in shown
     assert "harmless: 1 (padded.jpg)" in shown

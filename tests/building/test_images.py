@@ -162,7 +162,10 @@ def test_16_bit_colour_keeps_every_bit(encoding):
 
 def test_floats_follow_the_stated_rule():
     assert stored(encoded(np.array([[0.2, 0.6]], np.float32), "TIFF"), channels=1).ravel().tolist() == [51, 153]
-    assert stored(encoded(np.array([[-2, 0, 8]], np.float32), "TIFF"), channels=1).ravel().tolist() == [0, 51, 255]
+    wider = encoded(np.array([[-2, 0, 8]], np.float32), "TIFF")
+    assert stored(wider, channels=1, window=(-2, 8)).ravel().tolist() == [0, 51, 255]
+    with pytest.raises(BadRow, match="from -2 to 8"):
+        stored(wider)
     with pytest.raises(BadRow, match="NaN"):
         stored(encoded(np.array([[np.nan]], np.float32), "TIFF"))
 
@@ -197,10 +200,11 @@ def test_a_png_with_too_few_rows_is_a_bad_row():
 
 
 def test_every_awkward_file_looks_as_a_viewer_shows_it(data):
-    ok("build -o out --max-bad 1", data / "awkward")
-    assert [reject["file"] for reject in rejects()] == ["pillow/ultrahdr.jpg"]  # it ends before its first pixel
+    ok("build -o out --max-bad 2", data / "awkward")
+    # The first needs a window, and the second ends before its first pixel.
+    assert [reject["file"] for reject in rejects()] == ["pillow/10ct_32bit_128.tiff", "pillow/ultrahdr.jpg"]
     found = {name: pixels_of(example) for name, example in by_name().items()}
-    assert len(found) == 89 and all(pixels.shape[2] == 3 for pixels in found.values())
+    assert len(found) == 88 and all(pixels.shape[2] == 3 for pixels in found.values())
     assert all((row["image"] == pixels).all() for row, pixels in zip(rows(), found.values(), strict=True))
     alike = [(f"exif-orientation/Landscape_{n}.jpg", "exif-orientation/Landscape_1.jpg") for n in range(9)]
     alike += [(f"jpeg-reftests/jpg-cmyk-{n}.jpg", f"jpeg-reftests/jpg-cmyk-{n}.png") for n in (1, 2)]

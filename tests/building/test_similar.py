@@ -71,7 +71,7 @@ def test_a_look_is_that_of_the_upright_image(orientation):
     exif[274] = orientation
     scene(0).save(file, "JPEG", exif=exif)
     upright = np.asarray(ImageOps.exif_transpose(Image.open(file)))
-    pair = look_search.as_array([looks.look_of_file(file.getvalue()), kernel.look_of_source(upright)])
+    pair = look_search.as_array([kernel.look_of_source(file.getvalue()), kernel.look_of_source(upright)])
     assert np.unpackbits(pair[0] ^ pair[1]).sum() < 16
 
 

@@ -59,8 +59,9 @@ class Locator:
 def extensions_in(folder: str) -> tuple[str, ...]:
     found: set[str] = set()
     if storage.is_folder(folder):
-        listed = (entry.name for entry in islice(storage.entries(folder), 5000))
-        found = {name[name.rfind(".") :] for name in listed if names.is_image(name)}
+        listed = [entry.name for entry in islice(storage.entries(folder), 5000)]
+        images = list(filter(names.is_image, listed)) or filter(names.is_dicom, listed)
+        found = {name[name.rfind(".") :] for name in images}
     return tuple(sorted(found)) or _USUAL_EXTENSIONS
 
 

@@ -43,6 +43,7 @@ MASK_FOLDER = re.compile(
 )
 CONTAINER_FOLDER = re.compile(rf"{IMAGE_FOLDER.pattern}|data|dataset|files|photos|pictures|unknown|unlabell?ed")
 _MASK_WORD = re.compile(rf"mask|annot|ground.?truth|manual|trimap|(^|[^a-z])({MASK_WORDS})$")
+DICOM_EXTENSIONS = (".dcm", ".dicom")
 ANNOTATION_EXTENSIONS = (
     *(".csv", ".tsv", ".txt", ".caption", ".json", ".jsonl", ".ndjson", ".geojson", ".xml", ".cls", ".pts", ".gz"),
     *(".xlsx", ".xls", ".ods", ".parquet", ".arrow", ".mat", ".pkl", ".pickle", ".h5", ".hdf5", ".npy", ".npz"),
@@ -81,6 +82,15 @@ def is_image_folder(folder: str) -> bool:
 
 def is_image(name: str) -> bool:
     return name.rstrip().lower().endswith(IMAGE_EXTENSIONS)
+
+
+def is_dicom(path: str) -> bool:
+    """DICOM files count as images only where there are no others, since they often lie beside PNGs made of them."""
+    return path.rstrip().lower().endswith(DICOM_EXTENSIONS) and not base_name(path).startswith(".")
+
+
+def may_need_window(name: str) -> bool:
+    return is_dicom(name) or name.lower().endswith((".tif", ".tiff", ".npy"))
 
 
 def is_array_file(name: str) -> bool:
@@ -132,7 +142,8 @@ def base_name(path: str) -> str:
 
 
 def without_extension(path: str) -> str:
-    return path.rpartition(".")[0] if is_image(path) or path.lower().endswith((".npy", ".txt", ".caption")) else path
+    is_known = is_image(path) or path.lower().endswith((".npy", ".txt", ".caption", *DICOM_EXTENSIONS))
+    return path.rpartition(".")[0] if is_known else path
 
 
 def natural_order(name: str) -> list[str]:

@@ -60,6 +60,25 @@ def size(value: Any) -> tuple[int, int]:
     return int(match[1]), int(match[2] or match[1])
 
 
+def window(value: Any) -> tuple[float, float]:
+    try:
+        low, high = map(float, value.split(",") if isinstance(value, str) else value)
+    except (TypeError, ValueError):
+        low = high = math.nan
+    if not 0 < high - low < math.inf:
+        raise ValueError("it takes the value that becomes black and the higher one that becomes white, as in -160,240")
+    return low, high
+
+
+def bands(value: Any) -> str | tuple[int, ...]:
+    if isinstance(value, str) and value == "all":
+        return value
+    numbers = [value] if isinstance(value, int) else value.split(",") if isinstance(value, str) else list(value)
+    if not numbers or not all(re.fullmatch(r" ?[1-9][0-9]{0,4}", str(number)) for number in numbers):
+        raise ValueError("it takes all, or the numbers of bands counted from 1, as in 4,3,2")
+    return tuple(map(int, numbers))
+
+
 def byte_count(value: Any) -> int:
     match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) ?([kmgt]i?)?b?", str(value).lower())
     if not match or not (count := int(float(match[1]) * _UNITS[match[2] or ""])):

@@ -214,6 +214,20 @@ class Options:
     bit_depth: int | None = _choice(
         None, IMAGES, (8, 16), "the bits in each channel (default: 8; datasets keep theirs)"
     )
+    window: tuple[float, float] | None = _option(
+        None,
+        IMAGES,
+        "LOW,HIGH",
+        option_types.window,
+        "map this range of values onto black to white, for DICOM and other images of more than 8 bits",
+    )
+    bands: str | tuple[int, ...] | None = _option(
+        None,
+        IMAGES,
+        "all|N,N,...",
+        option_types.bands,
+        "store these bands of TIFFs or arrays, counted from 1, with their own values and dtype",
+    )
     ignore_exif: bool = _switch(IMAGES, "do not rotate images by their EXIF orientation")
     srgb: bool = _switch(IMAGES, "convert colours to sRGB by each image's ICC profile")
     mask_colors: str = _option(
@@ -343,6 +357,7 @@ class Options:
         named = [name for name in shaping if name not in RECIPE_OPTIONS]
         sizes = {name: list(size) for name, size in self.resize.items()}
         values = {name: getattr(self, name) for name in named} | {"resize": sizes, "split": dict(self.split)}
+        values = {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
         values["bit_depth"] = self.bit_depth or 8
         # `keep` and `fail` give the same dataset.
         return values | {"duplicates": "drop" if self.duplicates == "drop" else None}

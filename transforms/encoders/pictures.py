@@ -19,12 +19,15 @@ from ..core import names, parsing, runs
 from ..core.cells import Cell, FileRef
 from ..core.encoder import CellContext, ColumnSample, Content, Encoder, ObservedShape, RecordDraft
 from ..core.functions import UserFunction, describe_row
+from ..core.inputs import name_in
 from ..core.notes import Note
 from ..core.options import Options
 from ..images import topics
 from ..images.decode import opened
-from ..images.kernel import EncodedImage, PictureSettings, store_image
+from ..images.kernel import EncodedImage, PictureSettings, load_image, store_image
+from ..images.looks import OnlyTheLook
 from ..images.masks import store_mask, unlabelled_mask
+from ..images.windows import NeedsWindow
 from ..inputs.option_files.mask_colours import read_mask_colours
 from .samples import sampled_contents
 
@@ -58,7 +61,11 @@ class PictureEncoder(Encoder):
             exif_orientation=entry.exif_orientation,
         )
         record.was_reshaped = entry.was_reshaped
-        self.add(picture, cell, record)
+        self.add(self.as_stored(picture, stored), cell, record)
+
+    def as_stored(self, picture: EncodedImage, stored: StoredValues) -> EncodedImage:
+        """Completes a picture that is reused with what only its kind stores."""
+        return picture
 
     def add(self, picture: EncodedImage, cell: Cell, record: RecordDraft) -> None:
         filename = cell.name if isinstance(cell, FileRef) else ""
@@ -96,14 +103,17 @@ class ImageEncoder(PictureEncoder):
                     ("mask", "image"),
                 )
         settings = PictureSettings(
-            resize=_resize(sample.own_size, options),
+            resize=resize_for(sample.own_size, options),
             encoding=options.encoding,
             quality=options.quality,
             channels=options.channels or _own_channels(sample),
             dtype="uint16" if options.bit_depth == 16 else "uint8",
             ignore_exif=options.ignore_exif,
             srgb=options.srgb,
+            window=options.window,
         )
+        if not options.window and not options.update:
+            _check_for_window(sample, settings)
         if settings.encoding == "jpeg" and settings.channels == 4:
             raise UsageError.of(
                 "alpha-in-jpeg",
@@ -111,7 +121,7 @@ class ImageEncoder(PictureEncoder):
                 "Add {--channels:3}, or use PNG.",
                 column=sample.name,
             )
-        column = ImageColumn(sample.name, dtype=settings.dtype, shape=_planned_shape(settings))
+        column = ImageColumn(sample.name, dtype=settings.dtype, shape=planned_shape(settings))
         return cls(column, settings, options.map_image if sample.is_first else None)
 
     def parse(self, value: object, context: CellContext) -> Cell:
@@ -149,14 +159,14 @@ class MaskEncoder(PictureEncoder):
         if any(class_id > 255 for _, class_id in colours):
             dtype = "uint16"
         settings = PictureSettings(
-            resize=_resize(sample.own_size or sample.main_size, options),
+            resize=resize_for(sample.own_size or sample.main_size, options),
             encoding="png",
             channels=1,
             dtype=dtype,
             ignore_exif=options.ignore_exif,
             mask_colours=colours,
         )
-        return cls(MaskColumn(sample.name, dtype=dtype, shape=_planned_shape(settings), id_names=id_names), settings)
+        return cls(MaskColumn(sample.name, dtype=dtype, shape=planned_shape(settings), id_names=id_names), settings)
 
     def parse(self, value: object, context: CellContext) -> Cell:
         if context.may_be_unlabelled and parsing.is_blank(value):
@@ -192,6 +202,32 @@ class MaskEncoder(PictureEncoder):
         return ids
 
 
+def _check_for_window(sample: ColumnSample, settings: PictureSettings) -> None:
+    """Stops at once if the first files all need a window. Photos never do, and are not opened."""
+    if not any(names.may_need_window(name_in(item.value)) for item in sample.values[:1]):
+        return
+    errors = []
+    for content in sampled_contents(sample.values):
+        try:
+            load_image(content, settings, OnlyTheLook())
+            return
+        except NeedsWindow as error:
+            errors.append(error)
+        except BadRow:
+            continue
+    if errors:
+        raise ShardwrightError.of(
+            "first-files-need-window",
+            "{input}: the first files of {column!r} hold values from {low} to {high}, and nothing says which are "
+            "black and which are white. {remedy}",
+            input=sample.values[0].input.info.name,
+            column=sample.name,
+            low=f"{min(error.low for error in errors):g}",
+            high=f"{max(error.high for error in errors):g}",
+            remedy=errors[0].message.only_remedy,
+        )
+
+
 def _changed_pixels(function: UserFunction, record: RecordDraft, pixels: Pixels) -> Pixels:
     assert record.row_for_function is not None
     where, row = record.row_for_function()
@@ -213,12 +249,12 @@ def _changed_pixels(function: UserFunction, record: RecordDraft, pixels: Pixels)
     return changed
 
 
-def _resize(own_size: Size | None, options: Options) -> Resize | None:
+def resize_for(own_size: Size | None, options: Options) -> Resize | None:
     size = own_size or options.resize.get("")
     return Resize(size, options.fit or "crop", upscale=not options.no_upscale) if size else None
 
 
-def _planned_shape(settings: PictureSettings) -> Shape:
+def planned_shape(settings: PictureSettings) -> Shape:
     if settings.resize and settings.resize.is_exact:
         width, height = settings.resize.size
         return height, width, settings.channels

@@ -7,25 +7,9 @@ import numpy as np
 from PIL import Image
 
 from ...common.errors import BadRow
-from ...common.messages import Message
 from ...records.geometry import Pixels
-from . import topics
 
 _LUMA = np.array([0.299, 0.587, 0.114])
-
-
-def from_floats(values: Pixels) -> Pixels:
-    """0 is black and 1 is white. A picture that leaves that range is stretched from its least to its greatest."""
-    if not np.isfinite(values).all():
-        raise BadRow.of("float-not-finite", "the float image holds NaN or infinity")
-    low, high = min(float(values.min()), 0.0), max(float(values.max()), 1.0)
-    return np.asarray(np.rint((values - low) * (65535 / (high - low))), np.uint16)
-
-
-def float_notes(values: Pixels) -> tuple[Message, ...]:
-    if values.min() < 0 or values.max() > 1:
-        return (topics.FLOATS_STRETCHED,)
-    return ()
 
 
 def to_depth(pixels: Pixels, dtype: str) -> Pixels:

@@ -30,7 +30,7 @@ _LOW_BIT_GREY = {"1": 255, "L;2": 85, "L;4": 17}  # by what Pillow multiplies su
 
 
 class Decoded(NamedTuple):
-    pixels: Pixels  # uint8 or uint16; grey, grey with alpha, RGB or RGBA; not yet upright
+    pixels: Pixels  # Grey, grey with alpha, RGB or RGBA, in the file's own dtype and not yet upright.
     size: Size  # at full scale
     orientation: int = 1
     lossy: bool = False
@@ -39,6 +39,8 @@ class Decoded(NamedTuple):
     notes: tuple[Message, ...] = ()  # The topics of notes that this image counts towards.
     bits: int = 8  # Of a sample in the file, which may be more than `pixels` holds.
     bands_left_out: int = 0
+    is_exact: bool = True  # The pixels are the file's own values, and not a scaled form of them.
+    no_data: float | None = None  # In a raster, the value that stands for no measurement.
 
 
 class Checked(NamedTuple):
@@ -60,15 +62,23 @@ class Needs(Protocol):
         """Whether such a file is stored as it is."""
 
 
-def check_size(size: Size, what: str = "the image has") -> None:
-    if size[0] * size[1] > limits.PIXELS_PER_IMAGE:
+class AllPixels:
+    def shrink(self, size: Size, orientation: int) -> int:
+        return 1
+
+    def keeps(self, file: Checked) -> bool:
+        return False
+
+
+def check_size(size: Size, what: str = "the image has", limit: int = limits.PIXELS_PER_IMAGE) -> None:
+    if size[0] * size[1] > limit:
         raise BadRow.of(
             "too-many-pixels",
             "{what} {width:,}x{height:,} pixels; the limit is {limit:,}",
             what=what,
             width=size[0],
             height=size[1],
-            limit=limits.PIXELS_PER_IMAGE,
+            limit=limit,
         )
     if not size[0] or not size[1]:
         raise BadRow.of("no-pixels", "the image has no pixels")
@@ -112,8 +122,16 @@ def opened(data: bytes) -> Iterator[ImageFile.ImageFile]:
         ) from None
     except UnidentifiedImageError:
         raise _why_unknown(data) from None
-    except Exception as error:  # decoders raise every type there is
-        raise _failure(error) from None
+    except Exception as error:  # Decoders raise every type of error there is.
+        failure = decoding_failure(error)
+        if (
+            isinstance(failure, BadRow)
+            and failure.message.code == "undecodable"
+            and data.startswith(samples.TIFF_MAGICS)
+        ):
+            remedy = "If the file is sound, {--bands:all} may read it, because that has other decoders."
+            failure = BadRow.of("undecodable", "the image cannot be decoded: {cause}", remedy, cause=error)
+        raise failure from None
 
 
 def _why_unknown(data: bytes) -> BadRow:
@@ -123,12 +141,14 @@ def _why_unknown(data: bytes) -> BadRow:
         return BadRow.of("header-damaged", "the file's header is truncated or damaged")
     if data.startswith(b"version https://git-lfs"):
         return BadRow.of("lfs-pointer", "the file is a Git LFS pointer, not an image", "Run `git lfs pull`.")
+    if data[344:348] == b"n+1\0" or data[4:8] == b"n+2\0":
+        return samples.not_one_image("the file is a NIfTI volume")
     if not data:
         return BadRow.of("file-empty", "the file is empty")
     return BadRow.of("not-an-image", "the file is not an image in a known format")
 
 
-def _failure(error: Exception) -> Exception:
+def decoding_failure(error: Exception) -> Exception:
     text = str(error)
     if "out of memory" in text.lower() or "insufficient memory" in text.lower():
         return MemoryError(text)
@@ -255,16 +275,15 @@ def _any_image(image: ImageFile.ImageFile, data: bytes, srgb: bool) -> Decoded:
         raise BadRow.of(
             "tiff-planar",
             "the TIFF stores bands of {bits} bits one after another, which is not read",
-            samples.AS_ARRAYS,
+            samples.AS_BANDS,
             bits=bits,
         )
-    notes: tuple[Message, ...] = ()
+    is_exact = samples.are_read_exactly(image, data)
     pixels, orientation = load_as_stored(image, lambda: _pixels(image, data, srgb))
-    if image.mode == "F":
-        notes = colour.float_notes(np.asarray(image))
+    is_exact |= bits == 16 and pixels.dtype == np.uint16
     size = (pixels.shape[1], pixels.shape[0])
     lossy = _is_lossy(image, data)
-    return Decoded(pixels, size, orientation, lossy, "", 1, notes + frame_notes(image), bits, bands_left_out)
+    return Decoded(pixels, size, orientation, lossy, "", 1, frame_notes(image), bits, bands_left_out, is_exact)
 
 
 def _pixels(image: ImageFile.ImageFile, data: bytes, srgb: bool) -> Pixels:
@@ -272,12 +291,11 @@ def _pixels(image: ImageFile.ImageFile, data: bytes, srgb: bool) -> Pixels:
     profile = image.info.get("icc_profile") if srgb and image.mode[0] not in "IF" else None
     pixels: Pixels | None = None if profile else png.deep_colour(image, data)
     if pixels is None and image.mode == "F":
-        pixels = colour.from_floats(np.asarray(image))
+        pixels = np.asarray(image)
     elif pixels is None and image.mode.startswith("I"):
-        values = np.asarray(image)
-        if values.min() < 0 or values.max() > 65535:
-            raise BadRow.of("integers-out-of-range", "the image holds integers outside 0 to 65535", samples.AS_ARRAYS)
-        pixels = values.astype(np.uint16)
+        pixels = np.asarray(image)
+        if pixels.min() >= 0 and pixels.max() <= 65535:
+            pixels = pixels.astype(np.uint16, copy=False)
     elif pixels is None and image.mode == "L" and not profile:
         pixels = np.asarray(image)
     if pixels is None:

@@ -7,14 +7,17 @@ from typing import NamedTuple
 import numpy as np
 import simplejpeg
 
+from ...common import limits
 from ...common.errors import BadRow
 from ...common.messages import Message
 from ...records import jpeg, png
 from ...records.geometry import Geometry, Pixels, Resize, Size, pad, plan_geometry, to_upright, turned
-from . import colour, resample, topics
-from .decode import Checked, Decoded, check_size, decode
-from .looks import look_of, look_of_file
-from .samples import AS_ARRAYS
+from . import colour, dicom, resample, topics
+from .decode import Checked, Decoded, Needs, check_size, decode
+from .levels import from_array, with_levels
+from .looks import OnlyTheLook, look_of
+from .samples import AS_BANDS
+from .windows import Window
 
 _LONGEST_JPEG_SIDE = 65500
 _LONGEST_PNG_SIDE = 1_000_000  # libpng's own limit, and so TensorFlow's
@@ -30,6 +33,10 @@ class PictureSettings:
     ignore_exif: bool = False
     srgb: bool = False
     mask_colours: tuple[tuple[int, int], ...] = ()  # (0xRRGGBB, id), in order of colour
+    window: Window | None = None
+    bands: tuple[int, ...] = ()  # Those that a raster keeps, counted from 1. Without any, it keeps all.
+    bands_first: bool = False  # The raster's arrays are [C,H,W].
+    most_pixels: int = limits.PIXELS_PER_IMAGE
 
 
 class EncodedImage(NamedTuple):
@@ -40,6 +47,7 @@ class EncodedImage(NamedTuple):
     notes: tuple[Message, ...] = ()  # The topics of notes that it counts towards.
     exif_orientation: int = 1  # That of the file, whether or not it was applied.
     look: str = ""  # It is there if it was asked for.
+    no_data: float | None = None
 
 
 class _Needs(NamedTuple):
@@ -54,7 +62,8 @@ class _Needs(NamedTuple):
 
     def keeps(self, file: Checked) -> bool:
         is_fit = _may_keep(file.format, file.size, file.channels, "uint8", self.settings)
-        return is_fit and not self.all_pixels and self.geometry(file.size, file.orientation).changes_nothing
+        needs_pixels = self.all_pixels or self.settings.window
+        return is_fit and not needs_pixels and self.geometry(file.size, file.orientation).changes_nothing
 
 
 def store_image(
@@ -65,15 +74,25 @@ def store_image(
 ) -> EncodedImage:
     """`change` gets the whole upright image, in the channels and dtype that will be stored."""
     needs = _Needs(settings, all_pixels=change is not None)
-    decoded = decode(source, needs, settings.srgb) if isinstance(source, bytes) else _from_array(source)
+    decoded = load_image(source, settings, needs)
     stored = _keep_or_store(source, decoded, needs, change)
     if not with_look:
         return stored
-    return stored._replace(look=look_of(decoded) if isinstance(decoded, Decoded) else look_of_source(source))
+    return stored._replace(look=look_of(decoded) if isinstance(decoded, Decoded) else look_of_source(source, settings))
 
 
-def look_of_source(source: bytes | Pixels) -> str:
-    return look_of_file(source) if isinstance(source, bytes) else look_of(_from_array(source))
+def load_image(source: bytes | Pixels, settings: PictureSettings, needs: Needs) -> Decoded | Checked:
+    """Its pixels are uint8 or uint16."""
+    if isinstance(source, bytes) and dicom.is_dicom(source):
+        return dicom.decode_dicom(source, settings.window, settings.dtype)
+    image = decode(source, needs, settings.srgb) if isinstance(source, bytes) else from_array(source)
+    return with_levels(image, settings.window, settings.dtype) if isinstance(image, Decoded) else image
+
+
+def look_of_source(source: bytes | Pixels, settings: PictureSettings = PictureSettings()) -> str:
+    image = load_image(source, settings, OnlyTheLook())
+    assert isinstance(image, Decoded)
+    return look_of(image)
 
 
 def _keep_or_store(
@@ -90,7 +109,7 @@ def _keep_or_store(
     if change:
         plain = colour.to_depth(colour.to_channels(decoded.pixels, settings.channels), settings.dtype)
         upright = to_upright(plain, geometry.orientation)
-        changed = _from_array(change(upright.copy()))
+        changed = from_array(change(upright.copy()))
         if not np.array_equal(changed.pixels, upright):
             notes = decoded.notes + _check_what_is_lost(decoded, settings)
             stored = _store(
@@ -134,31 +153,10 @@ def _check_what_is_lost(decoded: Decoded, settings: PictureSettings) -> tuple[Me
     if decoded.bands_left_out:
         if settings.channels == 4:
             raise BadRow.of(
-                "fourth-band-not-alpha", "its fourth band is not alpha, which is what a fourth channel holds", AS_ARRAYS
+                "fourth-band-not-alpha", "its fourth band is not alpha, which is what a fourth channel holds", AS_BANDS
             )
         notes.append(topics.BAND_LEFT_OUT)
     return tuple(notes)
-
-
-def _from_array(array: Pixels) -> Decoded:
-    pixels = array[:, :, None] if array.ndim == 2 else array
-    if pixels.ndim != 3 or pixels.shape[2] > 4 or not pixels.size:
-        raise BadRow.of(
-            "array-shape-not-image",
-            "an array of shape {shape} is not an image, which is [H,W] or [H,W,C]; put channels last",
-            shape=list(array.shape),
-        )
-    notes: tuple[Message, ...] = ()
-    if pixels.dtype.kind == "f":
-        notes = colour.float_notes(pixels)
-        pixels = colour.from_floats(pixels)
-    if pixels.dtype.name not in ("uint8", "uint16"):
-        raise BadRow.of(
-            "array-dtype-not-image",
-            "an array of {dtype} is not an image, which is uint8, uint16 or float",
-            dtype=array.dtype,
-        )
-    return Decoded(pixels.astype(pixels.dtype.name, copy=False), (pixels.shape[1], pixels.shape[0]), notes=notes)
 
 
 def _may_keep(file_format: str, size: Size, channels: int, dtype: object, settings: PictureSettings) -> bool:

@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from ...records.geometry import Pixels, Size, to_upright
-from .decode import Checked, Decoded, decode
+from .decode import Checked, Decoded
 
 BLANK = "blank"  # It takes the place of the look of an image that has too little in it to be told from others.
 LOOK_BYTES = 32
@@ -47,15 +47,9 @@ def look_of(image: Decoded) -> str:
     return np.packbits(terms > 0).tobytes().hex()
 
 
-class _OnlyTheLook:
+class OnlyTheLook:
     def shrink(self, size: Size, orientation: int) -> int:
         return next((factor for factor in (8, 4, 2) if min(size) >= factor * _SMALLEST_SIDE_DECODED), 1)
 
     def keeps(self, file: Checked) -> bool:
         return False
-
-
-def look_of_file(data: bytes) -> str:
-    decoded = decode(data, _OnlyTheLook())
-    assert isinstance(decoded, Decoded)
-    return look_of(decoded)

@@ -23,6 +23,8 @@ def store_mask(
     renumbered: Callable[[Pixels], Pixels] = np.asarray,
 ) -> EncodedImage:
     ids, notes = _read(source, settings)
+    if ids.min() == -1 and ids.max() <= padding:
+        ids, notes = np.where(ids < 0, np.uint16(padding), ids), (*notes, topics.MINUS_ONE_IS_PADDING)
     if ids.min() < 0 or ids.max() > np.iinfo(settings.dtype).max:
         remedy = "Make the ids run from 0, with 255 for the pixels to ignore."
         if ids.min() >= 0 and ids.max() <= 65535:
@@ -82,13 +84,7 @@ def _read(source: bytes | Pixels, settings: PictureSettings) -> tuple[Pixels, tu
 
 
 def _check_ids_are_read_exactly(image: ImageFile.ImageFile, data: bytes) -> None:
-    bits = samples.bits_per_sample(image, data)
-    loses_bits = bits > 8 and image.mode[0] not in "IF"
-    # Pillow stretches the values of these two formats over the whole range.
-    is_stretched = (image.format == "JPEG2000" and bits not in (8, 16)) or (
-        image.format == "PPM" and samples.largest_pnm_value(data) not in (None, 255, 65535)
-    )
-    if loses_bits or is_stretched:
+    if not samples.are_read_exactly(image, data):
         raise BadRow.of(
             "mask-ids-inexact",
             "the ids of this {format} file cannot be read exactly",

@@ -69,3 +69,22 @@ def nearest(pixels: Pixels, box: Region, size: Size) -> Pixels:
     """Scaling that makes no new values."""
     columns, rows = nearest_indexes((pixels.shape[1], pixels.shape[0]), box, size)
     return np.asarray(pixels[rows][:, columns])
+
+
+def linear(values: Pixels, box: Region, size: Size) -> Pixels:
+    """Antialiased bilinear scaling of one band, as float64. Unlike bicubic, it never leaves the range of its input."""
+    rows_scaled = _linear_rows(values, box[1], box[3], size[1])
+    return _linear_rows(np.ascontiguousarray(rows_scaled.T), box[0], box[2], size[0]).T
+
+
+def _linear_rows(values: Pixels, start: float, length: float, count: int) -> Pixels:
+    """A matrix product would be quicker, but its last bits would depend on the processor."""
+    step = length / count
+    reach = max(step, 1)
+    centres = start + (np.arange(count) + 0.5) * step
+    rows = np.floor(centres - reach + 0.5).astype(np.intp) + np.arange(int(2 * reach) + 1)[:, None]
+    weights = np.maximum(1 - np.abs(rows + 0.5 - centres) / reach, 0) * ((rows >= 0) & (rows < len(values)))
+    scaled = np.zeros((count, values.shape[1]))
+    for some_rows, their_weights in zip(rows, weights / weights.sum(axis=0), strict=True):
+        scaled += values.take(some_rows, axis=0, mode="clip") * their_weights[:, None]
+    return scaled

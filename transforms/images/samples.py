@@ -11,7 +11,7 @@ from PIL.TiffImagePlugin import BITSPERSAMPLE, PLANAR_CONFIGURATION, SAMPLESPERP
 from ...common.errors import BadRow
 
 TIFF_MAGICS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-AS_ARRAYS = "Save such files as .npy arrays, and list those in a manifest or give their folder to {--join}."
+AS_BANDS = "To store every band with its own values, add {--bands:all}."
 _PNM_LARGEST_VALUE = re.compile(rb"P[2356](?:(?:\s|#[^\r\n]*)+(\d+)){3}")
 
 
@@ -28,6 +28,21 @@ def bits_per_sample(image: ImageFile.ImageFile, data: bytes) -> int:
     if image.format in ("AVIF", "HEIF") and (box := data.find(b"pixi", 0, 1 << 16)) >= 0:
         return data[box + 9]
     return 8
+
+
+def are_read_exactly(image: ImageFile.ImageFile, data: bytes) -> bool:
+    """Pillow keeps only 8 bits of some formats, and spreads the values of two others over its whole range."""
+    bits = bits_per_sample(image, data)
+    if image.format == "JPEG2000" and bits not in (8, 16):
+        return False
+    if image.format == "PPM" and largest_pnm_value(data) not in (None, 255, 65535):
+        return False
+    return bits <= 8 or image.mode[0] in "IF"
+
+
+def not_one_image(what: str) -> BadRow:
+    remedy = "Save the slices or frames that you need as files of their own."
+    return BadRow.of("not-one-image", "{what}, and volumes and videos are not read", remedy, what=what)
 
 
 def largest_pnm_value(data: bytes) -> int | None:
@@ -64,7 +79,7 @@ def unsupported_tiff(data: bytes) -> BadRow:
     return BadRow.of(
         "tiff-bands",
         "the TIFF has {bands} bands of {bits} bits, which are not grey, RGB, RGBA or CMYK",
-        AS_ARRAYS,
+        AS_BANDS,
         bands=bands,
         bits=bits,
     )

@@ -6,8 +6,13 @@ FIRST_FRAME_ONLY = Message.note(
     "first-frame-only", "files with several pages or frames, of which only the first is stored"
 )
 JPEG_PADDING = Message.note("jpeg-padding", "JPEGs with padding before a marker, which is harmless")
-FLOATS_STRETCHED = Message.note(
-    "floats-stretched", "float images that leave 0 to 1, each stretched by its own range; as arrays they would be exact"
+WHOLE_RANGE = Message.note(
+    "dicom-whole-range", "DICOM files without a window, whose whole range is mapped ({--window:LOW,HIGH} chooses one)"
+)
+NOT_WINDOWED = Message.note("not-windowed", "8-bit images, which a {--window} beyond 0 to 255 leaves as they are")
+NAN_IS_BLACK = Message.note("nan-is-black", "images with NaN, which becomes black ({--bands:all} would keep it)")
+MINUS_ONE_IS_PADDING = Message.note(
+    "minus-one-is-padding", "masks with -1, which becomes the id for pixels to ignore (255, or 65535 in uint16)"
 )
 BITS_SCALED_DOWN = Message.note(
     "bits-scaled-down", "images with more than 8 bits a channel, scaled down to 8 ({--bit-depth:16} keeps more)"
@@ -27,7 +32,10 @@ def padding_merges(padding: int) -> Message:
     )
 
 
-_ALL = (FIRST_FRAME_ONLY, JPEG_PADDING, FLOATS_STRETCHED, BITS_SCALED_DOWN, BAND_LEFT_OUT, NEAREST_COLOURS)
+_ALL = (
+    *(FIRST_FRAME_ONLY, JPEG_PADDING, BITS_SCALED_DOWN, BAND_LEFT_OUT, NEAREST_COLOURS),
+    *(WHOLE_RANGE, NOT_WINDOWED, NAN_IS_BLACK, MINUS_ONE_IS_PADDING),
+)
 _BY_TEXT = {str(topic): topic for topic in (*_ALL, padding_merges(255), padding_merges(65535))}
 
 

@@ -1,7 +1,7 @@
 """Telling which columns hold images and masks. docs/inputs.md states the rule."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from ...records.columns.pictures import ImageColumn, MaskColumn
 from ...records.schema import Kind
 from ..core import names, npy, parsing
 from ..core.cells import Embedded, FileRef
+from ..core.inputs import name_in
 from .values import is_plainly_an_array, most
 
 IMAGE, MASK = Kind(ImageColumn), Kind(MaskColumn)
@@ -29,6 +30,28 @@ def find_pictures(values: ValuesByColumn, stated: Mapping[str, Kind], select: Se
     return {name: stated.get(name) or (IMAGE if name == columns[0] else kind_by_name(name)) for name in columns}
 
 
+def arrays_as_pictures(
+    values: ValuesByColumn, stated: Mapping[str, Kind], declared: Collection[str]
+) -> dict[str, Kind]:
+    """For --bands: arrays that are named as masks are masks, and the first other is the image, if there is none."""
+    kinds = {}
+    has_image = any(kind != MASK for kind in find_pictures(values, stated, ()).values())
+    for name, column in values.items():
+        if name in declared or not most(column[:50], _may_have_pixels):
+            continue
+        if names.like(names.MASK, name):
+            kinds[name] = MASK
+        elif not has_image and kind_by_name(name) == IMAGE:
+            kinds[name], has_image = IMAGE, True
+    return kinds
+
+
+def _may_have_pixels(value: object) -> bool:
+    if isinstance(value, np.ndarray) or (isinstance(value, FileRef) and value.dtype):
+        return len(value.shape) > 1
+    return value.data.startswith(npy.MAGIC) if isinstance(value, Embedded) else names.is_array_file(name_in(value))
+
+
 def name_the_lone_image(picture_kinds: Mapping[str, Kind], fields: Sequence[str]) -> dict[str, str]:
     """The renames that make an input's only image column `image`, whatever the input calls it."""
     images = [name for name, kind in picture_kinds.items() if kind == IMAGE]
@@ -43,6 +66,8 @@ def _picture_columns(values: ValuesByColumn, stated: Mapping[str, Kind]) -> list
     certain = [name for name, kind in stated.items() if kind.column_type.is_picture]
     undecided = {name: column for name, column in values.items() if name not in stated and column}
     likely = [name for name, column in undecided.items() if most(column, _is_picture)]
+    if not likely and not certain and not _has_arrays(undecided, stated):
+        likely = [name for name, column in undecided.items() if most(column, lambda value: names.is_dicom(str(value)))]
     has_embedded = any(isinstance(undecided[name][0], Embedded) for name in likely)
     usable = [name for name in likely if not _only_tells_origin(undecided[name][0], has_embedded)]
     chosen = [name for name in values if name in (certain + usable or likely)]

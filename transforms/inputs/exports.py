@@ -158,7 +158,7 @@ def _open_tar(file: Candidate, columns: Sequence[Column]) -> Source:
     by_extension, short_names = {"json": _JSON_MEMBER, "cls": _CLASS_MEMBER}, export.short_names(columns)
     for place, column in enumerate(filter(export.has_files, columns)):
         start = f"{short_names[column.name]}." if place else ""
-        by_extension |= {start + extension: column.name for extension in ("jpg", "png", "npy")}
+        by_extension |= {start + extension: column.name for extension in ("jpg", "png", "tif", "npy")}
     fields = (export.OBJECTS if column.has_objects else column.name for column in columns if not column.follows_objects)
     info = SourceInfo(file.name, file.folder, tuple(fields), opened=(file.path,))
     label = next((column for column in columns if column.has_one_class), None)

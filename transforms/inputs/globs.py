@@ -16,6 +16,8 @@ class Matches(NamedTuple):
 
 
 def look_through(root: str, pattern: str) -> Matches:
+    if names.is_dicom(pattern) and any(patterns.matches(root, pattern)):
+        return Matches(True, [], [], False)
     # With **, the files under a folder that matches are matches themselves.
     folders = (
         patterns.expand(storage.join(root, pattern), of_folders=True) if not pattern.endswith(("**", "**/*")) else []

@@ -23,9 +23,9 @@ class GlobSource:
         yield Piece()
 
     def read(self, piece: Piece) -> Iterator[SourceRow | Note]:
-        for path in patterns.matches(self.info.root, self.info.pattern):
-            if names.is_visible_image(path):
-                yield _row(self.info, path)
+        is_row = names.is_dicom if names.is_dicom(self.info.pattern) else names.is_visible_image
+        for path in filter(is_row, patterns.matches(self.info.root, self.info.pattern)):
+            yield _row(self.info, path)
 
 
 @dataclass(frozen=True)
@@ -68,4 +68,8 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
     )
 
 
-FORMAT = InputFormat("plain images", lambda candidate: names.is_image(candidate.path), _open, opens_together=True)
+def _is_image_file(candidate: Candidate) -> bool:
+    return names.is_image(candidate.path) or names.is_dicom(candidate.path)
+
+
+FORMAT = InputFormat("plain images", _is_image_file, _open, opens_together=True)

@@ -50,12 +50,15 @@ def find_places(written: Sequence[str], scope: str, output: str, most_folders: i
         by_stem[names.composed(names.stem(name))].append(name)
     deepest = DEPTH_SEARCHED + min(max(name.count("/") for name in written), DEPTH_SEARCHED)
     found: dict[tuple[str, str], set[str]] = defaultdict(set)
+    as_dicom: dict[tuple[str, str], set[str]] = defaultdict(set)
     for inside, listing in islice(all_folders(scope, output, deepest), most_folders):
         for file in map(names.composed, listing.files if listing else ()):
             for name in by_stem.get(names.stem(file), ()):
                 if file == names.composed(names.base_name(name)) or (names.is_image(file) and not names.is_image(name)):
                     found[_root_and_prefix(scope, inside, name)].add(name)
-    return [Place(root, prefix, some) for (root, prefix), some in found.items()]
+                elif names.is_dicom(file) and not names.is_image(name):
+                    as_dicom[_root_and_prefix(scope, inside, name)].add(name)
+    return [Place(root, prefix, some) for (root, prefix), some in (found or as_dicom).items()]
 
 
 def _root_and_prefix(scope: str, inside: str, name: str) -> tuple[str, str]:

@@ -121,6 +121,9 @@ def _nothing_to_read(inventory: Inventory) -> ShardwrightError:
             input=root.name,
             archives=some_of(archives, 3),
         )
+    if any(inventory.others((".nii", ".nii.gz", ".nrrd", ".mha", ".mhd"))):
+        remedy = "Save the slices that you need as files of their own."
+        return ShardwrightError.of("only-volumes", "{input} holds volumes, which are not read", remedy, input=root.name)
     return ShardwrightError.of(
         "no-images",
         "{input} holds no images, and no Parquet, array, TFRecord or WebDataset files",

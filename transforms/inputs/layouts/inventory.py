@@ -31,7 +31,7 @@ class Inventory:
     def __init__(
         self, root: Candidate, taken: Collection[str] = (), is_image: Callable[[str], bool] = names.is_visible_image
     ) -> None:
-        """`taken` has the paths of the files that options name. A folder of arrays has its own `is_image`."""
+        """`taken` has the paths of the files that options name. Arrays and DICOM have their own `is_image`."""
         self.root, self.is_image, self._taken = root, is_image, taken
         self.folders: dict[str, Folder] = {}
         self._files = lru_cache(4)(lambda inside: list_folder(self.path_of(inside), root.output).files)

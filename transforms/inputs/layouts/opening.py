@@ -101,7 +101,11 @@ def _inventory(root: Candidate) -> Inventory:
                 f"the output {printable(output)} is a folder of the input's images, which would be left out. "
                 "Choose another output folder."
             )
-    return Inventory(root, {*root.joined, *root.options.named_files})
+    taken = {*root.joined, *root.options.named_files}
+    inventory = Inventory(root, taken)
+    if not inventory.images_under[""] and any(inventory.others(names.DICOM_EXTENSIONS)) and not propose(inventory):
+        return Inventory(root, taken, names.is_dicom)
+    return inventory
 
 
 def _open(inventory: Inventory, readings: Sequence[Reading]) -> OpenedFolder:
