@@ -6,6 +6,7 @@ from .boxes import BoxesColumn, InstanceMasksColumn
 from .labels import ClassColumn, MultilabelColumn
 from .payload import PayloadColumn
 from .pictures import ImageColumn, MaskColumn
+from .raster import RasterColumn
 from .scalars import FloatColumn, IntColumn, TextColumn
 
 __all__ = ["COLUMN_TYPES", "Column"]
@@ -13,6 +14,7 @@ __all__ = ["COLUMN_TYPES", "Column"]
 COLUMN_TYPES: tuple[type[Column], ...] = (
     ImageColumn,
     MaskColumn,
+    RasterColumn,
     ClassColumn,
     MultilabelColumn,
     TextColumn,

@@ -6,6 +6,7 @@ from .boxes import BoxesEncoder, InstanceMasksEncoder
 from .labels import ClassEncoder, MultilabelEncoder
 from .payload import PayloadEncoder
 from .pictures import ImageEncoder, MaskEncoder
+from .rasters import RasterEncoder
 from .scalars import FloatEncoder, IntEncoder, TextEncoder
 
 __all__ = ["ENCODERS"]
@@ -13,6 +14,7 @@ __all__ = ["ENCODERS"]
 ENCODERS: tuple[type[Encoder], ...] = (
     ImageEncoder,
     MaskEncoder,
+    RasterEncoder,
     ClassEncoder,
     MultilabelEncoder,
     TextEncoder,

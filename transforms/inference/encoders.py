@@ -9,6 +9,8 @@ from ...common.messages import Message
 from ...common.text import quoted, some_of, tidy
 from ...records import tfds
 from ...records.columns import Column
+from ...records.columns.pictures import ImageColumn
+from ...records.columns.raster import RasterColumn
 from ...records.schema import Kind, reader_columns, with_keys
 from ..core import names, parsing
 from ..core.encoder import ColumnSample, Encoder, SampledValue
@@ -37,6 +39,8 @@ def make_encoders(
     encoders: list[Encoder] = []
     coordinates: list[ColumnSample] = []
     for name, kind in kind_by_column.items():
+        if options.bands and kind == Kind(ImageColumn) and (not encoders or name not in options.column):
+            kind = Kind(RasterColumn)
         sample = ColumnSample(
             name=name,
             kind=kind,
@@ -152,13 +156,15 @@ def _check_options(columns: Sequence[Column], resized_names: Sequence[str], opti
                 wanted=wanted,
                 described=described,
             )
-    if options.map_image and columns[0].input_rank != 0:
-        raise UsageError.of(
-            "map-image-needs-image",
-            "{--map-image} needs an image column, but {described}.",
-            "{--column:NAME=image} declares one.",
-            described=described,
-        )
+    for option in ("map_image", "bands", "window"):
+        if getattr(options, option) and columns[0].input_rank != 0:
+            raise UsageError.of(
+                "option-needs-image",
+                "{option} needs an image column, but {described}.",
+                "{--column:NAME=image} declares one.",
+                option=Message.option(option),
+                described=described,
+            )
     if options.mask_colors and not any(column.is_target for column in pictures):
         raise UsageError.of(
             "mask-colors-unused",

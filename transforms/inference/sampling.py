@@ -82,6 +82,8 @@ def with_pictures(source: Input, fields: Sequence[str], rows: list[SourceRow], o
     """Finds the columns of pictures, and where their files are. The rows are not renamed yet."""
     values = {name: values_of(rows, name) for name in fields if name not in options.declared_split_columns}
     stated = {name: kind for name, kind in {**source.info.kinds, **options.declared_kinds}.items() if name in values}
+    if options.bands:
+        stated |= pictures.arrays_as_pictures(values, stated, options.column)
     picture_kinds = pictures.find_pictures(values, stated, options.select)
     renames = pictures.name_the_lone_image(picture_kinds, fields)
     picture_values = [value for name in picture_kinds for value in values[name]]

@@ -1,0 +1,93 @@
+"""--bands: images that keep any number of bands, with their own values."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Self
+
+from ...common.errors import BadRow, ShardwrightError, UsageError
+from ...common.messages import Message
+from ...records import example
+from ...records.columns.base import StoredValues
+from ...records.columns.raster import RasterColumn, no_data_of
+from ..core.cells import Cell
+from ..core.encoder import CellContext, ColumnSample, Content, RecordDraft
+from ..core.options import Options
+from ..images.kernel import EncodedImage, PictureSettings
+from ..images.rasters import has_bands_first, load_raster, store_raster
+from .pictures import PictureEncoder, planned_shape, resize_for
+from .samples import sampled_contents
+
+_FILES_ASKED = 3
+_ONLY_FOR_COLOURS = ("channels", "srgb", "map_image", "similar")
+
+
+@dataclass(frozen=True)
+class RasterEncoder(PictureEncoder):
+    column_type = RasterColumn
+    may_be_absent_from_test = False
+
+    @classmethod
+    def from_sample(cls, sample: ColumnSample, options: Options, notes: list[Message]) -> Self:
+        if sample.is_first:
+            _check_options(options)
+        follows_options = sample.is_first or not sample.is_declared
+        settings = PictureSettings(
+            resize=resize_for(sample.own_size, options),
+            encoding="raw",
+            ignore_exif=options.ignore_exif,
+            window=options.window if follows_options else None,
+            bands=options.bands if follows_options and isinstance(options.bands, tuple) else (),
+        )
+        settings = _with_bands_of_first_files(sample, settings)
+        if settings.window:
+            settings = replace(settings, dtype="uint16" if options.bit_depth == 16 else "uint8")
+        if settings.bands_first:
+            text = "the arrays of {column!r} look like [C,H,W], so their first side is taken for the bands"
+            notes.append(Message.note("bands-first", text, column=sample.name))
+        return cls(RasterColumn(sample.name, dtype=settings.dtype, shape=planned_shape(settings)), settings)
+
+    def parse(self, value: object, context: CellContext) -> Cell:
+        return context.file_ref(value)
+
+    def encode(self, cell: Cell, content: Content | None, record: RecordDraft) -> None:
+        assert content is not None
+        self.add(store_raster(load_raster(content, self.settings), self.settings), cell, record)
+
+    def as_stored(self, picture: EncodedImage, stored: StoredValues) -> EncodedImage:
+        return picture._replace(no_data=no_data_of(stored))
+
+    def add(self, picture: EncodedImage, cell: Cell, record: RecordDraft) -> None:
+        super().add(picture, cell, record)
+        text = "" if picture.no_data is None else repr(picture.no_data).removesuffix(".0")
+        record.features.append(example.bytes_feature(self.keys["no_data"], text.encode()))
+
+
+def _check_options(options: Options) -> None:
+    clashing = [name for name in _ONLY_FOR_COLOURS if getattr(options, name)]
+    if options.encoding in ("jpeg", "png"):
+        clashing.append("encoding")
+    if options.bit_depth == 16 and not options.window:
+        clashing.append("bit_depth")
+    if clashing:
+        text = "{option} is for grey or colour images, and {--bands} stores each band with its own values."
+        raise UsageError.of("not-for-bands", text, "Leave out one of the two.", option=Message.option(clashing[0]))
+
+
+def _with_bands_of_first_files(sample: ColumnSample, settings: PictureSettings) -> PictureSettings:
+    """Every record has the number of bands and the dtype that most of the first files have."""
+    found: Counter[PictureSettings] = Counter()
+    problem = Message.error("no-file-found", "none of them was found", "Check the paths, and any {--image-root}.")
+    for content in sampled_contents(sample.values):
+        try:
+            own = replace(settings, bands_first=has_bands_first(content))
+            pixels = load_raster(content, own).pixels
+        except BadRow as error:
+            problem = error.message
+            continue
+        found[replace(own, channels=pixels.shape[2], dtype=pixels.dtype.name)] += 1
+        if found.total() == _FILES_ASKED or pixels.nbytes > 10_000_000:
+            break
+    if not found:
+        text = "the first files of {column!r} do not show which bands it has: {problem}"
+        raise ShardwrightError.of("bands-unknown", text, column=sample.name, problem=problem)
+    return found.most_common(1)[0][0]

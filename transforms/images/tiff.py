@@ -1,0 +1,100 @@
+"""Every band of a TIFF, with its own values. Pillow reads only those that make a colour."""
+
+import io
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from ...common import limits
+from ...common.errors import BadRow
+from ...records.columns.raster import NO_DATA_TAG
+from . import samples, science, topics
+from .decode import Decoded, check_size
+
+_ORIENTATION_TAG = 274
+_JPEG_COMPRESSIONS = (6, 7)
+_VOLUME_AXES = {"Z": "slices", "T": "frames"}
+
+
+@contextmanager
+def _opened(data: bytes) -> Iterator[Any]:
+    with science.reading("the bands of a TIFF"):
+        import imagecodecs  # noqa: F401  Without it, tifffile would call most compressed files unreadable.
+        import tifffile
+
+        with tifffile.TiffFile(io.BytesIO(data)) as file:
+            if not file.series:
+                raise BadRow.of("header-damaged", "the file's header is truncated or damaged")
+            yield file
+
+
+def unnamed_shape(data: bytes) -> tuple[int, ...]:
+    """The shape of a file that is only an array in pages, and does not say which side counts its bands."""
+    with _opened(data) as file:
+        return tuple(file.series[0].shape) if file.series[0].axes == "QYX" else ()
+
+
+def decode_tiff(data: bytes, bands_first: bool, most_pixels: int) -> Decoded:
+    with _opened(data) as file:
+        series, page = file.series[0], file.series[0].keyframe
+        order = _order_of_axes(series, bands_first)
+        height, width = (series.shape[axis] for axis in order[:2])
+        check_size((width, height), limit=most_pixels)
+        _check_is_whole(series, len(data))
+        pixels = series.asarray(maxworkers=1, buffersize=16_000_000).transpose(order).reshape(height, width, -1)
+        orientation = page.tags.valueof(_ORIENTATION_TAG)
+        return Decoded(
+            pixels,
+            (width, height),
+            int(orientation) if orientation in range(1, 9) else 1,
+            lossy=page.compression in _JPEG_COMPRESSIONS,
+            notes=(topics.FIRST_FRAME_ONLY,) if any(map(_is_another_image, file.series[1:])) else (),
+            no_data=_no_data(page.tags.valueof(NO_DATA_TAG), pixels.dtype),
+        )
+
+
+def _order_of_axes(series: Any, bands_first: bool) -> list[int]:
+    """The axis of the rows, that of the columns and, if there is one, that of the bands."""
+    axes = series.axes
+    for axis, length in zip(axes, series.shape, strict=True):
+        if axis in _VOLUME_AXES:
+            raise samples.not_one_image(f"the TIFF has {length:,} {_VOLUME_AXES[axis]}")
+    if len(axes) > 3:
+        raise samples.not_one_image(f"the TIFF has the shape {list(series.shape)}")
+    if axes == "QYX" and not bands_first:
+        return [0, 1, 2]
+    return [axes.index("Y"), axes.index("X"), *(index for index, axis in enumerate(axes) if axis not in "YX")]
+
+
+def _check_is_whole(series: Any, file_bytes: int) -> None:
+    """tifffile would make room for whatever the header declares, and fill the pieces that it lacks with zeros."""
+    page = series.keyframe
+    declared = max(math.prod(series.shape), math.prod(page.chunks)) * series.dtype.itemsize
+    if declared > limits.DECODED_BYTES:
+        text = "its bands have {declared:,} bytes; the limit is {limit:,}"
+        raise BadRow.of("bands-too-large", text, declared=declared, limit=limits.DECODED_BYTES)
+    if len(page.dataoffsets) < math.prod(page.chunked) or any(
+        start + length > file_bytes for start, length in zip(page.dataoffsets, page.databytecounts, strict=True)
+    ):
+        raise BadRow.of("truncated", "the file is truncated")
+
+
+def _is_another_image(series: Any) -> bool:
+    return not series.keyframe.is_reduced and not series.keyframe.is_mask
+
+
+def _no_data(text: str | None, dtype: np.dtype[Any]) -> float | None:
+    """The text seldom has a float32's exact value, so it is rounded as the pixels were."""
+    if not text:
+        return None
+    value = float(text.replace(",", "."))
+    if dtype.kind == "f" and math.isfinite(value):
+        largest = float(np.finfo(dtype).max)
+        is_the_end = math.isclose(abs(value), largest, rel_tol=1e-5)
+        return math.copysign(largest, value) if is_the_end else float(dtype.type(value))
+    if dtype.kind in "iu" and value.is_integer() and np.iinfo(dtype).min <= value <= np.iinfo(dtype).max:
+        return value
+    return None
