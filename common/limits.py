@@ -2,6 +2,9 @@
 
 PIXELS_PER_IMAGE = 300_000_000
 FILE_BYTES = 1_000_000_000
+SCENE_PIXELS = 1_000_000_000  # With --tile, this and the next take the place of the two above.
+SCENE_FILE_BYTES = 4_000_000_000
+TILES_PER_SCENE = 250_000
 DECODED_BYTES = 4_000_000_000  # Of all the bands of one file.
 CELL_BYTES = 16_000_000  # also one row of a text manifest
 BLANK_CHARACTERS = 1_000_000  # in a row, in a text file

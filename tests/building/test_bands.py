@@ -122,7 +122,7 @@ def test_masks_and_boxes_follow_and_minus_one_is_padding():
     ids[:, :16], ids[:, 48:] = -1, 1
     geotiff("masks/a.tif", ids)
     assert "masks with -1" in ok("build in -o out --bands all --join mask=masks --resize 8x4")
-    assert rows()[0]["mask"][0, :, 0].tolist() == [255, 255, 0, 0, 0, 0, 1, 1]
+    assert rows()[0]["mask"][0, :, 0].tolist() == [65535, 65535, 0, 0, 0, 0, 1, 1]
     coco("in/objects.json", [("a.tif", 64, 32)], [(1, 1, [8, 8, 16, 8])])
     ok("build in -o boxes --bands all --resize 32")
     assert objects("boxes") == {"a.tif": [("cat", 4, 12, 12, 16)]}

@@ -31,7 +31,7 @@ from helpers import (
 )
 from shardwright.pipeline import build
 from shardwright.reader import open_dataset
-from shardwright.transforms.encoders import pictures
+from shardwright.transforms.images import kernel
 
 SPLIT = "--split train=0.6,val=0.4 --stratify"
 
@@ -96,8 +96,8 @@ def test_append_keeps_old_records_without_decoding_them(flags, monkeypatch):
     before = {split: examples(split=split) for split in ("train", "val")}
     shutil.rmtree("in")
     batch("new", "ant/0.png", "cat/0.png")
-    decoded, store = [], pictures.store_image
-    monkeypatch.setattr(pictures, "store_image", lambda *given: decoded.append(1) or store(*given))
+    decoded, store = [], kernel.store_image
+    monkeypatch.setattr(kernel, "store_image", lambda *given: decoded.append(1) or store(*given))
     command = f"build new -o out --resize 8 {SPLIT} {flags} --update --append"
     assert "2 added, 0 removed" in ok(command + " --dry-run")
     decoded.clear()

@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from ...records.tiles import Tile
 from . import names
 from .objects import Objects
 
@@ -30,6 +31,12 @@ class FileRef(_Tagged):
     spilled: bool = False  # The bytes are in the work folder, and `version` is their hash.
     digest: str = ""  # It identifies an embedded file, whose name may be anything.
     is_record: bool = False  # The bytes are one frame of a TFRecord file.
+    tile: Tile | None = None  # The cell stands for only this part of the picture.
+
+    @property
+    def whole_file(self) -> tuple[str, int, str]:
+        """It is the same for all tiles of one scene."""
+        return self.path, self.offset, self.version
 
 
 class InlineArray(_Tagged):

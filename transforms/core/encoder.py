@@ -13,6 +13,7 @@ from ...records.catalogue import Entry
 from ...records.columns.base import Column, Shape, StoredValues
 from ...records.geometry import Geometry, Size
 from ...records.schema import Kind, common_shape
+from ...records.tiles import Tile
 from ..images.boxes import View
 from . import names, parsing
 from .cells import Array, Cell, FileRef
@@ -109,6 +110,8 @@ class RecordDraft:
     shapes: ObservedShapes = field(default_factory=dict)
     class_ids: dict[str, Sequence[int]] = field(default_factory=dict)  # By column, the ids that were really written.
     row_for_function: Callable[[], tuple[str, dict[str, object]]] | None = None  # Where the row is, and its values.
+    tile: Tile | None = None  # That which its pictures show.
+    scene_hashes: dict[object, str] = field(default_factory=dict)  # Of the files that the tile was cut from.
     wants_look: bool = False
     look: str = ""  # Of the first picture, if it is wanted.
     was_reshaped: bool = False  # --map-image changed the size of the first picture.

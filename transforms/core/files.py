@@ -120,7 +120,7 @@ def first_existing(written: Iterable[str], locator: Locator, most: int = 1) -> l
         found = find_all((path, locator) for path in paths)
         for path, name in paths.items():
             file = found[path]
-            if isinstance(file, FoundFile) and file.info.size <= limits.FILE_BYTES:
+            if isinstance(file, FoundFile) and file.info.size <= limits.SCENE_FILE_BYTES:
                 refs.append(FileRef(name, file.path, length=file.info.size))
     return refs[:most]
 

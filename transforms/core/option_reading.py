@@ -55,6 +55,14 @@ def _clash(options: Options, stated: set[str]) -> str | None:
         return "{--resize} asks for more than the limit of {limit:,} pixels."
     if not options.resize and (options.fit not in (None, "crop") or options.no_upscale):
         return "{--fit} and {--no-upscale} say how to resize. Add {--resize}."
+    if not options.tile and (options.tile_overlap or options.empty_tiles == "drop"):
+        return "{--tile-overlap} and {--empty-tiles} are about tiles. Add {--tile:SIZE}."
+    if options.tile and options.tile_overlap >= min(options.tile):
+        return "{--tile-overlap} must be less than the size of {--tile}."
+    if options.tile and options.tile.width * options.tile.height > limits.PIXELS_PER_IMAGE:
+        return "{--tile} asks for more than the limit of {limit:,} pixels."
+    if options.tile and options.similar:
+        return "{--similar} would take tiles of water or of sky for copies of each other. Leave it out with {--tile}."
     if not options.split and (options.stratify or options.keep_together):
         stated_flag = "{--stratify}" if options.stratify else "{--keep-together}"
         return stated_flag + " needs shares to divide by. Add {--split:train=0.8,validation=0.2}, or other shares."

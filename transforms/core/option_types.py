@@ -60,6 +60,14 @@ def size(value: Any) -> tuple[int, int]:
     return int(match[1]), int(match[2] or match[1])
 
 
+class TileSize(NamedTuple):
+    width: int
+    height: int
+
+    def __str__(self) -> str:
+        return "x".join(map(str, dict.fromkeys(self)))
+
+
 def window(value: Any) -> tuple[float, float]:
     try:
         low, high = map(float, value.split(",") if isinstance(value, str) else value)
@@ -221,7 +229,7 @@ def _all(value: Any) -> list[Any]:
 
 def as_written(value: object) -> list[str]:
     """A value as the command line spells it, once for each time that its flag is given."""
-    if isinstance(value, MaxBad):
+    if isinstance(value, MaxBad | TileSize):
         return [str(value).replace(",", "")]
     if isinstance(value, dict):
         items = [(name, item) for name, some in value.items() for item in _written_items(some)]

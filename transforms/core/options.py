@@ -14,7 +14,7 @@ from ...records.schema import Kind, parse_kind
 from . import option_types, path_columns
 from .functions import UserFunction, read_function
 from .objects import Wanted
-from .option_types import MaxBad
+from .option_types import MaxBad, TileSize
 
 INPUT, IMAGES, SPLITS, SHARDS, RUN = "input", "images", "order and splits", "shards", "running"
 LAYOUTS = (
@@ -228,6 +228,19 @@ class Options:
         option_types.bands,
         "store these bands of TIFFs or arrays, counted from 1, with their own values and dtype",
     )
+    tile: TileSize | None = _option(
+        None,
+        IMAGES,
+        "SIZE",
+        lambda value: TileSize(*option_types.size(value)),
+        "cut each image, with its masks and objects, into tiles of this size, before any --resize",
+    )
+    tile_overlap: int = _option(
+        0, IMAGES, "N", option_types.whole(0, 99_999), "the pixels that neighbouring tiles share (default: 0)"
+    )
+    empty_tiles: str = _choice(
+        "keep", IMAGES, ("keep", "drop"), "for tiles without objects or labelled pixels or, if unlabelled, blank ones"
+    )
     ignore_exif: bool = _switch(IMAGES, "do not rotate images by their EXIF orientation")
     srgb: bool = _switch(IMAGES, "convert colours to sRGB by each image's ICC profile")
     mask_colors: str = _option(
@@ -311,6 +324,10 @@ class Options:
         """Whether other options say where labels come from, so that LabelMe, DOTA and captions are not looked for."""
         return any((self.map, self.join, self.select, self.from_path)) and not (self.layout or any(self.wanted))
 
+    @property
+    def most_pixels(self) -> int:
+        return limits.SCENE_PIXELS if self.tile else limits.PIXELS_PER_IMAGE
+
     def may_be_unlabelled(self, split: str) -> bool:
         return self.allow_unlabelled or splits.may_be_unlabelled(split)
 
@@ -359,6 +376,8 @@ class Options:
         values = {name: getattr(self, name) for name in named} | {"resize": sizes, "split": dict(self.split)}
         values = {name: list(value) if isinstance(value, tuple) else value for name, value in values.items()}
         values["bit_depth"] = self.bit_depth or 8
+        if not self.tile:
+            values |= {"tile_overlap": None, "empty_tiles": None}
         # `keep` and `fail` give the same dataset.
         return values | {"duplicates": "drop" if self.duplicates == "drop" else None}
 

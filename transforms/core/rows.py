@@ -7,6 +7,7 @@ from typing import Self, TypeVar
 
 import deflate
 import msgspec
+import xxhash
 
 from ...common.errors import BadRow, DroppedRow, MissingFile
 from ...common.messages import Message
@@ -62,6 +63,14 @@ class RowContent(msgspec.Struct, array_like=True):
     alike: str = ""  # Rows that have the same value here look alike, and go to one split.
 
 
+class Tiling(msgspec.Struct, array_like=True):
+    """What the row of a tile knows of its scene."""
+
+    number: int  # The tile's place among the others.
+    has_objects: bool  # The scene has some, in whichever tile.
+    repeated: int = 0  # How many of the tile's objects an earlier tile holds too.
+
+
 class Row(msgspec.Struct, array_like=True):
     input: int  # The number of the input that it came from.
     position: int | None  # A text file's line, or else a row number from 1. A folder's rows have none.
@@ -76,6 +85,8 @@ class Row(msgspec.Struct, array_like=True):
     extra: dict[str, object] | None = None  # The cells that are not stored, for --map-image to see.
     items: int = 0  # How many items, such as boxes, its cells held when it was read.
     match: RowContent | None = None
+    is_extra: bool = False  # --map or --tile made several rows of one, and this is not the first.
+    tiling: Tiling | None = None
 
     @property
     def objects(self) -> Objects | None:
@@ -89,7 +100,7 @@ class Row(msgspec.Struct, array_like=True):
 def without_spill_location(cell: Cell) -> Cell:
     """Where embedded bytes lie in the work folder depends on the runner, and makes no difference to a record."""
     if isinstance(cell, FileRef) and cell.spilled:
-        return FileRef(cell.name, "", version=cell.version)
+        return FileRef(cell.name, "", version=cell.version, tile=cell.tile)
     return cell
 
 
@@ -118,6 +129,11 @@ def deserialise(serialised: bytes, value_type: type[T]) -> T:
 
 def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
+
+
+def content_hash(data: bytes) -> str:
+    """It is far quicker than SHA-256, and has enough bits that no two images will share it by chance."""
+    return xxhash.xxh3_128_hexdigest(data)
 
 
 def digest_of(value: object) -> str:

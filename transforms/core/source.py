@@ -51,6 +51,7 @@ class SourceInfo:
     skeleton: Skeleton | None = None  # It is set if its objects' keypoints are read, and it says what they are.
     has_corners: bool = False  # Its objects keep their oriented corners unasked.
     is_padded: bool = False  # Its images come from a dataset of ours that padded them.
+    is_tiled: bool = False  # They come from one that cut them into tiles.
     sample_piece: Piece | None = None  # Its rows will do for inferring columns, and are quicker to get than the first.
     opened: tuple[str, ...] = ()  # The paths of the tables and annotation files that it reads.
     images_in: str = ""  # The folder of its images, where that lies under `root`.

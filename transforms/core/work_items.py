@@ -61,17 +61,17 @@ class Receipt(msgspec.Struct):
     """What encoding a part gave. It is saved last, so its presence means that the part was finished."""
 
     frames_file: str
-    crc: int  # Of that whole file.
-    frame_lengths: list[int]
-    problems: dict[int, Problem]  # By the row's index among those that were to be encoded.
-    shapes: dict[str, ObservedShape]
-    class_counts: dict[str, dict[int, int]]  # By column, then by class id.
-    notes: CountedNotes
-    entries: bytes  # The catalogue's `Entry` for each record, as JSON lines.
-    left_out: dict[int, list[tuple[str, str]]]  # That of each record, by the row's index, as `problems` is.
-    # If every record lies whole in a local input, as for `reshard`, this has their paths and offsets, and the file
-    # of frames is empty.
-    places: list[tuple[str, int]] = msgspec.field(default_factory=list)
+    crc: int = 0  # Of that whole file.
+    frame_lengths: list[int] = []
+    problems: dict[int, Problem] = {}  # By the row's index among those that were to be encoded.
+    shapes: dict[str, ObservedShape] = {}
+    class_counts: dict[str, dict[int, int]] = {}  # By column, then by class id.
+    notes: CountedNotes = msgspec.field(default_factory=CountedNotes)
+    entries: bytes = b""  # The catalogue's `Entry` for each record, as JSON lines.
+    left_out: dict[int, list[tuple[str, str]]] = {}  # That of each record, by the row's index, as `problems` is.
+    # If every record lies whole in another file, as for `reshard` and for shuffled tiles, this has their paths and
+    # offsets, and the file of frames is not used.
+    places: list[tuple[str, int]] = []
     reused: int = 0  # The records whose image came from the dataset that is being updated.
     counts: dict[str, int] = msgspec.field(default_factory=dict)
 

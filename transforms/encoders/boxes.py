@@ -24,7 +24,7 @@ from ..core.options import Options
 from ..core.points import CORNERS_LEFT_OUT, KEYPOINTS_LEFT_OUT
 from ..images import boxes as placing
 from ..images.boxes import View
-from ..images.outlines import Outline, mask_files
+from ..images.outlines import Outline, mask_files, read_outlines
 from .labels import LabelEncoder, only_classes
 
 ROUNDING = 0.01  # Of a pixel. Annotations are written with few decimals, so less than this is no overhang.
@@ -232,10 +232,7 @@ class InstanceMasksEncoder(Encoder):
 
     def encode(self, cell: Cell, content: Content | None, record: RecordDraft) -> None:
         assert record.view and record.geometry and record.objects
-        try:
-            outlines = msgspec.msgpack.decode(content, type=list[Outline]) if isinstance(content, bytes) else []
-        except msgspec.DecodeError:
-            raise BadRow.of("not-outlines", "it does not hold the outlines that {--instance-masks} reads") from None
+        outlines = read_outlines(content) if isinstance(content, bytes) else []
         boxes = record.objects.boxes
         files = mask_files([_outline_of(box, outlines, record.view) for box in boxes], record.view, record.geometry)
         record.features.append(example.feature(self.keys["value"], "bytes", files))

@@ -1,6 +1,7 @@
 """Images and masks. The work on their pixels is in `transforms/images`."""
 
-from collections.abc import Iterator
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -14,7 +15,9 @@ from ...records import example
 from ...records.catalogue import Entry
 from ...records.columns.base import Shape, StoredValues
 from ...records.columns.pictures import ImageColumn, MaskColumn
-from ...records.geometry import Pixels, Resize, Size, plan_geometry, turned
+from ...records.columns.raster import is_data
+from ...records.geometry import Geometry, Pixels, Resize, Size, plan_geometry, turned
+from ...records.tiles import Tile
 from ..core import names, parsing, runs
 from ..core.cells import Cell, FileRef
 from ..core.encoder import CellContext, ColumnSample, Content, Encoder, ObservedShape, RecordDraft
@@ -22,11 +25,11 @@ from ..core.functions import UserFunction, describe_row
 from ..core.inputs import name_in
 from ..core.notes import Note
 from ..core.options import Options
-from ..images import topics
-from ..images.decode import opened
-from ..images.kernel import EncodedImage, PictureSettings, load_image, store_image
+from ..images import kernel, scenes, topics
+from ..images.decode import Decoded, opened
+from ..images.kernel import EncodedImage, PictureSettings
 from ..images.looks import OnlyTheLook
-from ..images.masks import store_mask, unlabelled_mask
+from ..images.masks import load_mask, store_mask, unlabelled_mask
 from ..images.windows import NeedsWindow
 from ..inputs.option_files.mask_colours import read_mask_colours
 from .samples import sampled_contents
@@ -51,17 +54,45 @@ class PictureEncoder(Encoder):
 
     def reuse(self, cell: FileRef, stored: StoredValues, entry: Entry, record: RecordDraft) -> None:
         size = turned((entry.width, entry.height), entry.orientation)
+        resize = self.settings.resize
+        geometry = cell.tile.geometry(resize) if cell.tile else plan_geometry(size, entry.orientation, resize)
         stored_topics = (text for file in entry.files if file.column == self.column.name for text in file.notes)
         picture = EncodedImage(
             data=stored["value"],
             format=stored["format"].decode(),
             shape=(stored["height"], stored["width"], stored["channels"]),
-            geometry=plan_geometry(size, entry.orientation, self.settings.resize),
+            geometry=geometry,
             notes=tuple(topics.stored_as(text) for text in stored_topics),
             exif_orientation=entry.exif_orientation,
         )
         record.was_reshaped = entry.was_reshaped
         self.add(self.as_stored(picture, stored), cell, record)
+
+    def size_and_orientation(self, content: Content) -> tuple[Size, int]:
+        """What the header of a scene says. The size is as stored."""
+        return scenes.size_and_orientation(content)
+
+    @abstractmethod
+    def load_scene(self, content: Content, tile: Tile) -> Decoded:
+        """All of the picture that the tile is a part of."""
+
+    @abstractmethod
+    def store(self, pixels: Decoded, record: RecordDraft) -> EncodedImage:
+        """Resizes and encodes what has been decoded."""
+
+    def is_empty(self, tile: Decoded) -> bool:
+        """Whether a tile has one colour or, in a raster, no data."""
+        return bool((tile.pixels == tile.pixels[0, 0]).all() or not is_data(tile.pixels, tile.no_data).any())
+
+    def encode_tile(self, cell: FileRef, tile: Decoded, record: RecordDraft) -> None:
+        """`tile` is upright already, and its orientation only tells that of its file."""
+        assert cell.tile
+        picture = self.store(tile._replace(orientation=1), record)
+        if record.was_reshaped:
+            text = "{--map-image} changed the size of a tile, which would then no longer fit its place in the scene."
+            raise ShardwrightError.of("reshaped-tile", text, "Keep the size, and use {--resize}.")
+        geometry = cell.tile.geometry(self.settings.resize)
+        self.add(picture._replace(geometry=geometry, exif_orientation=tile.orientation), cell, record)
 
     def as_stored(self, picture: EncodedImage, stored: StoredValues) -> EncodedImage:
         """Completes a picture that is reused with what only its kind stores."""
@@ -112,7 +143,7 @@ class ImageEncoder(PictureEncoder):
             srgb=options.srgb,
             window=options.window,
         )
-        if not options.window and not options.update:
+        if not (options.window or options.update or options.tile):
             _check_for_window(sample, settings)
         if settings.encoding == "jpeg" and settings.channels == 4:
             raise UsageError.of(
@@ -129,8 +160,16 @@ class ImageEncoder(PictureEncoder):
 
     def encode(self, cell: Cell, content: Content | None, record: RecordDraft) -> None:
         assert content is not None
-        change = partial(_changed_pixels, self.function, record) if self.function else None
-        self.add(store_image(content, self.settings, change, record.wants_look), cell, record)
+        self.add(kernel.store_image(content, self.settings, self._change(record), record.wants_look), cell, record)
+
+    def load_scene(self, content: Content, tile: Tile) -> Decoded:
+        return kernel.load_scene(content, self.settings)
+
+    def store(self, pixels: Decoded, record: RecordDraft) -> EncodedImage:
+        return kernel.store_tile(pixels, self.settings, self._change(record))
+
+    def _change(self, record: RecordDraft) -> Callable[[Pixels], Pixels] | None:
+        return partial(_changed_pixels, self.function, record) if self.function else None
 
 
 @dataclass(frozen=True)
@@ -165,6 +204,7 @@ class MaskEncoder(PictureEncoder):
             dtype=dtype,
             ignore_exif=options.ignore_exif,
             mask_colours=colours,
+            most_pixels=options.most_pixels,
         )
         return cls(MaskColumn(sample.name, dtype=dtype, shape=planned_shape(settings), id_names=id_names), settings)
 
@@ -181,18 +221,31 @@ class MaskEncoder(PictureEncoder):
                 "Keep the size, and use {--resize} and {--fit}, which move masks too.",
                 column=self.column.name,
             )
-        if isinstance(content, bytes) and content.startswith(runs.MAGIC) and record.geometry:
-            content, topics = runs.draw_classes(content, record.geometry, self.input_id_names)
-            record.notes += (Note(topic, record.filename) for topic in topics)
         if content is not None:
-            mask = store_mask(
-                content, record.geometry, self.settings, self.column.padding, partial(self.renumbered, record)
-            )
+            mask = self.store(self._load(content, record.geometry), record)
         elif record.geometry is not None:
-            mask = unlabelled_mask(record.geometry, self.settings, self.column.padding)
+            size = record.tile.size if record.tile else record.geometry.upright
+            mask = unlabelled_mask(size, self.settings, self.column.padding)
         else:
             raise BadRow.of("no-mask-or-image", "it has no mask, and no image to give an empty one its size")
         self.add(mask, cell, record)
+
+    def load_scene(self, content: Content, tile: Tile) -> Decoded:
+        return self._load(content, tile.geometry(None))
+
+    def _load(self, content: Content, image: Geometry | None) -> Decoded:
+        of_runs: list[Message] = []
+        if isinstance(content, bytes) and content.startswith(runs.MAGIC) and image:
+            content, of_runs = runs.draw_classes(content, image, self.input_id_names)
+        mask = load_mask(content, image, self.settings, self.column.padding)
+        return mask._replace(notes=(*of_runs, *mask.notes))
+
+    def store(self, pixels: Decoded, record: RecordDraft) -> EncodedImage:
+        return store_mask(pixels, self.settings, self.column.padding, partial(self.renumbered, record))
+
+    def is_empty(self, tile: Decoded) -> bool:
+        ids = self.renumbered(RecordDraft(), tile.pixels.astype(self.settings.dtype, copy=False))
+        return not ((ids != 0) & (ids != self.column.padding)).any()
 
     @property
     def input_id_names(self) -> tuple[str, ...]:
@@ -209,7 +262,7 @@ def _check_for_window(sample: ColumnSample, settings: PictureSettings) -> None:
     errors = []
     for content in sampled_contents(sample.values):
         try:
-            load_image(content, settings, OnlyTheLook())
+            kernel.load_image(content, settings, OnlyTheLook())
             return
         except NeedsWindow as error:
             errors.append(error)

@@ -4,16 +4,20 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Self
 
+from ...common import limits
 from ...common.errors import BadRow, ShardwrightError, UsageError
 from ...common.messages import Message
 from ...records import example
 from ...records.columns.base import StoredValues
 from ...records.columns.raster import RasterColumn, no_data_of
+from ...records.geometry import Size
+from ...records.tiles import Tile
 from ..core.cells import Cell
 from ..core.encoder import CellContext, ColumnSample, Content, RecordDraft
 from ..core.options import Options
+from ..images.decode import Decoded
 from ..images.kernel import EncodedImage, PictureSettings
-from ..images.rasters import has_bands_first, load_raster, store_raster
+from ..images.rasters import has_bands_first, load_raster, size_and_orientation, store_raster
 from .pictures import PictureEncoder, planned_shape, resize_for
 from .samples import sampled_contents
 
@@ -34,6 +38,7 @@ class RasterEncoder(PictureEncoder):
         settings = PictureSettings(
             resize=resize_for(sample.own_size, options),
             encoding="raw",
+            most_pixels=options.most_pixels,
             ignore_exif=options.ignore_exif,
             window=options.window if follows_options else None,
             bands=options.bands if follows_options and isinstance(options.bands, tuple) else (),
@@ -52,6 +57,15 @@ class RasterEncoder(PictureEncoder):
     def encode(self, cell: Cell, content: Content | None, record: RecordDraft) -> None:
         assert content is not None
         self.add(store_raster(load_raster(content, self.settings), self.settings), cell, record)
+
+    def size_and_orientation(self, content: Content) -> tuple[Size, int]:
+        return size_and_orientation(content, self.settings)
+
+    def load_scene(self, content: Content, tile: Tile) -> Decoded:
+        return load_raster(content, self.settings)
+
+    def store(self, pixels: Decoded, record: RecordDraft) -> EncodedImage:
+        return store_raster(pixels, self.settings)
 
     def as_stored(self, picture: EncodedImage, stored: StoredValues) -> EncodedImage:
         return picture._replace(no_data=no_data_of(stored))
@@ -77,7 +91,7 @@ def _with_bands_of_first_files(sample: ColumnSample, settings: PictureSettings) 
     """Every record has the number of bands and the dtype that most of the first files have."""
     found: Counter[PictureSettings] = Counter()
     problem = Message.error("no-file-found", "none of them was found", "Check the paths, and any {--image-root}.")
-    for content in sampled_contents(sample.values):
+    for content in sampled_contents(sample.values, limits.SCENE_FILE_BYTES):
         try:
             own = replace(settings, bands_first=has_bands_first(content))
             pixels = load_raster(content, own).pixels

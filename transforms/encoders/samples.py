@@ -6,6 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
+from ...common import limits
 from ...common.errors import BadRow
 from ..core import files
 from ..core.cells import Embedded, FileRef
@@ -15,7 +16,7 @@ from ..core.inputs import name_in
 _FILES_OPENED = 8
 
 
-def sampled_contents(sample: Sequence[SampledValue]) -> Iterator[Content]:
+def sampled_contents(sample: Sequence[SampledValue], most_bytes: int = limits.FILE_BYTES) -> Iterator[Content]:
     """What the first few cells of each input hold or name. Those that cannot be read are left for the build."""
     for _, group in groupby(sample, key=lambda item: id(item.input)):
         items = list(group)
@@ -24,7 +25,7 @@ def sampled_contents(sample: Sequence[SampledValue]) -> Iterator[Content]:
         values: Sequence[object] = named_files or [item.value for item in items[:_FILES_OPENED]]
         for value in values:
             with suppress(BadRow, FileNotFoundError):
-                if isinstance(value, FileRef):
+                if isinstance(value, FileRef) and value.length <= most_bytes:
                     yield files.content(value, files.read(value))
                 elif isinstance(value, Embedded):
                     yield files.content(FileRef(value.name, ""), value.data)

@@ -75,6 +75,7 @@ def check_size(size: Size, what: str = "the image has", limit: int = limits.PIXE
         raise BadRow.of(
             "too-many-pixels",
             "{what} {width:,}x{height:,} pixels; the limit is {limit:,}",
+            "To cut such images up, add {--tile:SIZE}." if size[0] * size[1] <= limits.SCENE_PIXELS else "",
             what=what,
             width=size[0],
             height=size[1],
@@ -89,7 +90,7 @@ def _set_pillow_limit(pixels: int) -> None:
 
 
 # Pillow's own guard would refuse a 200 MP photo.
-_large_images = Override(lambda: Image.MAX_IMAGE_PIXELS, _set_pillow_limit, limits.PIXELS_PER_IMAGE)
+_large_images = Override(lambda: Image.MAX_IMAGE_PIXELS, _set_pillow_limit, limits.SCENE_PIXELS)
 
 
 def _open(data: bytes) -> ImageFile.ImageFile:
@@ -108,18 +109,17 @@ def _open(data: bytes) -> ImageFile.ImageFile:
 
 
 @contextmanager
-def opened(data: bytes) -> Iterator[ImageFile.ImageFile]:
+def opened(data: bytes, limit: int = limits.PIXELS_PER_IMAGE) -> Iterator[ImageFile.ImageFile]:
     """Opens an image with Pillow. Whatever goes wrong with it inside the block makes a bad row, but lack of memory."""
     try:
         with warnings.catch_warnings(action="ignore"), _large_images, _open(data) as image:
-            check_size(image.size)
+            check_size(image.size, limit=limit)
             yield image
     except (BadRow, MemoryError):
         raise
     except Image.DecompressionBombError:
-        raise BadRow.of(
-            "too-many-pixels", "the image has too many pixels; the limit is {limit:,}", limit=limits.PIXELS_PER_IMAGE
-        ) from None
+        text = "the image has too many pixels; the limit is {limit:,}"
+        raise BadRow.of("too-many-pixels", text, limit=limit) from None
     except UnidentifiedImageError:
         raise _why_unknown(data) from None
     except Exception as error:  # Decoders raise every type of error there is.
@@ -215,7 +215,7 @@ class _PngLines(NamedTuple):
     chunks: list[tuple[bytes, bytes]]
 
 
-def check_png(data: bytes) -> _PngLines | None:
+def check_png(data: bytes, limit: int = limits.PIXELS_PER_IMAGE) -> _PngLines | None:
     """Raises BadRow for the damage that Pillow would fill with black. Returns None for an odd file, or for no PNG."""
     if not data.startswith(png.MAGIC):
         return None
@@ -226,7 +226,7 @@ def check_png(data: bytes) -> _PngLines | None:
             return None
         header, first = chunks[0][1], kinds.index(b"IDAT")
         size = int.from_bytes(header[:4], "big"), int.from_bytes(header[4:8], "big")
-        check_size(size)
+        check_size(size, limit=limit)
         pieces = [content for _, content in chunks[first : first + kinds.count(b"IDAT")]]
         lines = png.checked_lines(header, b"".join(pieces))
     except ValueError as error:

@@ -17,6 +17,7 @@ from .decode import Checked, Decoded, Needs, check_size, decode
 from .levels import from_array, with_levels
 from .looks import OnlyTheLook, look_of
 from .samples import AS_BANDS
+from .scenes import decode_scene
 from .windows import Window
 
 _LONGEST_JPEG_SIDE = 65500
@@ -87,6 +88,18 @@ def load_image(source: bytes | Pixels, settings: PictureSettings, needs: Needs) 
         return dicom.decode_dicom(source, settings.window, settings.dtype)
     image = decode(source, needs, settings.srgb) if isinstance(source, bytes) else from_array(source)
     return with_levels(image, settings.window, settings.dtype) if isinstance(image, Decoded) else image
+
+
+def load_scene(source: bytes | Pixels, settings: PictureSettings) -> Decoded:
+    """Like `load_image`, for all pixels of an image that may be larger than a record may hold."""
+    if isinstance(source, bytes) and dicom.is_dicom(source):
+        return dicom.decode_dicom(source, settings.window, settings.dtype)
+    image = decode_scene(source, settings.srgb) if isinstance(source, bytes) else from_array(source)
+    return with_levels(image, settings.window, settings.dtype)
+
+
+def store_tile(tile: Decoded, settings: PictureSettings, change: Callable[[Pixels], Pixels] | None) -> EncodedImage:
+    return _keep_or_store(tile.pixels, tile, _Needs(settings, all_pixels=True), change)
 
 
 def look_of_source(source: bytes | Pixels, settings: PictureSettings = PictureSettings()) -> str:

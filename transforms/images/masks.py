@@ -7,21 +7,16 @@ from PIL import ImageFile
 
 from ...common.errors import BadRow
 from ...common.messages import Message
-from ...records.geometry import Geometry, Pixels, pad, plan_geometry, to_upright, turned
+from ...records.geometry import Geometry, Pixels, Size, pad, plan_geometry, to_upright, turned
 from . import resample, samples, topics
-from .decode import check_png, check_size, frame_notes, grey_step, load_as_stored, opened
+from .decode import Decoded, check_png, check_size, frame_notes, grey_step, load_as_stored, opened
 from .kernel import EncodedImage, PictureSettings, encode
 
 _JPEG_FORMATS = ("JPEG", "MPO")
 
 
-def store_mask(
-    source: bytes | Pixels,
-    image: Geometry | None,
-    settings: PictureSettings,
-    padding: int,
-    renumbered: Callable[[Pixels], Pixels] = np.asarray,
-) -> EncodedImage:
+def load_mask(source: bytes | Pixels, image: Geometry | None, settings: PictureSettings, padding: int) -> Decoded:
+    """Its ids, upright as its image is."""
     ids, notes = _read(source, settings)
     if ids.min() == -1 and ids.max() <= padding:
         ids, notes = np.where(ids < 0, np.uint16(padding), ids), (*notes, topics.MINUS_ONE_IS_PADDING)
@@ -49,7 +44,14 @@ def store_mask(
                 other_height=image.upright[1],
             )
         ids, size = to_upright(ids, image.orientation), image.upright
-    geometry = plan_geometry(size, 1, settings.resize)
+    return Decoded(ids, size, notes=notes)
+
+
+def store_mask(
+    mask: Decoded, settings: PictureSettings, padding: int, renumbered: Callable[[Pixels], Pixels] = np.asarray
+) -> EncodedImage:
+    ids, notes = mask.pixels, mask.notes
+    geometry = plan_geometry(mask.size, 1, settings.resize)
     check_size(geometry.canvas, "resized, the mask would have")
     is_padded = geometry.scaled != geometry.canvas
     is_black_and_white = is_padded and ids.max() == padding and np.isin(ids, (0, padding)).all()
@@ -60,18 +62,19 @@ def store_mask(
     return EncodedImage(encode(ids, "png", is_mask=True), "png", ids.shape, geometry, notes)
 
 
-def unlabelled_mask(image: Geometry, settings: PictureSettings, padding: int) -> EncodedImage:
-    width, height = plan_geometry(image.upright, 1, settings.resize).canvas
+def unlabelled_mask(size: Size, settings: PictureSettings, padding: int) -> EncodedImage:
+    geometry = plan_geometry(size, 1, settings.resize)
+    width, height = geometry.canvas
     ids = np.full((height, width, 1), padding, settings.dtype)
-    return EncodedImage(encode(ids, "png", is_mask=True), "png", ids.shape, image)
+    return EncodedImage(encode(ids, "png", is_mask=True), "png", ids.shape, geometry)
 
 
 def _read(source: bytes | Pixels, settings: PictureSettings) -> tuple[Pixels, tuple[Message, ...]]:
     """The ids, and the topics of any notes."""
     notes: tuple[Message, ...] = ()
     if isinstance(source, bytes):
-        check_png(source)
-        with opened(source) as image:
+        check_png(source, settings.most_pixels)
+        with opened(source, settings.most_pixels) as image:
             _check_ids_are_read_exactly(image, source)
             values, orientation = load_as_stored(image, lambda: _samples(image, bool(settings.mask_colours)))
             notes = frame_notes(image)
@@ -123,7 +126,8 @@ def _samples(image: ImageFile.ImageFile, by_colour: bool) -> Pixels:
         return np.asarray(image)
     if image.mode in ("1", "L", "P") and not by_colour:
         step = grey_step(image) if image.mode == "L" else 1
-        return np.asarray(np.asarray(image).astype(np.uint8) // step)
+        ids = np.asarray(image).astype(np.uint8, copy=False)
+        return ids // step if step > 1 else ids
     if image.mode in ("LA", "RGBA") and not by_colour and image.getchannel("A").getextrema() != (255, 255):
         raise BadRow.of(
             "mask-transparent", "the mask has transparent pixels, whose id is unclear; save it as plain grey ids"

@@ -27,6 +27,13 @@ class Outline(msgspec.Struct, array_like=True):
     png: bytes = b""  # As a record holds it.
 
 
+def read_outlines(packed: bytes) -> list[Outline]:
+    try:
+        return msgspec.msgpack.decode(packed, type=list[Outline])
+    except msgspec.DecodeError:
+        raise BadRow.of("not-outlines", "it does not hold the outlines that {--instance-masks} reads") from None
+
+
 def mask_files(outlines: Sequence[Outline], view: View, geometry: Geometry) -> list[bytes]:
     from pycocotools import mask as coco
 

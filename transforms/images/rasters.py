@@ -4,9 +4,9 @@ import numpy as np
 
 from ...common.errors import BadRow
 from ...records.columns.raster import RASTER_DTYPES, is_data
-from ...records.geometry import Geometry, Pixels, pad, plan_geometry, to_upright
-from . import dicom, resample, samples, tiff
-from .decode import AllPixels, Decoded, check_size, decode
+from ...records.geometry import Geometry, Pixels, Size, pad, plan_geometry, to_upright
+from . import dicom, resample, samples, scenes, tiff
+from .decode import Decoded, check_size
 from .kernel import EncodedImage, PictureSettings, encode
 from .windows import in_window
 
@@ -21,6 +21,14 @@ def has_bands_first(source: bytes | Pixels) -> bool:
         return False
     bands, height, width = shape
     return bands < min(height, width) and (height == width or 4 * bands <= min(height, width))
+
+
+def size_and_orientation(source: bytes | Pixels, settings: PictureSettings) -> tuple[Size, int]:
+    if not isinstance(source, bytes):
+        return _from_array(source, settings).size, 1
+    if source.startswith(samples.TIFF_MAGICS):
+        return tiff.size_and_orientation(source, settings.bands_first, settings.most_pixels)
+    return scenes.size_and_orientation(source)
 
 
 def load_raster(source: bytes | Pixels, settings: PictureSettings) -> Decoded:
@@ -45,8 +53,8 @@ def _all_bands(source: bytes | Pixels, settings: PictureSettings) -> Decoded:
     if dicom.is_dicom(source):
         remedy = "Leave out {--bands}. To keep more of its range, use {--window:LOW,HIGH} with {--bit-depth:16}."
         raise BadRow.of("dicom-with-bands", "a DICOM file has no bands", remedy)
-    image = decode(source, AllPixels())
-    assert isinstance(image, Decoded)
+    check_size(scenes.size_and_orientation(source)[0], limit=settings.most_pixels)
+    image = scenes.decode_scene(source, srgb=False)
     if not image.is_exact:
         text = "its values of {bits} bits cannot be read exactly from its format"
         raise BadRow.of("bands-inexact", text, "Convert such files to TIFF.", bits=image.bits)

@@ -11,6 +11,7 @@ import numpy as np
 from ...common import limits
 from ...common.errors import BadRow
 from ...records.columns.raster import NO_DATA_TAG
+from ...records.geometry import Size
 from . import samples, science, topics
 from .decode import Decoded, check_size
 
@@ -37,19 +38,29 @@ def unnamed_shape(data: bytes) -> tuple[int, ...]:
         return tuple(file.series[0].shape) if file.series[0].axes == "QYX" else ()
 
 
+def size_and_orientation(data: bytes, bands_first: bool, most_pixels: int) -> tuple[Size, int]:
+    with _opened(data) as file:
+        return _size_and_orientation(file.series[0], bands_first, most_pixels)
+
+
+def _size_and_orientation(series: Any, bands_first: bool, most_pixels: int) -> tuple[Size, int]:
+    height, width = (series.shape[axis] for axis in _order_of_axes(series, bands_first)[:2])
+    check_size((width, height), limit=most_pixels)
+    orientation = series.keyframe.tags.valueof(_ORIENTATION_TAG)
+    return (width, height), int(orientation) if orientation in range(1, 9) else 1
+
+
 def decode_tiff(data: bytes, bands_first: bool, most_pixels: int) -> Decoded:
     with _opened(data) as file:
         series, page = file.series[0], file.series[0].keyframe
-        order = _order_of_axes(series, bands_first)
-        height, width = (series.shape[axis] for axis in order[:2])
-        check_size((width, height), limit=most_pixels)
+        (width, height), orientation = _size_and_orientation(series, bands_first, most_pixels)
         _check_is_whole(series, len(data))
-        pixels = series.asarray(maxworkers=1, buffersize=16_000_000).transpose(order).reshape(height, width, -1)
-        orientation = page.tags.valueof(_ORIENTATION_TAG)
+        pixels = series.asarray(maxworkers=1, buffersize=16_000_000)
+        pixels = np.atleast_3d(pixels.transpose(_order_of_axes(series, bands_first)))
         return Decoded(
             pixels,
             (width, height),
-            int(orientation) if orientation in range(1, 9) else 1,
+            orientation,
             lossy=page.compression in _JPEG_COMPRESSIONS,
             notes=(topics.FIRST_FRAME_ONLY,) if any(map(_is_another_image, file.series[1:])) else (),
             no_data=_no_data(page.tags.valueof(NO_DATA_TAG), pixels.dtype),

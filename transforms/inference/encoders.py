@@ -156,7 +156,7 @@ def _check_options(columns: Sequence[Column], resized_names: Sequence[str], opti
                 wanted=wanted,
                 described=described,
             )
-    for option in ("map_image", "bands", "window"):
+    for option in ("map_image", "bands", "window", "tile"):
         if getattr(options, option) and columns[0].input_rank != 0:
             raise UsageError.of(
                 "option-needs-image",

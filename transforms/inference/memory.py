@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+from ...common import limits
 from ...common.errors import BadRow
 from ..core import files
 from ..core.inputs import name_in
@@ -23,11 +24,11 @@ def most_sampled_pixels(samples: Sequence[InputSample], options: Options) -> int
         written = [name_in(value) for value in values if isinstance(value, str | int)]
         if refs := files.first_existing(written, source.locator, _FILES_SAMPLED):
             largest = max(refs, key=lambda ref: ref.length)
-            if options.update:
+            if options.update or largest.length > limits.FILE_BYTES:
                 # An update fetches no file that is unchanged.
-                most = max(most, largest.length * _PIXELS_PER_BYTE)
+                most = max(most, min(largest.length * _PIXELS_PER_BYTE, options.most_pixels))
                 continue
             # Whatever is wrong with the file is for the build to report.
-            with suppress(BadRow, OSError, MemoryError), opened(files.read(largest)) as image:
+            with suppress(BadRow, OSError, MemoryError), opened(files.read(largest), options.most_pixels) as image:
                 most = max(most, image.width * image.height)
     return most
