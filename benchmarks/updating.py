@@ -16,10 +16,11 @@ from shardwright.common.errors import ShardwrightError
 from shardwright.pipeline import plan
 from shardwright.records import catalogue
 from shardwright.transforms.core import files
+from shardwright.transforms.core.rows import content_hash
 from shardwright.transforms.steps import in_process
 from shardwright.transforms.steps.elements import Copies
 from shardwright.transforms.steps.updating.duplicates import deal_copies, find_duplicates
-from shardwright.transforms.steps.updating.entries import Describer, content_hash
+from shardwright.transforms.steps.updating.entries import Describer
 
 ROWS = 20_000
 CHANGED = ROWS // 20

@@ -121,6 +121,9 @@ class BuildDisplay(Watcher):
         else:
             speed = f"in {seconds:.1f} s ({rows.read / seconds:,.0f} rows/s)"
             say(f"Wrote and verified {count_of(rows.written, 'record')}, {size}, {speed}.")
+        if rows.extra:
+            made = count_of(rows.read - rows.kept, "tile" if dataset.is_tiled else "row")
+            say(f"{count_of(rows.read - rows.kept - rows.extra, 'row')} of the input gave {made}.")
         show_splits(
             {
                 name: [(shard.records, shard.file_bytes) for shard in split.shards]
@@ -146,7 +149,7 @@ class BuildDisplay(Watcher):
             say(f"Dropped {copies:,} of {count_of(rows.read, 'row')} as duplicates: see {listing}")
         if rows.dropped > copies:
             by_class = dataset.recipe.class_map or "keep_classes" in dataset.recipe.options
-            who = "Dropped, as asked," if by_class else "Your function dropped"
+            who = "Dropped, as asked," if by_class or dataset.is_tiled else "Your function dropped"
             say(f"{who} {rows.dropped - copies:,} of {count_of(rows.read, 'row')}: see {listing}")
         if dataset.dropped_labels:
             listed = storage.join(self._output, manifest.DROPPED_LABELS)

@@ -53,6 +53,7 @@ def show_boxes(boxes: Boxes, listing: str) -> None:
     ]
     written = f"{boxes.written:,} written" + (f" ({', '.join(changes)})" if changes else "")
     dropped = f", {boxes.dropped:,} dropped: see {listing}" if boxes.dropped else "."
-    say(f"{count_of(boxes.read, 'box', 'boxes')} read: {written}{dropped}")
+    repeats = f", and {boxes.repeated:,} repeated in other tiles" if boxes.repeated else ""
+    say(f"{count_of(boxes.read - boxes.repeated, 'box', 'boxes')} read{repeats}: {written}{dropped}")
     if boxes.empty_records:
         say(f"Images with no boxes: {boxes.empty_records:,}")

@@ -11,7 +11,6 @@ from ..common.messages import Message
 from ..common.text import shorten
 from ..records.manifest import Changes
 from ..records.rejected import Reject
-from ..transforms.core import files
 from ..transforms.core.cells import Cell, InlineArray, ObjectsCell, to_plain
 from ..transforms.core.job import Job
 from ..transforms.core.notes import CountedNotes
@@ -19,10 +18,11 @@ from ..transforms.core.rows import Problem, Row
 from ..transforms.core.work_folder import WorkFolder
 from ..transforms.core.work_items import History, Survey
 from ..transforms.steps import in_process
-from ..transforms.steps.encoding.one_record import make_record
+from ..transforms.steps.encoding.one_record import make_record, read_files
 from ..transforms.steps.ownership import manifest_version
 from ..transforms.steps.publishing.draft import closing_notes
 from ..transforms.steps.surveying.stratify import with_splits
+from ..transforms.steps.tiling.scenes import Scenes, drop_if_empty
 from ..transforms.steps.updating.entries import Describer, changes_of, total_changes
 from ..transforms.steps.updating.partitions import needs_matching
 
@@ -91,6 +91,7 @@ def preview(job: Job) -> Preview:
 def _look_at(job: Job, survey: Survey, rows: Iterable[Row]) -> Preview:
     found, encoders, describer = Preview(), job.settled_encoders(survey), Describer(job)
     sizes: list[int] = []
+    scenes = Scenes()
     image_notes, changes = CountedNotes(), Counter[str]()
     class_counts: dict[str, dict[str, list[int]]] = defaultdict(
         lambda: {name: [0] * len(classes) for name, classes in survey.classes.items()}
@@ -105,11 +106,17 @@ def _look_at(job: Job, survey: Survey, rows: Iterable[Row]) -> Preview:
                     class_counts[row.split][encoder.column.name][encoder.class_id(name)] += 1
             continue
         is_due = len(sizes) * stride <= number
-        if is_due and not row.problem and all(storage.stat(ref.path) for ref in row.files if ref.spilled):
+        if (
+            not row.problem
+            and (is_due or row.tiling)
+            and all(storage.stat(ref.path) for ref in row.files if ref.spilled)
+        ):
             try:
-                frame, record = make_record(job, encoders, row, map(files.read, row.files))
-                sizes.append(len(frame))
-                image_notes.merge(CountedNotes.of(record.notes))
+                drop_if_empty(job, encoders, row, scenes)
+                if is_due:
+                    frame, record = make_record(job, encoders, row, read_files(row), scenes)
+                    sizes.append(len(frame))
+                    image_notes.merge(CountedNotes.of(record.notes))
             except BadRow as error:
                 row.problem = Problem.of(error)
         if row.problem:

@@ -7,6 +7,7 @@ from itertools import islice
 
 from ..common.errors import UnclearInput
 from ..transforms.core.job import Job
+from ..transforms.core.notes import CountedNotes
 from ..transforms.core.options import ALLOW_UNLABELLED
 from ..transforms.core.rows import Problem, Row
 from ..transforms.core.source import SourceRow
@@ -15,6 +16,8 @@ from ..transforms.steps.accounting.advice import UNLABELLED
 from ..transforms.steps.encoding.one_record import try_record
 from ..transforms.steps.reading.check import RowChecker
 from ..transforms.steps.reading.packing import Packer
+from ..transforms.steps.tiling.scenes import Scenes
+from ..transforms.steps.tiling.tile_rows import cut_into_tiles
 
 _INPUTS_TRIED = 6
 _ROWS_CHECKED = 200
@@ -48,9 +51,10 @@ def _first_rows(job: Job, number: int) -> list[Row]:
             packer.add(number, item)
     packer.save_spill()
     RowChecker(job).check(packer.rows)
-    encoded = [row for row in packer.rows if not row.problem][:_ROWS_ENCODED]
+    good_rows = [row for row in packer.rows if not row.problem][:_ROWS_ENCODED]
+    encoded, scenes = cut_into_tiles(job, good_rows, CountedNotes())[:_ROWS_ENCODED], Scenes()
     for row in encoded:
-        if error := try_record(job, row):
+        if not row.problem and (error := try_record(job, row, scenes)):
             row.problem = Problem.of(error)
     # If none of those can be encoded, the rest are unlikely to be better.
     return encoded if encoded and all(row.problem for row in encoded) else packer.rows

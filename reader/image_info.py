@@ -36,7 +36,7 @@ class ImageInfo:
     def of(self, shard: Shard, record: int, features: Mapping[str, Feature]) -> dict[str, Any]:
         """A stored point is the upright original's point * scale + offset, each as x and y."""
         stored = self._image.stored_values(features)
-        geometry = self._placements.of(shard, record, (stored["width"], stored["height"]))
+        geometry = self._placements.of(shard, record, stored)
         scale = np.divide(geometry.scaled, geometry.box[2:])
         image_id = self._first_records[shard.path] + record
         if self._boxes:

@@ -7,8 +7,10 @@ from numpy.typing import NDArray
 
 from ..common import storage
 from ..records import catalogue
+from ..records.columns.base import StoredValues
 from ..records.geometry import Geometry, Resize, Size, plan_geometry
 from ..records.manifest import Manifest, Shard, catalogue_name
+from ..records.tiles import Tile, corner_in
 from .freshness import Freshness
 
 
@@ -19,16 +21,21 @@ class Placements:
         size = sizes.get(dataset.schema[0].name) or sizes.get("")
         fit, upscale = dataset.options.get("fit") or "crop", not dataset.options.get("no_upscale")
         self.resize = Resize((size[0], size[1]), fit, upscale) if size else None
+        self.tile_size: Size | None = dataset.options.get("tile")
+        self.differ = bool(self.resize or self.tile_size)  # A stored image may be other than its original.
         first_catalogue = storage.join(freshness.folder, catalogue_name(dataset.shards[0].path))
         # Release 0.1 and `reshard` write no catalogue, and a user may delete it.
-        self.are_known = not self.resize or (dataset.has_catalogue and storage.stat(first_catalogue) is not None)
+        self.are_known = not self.differ or (dataset.has_catalogue and storage.stat(first_catalogue) is not None)
 
-    def of(self, shard: Shard, record: int, stored_size: Size) -> Geometry:
+    def of(self, shard: Shard, record: int, stored: StoredValues) -> Geometry:
         """Unless `are_known`, it describes the stored image as if nothing had been done to it."""
-        if not self.resize or not self.are_known:
+        stored_size, name = (stored["width"], stored["height"]), stored["filename"].decode(errors="replace")
+        if not self.differ or not self.are_known:
             return plan_geometry(stored_size, 1, None)
         width, height = _original_sizes(self._freshness, shard)[record].tolist()
         geometry = plan_geometry((width, height), 1, self.resize)
+        if self.tile_size:
+            geometry = Tile.at(*corner_in(name), self.tile_size, (width, height)).geometry(self.resize)
         if geometry.canvas != stored_size:
             raise self._freshness.fault(shard, "its catalogue describes another image", record)
         return geometry

@@ -86,8 +86,8 @@ def _measure_record(
 ) -> None:
     image, features = dataset.schema[0], features_of(payload)
     stored = image.stored_values(features)
-    geometry = placements.of(shard, record, (stored["width"], stored["height"]))
-    what = "original" if placements.resize and placements.are_known else "image"
+    geometry = placements.of(shard, record, stored)
+    what = "original" if placements.differ and placements.are_known else "image"
     for side, length in zip(("width", "height"), geometry.upright, strict=True):
         found.sizes[f"{what} {side}"][length] += 1
     for boxes in decode_row([column for column in dataset.schema if column.has_objects], features).values():

@@ -88,6 +88,7 @@ class Rows:
     missing: Count  # Those of the rejected whose file is absent.
     dropped: Count = 0  # Those of the rejected that were left out on purpose.
     kept: Count = 0  # Those of the read and written that --append took from the dataset itself.
+    extra: Count = 0  # Those of the read that --map or --tile added, where one row of the input gave several.
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,7 @@ class Boxes:
     clipped: Count  # This and the next count some of the written.
     reordered: Count
     empty_records: Count
+    repeated: Count = 0  # Those of the read that are counted again, because another tile holds them too.
 
 
 @dataclass(frozen=True)
@@ -199,6 +201,10 @@ class Manifest:
         return self.came_padded or self.options.get("fit") == "pad"
 
     @property
+    def is_tiled(self) -> bool:
+        return bool(self.options.get("tile"))
+
+    @property
     def boxes_column(self) -> Column | None:
         return next((column for column in self.schema if column.has_objects), None)
 
@@ -246,9 +252,11 @@ class Manifest:
                 del content[key]
         if not self.passed_over.files:
             del content["passed_over"]
-        for key in ("dropped", "kept"):
+        for key in ("dropped", "kept", "extra"):
             if not content["rows"][key]:
                 del content["rows"][key]
+        if self.boxes and not self.boxes.repeated:
+            del content["boxes"]["repeated"]
         for name, split in self.splits.items():
             content["splits"][name]["records"] = split.records
         # An open reader notices a new dataset by the file's first bytes, so the fingerprint must be among those.

@@ -5,6 +5,7 @@ import apache_beam as beam
 from .stage import Stage
 from .steps.elements import EncodedPart, Part
 from .steps.encoding.encode import encode_part
+from .steps.tiling import shuffle
 
 
 class EncodeParts(Stage):
@@ -15,4 +16,11 @@ class EncodeParts(Stage):
     """
 
     def expand(self, parts: beam.PCollection[Part]) -> beam.PCollection[EncodedPart]:
-        return parts | "Encode" >> self.each(encode_part)
+        encoded = parts | "Encode" >> self.each(encode_part)
+        if not shuffle.needs_shuffling(self.job):
+            return encoded
+        return (
+            encoded
+            | "DealTiles" >> self.each(shuffle.deal_records)
+            | "GatherTiles" >> self.grouped(shuffle.gather_records, shuffle.by_part)
+        )

@@ -9,6 +9,7 @@ from shardwright.transforms.steps.publishing import commit, cut, remove_old, wri
 from shardwright.transforms.steps.reading import pcollections
 from shardwright.transforms.steps.running import run_step
 from shardwright.transforms.steps.surveying import order
+from shardwright.transforms.steps.tiling import shuffle
 from shardwright.transforms.steps.updating import duplicates
 
 
@@ -30,7 +31,11 @@ def all_but_the_commit(job):
     for share in each(order.deal_rows, groups):
         shares.setdefault(share.id, []).append(share)
     parts = [order.merge_shares(some) for some in shares.values()]
-    scattered = [pair for part in each(encode.encode_part, parts) for pair in duplicates.scatter(part)]
+    encoded = each(encode.encode_part, parts)
+    if shuffle.needs_shuffling(job):
+        dealt = [pair for element in each(shuffle.deal_records, encoded) for pair in shuffle.by_part(element)]
+        encoded = in_process.grouped(job, shuffle.gather_records, dealt)
+    scattered = [pair for part in encoded for pair in duplicates.scatter(part)]
     encoded = list(in_process.grouped(job, duplicates.find_duplicates, scattered))
     datasets = list(in_process.once(job, cut.cut_shards, encoded))
     plans = each(remove_old.remove_old_dataset, datasets)

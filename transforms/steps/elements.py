@@ -174,17 +174,27 @@ class EncodedPart:
     receipt: str
     records: int
     bytes: int
-    rejected: int
-    missing: int
-    dropped: int
-    class_counts: dict[str, dict[int, int]]  # By column, then by class id.
-    shapes: ObservedShapes
-    counts: dict[str, int]
-    left_out: dict[str, int]  # By the file that lists them.
-    notes: CountedNotes
-    changes: Counter[str]  # What an update changed.
-    removed: RemovedLists  # The old images among its rejects.
-    copies: PackedCopies
+    rejected: int = 0
+    missing: int = 0
+    dropped: int = 0
+    extra: int = 0
+    repeated_objects: int = 0
+    class_counts: dict[str, dict[int, int]] = field(default_factory=dict)  # By column, then by class id.
+    shapes: ObservedShapes = field(default_factory=dict)
+    counts: dict[str, int] = field(default_factory=dict)
+    left_out: dict[str, int] = field(default_factory=dict)  # By the file that lists them.
+    notes: CountedNotes = field(default_factory=CountedNotes)
+    changes: Counter[str] = field(default_factory=Counter)  # What an update changed.
+    removed: RemovedLists = RemovedLists()  # The old images among its rejects.
+    copies: PackedCopies = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class RecordShare:
+    """Some finished tiles, on their way to a part of the final order."""
+
+    id: PartId
+    packed: bytes  # A packed list of `RankedRecord`.
 
 
 @dataclass(frozen=True)

@@ -118,6 +118,7 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source | Candidate]:
             skeleton=skeleton_of(dataset.boxes_column),
             has_corners=has_corners(dataset.boxes_column),
             is_padded=dataset.has_padding,
+            is_tiled=dataset.is_tiled,
             category_ids=dataset.category_ids,
             opened=tuple(each.path for each in shards[:1]),
         )

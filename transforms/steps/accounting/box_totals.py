@@ -23,6 +23,7 @@ def account_for_boxes(job: Job, survey: Survey, parts: Sequence[EncodedPart]) ->
         clipped=counts["clipped"],
         reordered=counts["reordered"],
         empty_records=counts["empty_records"],
+        repeated=sum(part.repeated_objects for part in parts),
     )
     if boxes.read != boxes.written + boxes.dropped:
         raise ShardwrightError(

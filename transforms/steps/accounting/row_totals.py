@@ -28,6 +28,7 @@ def account_for_rows(
         missing=sum(part.missing for part in parts),
         dropped=sum(part.dropped for part in parts),
         kept=survey.kept,
+        extra=sum(part.extra for part in parts),
     )
     if rows.read != rows.written + rows.rejected:
         raise ShardwrightError(

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from ....common.messages import Message
+from ....records.manifest import DROPPED_BOXES
 from ...core.box_sense import no_boxes
 from ...core.encoder import Encoder
 from ...core.job import Job
@@ -40,7 +41,10 @@ def left_out(
     listings: dict[str, list[RejectedRow]] = {}
     for index, row in enumerate(rows):
         lines = by_index.get(index, [])
-        if row.problem:
+        if row.problem and row.tiling and row.objects:
+            because = f"its tile is rejected: {row.problem.reason.without_remedy}"
+            lines = [(DROPPED_BOXES, f"{box.name}: {box.fault or because}") for box in row.objects.boxes]
+        elif row.problem:
             lines = _items_of_rejected(encoders, row.items, row.problem)
         for listing, reason in lines:
             file = row.files[0].name if row.files else row.problem.file if row.problem else ""

@@ -65,6 +65,8 @@ def encode_part(job: Job, part: Part) -> Iterator[EncodedPart]:
         rejected=len(rejects),
         missing=sum(reject.problem.missing for reject in rejects),
         dropped=sum(reject.problem.dropped for reject in rejects),
+        extra=sum(row.is_extra for row in rows),
+        repeated_objects=sum(row.tiling.repeated for row in rows if row.tiling),
         class_counts=receipt.class_counts,
         shapes=receipt.shapes,
         counts=receipt.counts,
@@ -116,7 +118,8 @@ def _receipt_name(job: Job, encoders: Sequence[Encoder], rows: Sequence[Row]) ->
         if encoder.column.has_classes
     ]
     seen_by_function = [(row.split, row.extra) for row in rows] if job.options.map_image else []
-    return digest_of([record_settings(encoders), cells, class_ids, seen_by_function, job.options.similar])
+    emptiness = [(row.split, row.tiling) for row in rows] if job.options.empty_tiles == "drop" else []
+    return digest_of([record_settings(encoders), cells, class_ids, seen_by_function, job.options.similar, emptiness])
 
 
 def _is_intact(job: Job, receipt: Receipt) -> bool:

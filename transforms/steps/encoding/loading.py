@@ -10,15 +10,15 @@ from ....common.errors import ShardwrightError
 from ....common.storage.cloud import THREADS
 from ....common.text import printable
 from ....records import example, framing
-from ....records.columns.base import StoredValues
 from ...core import files
 from ...core.cells import FileRef
 from ...core.job import Job
 from ...core.rows import Row
 from ..updating.entries import Describer
+from .one_record import FileContent
 
 T = TypeVar("T")
-LoadedFiles = list[bytes | StoredValues]
+LoadedFiles = list[FileContent]
 
 _PREFETCH_BYTES = 32_000_000
 
@@ -68,12 +68,16 @@ def load_files(job: Job, describer: Describer, row: Row) -> LoadedFiles:
     reusable = describer.reusable_columns(row)
     features = old_features(row, read_frame(row)) if reusable else None
     if features is None:
-        return [read_file(ref) for ref in row.files]
+        return list(map(_load, row.files))
     return [
-        column.stored_values(features) if column.name in reusable else read_file(cell)
+        column.stored_values(features) if column.name in reusable else _load(cell)
         for column, cell in zip(job.columns, row.cells, strict=True)
         if isinstance(cell, FileRef)
     ]
+
+
+def _load(ref: FileRef) -> FileContent:
+    return ref if ref.tile else read_file(ref)
 
 
 def read_frame(row: Row) -> bytes:

@@ -13,6 +13,11 @@ from ...core.encoder import Encoder, RecordDraft
 from ...core.job import Job
 from ...core.libraries import library_versions
 from ...core.rows import Row, digest
+from ...encoders.pictures import PictureEncoder
+from ..tiling.scenes import Scenes, drop_if_empty
+
+# A file's bytes, or the features that the row's old record has for it, or the cell of a tile that is yet to be cut.
+FileContent = bytes | StoredValues | FileRef
 
 
 def record_settings(encoders: Sequence[Encoder]) -> str:
@@ -25,14 +30,15 @@ def make_record(
     job: Job,
     encoders: Sequence[Encoder],
     row: Row,
-    file_contents: Iterable[bytes | StoredValues],
+    file_contents: Iterable[FileContent],
+    scenes: Scenes,
     before_decoding: Callable[[FileRef], None] | None = None,
 ) -> tuple[bytes, RecordDraft]:
-    """The framed record, and what the columns said of it.
-
-    For each of `row.files`, `file_contents` has its bytes, or else the features that the row's old record has for it.
-    """
+    """The framed record, and what the columns said of it. `file_contents` has one item for each of `row.files`."""
     record = RecordDraft(wants_look=job.options.similar and not row.match)  # Matching has found it already.
+    if row.tiling:
+        drop_if_empty(job, encoders, row, scenes)
+        record.tile = row.files[0].tile
     if job.options.map_image:
         record.row_for_function = partial(row_for_function, job, row)
     remaining_contents = iter(file_contents)
@@ -44,6 +50,10 @@ def make_record(
                 if before_decoding:
                     before_decoding(cell)
                 encoder.encode(cell, files.content(cell, content), record)
+            elif isinstance(content, FileRef):
+                assert isinstance(encoder, PictureEncoder)
+                encoder.encode_tile(cell, scenes.tile(encoder, cell), record)
+                record.scene_hashes[cell.whole_file] = scenes.content_hash(encoder.column.name)
             else:
                 assert row.match and row.match.old
                 encoder.reuse(cell, content, row.match.old.entry, record)
@@ -65,7 +75,11 @@ def make_record(
     return framing.frame(example.join(record.features)), record
 
 
-def try_record(job: Job, row: Row) -> BadRow | None:
+def read_files(row: Row) -> list[FileContent]:
+    return [ref if ref.tile else files.read(ref) for ref in row.files]
+
+
+def try_record(job: Job, row: Row, scenes: Scenes) -> BadRow | None:
     """Why the row would be rejected, if it would. There is no label map yet, and the row's own classes will do."""
     encoders = [
         encoder.widened()
@@ -74,7 +88,7 @@ def try_record(job: Job, row: Row) -> BadRow | None:
         for encoder, cell in zip(job.encoders, row.cells, strict=True)
     ]
     try:
-        make_record(job, encoders, row, map(files.read, row.files))
+        make_record(job, encoders, row, read_files(row), scenes)
     except BadRow as error:
         return error
     return None

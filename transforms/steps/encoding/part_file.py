@@ -12,14 +12,15 @@ from ....common import storage
 from ....common.errors import BadRow
 from ....records import catalogue
 from ...core import files
+from ...core.cells import FileRef
 from ...core.encoder import Encoder, RecordDraft, merge_shapes
 from ...core.job import Job
-from ...core.notes import CountedNotes
-from ...core.rows import Problem, Row
+from ...core.rows import Problem, Row, content_hash
 from ...core.work_items import Receipt
 from .. import progress
+from ..tiling.scenes import Scenes
 from ..updating.appending import kept_record
-from ..updating.entries import Describer, add_record, content_hash
+from ..updating.entries import Describer, add_record, content_of
 from .crashes import CrashGuard
 from .loading import LoadedFiles, load_ahead, load_files
 from .one_record import make_record
@@ -77,19 +78,10 @@ class _FrameWriter:
     def __init__(self, job: Job, encoders: Sequence[Encoder]) -> None:
         self._job, self._encoders = job, encoders
         self._before_decoding = CrashGuard(job).before_decoding
+        self._scenes = Scenes(self._before_decoding)
         self.describer = Describer(job)
         self.entries: list[catalogue.Entry] = []
-        self.receipt = Receipt(
-            job.work.new_frames_file(),
-            crc=0,
-            frame_lengths=[],
-            problems={},
-            shapes={},
-            class_counts={},
-            notes=CountedNotes(),
-            entries=b"",
-            left_out={},
-        )
+        self.receipt = Receipt(job.work.new_frames_file())
 
     def encode(self, batch: Sequence[_Loaded]) -> bytes:
         """Returns the frames of the good rows."""
@@ -100,18 +92,21 @@ class _FrameWriter:
                 made.append((loaded, frame, kept_record(self._job, self._encoders, row, frame)))
                 continue
             try:
-                made.append((loaded, *make_record(self._job, self._encoders, row, loaded.files, self._before_decoding)))
+                frame, record = make_record(
+                    self._job, self._encoders, row, loaded.files, self._scenes, self._before_decoding
+                )
+                made.append((loaded, frame, record))
             except BadRow as error:
                 self.receipt.problems[loaded.number] = Problem.of(error, row.files[0].name if row.files else "")
         for loaded, frame, record in made:
             _add_to_receipt(self.receipt, loaded.number, len(frame), record)
-            if _kept_entry(loaded.row) or (loaded.files and not isinstance(loaded.files[0], bytes)):
+            if _kept_entry(loaded.row) or (loaded.files and isinstance(loaded.files[0], dict)):
                 self.receipt.reused += 1
         if not self._job.copies_records:
             for loaded, frame, record in made:
                 entry = _kept_entry(loaded.row)
                 if entry is None:
-                    entry = self.describer.entry(loaded.row, _content_hashes(loaded.row, loaded.files))
+                    entry = self.describer.entry(loaded.row, _content_hashes(loaded.row, loaded.files, record))
                     add_record(entry, frame, record)
                 self.entries.append(entry)
         return b"".join([frame for _, frame, _ in made])
@@ -121,9 +116,17 @@ def _kept_entry(row: Row) -> catalogue.Entry | None:
     return row.match.old.entry if row.match and row.match.is_kept and row.match.old else None
 
 
-def _content_hashes(row: Row, file_contents: LoadedFiles) -> list[str]:
-    known = row.match.contents if row.match else []
-    return [content_hash(each) if isinstance(each, bytes) else known[index] for index, each in enumerate(file_contents)]
+def _content_hashes(row: Row, file_contents: LoadedFiles, record: RecordDraft) -> list[str]:
+    hashes = []
+    for index, each in enumerate(file_contents):
+        if isinstance(each, bytes):
+            hashes.append(content_hash(each))
+        elif isinstance(each, FileRef):
+            hashes.append(content_of(each, record.scene_hashes[each.whole_file]))
+        else:
+            assert row.match
+            hashes.append(row.match.contents[index])
+    return hashes
 
 
 def _add_to_receipt(receipt: Receipt, row_index: int, length: int, record: RecordDraft) -> None:

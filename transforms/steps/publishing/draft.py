@@ -89,7 +89,7 @@ def draft_manifest(
         removed = original.removed if storage.stat(storage.join(job.original, REMOVED)) else 0
         class_counts = {name: split.class_counts for name, split in original.splits.items()}
         options = original.options | {name: options[name] for name in RESHARD_OPTIONS if name in options}
-        boxes = original.boxes and replace(original.boxes, read=original.boxes.written, dropped=0)
+        boxes = original.boxes and replace(original.boxes, read=original.boxes.written, dropped=0, repeated=0)
     update = None
     if survey.old_records is not None:
         update = total_changes(totals.changes, rows.written, survey.old_records)

@@ -3,11 +3,13 @@
 import hashlib
 from array import array
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import accumulate
 
 from ....common import compression, storage
 from ....common.errors import ShardwrightError
+from ....common.storage.cloud import THREADS
 from ....common.text import printable
 from ....records import catalogue, index, shard_check
 from ....records.manifest import ENDING_BYTES, Shard, catalogue_name, index_name
@@ -51,8 +53,9 @@ class _ShardContent:
             lengths = receipt.frame_lengths[run.start : run.stop]
             self.frame_lengths.extend(lengths)
             if receipt.places:
-                places = receipt.places[run.start : run.stop]
-                yield from (storage.read(*place, length) for place, length in zip(places, lengths, strict=True))
+                paths, offsets = zip(*receipt.places[run.start : run.stop], strict=True)
+                with ThreadPoolExecutor(THREADS) as pool:
+                    yield from (pool.map if storage.is_remote(paths[0]) else map)(storage.read, paths, offsets, lengths)
             else:
                 yield from storage.blocks(work.frames_path(receipt.frames_file), offset, sum(lengths))
 

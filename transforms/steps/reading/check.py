@@ -1,5 +1,6 @@
 """Checking rows: each cell is read as its kind, and each file is found. Only decoding is left for later."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
@@ -9,7 +10,7 @@ import msgspec
 from ....common import limits
 from ....common.errors import BadRow, DroppedRow
 from ....common.messages import Message
-from ....records import splits
+from ....records import splits, tiles
 from ...core import files, names
 from ...core.assign_splits import split_by_hash
 from ...core.cells import WHOLE_FILE, Cell, FileRef, InlineArray, RawList, to_plain
@@ -22,6 +23,7 @@ from ..accounting.file_names import files_read
 from ..accounting.image_ids import own_ids
 from ..accounting.tallies import tally
 from ..elements import Batch, BatchSummary
+from ..tiling.tile_rows import cut_into_tiles
 
 _ROW_COST = 16_000  # A row's fixed cost, as the bytes of input that take as long to encode.
 
@@ -41,9 +43,10 @@ class RowChecker:
         found = files.find_all(
             (ref.path, self._job.inputs[row.input].locator) for row in rows for ref in row.files if not ref.version
         )
+        most_bytes = limits.SCENE_FILE_BYTES if self._job.options.tile else limits.FILE_BYTES
         for row in rows:
             for ref in row.files:
-                problem = _complete(ref, found)
+                problem = _complete(ref, found, most_bytes)
                 row.problem = row.problem or problem
 
     def _settle_own_split(self, row: Row) -> None:
@@ -115,6 +118,8 @@ class RowChecker:
                     keep_together=options.keep_together,
                 )
             )
+        if row.divided and own_files and self._job.inputs[row.input].info.is_tiled:
+            row.group = row.group or tiles.scene_name(own_files[0].name)
         if row.divided and not options.stratify:
             row.split = split_by_hash(row.group or row.key, options.split)
         if row.problem and not row.problem.file and own_files:
@@ -127,7 +132,7 @@ def _value_of(cell: Cell) -> object:
     return cell.to_numpy() if isinstance(cell, InlineArray) else cell
 
 
-def _complete(ref: FileRef, found: dict[str, files.FoundFile | BadRow]) -> Problem | None:
+def _complete(ref: FileRef, found: dict[str, files.FoundFile | BadRow], most_bytes: int) -> Problem | None:
     """Gives a reference the path, size and version of its file."""
     if not ref.version:
         file = found[ref.path]
@@ -136,13 +141,13 @@ def _complete(ref: FileRef, found: dict[str, files.FoundFile | BadRow]) -> Probl
         ref.path, ref.version = file.path, file.info.version
         if ref.length == WHOLE_FILE:
             ref.length = file.info.size
-    if ref.length > limits.FILE_BYTES:
+    if ref.length > most_bytes:
         return Problem(
             Message.error(
                 "file-too-large",
                 "the file has {length:,} bytes; the limit is {limit:,}",
                 length=ref.length,
-                limit=limits.FILE_BYTES,
+                limit=most_bytes,
             ),
             ref.name,
         )
@@ -170,7 +175,7 @@ def add_remarks(job: Job, rows: Sequence[Row], notes: CountedNotes) -> set[str]:
 def cost_by_split(rows: Iterable[Row]) -> Counter[str]:
     cost: Counter[str] = Counter()
     for row in rows:
-        cost[row.split] += _ROW_COST + sum(ref.length for ref in row.files)
+        cost[row.split] += _ROW_COST + sum(math.prod(ref.tile.size) if ref.tile else ref.length for ref in row.files)
     return cost
 
 
@@ -217,6 +222,9 @@ def check_batch(job: Job, batch: Batch) -> Iterator[BatchSummary]:
     notes = CountedNotes()
     notes.merge(batch.notes)
     widened_columns = add_remarks(job, rows, notes)
+    tallies = tally(job, rows)
+    files_named = files_read(job, (ref.path for row in rows for ref in row.files if ref.version))
+    rows = cut_into_tiles(job, rows, notes)
     progress.count(rows_found=len(rows))
     name = job.work.save_rows(rows) if rows else ""
     yield BatchSummary(
@@ -230,12 +238,12 @@ def check_batch(job: Job, batch: Batch) -> Iterator[BatchSummary]:
         widened_columns=widened_columns,
         cost=cost_by_split(rows),
         items=sum(row.items for row in rows),
-        tallies=tally(job, rows),
+        tallies=tallies,
         source_ids=own_ids(job, rows),
         undivided_splits={row.split for row in rows if not row.divided},
         labels=labels,
         origins={row.origin for row in rows} if job.upstream else set(),
         has_siblings=any(row.divided and names.SIBLING_MARK in row.key for row in rows),
         notes=notes,
-        files=[*batch.files, *files_read(job, (ref.path for row in rows for ref in row.files if ref.version))],
+        files=[*batch.files, *files_named],
     )

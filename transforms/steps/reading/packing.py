@@ -17,6 +17,7 @@ from ...core.rows import Problem, Row, digest
 from ...core.source import SourceRow
 
 BATCH_ROWS = 4096
+_BATCH_SCENES = 32  # Each becomes many rows.
 _BATCH_CHARACTERS = 4_000_000
 _BATCH_SPILL_BYTES = 24_000_000
 _LARGEST_INLINE_ARRAY_BYTES = 64
@@ -60,13 +61,14 @@ class Packer:
     @property
     def is_full(self) -> bool:
         return (
-            len(self.rows) >= BATCH_ROWS
+            len(self.rows) >= (_BATCH_SCENES if self._job.options.tile else BATCH_ROWS)
             or self._characters > _BATCH_CHARACTERS
             or len(self.spilled) > _BATCH_SPILL_BYTES
         )
 
     def add(self, input_number: int, source_row: SourceRow) -> Row:
         row = Row(input_number, source_row.position, [], source_row.problem, source_row.repeat, source_row.split)
+        row.is_extra = source_row.repeat > 0
         for encoder in self._job.encoders:
             column = encoder.column
             value = source_row.cells.get(column.name)

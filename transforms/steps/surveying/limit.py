@@ -15,7 +15,8 @@ def choose_rows(job: Job, rows: Iterable[Row], limit: int) -> list[Row]:
     for number, row in enumerate(rows):
         if row.problem and (row.problem.dropped or (row.problem.missing and options.skip_missing)):
             continue
-        rank = number if options.no_shuffle else order_hash(options.seed, row.repeat, row.key)
+        key = row.files[0].name if row.tiling else row.key
+        rank = number if options.no_shuffle else order_hash(options.seed, row.repeat, key)
         # A heap gives up its smallest item, so the ranks are negated.
         heap = heaps.setdefault(row.split, [])
         heapq.heappush(heap, (-rank, number, row))

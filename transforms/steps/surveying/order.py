@@ -29,8 +29,9 @@ def deal_rows(job: Job, group: BatchGroup) -> Iterator[Part]:
     for number, row in enumerate(with_splits(job, rows, group.splits, survey.split_spellings), group.first_row):
         if not survey.keeps_source_ids and row.objects:
             row.objects.source_id = survey.first_source_id + number
+        # The tiles of a scene share its key, and stay in one part, so that it is decoded once.
         if options.no_shuffle:
-            rank, part_number = 0, number // survey.part_rows
+            rank, part_number = 0, (number - row.tiling.number if row.tiling else number) // survey.part_rows
         else:
             rank = order_hash(options.seed, row.repeat, row.key)
             part_number = rank >> (HASH_BITS - survey.part_bits[row.split])

@@ -8,6 +8,7 @@ from ...core.cells import Labels, ObjectsCell
 from ...core.job import Job
 from ...core.rows import Problem, Row
 from ..encoding.one_record import try_record
+from ..tiling.scenes import Scenes
 from .entries import name_of, stamp_of
 
 _EVALUATION_SPLITS = ("test", "validation", "dev", "eval")  # The first has the best claim to a copy.
@@ -17,8 +18,9 @@ def drop_copies(job: Job, rows: Sequence[Row]) -> None:
     """Of good rows in the order of the input, keeps only those that name the best copy in its split."""
     candidates = sorted(rows, key=lambda row: _claim(job, row))
     # A copy's mask or boxes may turn out to be bad, and it must not take the place of a good one.
-    if any(_what_may_fail(row) != _what_may_fail(rows[0]) for row in rows):
-        while len(candidates) > 1 and try_record(job, candidates[0]):
+    # That is not tried for tiles, because each would decode its scene again.
+    if not rows[0].tiling and any(_what_may_fail(row) != _what_may_fail(rows[0]) for row in rows):
+        while len(candidates) > 1 and try_record(job, candidates[0], Scenes()):
             del candidates[0]
     kept = candidates[0]
     texts_kept = {_texts(kept)}
@@ -49,8 +51,9 @@ def _claim(job: Job, row: Row) -> tuple[bool, int, bool, bool, int]:
         rank = _EVALUATION_SPLITS.index(split)
     else:
         rank = len(_EVALUATION_SPLITS) + split.startswith("train")
-    is_bare = any(map(_is_empty, row.cells))
-    is_new = not (row.match and row.match.is_old)
+    # All tiles of a scene must rank alike, or else its copies in two splits would each keep some.
+    is_bare = not (row.tiling and row.tiling.has_objects) and any(map(_is_empty, row.cells))
+    is_new = not (row.match and row.match.is_old) and not row.tiling
     # Of images that only look alike, the largest file is likely to be the original.
     return is_bare and not splits.may_be_unlabelled(split), rank, is_new, is_bare, -row.files[0].length
 

@@ -14,15 +14,15 @@ from ...core import names
 from ...core.cells import FileRef, InlineArray
 from ...core.encoder import RecordDraft
 from ...core.job import Job
-from ...core.rows import Row, digest_of
+from ...core.rows import Row, content_hash, digest_of
 from ..encoding.one_record import record_settings, row_for_function
 
 OTHER_SPLIT = "other_split"  # It is counted beside the changes, for a warning.
 
 
-def content_hash(data: bytes) -> str:
-    """It is far quicker than SHA-256, and has enough bits that no two images will share it by chance."""
-    return xxhash.xxh3_128_hexdigest(data)
+def content_of(ref: FileRef, hash_of_file: str) -> str:
+    """A tile is known by its file and by its place in that."""
+    return content_hash(f"{hash_of_file} {tuple(ref.tile)}".encode()) if ref.tile else hash_of_file
 
 
 def _text_hash(text: str) -> str:
@@ -32,7 +32,7 @@ def _text_hash(text: str) -> str:
 def stamp_of(ref: FileRef) -> str:
     """It is the same for rows that name one file, and it changes when that file does."""
     where = ref.name if ref.spilled else f"{os.path.normpath(ref.path)} {ref.offset} {ref.length}"
-    return _text_hash(f"{where} {ref.version}")
+    return _text_hash(f"{where} {ref.version} {tuple(ref.tile)}" if ref.tile else f"{where} {ref.version}")
 
 
 def place_of(row: Row) -> str:

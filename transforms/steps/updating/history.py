@@ -26,11 +26,10 @@ from ...core import files
 from ...core.cells import FileRef
 from ...core.encoder import RecordDraft
 from ...core.job import Job
-from ...core.rows import OldRecord, Row
+from ...core.rows import OldRecord, Row, content_hash
 from ..elements import MatchTask
 from ..encoding.one_record import row_for_function
 from ..ownership import existing_dataset
-from .entries import content_hash
 
 
 class OldDataset(NamedTuple):

@@ -49,7 +49,7 @@ def lines_for_rejects(rows: Iterable[Row]) -> list[Removed]:
     return [
         Removed(name_of(row), row.match.old_split, identity_of(row, row.match.contents))
         for row in rows
-        if row.match and row.match.old_split
+        if row.match and row.match.old_split and (row.match.is_old or not row.tiling)
     ]
 
 

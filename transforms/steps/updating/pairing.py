@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from ....records.catalogue import Entry
 from ....records.removed import BY_PIXELS
+from ....records.tiles import scene_name
 from ...core import names
 from ...core.cells import FileRef
 from ...core.job import Job
-from ...core.rows import OldRecord, Row, RowContent
+from ...core.rows import OldRecord, Row, RowContent, content_hash
 from .best_copy import drop_copies, drop_copy
-from .entries import Describer, content_hash, identity_of, name_of, place_of, stamp_of
+from .entries import Describer, content_of, identity_of, name_of, place_of, stamp_of
 from .history import pixel_identity
 from .lookalikes import tie_together
 
@@ -23,13 +24,24 @@ class OldNames:
         self.by_place: dict[str, list[OldRecord]] = defaultdict(list)
         self.gone: dict[str, list[OldRecord]] = defaultdict(list)  # By name.
         self._splits: dict[tuple[str, bool], set[str]] = defaultdict(set)
+        self._scene_hashes: dict[object, str] = {}
         for old in old_records:
             self.content_by_stamp.update((file.stamp, file.content) for file in old.entry.files)
-            self._splits[old.entry.filename, old.is_gone].add(old.split)
+            self._splits[scene_name(old.entry.filename), old.is_gone].add(old.split)
             if old.is_gone:
                 self.gone[old.entry.filename].append(old)
             if old.entry.place:
                 self.by_place[old.entry.place].append(old)
+
+    def content(self, ref: FileRef, read: Callable[[FileRef], bytes]) -> str:
+        """A file that an old record of the same name was made from is not read, and a scene is read once."""
+        if known := self.content_by_stamp.get(stamp_of(ref)):
+            return known
+        if not ref.tile:
+            return content_hash(read(ref))
+        if ref.whole_file not in self._scene_hashes:
+            self._scene_hashes[ref.whole_file] = content_hash(read(ref))
+        return content_of(ref, self._scene_hashes[ref.whole_file])
 
     def split_of(self, name: str) -> str:
         found = self._splits.get((name, False)) or self._splits.get((name, True), set())
@@ -37,11 +49,10 @@ class OldNames:
 
 
 def identify(job: Job, row: Row, old: OldNames, by_pixels: bool, read: Callable[[FileRef], bytes]) -> RowContent:
-    """A file that an old record of the same name was made from is not read."""
-    contents = [old.content_by_stamp.get(stamp_of(ref)) or content_hash(read(ref)) for ref in row.files]
+    contents = [old.content(ref, read) for ref in row.files]
     identity = pixel_identity(job, row, read) if by_pixels else None
     # An image that was edited, or saved again, still belongs where it was.
-    old_split = old.split_of(name_of(row)) if row.divided else ""
+    old_split = old.split_of(scene_name(name_of(row))) if row.divided else ""
     # `reshard` leaves no catalogue, so an image may have left under one kind of hash and return under the other.
     for gone in old.gone.pop(name_of(row), ()):
         if gone.entry.content.startswith(BY_PIXELS):
@@ -52,9 +63,13 @@ def identify(job: Job, row: Row, old: OldNames, by_pixels: bool, read: Callable[
 
 
 def mark_replaced(rows: Iterable[Row], old: OldNames) -> None:
+    identities: dict[str, set[str]] = defaultdict(set)  # By place. A scene has one for each tile.
     for row in rows:
-        for record in old.by_place.pop(place_of(row), ()):
-            record.is_replaced = bool(row.match and row.match.identity != record.entry.content)
+        if row.match:
+            identities[place_of(row)].add(row.match.identity)
+    for place, present in identities.items():
+        for record in old.by_place.get(place, ()):
+            record.is_replaced = record.entry.content not in present
 
 
 def match_rows(job: Job, rows: Sequence[Row], old_records: Iterable[OldRecord], groups: Mapping[str, str]) -> None:

@@ -12,8 +12,10 @@ from typing import Self
 
 import msgspec
 
+from ....common import storage
 from ....common.errors import ShardwrightError
 from ....records.catalogue import Entry
+from ....records.tiles import scene_name
 from ...core.job import Job
 from ...core.rows import OldRecord, Row, RowContent, pack, unpack
 from ...core.work_items import History
@@ -55,6 +57,13 @@ def start_matching(job: Job, summaries: Iterable[BatchSummary]) -> Iterator[Matc
         job.work.remove()
         return
     old = find_old_dataset(job)
+    if old and old.by_pixels and job.options.tile:
+        raise ShardwrightError.of(
+            "tiles-without-catalogue",
+            "{output} has no catalogue, without which {--update} cannot recognise tiles.",
+            "Build into another folder. With {--labels:{output}}, the classes keep their ids.",
+            output=storage.near(job.output),
+        )
     rows = max(sum(batch.rows.total() for batch in batches), old.manifest.rows.written if old else 0)
     buckets = max(
         rows // _ROWS_IN_A_BUCKET + 1,
@@ -81,12 +90,12 @@ def deal_by_name(job: Job, task: MatchTask) -> Iterator[MatchShare]:
         records = saved_records(job, task)
         while some := list(islice(records, _ROWS_IN_A_BUCKET)):
             bucket.old_records = some
-            yield from bucket.deal(name_of, lambda old: old.entry.filename)
+            yield from bucket.deal_by_name()
         return
     rows = job.work.load_rows(task.batch.name) if task.batch.name else []
     bucket.rows = [PlacedRow(task.number, index, row) for index, row in enumerate(rows)]
     bucket.batches = {task.number: task.batch}
-    yield from bucket.deal(name_of, lambda old: old.entry.filename)
+    yield from bucket.deal_by_name()
 
 
 def deal_by_content(job: Job, shares: Iterable[MatchShare]) -> Iterator[MatchShare]:
@@ -184,6 +193,9 @@ class _Bucket:
             bucket.groups |= share.groups
         bucket.rows.sort(key=lambda placed: (placed.batch, placed.index))
         return bucket
+
+    def deal_by_name(self) -> Iterator[MatchShare]:
+        return self.deal(lambda row: scene_name(name_of(row)), lambda old: scene_name(old.entry.filename))
 
     def deal_by_group(self) -> Iterator[MatchShare]:
         def group_of(identity: str) -> str:
