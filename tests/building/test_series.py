@@ -10,11 +10,14 @@ from dataclasses import replace
 from itertools import count
 from unittest.mock import patch
 
+import numpy as np
 import pytest
+from detection import coco
 from direct import write_rows_directly
-from helpers import manifest, ok
+from helpers import manifest, noise, ok, save
 from model import KINDS, NAMES, WITH_BOXES, Image, Model, check, files_in, write_input
 from shardwright.pipeline import ReadDataset, WriteDataset, build, export, read_dataset
+from shardwright.reader import open_dataset
 from shardwright.records import png
 from shardwright.transforms.steps.encoding import encode
 from shardwright.transforms.steps.publishing import commit, remove_old, write
@@ -156,3 +159,60 @@ def test_a_dataset_stays_what_the_model_says(seed):
         step()
         check(series.out, series.model)
     ok(f"verify {series.out} --deep")
+
+
+class TiledSeries(Series):
+    """Each scene is two tiles wide or three, and has a box in some of them."""
+
+    def __init__(self, seed):
+        self.random, self.numbers = random.Random(seed), count()
+        self.options = {"tile": 4, "split": "train=0.5,val=0.5", "stratify": self.random.random() < 0.5}
+        self.options["empty_tiles"] = self.random.choice(["keep", "drop"])
+        self.options["compression"] = self.random.choice(["none", "gzip"])
+        self.options["bands"] = self.random.choice([None, "all"])
+        self.scenes, self.splits = {}, {}  # By name: a seed with the label of each tile, and the split.
+        self.change(appends=False, new=12)
+
+    def scene(self, seed=None, tiles=None):
+        labels = self.random.choices([*NAMES, "", ""], k=(tiles or self.random.randint(2, 3)) - 1)
+        return next(self.numbers) if seed is None else seed, self.random.sample([*labels, "ant"], len(labels) + 1)
+
+    def change(self, appends, new=2):
+        anchors = {split: name for name, split in self.splits.items() if name in self.scenes}.values()
+        named = {name: each for name, each in self.scenes.items() if name in anchors or self.random.random() < 0.7}
+        for name, (seed, labels) in named.items():
+            named[name] = self.random.choice([(seed, labels), self.scene(seed, len(labels)), self.scene()])
+        named |= {f"{next(self.numbers)}.png": self.scene() for _ in range(new)}
+        for name, (seed, labels) in named.items():
+            save(f"in/{name}", noise(seed, 4 * len(labels), 4))
+        boxes = [
+            (number, NAMES.index(label) + 1, [4 * place + 1, 1, 2, 2])
+            for number, (_, labels) in enumerate(named.values(), 1)
+            for place, label in enumerate(labels)
+            if label
+        ]
+        coco("in/coco.json", [(name, 4 * len(labels), 4) for name, (_, labels) in named.items()], boxes, NAMES)
+        self.build("in/coco.json", "out", update=True, append=appends, **self.options)
+        self.scenes = (self.scenes if appends else {}) | named
+
+    def check(self):
+        found = []
+        for split in manifest()["splits"]:
+            for row in open_dataset("out", split, filenames=True):
+                name, left = row["filename"].removesuffix(",0").split("#")
+                seed, labels = self.scenes[name]
+                assert self.splits.setdefault(name, split) == split
+                assert np.array_equal(row["image"], noise(seed, 4 * len(labels), 4)[:, int(left) :][:, :4])
+                found.append((name, int(left) // 4, "".join(NAMES[label] for label in row["labels"])))
+        expected = [(name, *each) for name, (_, labels) in self.scenes.items() for each in enumerate(labels)]
+        assert sorted(found) == sorted(each for each in expected if each[2] or self.options["empty_tiles"] == "keep")
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SERIES", 4))))
+def test_tiles_stay_what_the_model_says(seed):
+    series = TiledSeries(seed)
+    for _ in range(4):
+        series.check()
+        series.change(appends=series.random.random() < 0.5)
+    series.check()
+    ok("verify out --deep")

@@ -58,6 +58,7 @@ def test_build_update_and_reshard_give_the_same_bytes(runner):
     assert "up to date" in runner.run(mixed_set(45) + flags + " --update -o out").out
     Path("out").rename("first")
     assert_same_as_local(runner, "reshard first --shards 3")
+    assert "gave 8 tiles" in assert_same_as_local(runner, "build in/0.jpg in/3.jpg --tile 32x16 --overwrite")
 
 
 @pytest.mark.parametrize(

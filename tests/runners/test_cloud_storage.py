@@ -56,6 +56,17 @@ def remote_shards(bucket, folder="out"):
     return {name: content for name, content in bucket.download(folder).items() if ".tfrecord" in name}
 
 
+def test_tiles_are_cut_shuffled_and_updated_in_a_bucket(bucket):
+    class_folders(each=2)
+    line = f"build {bucket.url}/in -o {bucket.url}/out --tile 8 --update"
+    for _ in range(2):
+        bucket.upload("in")
+        ok(line)
+        ok("build in -o out --tile 8 --overwrite")
+        assert remote_shards(bucket) == shard_bytes()
+        save("in/cat/new.png", flat(1, 20, 20))
+
+
 def test_every_command_works_on_a_bucket(bucket):
     class_folders(each=20)
     for value, name in enumerate(["c[1].png", "c1.png", "what?.png", "a*b #1+é%20.png"]):
