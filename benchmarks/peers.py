@@ -92,6 +92,21 @@ def with_pillow(size: int, item: Item, draft: bool = False) -> bytes:
     return file.getvalue()
 
 
+def with_pydicom(size: int, item: Item) -> bytes:
+    import cv2
+    import pydicom
+    from pydicom.pixels import apply_modality_lut, apply_voi_lut
+
+    cv2.setNumThreads(0)
+    file = pydicom.dcmread(item[0])
+    shown = apply_voi_lut(apply_modality_lut(file.pixel_array, file), file)
+    small = cv2.resize(shown, (size, size), interpolation=cv2.INTER_AREA)
+    scale = 255 / (2**file.BitsStored - 1)
+    return cv2.imencode(".png", cv2.convertScaleAbs(small, alpha=scale, beta=-file.RescaleIntercept * scale))[
+        1
+    ].tobytes()
+
+
 def pool(work: Callable[[int, Item], bytes], items: list[Item], out: str, size: int) -> None:
     with multiprocessing.get_context("fork").Pool(CORES) as workers:
         encoded = workers.imap(partial(work, size), items, chunksize=max(min(len(items) // 200, 256), 1))
@@ -191,6 +206,7 @@ PEERS: dict[str, Callable[[list[Item], str, int], None]] = {
     "opencv": partial(pool, with_opencv),
     "pillow": partial(pool, with_pillow),
     "pillow-draft": partial(pool, partial(with_pillow, draft=True)),
+    "pydicom": partial(pool, with_pydicom),
     "tf.data": tf_data,
     "beam": textbook_beam,
     "tfds": tfds_beam,

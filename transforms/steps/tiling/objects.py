@@ -58,8 +58,10 @@ def share_out(objects: Objects, outlines: Sequence[Outline], view: View, whole: 
 
 def _holders(shapes: Sequence[Polygon], area: float, whole: Geometry, grid: Grid) -> Iterator[int]:
     xs, ys = zip(*(point for shape in shapes for point in shape), strict=True)
-    for number, edges in grid.touching((min(xs), min(ys), max(xs), max(ys))):
-        if _area_within(shapes, clipped(edges, (0, 0, *whole.upright))) >= _LEAST_SHARE * area:
+    extent = (min(xs), min(ys), max(xs), max(ys))
+    for number, edges in grid.touching(extent):
+        holds_all = clipped(extent, edges) == extent
+        if holds_all or _area_within(shapes, clipped(edges, (0, 0, *whole.upright))) >= _LEAST_SHARE * area:
             yield number
 
 
