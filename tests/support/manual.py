@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from detection import coco, name_points, photos
 from helpers import ROOT, class_folders, noise, save, write, write_records
+from science import bands, dicom, geotiff
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -40,6 +41,8 @@ def make_files():
     poses = coco("poses/coco.json", [("a.jpg", 64, 32)], [(1, 1, [8, 8, 16, 16], {"keypoints": [9, 9, 2]})])
     name_points(poses, ["nose"])
     write("harbour/labelTxt/a.txt", "10 2 20 12 10 22 0 12 ship 0\n")
+    geotiff("sentinel/a.tif", bands())
+    dicom("scans/a.dcm", np.arange(64, dtype=np.uint16).reshape(8, 8))
     write("runs.csv", "image,rle\nimages/1.jpg,3 20\n")
     write("names.csv", "old,new\ncat,pet\ndog,pet\n")
     photos("kitti/image_2/000000.png")
