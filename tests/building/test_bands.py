@@ -10,8 +10,10 @@ import tensorflow as tf
 import tensorflow_datasets as tfds
 import tifffile
 from detection import coco, objects
+from direct import write_rows_directly
 from helpers import by_name, cut_in_half, examples, fails, kinds, manifest, ok, pixels_of, rejects, rows, save, write
 from science import bands, geotiff
+from shardwright.pipeline import WriteDataset
 from shardwright.reader import open_dataset
 
 
@@ -69,7 +71,7 @@ def test_a_header_that_declares_too_much_is_not_decoded():
 @pytest.mark.parametrize("bands_first", [False, True])
 @pytest.mark.parametrize("line", ["in", "stack.npy", "list.csv", "tiffs"])
 def test_arrays_become_images(line, bands_first):
-    values = [bands(seed, 24, 24, 7, "float32") for seed in range(2)]
+    values = [bands(seed, 24, 20, 7, "float32") for seed in range(2)]
     saved = [np.moveaxis(each, 2, 0) if bands_first else each for each in values]
     np.save("stack.npy", saved)
     for name, array in zip(("cat", "dog"), saved, strict=True):
@@ -131,13 +133,13 @@ def test_masks_and_boxes_follow_and_minus_one_is_padding():
 @pytest.mark.parametrize("to", ["", "folders", "parquet", "webdataset"])
 def test_a_dataset_and_its_exports_build_again(to):
     for name in ("cat", "dog"):
-        geotiff(f"in/{name}/{name}.tif", bands(len(name)), no_data=5)
+        geotiff(f"in/{name}/{name}.tif", bands(dtype="uint16"), no_data=5)
     ok("build in -o out --bands all")
     if to:
         ok(f"export out -o copy --to {to}")
     ok(f"build {'copy' if to else 'out'} -o again")
     for example in examples("again"):
-        assert np.array_equal(pixels_of(example, dtype="int16"), bands(3)) and example["image/no_data"] == [b"5"]
+        assert np.array_equal(pixels_of(example, dtype="uint16"), bands()) and example["image/no_data"] == [b"5"]
 
 
 def test_an_update_reuses_rasters_with_their_no_data():
@@ -170,3 +172,21 @@ def test_every_real_geotiff_keeps_its_values(data):
             values = np.moveaxis(values, 0, 2) if file.series[0].axes == "SYX" else np.atleast_3d(values)
         assert np.array_equal(pixels_of(examples()[0], dtype=values.dtype.name), values, equal_nan=True), path
         assert np.abs(json.loads(ok("info out --stats --json"))["statistics"]["train"]["mean"]).max() < 1e5
+
+
+def test_a_window_gives_a_value_one_meaning_with_or_without_no_data():
+    values = np.full((4, 8, 1), -30, np.float32)
+    values[0, 0] = np.nan
+    geotiff("in/a.tif", values)
+    ok("build in -o out --bands all --window -25,0 --tile 4")
+    assert [row["image"][1, 1, 0] for row in rows()] == [1, 1]
+    geotiff("deep/a.tif", np.array([[[65535], [999]]], np.uint16), no_data=65535)
+    assert "no-data, which becomes black" in ok("build deep -o grey --window 0,999 --channels 1")
+    assert rows("grey")[0]["image"].ravel().tolist() == [0, 255]
+
+
+def test_bare_arrays_keep_the_no_data_of_the_dataset_that_they_are_like():
+    geotiff("in/a.tif", bands(), no_data=5)
+    ok("build in -o out --bands all")
+    write_rows_directly(WriteDataset("again", like="out")._job, [dict(row) for row in rows()])
+    assert examples("again")[0]["image/no_data"] == [b"5"]

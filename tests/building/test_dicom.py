@@ -129,3 +129,14 @@ def test_the_standards_own_files_match_pydicom(data):
         shown = apply_voi_lut(apply_modality_lut(file.pixel_array, file), file).ravel()
         sign = -1 if file.PhotometricInterpretation == "MONOCHROME1" else 1
         assert sign * np.corrcoef(shown[::7], grey(name).ravel()[::7])[0, 1] > 0.9999, name
+
+
+def test_blank_tags_colour_and_files_without_an_extension():
+    dicom("in/blank.dcm", RAMP, RescaleSlope=None, RescaleIntercept=None)
+    dicom("in/colour.dcm", flat(50), 8, "RGB")
+    ok("build in -o out --window 0,100")
+    assert grey("blank.dcm")[0, 1] == 41 and (grey("colour.dcm") == 128).all()
+    dicom("disc/IM0001", RAMP)
+    assert "--column image=image" in fails("build disc -o other")
+    write("disc/list.csv", "image\nIM0001\n")
+    ok("build disc/list.csv -o other --column image=image")

@@ -17,7 +17,7 @@ from ..core.encoder import CellContext, ColumnSample, Content, RecordDraft
 from ..core.options import Options
 from ..images.decode import Decoded
 from ..images.kernel import EncodedImage, PictureSettings
-from ..images.rasters import has_bands_first, load_raster, size_and_orientation, store_raster
+from ..images.rasters import has_bands_first, load_raster, size_and_orientation, store_raster, unnamed_shape
 from .pictures import PictureEncoder, planned_shape, resize_for
 from .samples import sampled_contents
 
@@ -43,12 +43,9 @@ class RasterEncoder(PictureEncoder):
             window=options.window if follows_options else None,
             bands=options.bands if follows_options and isinstance(options.bands, tuple) else (),
         )
-        settings = _with_bands_of_first_files(sample, settings)
+        settings = _with_bands_of_first_files(sample, settings, notes)
         if settings.window:
             settings = replace(settings, dtype="uint16" if options.bit_depth == 16 else "uint8")
-        if settings.bands_first:
-            text = "the arrays of {column!r} look like [C,H,W], so their first side is taken for the bands"
-            notes.append(Message.note("bands-first", text, column=sample.name))
         return cls(RasterColumn(sample.name, dtype=settings.dtype, shape=planned_shape(settings)), settings)
 
     def parse(self, value: object, context: CellContext) -> Cell:
@@ -87,21 +84,36 @@ def _check_options(options: Options) -> None:
         raise UsageError.of("not-for-bands", text, "Leave out one of the two.", option=Message.option(clashing[0]))
 
 
-def _with_bands_of_first_files(sample: ColumnSample, settings: PictureSettings) -> PictureSettings:
+def _with_bands_of_first_files(
+    sample: ColumnSample, settings: PictureSettings, notes: list[Message]
+) -> PictureSettings:
     """Every record has the number of bands and the dtype that most of the first files have."""
     found: Counter[PictureSettings] = Counter()
+    shapes: dict[PictureSettings, tuple[int, ...]] = {}
     problem = Message.error("no-file-found", "none of them was found", "Check the paths, and any {--image-root}.")
     for content in sampled_contents(sample.values, limits.SCENE_FILE_BYTES):
         try:
-            own = replace(settings, bands_first=has_bands_first(content))
-            pixels = load_raster(content, own).pixels
+            shape = unnamed_shape(content)
+            own = replace(settings, bands_first=has_bands_first(shape))
+            image = load_raster(content, own)
         except BadRow as error:
             problem = error.message
             continue
-        found[replace(own, channels=pixels.shape[2], dtype=pixels.dtype.name)] += 1
+        pixels = image.pixels
+        # A user's own steps give the records of a dataset back as bare arrays.
+        no_data = image.no_data if sample.name in sample.values[0].input.info.stored_columns else None
+        own = replace(own, channels=pixels.shape[2], dtype=pixels.dtype.name, no_data=no_data)
+        found[own] += 1
+        shapes[own] = shape
         if found.total() == _FILES_ASKED or pixels.nbytes > 10_000_000:
             break
     if not found:
         text = "the first files of {column!r} do not show which bands it has: {problem}"
         raise ShardwrightError.of("bands-unknown", text, column=sample.name, problem=problem)
-    return found.most_common(1)[0][0]
+    ((chosen, _),) = found.most_common(1)
+    if (shape := shapes[chosen]) and shape[0] != shape[1]:
+        text = "the arrays of {column!r}, such as one of shape {shape}, are taken for {order}"
+        remedy = "if that is wrong, save them as TIFFs that have a sample for each band"
+        order = "[C,H,W]" if chosen.bands_first else "[H,W,C]"
+        notes.append(Message.note("band-order", text, remedy, column=sample.name, shape=list(shape), order=order))
+    return chosen

@@ -9,12 +9,14 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import simplejpeg
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+from PIL.TiffImagePlugin import TiffImageFile
 
 from ...common import limits
 from ...common.errors import BadRow
 from ...common.messages import Message
 from ...common.overrides import Override
 from ...records import png
+from ...records.columns.raster import NO_DATA_TAG
 from ...records.geometry import Pixels, Size, to_stored
 from ...records.jpeg import is_lossless, tensorflow_obstacle
 from . import colour, jpeg, samples, topics
@@ -40,7 +42,7 @@ class Decoded(NamedTuple):
     bits: int = 8  # Of a sample in the file, which may be more than `pixels` holds.
     bands_left_out: int = 0
     is_exact: bool = True  # The pixels are the file's own values, and not a scaled form of them.
-    no_data: float | None = None  # In a raster, the value that stands for no measurement.
+    no_data: float | None = None  # The value that stands for no measurement.
 
 
 class Checked(NamedTuple):
@@ -283,7 +285,8 @@ def _any_image(image: ImageFile.ImageFile, data: bytes, srgb: bool) -> Decoded:
     is_exact |= bits == 16 and pixels.dtype == np.uint16
     size = (pixels.shape[1], pixels.shape[0])
     lossy = _is_lossy(image, data)
-    return Decoded(pixels, size, orientation, lossy, "", 1, frame_notes(image), bits, bands_left_out, is_exact)
+    no_data = samples.no_data(image.tag_v2.get(NO_DATA_TAG), pixels.dtype) if isinstance(image, TiffImageFile) else None
+    return Decoded(pixels, size, orientation, lossy, "", 1, frame_notes(image), bits, bands_left_out, is_exact, no_data)
 
 
 def _pixels(image: ImageFile.ImageFile, data: bytes, srgb: bool) -> Pixels:

@@ -10,6 +10,7 @@ from ...common.messages import Message
 from ...records.geometry import Pixels, Size
 from . import colour, jpeg, samples, science, topics
 from .decode import Decoded, check_size
+from .levels import with_levels
 from .windows import NeedsWindow, Window, in_window
 
 _INVERTED, _GREY, _PALETTE = "MONOCHROME1", "MONOCHROME2", "PALETTE COLOR"
@@ -34,6 +35,9 @@ def decode_dicom(data: bytes, window: Window | None, dtype: str) -> Decoded:
 
         file = pydicom.dcmread(io.BytesIO(data))
         size = _checked_size(file)
+        for keyword in ("RescaleSlope", "RescaleIntercept"):
+            if keyword in file and file[keyword].is_empty:
+                del file[keyword]
         stored = _stored_values(file)
         if stored.shape[1::-1] != size:
             raise BadRow.of("dicom-size-differs", "the file is damaged: its pixels are not of the size that it states")
@@ -41,9 +45,9 @@ def decode_dicom(data: bytes, window: Window | None, dtype: str) -> Decoded:
             return _as_grey(file, stored.reshape(*stored.shape[:2], 1), window, dtype)
         if file.PhotometricInterpretation == _PALETTE:
             stored = apply_color_lut(stored, file)
-        elif file.BitsStored not in (8, 16):
+        elif file.BitsStored not in (8, 16) and not window:
             stored = in_window(stored, (0, 2**file.BitsStored - 1), dtype)
-        return Decoded(colour.to_channels(stored, 3), size)
+        return with_levels(Decoded(colour.to_channels(stored, 3), size), window, dtype)
 
 
 def _checked_size(file: Any) -> Size:

@@ -37,6 +37,7 @@ class PictureSettings:
     window: Window | None = None
     bands: tuple[int, ...] = ()  # Those that a raster keeps, counted from 1. Without any, it keeps all.
     bands_first: bool = False  # The raster's arrays are [C,H,W].
+    no_data: float | None = None  # That of those arrays, which cannot state it.
     most_pixels: int = limits.PIXELS_PER_IMAGE
 
 
@@ -84,9 +85,9 @@ def store_image(
 
 def load_image(source: bytes | Pixels, settings: PictureSettings, needs: Needs) -> Decoded | Checked:
     """Its pixels are uint8 or uint16."""
-    if isinstance(source, bytes) and dicom.is_dicom(source):
-        return dicom.decode_dicom(source, settings.window, settings.dtype)
-    image = decode(source, needs, settings.srgb) if isinstance(source, bytes) else from_array(source)
+    if not isinstance(source, bytes) or dicom.is_dicom(source):
+        return load_scene(source, settings)
+    image = decode(source, needs, settings.srgb)
     return with_levels(image, settings.window, settings.dtype) if isinstance(image, Decoded) else image
 
 

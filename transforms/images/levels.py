@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...common.errors import BadRow
+from ...records.columns.raster import is_data
 from ...records.geometry import Pixels
 from . import samples, topics
 from .decode import Decoded
@@ -48,6 +49,7 @@ def _windowed(image: Decoded, window: Window, dtype: str) -> Decoded:
     if pixels.shape[2] in (2, 4):  # Alpha is no measurement, so it keeps its own range.
         opaque = 1 if pixels.dtype.kind == "f" else np.iinfo(pixels.dtype).max
         mapped[:, :, -1] = in_window(pixels[:, :, -1], (0, opaque), dtype)
-    if pixels.dtype.kind == "f" and np.isnan(pixels).any():
-        notes = (*notes, topics.NAN_IS_BLACK)
-    return image._replace(pixels=mapped, keeps_as="", notes=notes, bits=8 * mapped.itemsize)
+    if (pixels.dtype.kind == "f" or image.no_data is not None) and not (found := is_data(pixels, image.no_data)).all():
+        mapped *= found
+        notes = (*notes, topics.NO_DATA_IS_BLACK)
+    return image._replace(pixels=mapped, no_data=None, keeps_as="", notes=notes, bits=8 * mapped.itemsize)

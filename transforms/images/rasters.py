@@ -11,16 +11,18 @@ from .kernel import EncodedImage, PictureSettings, encode
 from .windows import in_window
 
 
-def has_bands_first(source: bytes | Pixels) -> bool:
-    """Whether an array, or a TIFF that is only an array, looks like [C,H,W]."""
+def unnamed_shape(source: bytes | Pixels) -> tuple[int, ...]:
+    """That of an array, or of a TIFF that is only an array. Neither says which side counts its bands."""
     if isinstance(source, bytes):
-        shape = tiff.unnamed_shape(source) if source.startswith(samples.TIFF_MAGICS) else ()
-    else:
-        shape = source.shape
-    if len(shape) != 3:
+        return tiff.unnamed_shape(source) if source.startswith(samples.TIFF_MAGICS) else ()
+    return source.shape if source.ndim == 3 else ()
+
+
+def has_bands_first(shape: tuple[int, ...]) -> bool:
+    """Two equal sides are taken for the height and the width. Failing that, the shorter end counts the bands."""
+    if not shape or shape[0] == shape[1]:
         return False
-    bands, height, width = shape
-    return bands < min(height, width) and (height == width or 4 * bands <= min(height, width))
+    return shape[1] == shape[2] or shape[0] < shape[2]
 
 
 def size_and_orientation(source: bytes | Pixels, settings: PictureSettings) -> tuple[Size, int]:
@@ -67,7 +69,7 @@ def _from_array(array: Pixels, settings: PictureSettings) -> Decoded:
     pixels = np.moveaxis(array, 0, 2) if array.ndim == 3 and settings.bands_first else np.atleast_3d(array)
     size = pixels.shape[1], pixels.shape[0]
     check_size(size if pixels.size else (0, 0), limit=settings.most_pixels)
-    return Decoded(pixels, size)
+    return Decoded(pixels, size, no_data=settings.no_data)
 
 
 def store_raster(image: Decoded, settings: PictureSettings) -> EncodedImage:
@@ -78,7 +80,7 @@ def store_raster(image: Decoded, settings: PictureSettings) -> EncodedImage:
         raise BadRow.of(
             "bands-differ",
             "it has {count} bands of {dtype}, and the first files of its column give {wanted} of {wanted_dtype}",
-            "Build such files into a dataset of their own, or make them alike with {--bands:N,N} or {--window}.",
+            "Build such files into a dataset of their own.",
             count=pixels.shape[2],
             dtype=pixels.dtype.name,
             wanted=settings.channels,
@@ -88,8 +90,7 @@ def store_raster(image: Decoded, settings: PictureSettings) -> EncodedImage:
     if settings.window:
         has_data = is_data(pixels, no_data)
         pixels = in_window(pixels, settings.window, settings.dtype)
-        if no_data is not None or not has_data.all():
-            pixels, no_data = np.maximum(pixels, 1) * has_data, 0.0
+        pixels, no_data = np.maximum(pixels, 1) * has_data, 0.0
     data = encode(pad(pixels, geometry.canvas, no_data or 0), "raw")
     shape = (*geometry.canvas[::-1], settings.channels)
     return EncodedImage(data, "raw", shape, geometry, image.notes, image.orientation, no_data=no_data)

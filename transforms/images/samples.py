@@ -1,10 +1,13 @@
 """What a file's header says of its bits, bands and pages, of which Pillow may decode fewer without a word."""
 
 import io
+import math
 import re
 import struct
 import warnings
+from typing import Any
 
+import numpy as np
 from PIL import ImageFile, TiffImagePlugin
 from PIL.TiffImagePlugin import BITSPERSAMPLE, PLANAR_CONFIGURATION, SAMPLESPERPIXEL
 
@@ -83,3 +86,18 @@ def unsupported_tiff(data: bytes) -> BadRow:
         bands=bands,
         bits=bits,
     )
+
+
+def no_data(text: str | None, dtype: np.dtype[Any]) -> float | None:
+    """From the text of a GeoTIFF's tag. That seldom has a float32's exact value, so it is rounded."""
+    try:
+        value = float(str(text).replace(",", "."))
+    except ValueError:
+        return None
+    if dtype.kind == "f" and math.isfinite(value):
+        largest = float(np.finfo(dtype).max)
+        is_the_end = math.isclose(abs(value), largest, rel_tol=1e-5)
+        return math.copysign(largest, value) if is_the_end else float(dtype.type(value))
+    if dtype.kind in "iu" and value.is_integer() and np.iinfo(dtype).min <= value <= np.iinfo(dtype).max:
+        return value
+    return None

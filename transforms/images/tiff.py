@@ -63,7 +63,7 @@ def decode_tiff(data: bytes, bands_first: bool, most_pixels: int) -> Decoded:
             orientation,
             lossy=page.compression in _JPEG_COMPRESSIONS,
             notes=(topics.FIRST_FRAME_ONLY,) if any(map(_is_another_image, file.series[1:])) else (),
-            no_data=_no_data(page.tags.valueof(NO_DATA_TAG), pixels.dtype),
+            no_data=samples.no_data(page.tags.valueof(NO_DATA_TAG), pixels.dtype),
         )
 
 
@@ -95,17 +95,3 @@ def _check_is_whole(series: Any, file_bytes: int) -> None:
 
 def _is_another_image(series: Any) -> bool:
     return not series.keyframe.is_reduced and not series.keyframe.is_mask
-
-
-def _no_data(text: str | None, dtype: np.dtype[Any]) -> float | None:
-    """The text seldom has a float32's exact value, so it is rounded as the pixels were."""
-    if not text:
-        return None
-    value = float(text.replace(",", "."))
-    if dtype.kind == "f" and math.isfinite(value):
-        largest = float(np.finfo(dtype).max)
-        is_the_end = math.isclose(abs(value), largest, rel_tol=1e-5)
-        return math.copysign(largest, value) if is_the_end else float(dtype.type(value))
-    if dtype.kind in "iu" and value.is_integer() and np.iinfo(dtype).min <= value <= np.iinfo(dtype).max:
-        return value
-    return None

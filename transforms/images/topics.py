@@ -10,7 +10,9 @@ WHOLE_RANGE = Message.note(
     "dicom-whole-range", "DICOM files without a window, whose whole range is mapped ({--window:LOW,HIGH} chooses one)"
 )
 NOT_WINDOWED = Message.note("not-windowed", "8-bit images, which a {--window} beyond 0 to 255 leaves as they are")
-NAN_IS_BLACK = Message.note("nan-is-black", "images with NaN, which becomes black ({--bands:all} would keep it)")
+NO_DATA_IS_BLACK = Message.note(
+    "no-data-is-black", "images with no-data, which becomes black ({--bands:all} would keep it)"
+)
 MINUS_ONE_IS_PADDING = Message.note(
     "minus-one-is-padding", "masks with -1, which becomes the id for pixels to ignore (255, or 65535 in uint16)"
 )
@@ -34,7 +36,7 @@ def padding_merges(padding: int) -> Message:
 
 _ALL = (
     *(FIRST_FRAME_ONLY, JPEG_PADDING, BITS_SCALED_DOWN, BAND_LEFT_OUT, NEAREST_COLOURS),
-    *(WHOLE_RANGE, NOT_WINDOWED, NAN_IS_BLACK, MINUS_ONE_IS_PADDING),
+    *(WHOLE_RANGE, NOT_WINDOWED, NO_DATA_IS_BLACK, MINUS_ONE_IS_PADDING),
 )
 _BY_TEXT = {str(topic): topic for topic in (*_ALL, padding_merges(255), padding_merges(65535))}
 

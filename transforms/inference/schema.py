@@ -68,7 +68,8 @@ def infer_job(opened: OpenedInputs, output: str, options: Options) -> Job:
     # A crop would cut objects off.
     options = replace(options, fit=options.fit or ("pad" if has_boxes and options.resize else "crop"))
     stored = [column for sample in samples for column in sample.input.info.stored_columns.values()]
-    if not options.bit_depth and any(column.input_rank == 0 and column.dtype == "uint16" for column in stored):
+    images = [column for column in stored if column.input_rank == 0 and not column.has_bands]
+    if not options.bit_depth and any(column.dtype == "uint16" for column in images):
         options = replace(options, bit_depth=16)
     check_guessed_names(samples, kind_by_column, options)
     check_for_row_numbers(samples, options)

@@ -1,11 +1,14 @@
 """The one function that chooses among the readings of a folder."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 
+from ....common import storage
 from ....common.errors import ShardwrightError, Suggestion, UnclearInput, UsageError
 from ....common.messages import Message
 from ....common.text import some_of
 from ...core import names
+from ...images import dicom
 from . import boxes, class_folders, data_files, masks, tables
 from .image_sets import WITHOUT_LABELS
 from .inventory import Inventory
@@ -24,6 +27,7 @@ LAYOUTS: Mapping[str, Layout] = {
     "labelme": boxes.labelme_readings,
     "dota": boxes.dota_readings,
 }
+_FOLDERS_GLANCED_AT = 5
 _OF_BOXES_OR_MASKS = ("masks", "coco", "voc", "yolo", "roboflow-csv", "labelme", "dota")
 
 
@@ -124,6 +128,12 @@ def _nothing_to_read(inventory: Inventory) -> ShardwrightError:
     if any(inventory.others((".nii", ".nii.gz", ".nrrd", ".mha", ".mhd"))):
         remedy = "Save the slices that you need as files of their own."
         return ShardwrightError.of("only-volumes", "{input} holds volumes, which are not read", remedy, input=root.name)
+    for _, paths in islice(inventory.others(), _FOLDERS_GLANCED_AT):
+        path = inventory.path_of(paths[-1])
+        if (info := storage.stat(path)) and info.regular and dicom.is_dicom(storage.read_start(path, 132)):
+            text = "{input} holds DICOM files whose names do not end in .dcm, such as {name}"
+            remedy = "Rename them, or list them in a CSV under the header `image` and add {--column:image=image}."
+            return ShardwrightError.of("unnamed-dicom", text, remedy, input=root.name, name=paths[-1])
     return ShardwrightError.of(
         "no-images",
         "{input} holds no images, and no Parquet, array, TFRecord or WebDataset files",
