@@ -4,6 +4,7 @@ import random
 import shutil
 from collections import Counter
 from itertools import pairwise
+from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
@@ -30,7 +31,8 @@ from science import bands, dicom, geotiff
 from shardwright.common import limits
 from shardwright.pipeline import build
 from shardwright.reader import open_dataset
-from shardwright.records import tiles
+from shardwright.records import catalogue, tiles
+from shardwright.transforms.core.assign_splits import order_hash
 from shardwright.transforms.images import kernel, scenes
 from shardwright.transforms.steps.tiling import objects as sharing
 
@@ -91,6 +93,9 @@ def test_images_and_masks_are_cut_together_shuffled_and_decoded_once():
         assert np.array_equal(pixels_of(example, "image/segmentation/class"), expected[:, :, 1:2] // 64)
     order = [name[0] for name in found]
     assert sum(one != other for one, other in pairwise(order)) > 6
+    entries = [entry for path in sorted(Path("out/catalogue").iterdir()) for entry in catalogue.read(str(path))]
+    ranks = [order_hash(0, 0, f"{entry.filename} {entry.cells}") for entry in entries]
+    assert ranks == sorted(ranks)
     assert manifest()["rows"] == {"read": 18, "written": 18, "rejected": 0, "missing": 0, "extra": 15}
     ok("verify out --deep")
     with patch.object(kernel, "decode_scene", wraps=kernel.decode_scene) as decoding:
