@@ -1,6 +1,7 @@
 """The `shardwright` command. Each subcommand imports only what it needs."""
 
 import argparse
+import gc
 import json
 import os
 import re
@@ -17,6 +18,7 @@ from ..common.messages import Message
 from ..common.text import count_of, human_size, printable
 from . import arguments
 
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # Importing makes many objects, and no garbage.
 _WRITING_COMMANDS = ("build", "reshard", "export")
 
 
@@ -30,6 +32,7 @@ def _terminate(*_: Any) -> NoReturn:
 
 def main() -> NoReturn:
     signal.signal(signal.SIGTERM, _terminate)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # Python has no stream for a descriptor that was closed, and the next file to be opened would take its number.
     sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115

@@ -24,7 +24,6 @@ from ..transforms.steps.publishing.draft import closing_notes
 from ..transforms.steps.surveying.stratify import with_splits
 from ..transforms.steps.tiling.scenes import Scenes, drop_if_empty
 from ..transforms.steps.updating.entries import Describer, changes_of, total_changes
-from ..transforms.steps.updating.partitions import needs_matching
 
 _ROWS_SHOWN = 5
 _ROWS_ENCODED = 64
@@ -68,7 +67,7 @@ class _TemporaryWorkFolder(WorkFolder):
 def preview(job: Job) -> Preview:
     with tempfile.TemporaryDirectory() as folder:
         was_cut_short = job.options.update and not manifest_version(job)
-        work = _TemporaryWorkFolder(folder, needs_matching(job), job.work if was_cut_short else None)
+        work = _TemporaryWorkFolder(folder, job.needs_matching, job.work if was_cut_short else None)
         # Without --update, a dry run shows a new build, whatever the output holds now.
         options = job.options if job.options.update else replace(job.options, overwrite=True)
         job = replace(job, other_work_folder=work, options=options)

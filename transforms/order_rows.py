@@ -2,7 +2,7 @@
 
 import apache_beam as beam
 
-from .stage import Stage
+from .stage import Gather, Stage, members_of
 from .steps.elements import BatchGroup, Part
 from .steps.surveying.order import deal_rows, merge_shares
 
@@ -15,10 +15,7 @@ class OrderRows(Stage):
     """
 
     def expand(self, groups: beam.PCollection[BatchGroup]) -> beam.PCollection[Part]:
+        merge = beam.Map(lambda group: merge_shares(list(members_of(group))))
         return (
-            groups
-            | "Deal" >> self.each(deal_rows)
-            | "Key" >> beam.Map(lambda share: (share.id.name, share))
-            | "Group" >> beam.GroupByKey()
-            | "Merge" >> beam.Map(lambda group: merge_shares(list(group[1])))
+            groups | "Deal" >> self.each(deal_rows) | "Merge" >> Gather(lambda share: [(share.id.name, share)], merge)
         )

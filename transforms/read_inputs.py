@@ -7,8 +7,7 @@ import apache_beam as beam
 from .stage import Spread, Stage
 from .steps.accounting.file_totals import find_remainder
 from .steps.elements import FileNames
-from .steps.reading.plain_rows import log_notes, read_plain_rows
-from .steps.reading.read import list_tasks
+from .steps.reading.plain_rows import list_plain_tasks, log_notes, read_plain_rows
 
 
 class ReadPlainRows(Stage):
@@ -17,7 +16,7 @@ class ReadPlainRows(Stage):
     def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection[dict[str, Any]]:
         read = (
             self.seed(begin)
-            | "ListTasks" >> self.each(list_tasks)
+            | "ListTasks" >> self.each(list_plain_tasks)
             | "SpreadTasks" >> Spread(lambda task: str(task.number))
             | "Read" >> self.each(read_plain_rows)
         )

@@ -4,6 +4,7 @@ import apache_beam as beam
 
 from .stage import Spread, Stage
 from .steps.elements import Batch
+from .steps.reading import join_shuffle
 from .steps.reading.read import list_tasks, read_batches
 
 
@@ -16,10 +17,16 @@ class ReadRows(Stage):
     """
 
     def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection[Batch]:
-        return (
+        tasks = (
             self.seed(begin)
             | "ListTasks" >> self.each(list_tasks)
             | "SpreadTasks" >> Spread(lambda task: str(task.number))
-            | "Read" >> self.each(read_batches)
-            | "SpreadBatches" >> Spread(lambda batch: str(batch.id))
         )
+        if join_shuffle.needs_name_shuffle(self.job):
+            tasks = (
+                tasks
+                | "DealNames" >> self.each(join_shuffle.deal_names)
+                | "MatchNames" >> self.grouped(join_shuffle.match_names, join_shuffle.by_partition)
+                | "CompleteTasks" >> self.grouped(join_shuffle.complete_task, join_shuffle.by_task)
+            )
+        return tasks | "Read" >> self.each(read_batches) | "SpreadBatches" >> Spread(lambda batch: str(batch.id))

@@ -8,7 +8,6 @@ from .steps.accounting.file_totals import add_up_files, find_remainder, scatter_
 from .steps.elements import Batch, BatchGroup
 from .steps.reading.check import check_batch
 from .steps.surveying.survey import survey_rows
-from .steps.updating.partitions import needs_matching
 
 
 class SurveyRows(Stage):
@@ -26,6 +25,6 @@ class SurveyRows(Stage):
                 | "FindRemainder" >> self.grouped(find_remainder, scatter_files)
                 | "AddUpFiles" >> self.once(add_up_files)
             )
-        if needs_matching(self.job):
+        if self.job.needs_matching:
             checked = checked | MatchRows(self.job)
         return checked | "Survey" >> self.once(survey_rows) | "Spread" >> Spread(lambda group: str(group.first_row))

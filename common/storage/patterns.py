@@ -4,6 +4,7 @@ import fnmatch
 import os
 import re
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 from .. import limits, storage
@@ -72,10 +73,21 @@ def expand(pattern: str, *, of_folders: bool = False) -> list[str]:
     return [storage.join(root, name) for name in matches(root, inside, of_folders=of_folders)]
 
 
+def fits(pattern: str, name: str) -> bool:
+    """Whether a path, relative to the pattern's root, is among its matches."""
+    step = pattern.rpartition("/")[2].replace("**", "*")
+    return fnmatch.fnmatchcase(name.rpartition("/")[2], step) and wildcard_text(pattern, name) is not None
+
+
 def wildcard_text(pattern: str, name: str) -> tuple[str, ...] | None:
     """What each `*` of the pattern stands for in a name that matches it."""
+    match = _as_regex(pattern).fullmatch(name)
+    return match.groups() if match else None
+
+
+@cache
+def _as_regex(pattern: str) -> re.Pattern[str]:
     pieces = {"**/": "((?:.*/)?)", "**": "(.*)", "*": "([^/]*)", "?": "[^/]"}
     tokens = re.findall(r"\*\*/|\*\*|\[[^\]]+\]|.", pattern, re.DOTALL)
     regex = "".join(pieces.get(token, "[^/]" if len(token) > 2 else re.escape(token)) for token in tokens)
-    match = re.fullmatch(regex, name, re.DOTALL)
-    return match.groups() if match else None
+    return re.compile(regex, re.DOTALL)

@@ -11,8 +11,10 @@ _NOT_FOR_LOCAL_RUNS = (
     "apache_beam.io.gcp.bigquery",
     "apache_beam.io.gcp.gcsfilesystem",
     "apitools",
+    "bson",
     "google.cloud",
     "pandas",
+    "pymongo",
 )
 
 
@@ -43,6 +45,8 @@ def import_beam(verbose: bool, local_only: bool = False) -> None:
         for name in hidden:
             del sys.modules[name]
         sys.modules.update(already_imported)
+        if local_only:
+            sys.modules.setdefault("IPython", None)  # type: ignore[arg-type]  # Beam looks for it at each transform.
         logging.disable(silenced_level)
         if was_collecting:
             gc.enable()

@@ -4,6 +4,7 @@ A driver forks, starts threads, and imports a trimmed Beam. So unless the proces
 a child process, and the calling program is left as it was found.
 """
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -51,13 +52,15 @@ def drive_here(job: Job, workers: int, on_counts: Callable[[Counts], None]) -> N
 
 
 def _run_graph(job: Job, pool: WorkerPool) -> None:
+    pool.start_reading()
     # The workers have been forked by now, so they do not carry Beam.
     import_beam(job.options.verbose, local_only=True)
     from apache_beam.options.pipeline_options import PipelineOptions
 
     from ..graph import whole_job
 
-    running.open_queue = pool.open_queue
+    gc.freeze()  # Beam's modules are no garbage, and looking through them would take a tenth of a small build.
+    running.local = pool
     # DirectRunner would download Prism, and open ports for it.
     pipeline = whole_job(job, "FnApiRunner", PipelineOptions(["--no_pipeline_type_check"]))
     # Beam runs on a thread of its own, because it would turn Ctrl-C into an error of the step that it interrupts.

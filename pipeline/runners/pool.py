@@ -12,19 +12,24 @@ import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from multiprocessing import connection
 from multiprocessing.process import BaseProcess
-from typing import Self
+from typing import Any, Self
 
 import cloudpickle
 
+from ...common import storage
 from ...common.errors import ShardwrightError, describe_failure
 from ...common.text import printable
 from ...transforms.core.job import Job
+from ...transforms.steps.elements import NumberedTask
 from ...transforms.steps.progress import Counts
+from ...transforms.steps.reading.join_shuffle import needs_name_shuffle
+from ...transforms.steps.reading.read import list_tasks, read_batches
 from ...transforms.steps.running import Step
 from . import worker
+from .shelf import Shelf
 
 _ELEMENTS_IN_FLIGHT_PER_WORKER = 4
 _LAST_WORDS_BYTES = 1000
@@ -50,6 +55,9 @@ class WorkerPool:
         self._workers = multiprocessing.active_children()
         self._listener = threading.Thread(target=self._listen, daemon=True)
         self._listener.start()
+        self._shelf = Shelf(None if storage.is_remote(job.output) else job.work.path)
+        self._listed: Outputs | None = None
+        self._started_early: dict[int, Outputs] = {}  # By the number of a task.
 
     def __enter__(self) -> Self:
         return self
@@ -66,7 +74,36 @@ class WorkerPool:
     def open_queue(self, step: Step) -> "_Queue":
         return _Queue(self, step, self._size * _ELEMENTS_IN_FLIGHT_PER_WORKER)
 
+    def set_aside(self, group: str, member: object) -> bool:
+        with self._noting_failure():
+            return self._shelf.put(group, member)
+
+    def take_group(self, group: str) -> list[Any]:
+        with self._noting_failure():
+            return self._shelf.take(group)
+
+    @contextmanager
+    def _noting_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self._fail(ShardwrightError(describe_failure(error)))
+            raise
+
+    def start_reading(self) -> None:
+        """Gives the workers the first tasks of the graph, which keeps them busy while the driver imports Beam."""
+        self._listed = self.submit(list_tasks, None)
+        wait({self._listed, self._failure}, return_when=FIRST_COMPLETED)
+        if self._listed.done() and not self._listed.exception():
+            for task in self._listed.result()[: self._size * _ELEMENTS_IN_FLIGHT_PER_WORKER]:
+                if isinstance(task, NumberedTask) and not needs_name_shuffle(self._job):
+                    self._started_early[task.number] = self.submit(read_batches, task)
+
     def submit(self, step: Step, element: object) -> Outputs:
+        if step is list_tasks and self._listed:
+            return self._listed
+        if step is read_batches and isinstance(element, NumberedTask) and element.number in self._started_early:
+            return self._started_early.pop(element.number)
         try:
             return self._executor.submit(worker.run, step, element)
         except BrokenProcessPool:

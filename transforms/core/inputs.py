@@ -144,17 +144,17 @@ class Input:
         remedy = "Return the same keys for every row, or choose the columns with {--select}."
         return Problem(Message.error("new-key-from-map", text, remedy, first=min(new)))
 
-    def image_of(self, row: SourceRow, matchers: Sequence[Matcher]) -> ImageName | None:
+    def image_of(self, row: SourceRow, joins: Iterable[Join]) -> ImageName | None:
         """Returns None for a listed file that belongs to a join."""
         name = name_in(row.cells.get(self.main_image))
         path = storage.join(self.locator.root, self.locator.name(name).removeprefix("./"))
         image = ImageName(name, path, self.info.pattern, self.split)
-        if self.info.is_listing and any(matcher.is_own_file(image) for matcher in matchers):
+        if self.info.is_listing and any(join.is_own_file(image) for join in joins):
             return None
         return image
 
     def join(self, row: SourceRow, matchers: Sequence[Matcher]) -> SourceRow | None:
-        image = self.image_of(row, matchers)
+        image = self.image_of(row, (matcher.join for matcher in matchers))
         if image is None:
             return None
         for matcher in matchers:
@@ -206,7 +206,7 @@ def read_task(inputs: Sequence[Input], joins: Sequence[Join], task: ReadTask) ->
 
 def _look_ahead(source: Input, matchers: Sequence[Matcher]) -> None:
     for row in all_rows(source.source):
-        if image := source.image_of(row, matchers):
+        if image := source.image_of(row, (matcher.join for matcher in matchers)):
             for matcher in matchers:
                 matcher.look_ahead(image)
 

@@ -77,6 +77,19 @@ class Job:
         return any(encoder.column.has_objects for encoder in self.encoders)
 
     @property
+    def needs_matching(self) -> bool:
+        """Whether rows must be known by their content before they are encoded."""
+        options = self.options
+        return options.update or options.duplicates == "drop" or (options.similar and bool(options.split))
+
+    @property
+    def splits_by_all_rows(self) -> bool:
+        """Whether --split must see every row before it can place any. Otherwise a row's own hash decides."""
+        options = self.options
+        keeps_old_groups = options.update and (options.keep_together or options.tile)
+        return bool(options.split and (options.stratify or options.similar or keeps_old_groups))
+
+    @property
     def work(self) -> WorkFolder:
         return self.other_work_folder or WorkFolder(self.output)
 

@@ -1,7 +1,7 @@
 """What an input format gives: rows of named values."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple, Protocol
 
@@ -11,6 +11,12 @@ from ...records.skeleton import Skeleton
 from . import names
 from .notes import Note
 from .rows import Problem
+
+SECTION_LINES = 50_000  # Workers share a large table in sections of this many lines. It is part of the format.
+
+
+def section_of(position: int) -> int:
+    return (position - 1) // SECTION_LINES
 
 
 class SourceRow(NamedTuple):
@@ -30,6 +36,7 @@ class Piece(NamedTuple):
     group: int = 0
     start: int = 0
     stop: int = 0
+    line: int = 1  # In a text file, `start` is the offset of this line.
 
 
 @dataclass(frozen=True)
@@ -96,12 +103,22 @@ class ImageName(NamedTuple):
     split: str  # That of its input.
 
 
+class Named(NamedTuple):
+    """A file or a table's row that a join has for an image."""
+
+    stem: str
+    name: str  # A relative path, with or without an extension.
+    shown_as: str
+    value: object
+
+
+JoinEntry = Named | SourceRow | Note  # The last two match nothing, and only have to be reported.
+
+
 class Matcher(ABC):
     """One join's pass over the rows."""
 
-    def is_own_file(self, image: ImageName) -> bool:
-        """Whether a listed file is one that this join adds, such as a mask beside its image, and so is no row."""
-        return False
+    join: "Join"
 
     def look_ahead(self, image: ImageName) -> None:  # noqa: B027
         """A join by name is shown every image first, so that it knows what would fit more than one."""
@@ -129,5 +146,23 @@ class Join(ABC):
 
     by_name: ClassVar[bool] = True  # It matches by the name of the row's image, and not by position.
 
+    def pieces(self) -> Iterator[Piece]:
+        yield Piece()
+
+    def entries(self, piece: Piece) -> Iterator[JoinEntry]:
+        """What a join by name has to offer."""
+        return iter(())
+
+    def stem_of(self, image: ImageName) -> str:
+        """An image can match only the entries that have this stem."""
+        return names.stem(image.name)
+
+    def is_own_file(self, image: ImageName) -> bool:
+        """Whether a listed file is one that this join adds, such as a mask beside its image, and so is no row."""
+        return False
+
     @abstractmethod
-    def start(self) -> Matcher: ...
+    def matcher(self, entries: Iterable[JoinEntry]) -> Matcher: ...
+
+    def start(self) -> Matcher:
+        return self.matcher(entry for piece in self.pieces() for entry in self.entries(piece))

@@ -16,14 +16,14 @@ from ...common.text import printable
 from ...records.manifest import DUPLICATES, REJECTED, WORK_FOLDER
 from ...records.removed import Removed
 from .rows import Row, digest, pack, unpack
-from .work_items import Draft, Failure, History, Receipt, RejectedRow, RemovedLists, Survey
+from .work_items import Draft, Failure, History, Receipt, RejectedRow, RemovedLists, SplitFacts, Survey
 
 T = TypeVar("T")
 
 _STARTED = "started"  # The launcher leaves this marker, and only the last step removes it.
 _TABLES = "tables"  # DataFrames and Arrow tables from the launcher's memory, as Parquet.
 _SPILL = "spill"  # Images and arrays that were embedded in an input.
-_ROWS = "rows"  # Batches of checked rows.
+_ROWS = "rows"  # Batches of rows, as they were read and as they were checked.
 _SURVEY = "survey"
 _PARTS = "parts"  # The framed records of each part.
 _RECEIPTS = "receipts"
@@ -74,14 +74,22 @@ class WorkFolder:
         self._put(_fanned(_SPILL, name), data)
 
     def save_rows(self, rows: list[Row]) -> str:
-        """Returns the batch's name, which is a hash of its rows."""
+        """Returns the batch's name, which is a hash of its rows. It is empty if there are none."""
+        if not rows:
+            return ""
         packed = pack(rows)
         name = digest(packed)
         self._put(_fanned(_ROWS, name), packed)
         return name
 
     def load_rows(self, name: str) -> list[Row]:
-        return self._require(_fanned(_ROWS, name), list[Row])
+        return self._require(_fanned(_ROWS, name), list[Row]) if name else []
+
+    def save_split_facts(self, batch_name: str, facts: SplitFacts) -> None:
+        self._save(_fanned(_ROWS, f"{batch_name}.split"), facts)
+
+    def load_split_facts(self, batch_name: str) -> SplitFacts:
+        return self._require(_fanned(_ROWS, f"{batch_name}.split"), SplitFacts)
 
     def save_survey(self, survey: Survey) -> None:
         self._save(f"{_SURVEY}/{survey.fingerprint}", survey)

@@ -113,3 +113,17 @@ class Failure(msgspec.Struct):
 
     message: Message
     is_usage_error: bool
+
+
+class SplitFacts(msgspec.Struct):
+    """What --split must know of one batch. The other bytes are arrays of uint64, for the rows that it divides."""
+
+    hashed_splits: bytes  # For every row, the number of the split that it is in so far.
+    places: bytes  # In the batch.
+    images: bytes
+    groups: bytes
+    ranks: bytes
+    are_old: bytes
+    class_counts: bytes
+    classes: bytes  # As places in `class_names`, for one row after another.
+    class_names: list[str]

@@ -10,7 +10,7 @@ from ..core import names
 from ..core.inputs import Input, name_in
 from ..core.join_requests import JoinRequest, parse_join
 from ..core.options import Options
-from ..core.source import Join, all_rows
+from ..core.source import ImageName, Join, Matcher, Named, all_rows
 from ..inputs.joins.by_file import FileJoin
 from ..inputs.joins.opening import open_join
 from ..inputs.layouts.mask_names import pairing_globs
@@ -95,9 +95,24 @@ def _with_joins(source: Input, joins: Sequence[Join]) -> Input:
 def _with_joined_rows(sample: InputSample, joins: Sequence[Join]) -> InputSample:
     if not sample.rows:
         return sample
-    matchers = [joins[number].start() for number in sample.input.joins]
+    images = list(filter(None, (sample.input.image_of(row, ()) for row in sample.rows)))
+    matchers = [_matcher_for(images, joins[number]) for number in sample.input.joins]
     rows = (sample.input.join(row, matchers) for row in sample.rows)
     return sample._replace(rows=[row for row in rows if row])
+
+
+def _matcher_for(images: Sequence[ImageName], join: Join) -> Matcher:
+    """It keeps only what these images could match, and stops reading as soon as each has something."""
+    wanted = {names.composed(join.stem_of(image)) for image in images}
+    found, unmatched = [], set(wanted)
+    for piece in join.pieces():
+        for entry in join.entries(piece):
+            if isinstance(entry, Named) and (stem := names.composed(entry.stem)) in wanted:
+                found.append(entry)
+                unmatched.discard(stem)
+        if not unmatched:
+            break
+    return join.matcher(found)
 
 
 def _check_names_pair_up(

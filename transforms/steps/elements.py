@@ -9,7 +9,8 @@ from ...records.manifest import Shard
 from ..core.encoder import ObservedShapes
 from ..core.inputs import ReadTask
 from ..core.job import Scope
-from ..core.notes import CountedNotes
+from ..core.notes import CountedNotes, Note
+from ..core.source import ImageName, JoinEntry, Piece, SourceRow
 from ..core.work_items import PassedOverFiles, RemovedLists
 
 
@@ -34,6 +35,38 @@ class NumberedTask:
     task: ReadTask | Scope  # Rows to read, or files to list.
     number: int
     task_count: int
+    joined: Sequence["Joined"] = ()  # What the joins add to its rows, if that was worked out beforehand.
+
+
+@dataclass(frozen=True)
+class JoinTask:
+    """A piece of what a join reads."""
+
+    join: int
+    piece: Piece
+    number: int  # Among the join's pieces.
+
+
+@dataclass(frozen=True)
+class NameShare:
+    """What one task sends to a partition of one join's names: images, or else the join's own entries."""
+
+    join: int
+    partition: int
+    task: int
+    images: Sequence[tuple[int, ImageName, str, bool]] = ()  # With the row's place, split and whether it is bad.
+    entries: Sequence[JoinEntry] = ()
+
+
+@dataclass(frozen=True)
+class Joined:
+    """What one partition of a join found for the rows of one task."""
+
+    task: int
+    join: int
+    rows: Mapping[tuple[int, str], SourceRow]  # By a row's place and its image's path. Each has only what is added.
+    leftovers: Sequence[SourceRow | Note] = ()
+    partition: int = 0
 
 
 @dataclass(frozen=True)
@@ -50,7 +83,7 @@ class Batch:
 
     id: BatchId
     next_id: BatchId  # Each batch names the next, so that a lost one is noticed.
-    rows: bytes  # A packed list of `Row`.
+    name: str  # Of its rows in the work folder. It is empty if there are none.
     notes: CountedNotes
     files: Sequence[FileNames] = ()  # Those that were listed, or that rows were read from.
 

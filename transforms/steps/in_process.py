@@ -1,11 +1,13 @@
 """The steps of `ReadRows` and `SurveyRows`, one after another in this process, without Beam."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 from ..core.job import Job
 from .accounting.file_totals import add_up_files, find_remainder, scatter_files
 from .elements import BatchGroup, MatchShare
+from .reading import join_shuffle
 from .reading.check import check_batch
 from .reading.read import list_tasks, read_batches
 from .running import Step, run_step
@@ -33,11 +35,16 @@ def _by_bucket(job: Job, step: Step, shares: Iterable[MatchShare]) -> Iterator[A
 
 
 def surveyed(job: Job) -> list[BatchGroup]:
-    batches = each(job, check_batch, each(job, read_batches, list_tasks(job)))
+    tasks: Iterable[Any] = list_tasks(job)
+    if join_shuffle.needs_name_shuffle(job):
+        tasks = each(job, join_shuffle.deal_names, tasks)
+        tasks = grouped(job, join_shuffle.match_names, chain.from_iterable(map(join_shuffle.by_partition, tasks)))
+        tasks = grouped(job, join_shuffle.complete_task, chain.from_iterable(map(join_shuffle.by_task, tasks)))
+    batches = each(job, check_batch, each(job, read_batches, tasks))
     if job.scopes:
         scattered = (pair for batch in batches for pair in scatter_files(batch))
         batches = once(job, add_up_files, grouped(job, find_remainder, scattered))
-    if partitions.needs_matching(job):
+    if job.needs_matching:
         batches = each(job, partitions.deal_by_name, once(job, partitions.start_matching, batches))
         batches = _by_bucket(job, partitions.deal_by_content, batches)
         if job.options.similar:

@@ -21,8 +21,19 @@ class StepQueue(Protocol):
         """Waits for all the outputs that remain."""
 
 
+class LocalRun(Protocol):
+    """What the driver of a local run lends to the stages."""
+
+    def open_queue(self, step: Step) -> StepQueue: ...
+
+    def set_aside(self, group: str, member: object) -> bool:
+        """Keeps a member of a group on the disk. Returns True for the group's first."""
+
+    def take_group(self, group: str) -> list[Any]: ...
+
+
 # A local run sets this in its driver, which is a process of our own. Elsewhere, steps run where Beam calls them.
-open_queue: Callable[[Step], StepQueue] | None = None
+local: LocalRun | None = None
 
 
 def run_step(step: Step, job: Job, element: object) -> Iterator[object]:

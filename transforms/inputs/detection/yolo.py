@@ -6,8 +6,6 @@ from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
-import yaml
-
 from ....common import limits, storage
 from ....common.errors import ShardwrightError, Suggestion, UnclearInput
 from ....common.messages import Message
@@ -53,6 +51,8 @@ def read_description(file: TextFile) -> Description | None:
     if file.path.lower().endswith(".data"):
         content: object = dict(re.findall(r"^\s*(\w+)\s*=\s*(.*?)\s*$", text, re.MULTILINE))
     else:
+        import yaml  # Importing it at the top would slow the start of every build.
+
         try:
             # This loader builds only text, lists and dicts, whatever tags the file has. It also keeps `no` a name.
             content = yaml.load(text, yaml.BaseLoader)

@@ -1,13 +1,13 @@
 """--join with an array, or a text file of one value a line, in the order of the input's rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from ....common.errors import ShardwrightError
 from ....common.text import count_of
 from ...core import names
 from ...core.notes import Note
-from ...core.source import ImageName, Join, Matcher, SourceRow
+from ...core.source import ImageName, Join, JoinEntry, Matcher, SourceRow
 from ..packed.arrays import ArrayFile
 from ..text_files import TextFile
 
@@ -20,13 +20,13 @@ class PositionJoin(Join):
 
     by_name = False
 
-    def start(self) -> Matcher:
+    def matcher(self, entries: Iterable[JoinEntry]) -> Matcher:
         return _PositionMatcher(self)
 
 
 class _PositionMatcher(Matcher):
     def __init__(self, join: PositionJoin) -> None:
-        self._path = join.file.path
+        self.join, self._path = join, join.file.path
         (self._column,) = join.fields
         self._rows = self._values_used = 0
         self._previous_image = ""

@@ -1,7 +1,7 @@
 """--join with a table, or a list of `name value` lines: each row is matched to the image that it names."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -15,11 +15,11 @@ from ...core.inputs import name_in
 from ...core.notes import Note
 from ...core.options import Options
 from ...core.rows import Problem
-from ...core.source import ImageName, Join, Matcher, Source, SourceRow, all_rows
+from ...core.source import ImageName, Join, JoinEntry, Matcher, Named, Piece, Source, SourceRow, all_rows
 from ..discover import NamedInput, open_inputs
 from ..tables.headers import WrongHeaderWidth
 from ..text_files import TextFile
-from .name_index import NamedValue, NameIndex
+from .name_index import NameIndex
 
 _ROWS_SAMPLED = 1000
 _FIRST_CELL = re.compile(r'\s*"?(?P<name>[^\t,;|"]*?\.\w{3,4}|[^\s,;|"]+)"?[\s,;|]+\S')
@@ -32,36 +32,43 @@ class TableJoin(Join):
     columns: Mapping[str, str]  # The name that each other column gets.
     is_optional: bool  # An image of any split may lack a row.
 
-    def start(self) -> Matcher:
-        return _TableMatcher(self)
+    def pieces(self) -> Iterator[Piece]:
+        return self.table.pieces()
+
+    def entries(self, piece: Piece) -> Iterator[JoinEntry]:
+        table_name = names.base_name(self.table.info.name)
+        for item in self.table.read(piece):
+            yield item if isinstance(item, Note) else self._entry(item, f"{table_name}:{item.position}")
+
+    def _entry(self, row: SourceRow, where: str) -> JoinEntry:
+        key = row.cells.get(self.key)
+        if row.problem or parsing.is_blank(key):
+            reason = row.problem.reason if row.problem else Message.error("names-no-image", "the row names no image")
+            return SourceRow(None, {}, Problem(reason, where))
+        cells = {new: row.cells.get(old) for old, new in self.columns.items()}
+        for column in self.path_fields:
+            if not parsing.is_blank(cells[column]):
+                cells[column] = storage.join(self.table.info.root, name_in(cells[column]))
+        name = _name_of(key)
+        return Named(names.stem(name), name, where, cells)
+
+    def matcher(self, entries: Iterable[JoinEntry]) -> Matcher:
+        return _TableMatcher(self, entries)
 
 
 class _TableMatcher(Matcher):
-    def __init__(self, join: TableJoin) -> None:
-        self._join = join
+    join: TableJoin
+
+    def __init__(self, join: TableJoin, entries: Iterable[JoinEntry]) -> None:
+        self.join = join
         self._table_name = names.base_name(join.table.info.name)
         self._index = NameIndex[dict[str, object]]("row", compares_extensions=True)
         self._leftovers: list[SourceRow | Note] = []
-        for piece in join.table.pieces():
-            for item in join.table.read(piece):
-                if isinstance(item, Note):
-                    self._leftovers.append(item)
-                else:
-                    self._add(item)
-
-    def _add(self, row: SourceRow) -> None:
-        where = f"{self._table_name}:{row.position}"
-        key = row.cells.get(self._join.key)
-        if row.problem or parsing.is_blank(key):
-            reason = row.problem.reason if row.problem else Message.error("names-no-image", "the row names no image")
-            self._leftovers.append(SourceRow(None, {}, Problem(reason, where)))
-            return
-        cells = {new: row.cells.get(old) for old, new in self._join.columns.items()}
-        for column in self._join.path_fields:
-            if not parsing.is_blank(cells[column]):
-                cells[column] = storage.join(self._join.table.info.root, name_in(cells[column]))
-        name = _name_of(key)
-        self._index.add(names.stem(name), NamedValue(name, where, cells))
+        for entry in entries:
+            if isinstance(entry, Named):
+                self._index.add(entry)
+            else:
+                self._leftovers.append(entry)
 
     def look_ahead(self, image: ImageName) -> None:
         self._index.claim(names.stem(image.name), image)
@@ -73,7 +80,7 @@ class _TableMatcher(Matcher):
             return row._replace(problem=Problem.of(error))
         if entry:
             row.cells.update(entry.value)
-        elif not row.problem and not (self._join.is_optional or splits.may_be_unlabelled(row.split or image.split)):
+        elif not row.problem and not (self.join.is_optional or splits.may_be_unlabelled(row.split or image.split)):
             return row._replace(
                 problem=Problem(
                     Message.error(

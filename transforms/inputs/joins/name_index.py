@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, cast
 
 from ....common.errors import BadRow
 from ...core import names
-from ...core.source import ImageName
+from ...core.source import ImageName, Named
 
 T = TypeVar("T")
 
@@ -26,11 +26,9 @@ class NameIndex(Generic[T]):
         self._what, self._compares_extensions = what, compares_extensions
         self._by_stem: dict[str, list[NamedValue[T]]] = {}
 
-    def __bool__(self) -> bool:
-        return bool(self._by_stem)
-
-    def add(self, stem: str, entry: NamedValue[T]) -> None:
-        self._by_stem.setdefault(names.composed(stem), []).append(entry)
+    def add(self, entry: Named) -> None:
+        value = NamedValue(entry.name, entry.shown_as, cast(T, entry.value))
+        self._by_stem.setdefault(names.composed(entry.stem), []).append(value)
 
     def claim(self, stem: str, image: ImageName) -> list[NamedValue[T]]:
         """The entries that fit an image. Each remembers it, so that none can serve two images unnoticed."""
@@ -75,6 +73,8 @@ class NameIndex(Generic[T]):
         both_have_extensions = self._compares_extensions and names.is_image(name) and names.is_image(image)
         if both_have_extensions and name.rpartition(".")[2].lower() != image.rpartition(".")[2].lower():
             return False
+        if "/" not in name or "/" not in image:
+            return True
         upwards = (reversed(names.composed(path).removeprefix("./").split("/")[:-1]) for path in (name, image))
         return all(_agree(folder, images_folder) for folder, images_folder in zip(*upwards, strict=False))
 

@@ -17,12 +17,13 @@ from ...core.cells import WHOLE_FILE, Cell, FileRef, InlineArray, RawList, to_pl
 from ...core.encoder import CellContext
 from ...core.job import Job
 from ...core.notes import CountedNotes, Note
-from ...core.rows import Problem, Row, digest_of, unpack, without_spill_location
+from ...core.rows import Problem, Row, digest_of, without_spill_location
 from .. import progress
 from ..accounting.file_names import files_read
 from ..accounting.image_ids import own_ids
 from ..accounting.tallies import tally
 from ..elements import Batch, BatchSummary
+from ..surveying.split_facts import save_split_facts
 from ..tiling.tile_rows import cut_into_tiles
 
 _ROW_COST = 16_000  # A row's fixed cost, as the bytes of input that take as long to encode.
@@ -215,7 +216,7 @@ def _rename_classes(job: Job, rows: Sequence[Row]) -> None:
 
 
 def check_batch(job: Job, batch: Batch) -> Iterator[BatchSummary]:
-    rows = unpack(batch.rows, list[Row])
+    rows = job.work.load_rows(batch.name)
     RowChecker(job).check(rows)
     labels = _labels_seen(job, rows)
     _rename_classes(job, rows)
@@ -226,7 +227,9 @@ def check_batch(job: Job, batch: Batch) -> Iterator[BatchSummary]:
     files_named = files_read(job, (ref.path for row in rows for ref in row.files if ref.version))
     rows = cut_into_tiles(job, rows, notes)
     progress.count(rows_found=len(rows))
-    name = job.work.save_rows(rows) if rows else ""
+    name = job.work.save_rows(rows)
+    if not job.needs_matching:
+        save_split_facts(job, name, rows)
     yield BatchSummary(
         id=batch.id,
         next_id=batch.next_id,

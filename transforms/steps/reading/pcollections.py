@@ -103,4 +103,6 @@ def batch_bucket(job: Job, group: tuple[int, Iterable[bytes]]) -> Iterator[Batch
     starts = range(0, max(len(rows), 1), BATCH_ROWS)
     for number, start in enumerate(starts):
         next_id = BatchId(bucket, number + 1) if start != starts[-1] else first_batch_after(bucket, BUCKETS)
-        yield Batch(BatchId(bucket, number), next_id, pack(rows[start : start + BATCH_ROWS]), CountedNotes())
+        yield Batch(
+            BatchId(bucket, number), next_id, job.work.save_rows(rows[start : start + BATCH_ROWS]), CountedNotes()
+        )

@@ -14,7 +14,7 @@ from ....common.text import tidy
 from ...core import files, names, parsing
 from ...core.cells import WHOLE_FILE, Embedded, FileRef, InlineArray, to_plain
 from ...core.encoder import CellContext, Encoder
-from ...core.inputs import read_task
+from ...core.inputs import list_read_tasks, read_task
 from ...core.job import Job, Scope
 from ...core.notes import CountedNotes, Note, as_stored
 from ...core.references import ImageRef
@@ -25,6 +25,7 @@ from ..accounting.file_names import files_in, files_read
 from ..accounting.file_totals import Remainder, notes_on
 from ..elements import FileNames, NumberedTask
 from .check import RowChecker
+from .read import numbered_tasks
 
 _ROWS_AT_ONCE = 256  # Their files are looked up together.
 _LOG = logging.getLogger("shardwright")
@@ -34,6 +35,10 @@ _LOG = logging.getLogger("shardwright")
 class TaskNotes:
     task: int
     notes: CountedNotes
+
+
+def list_plain_tasks(job: Job, _: object = None) -> Iterator[NumberedTask]:
+    return numbered_tasks(job, list_read_tasks(job.inputs, job.joins))
 
 
 def read_plain_rows(job: Job, numbered: NumberedTask) -> Iterator[dict[str, object] | FileNames | TaskNotes]:

@@ -1,30 +1,44 @@
 """Reading the inputs into batches of rows."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from itertools import chain, pairwise
 
 from ...core.inputs import ReadTask, list_read_tasks, read_task
 from ...core.job import Job, Scope
 from ...core.notes import CountedNotes, Note
-from ...core.rows import pack
+from ...core.source import SourceRow
 from ..accounting.file_names import files_in, files_read
-from ..elements import Batch, BatchId, FileNames, NumberedTask, first_batch_after
+from ..elements import Batch, BatchId, FileNames, JoinTask, NumberedTask, first_batch_after
+from .join_shuffle import LEFTOVERS, joined_rows, needs_name_shuffle
 from .packing import Packer, RepeatCounter
 
 
-def list_tasks(job: Job, _: object = None) -> Iterator[NumberedTask]:
-    tasks: list[ReadTask | Scope] = [*list_read_tasks(job.inputs, job.joins), *job.scopes]
-    for number, task in enumerate(tasks):
-        yield NumberedTask(task, number, len(tasks))
+def list_tasks(job: Job, _: object = None) -> Iterator[NumberedTask | JoinTask]:
+    if not needs_name_shuffle(job):
+        yield from numbered_tasks(job, list_read_tasks(job.inputs, job.joins))
+        return
+    yield from numbered_tasks(job, [*list_read_tasks(job.inputs, ()), LEFTOVERS])
+    for join_number, join in enumerate(job.joins):
+        yield from (JoinTask(join_number, piece, number) for number, piece in enumerate(join.pieces()))
+
+
+def numbered_tasks(job: Job, read_tasks: Sequence[ReadTask]) -> Iterator[NumberedTask]:
+    tasks: list[ReadTask | Scope] = [*read_tasks, *job.scopes]
+    return (NumberedTask(task, number, len(tasks)) for number, task in enumerate(tasks))
 
 
 def read_batches(job: Job, numbered: NumberedTask) -> Iterator[Batch]:
     """The last batch of a task may be empty, and those of a task that lists files have no rows."""
     task = numbered.task
     if isinstance(task, Scope):
-        contents = ((pack([]), notes, files) for files, notes in files_in(job, task))
+        contents = (("", notes, files) for files, notes in files_in(job, task))
     else:
-        contents = _packed_rows(job, task, opened=list(job.opened if numbered.number == 0 else ()))
+        items = (
+            joined_rows(job, task, numbered.joined)
+            if needs_name_shuffle(job)
+            else read_task(job.inputs, job.joins, task)
+        )
+        contents = _saved_rows(job, items, opened=list(job.opened if numbered.number == 0 else ()))
     for number, (content, following) in enumerate(pairwise(chain(contents, [None]))):
         assert content is not None
         next_id = BatchId(numbered.number, number + 1)
@@ -33,22 +47,22 @@ def read_batches(job: Job, numbered: NumberedTask) -> Iterator[Batch]:
         yield Batch(BatchId(numbered.number, number), next_id, *content)
 
 
-def _packed_rows(
-    job: Job, task: ReadTask, opened: list[str]
-) -> Generator[tuple[bytes, CountedNotes, list[FileNames]], None, None]:
+def _saved_rows(
+    job: Job, items: Iterable[tuple[int, SourceRow | Note]], opened: list[str]
+) -> Generator[tuple[str, CountedNotes, list[FileNames]], None, None]:
     packer, notes, repeats = Packer(job), CountedNotes(), RepeatCounter()
     are_listings = [each.info.is_listing for each in job.inputs]
-    for input_number, item in read_task(job.inputs, job.joins, task):
+    for input_number, item in items:
         if isinstance(item, Note):
             notes.add(item)
             continue
         row = packer.add(input_number, item)
         opened += item.opened
         if not are_listings[input_number]:  # A folder names each file once.
-            row.repeat = repeats.count(row.cells[0])
+            row.repeat = repeats.count(row.cells[0], row.position)
         if packer.is_full:
             packer.save_spill()
-            yield pack(packer.rows), notes, files_read(job, opened)
+            yield job.work.save_rows(packer.rows), notes, files_read(job, opened)
             packer, notes, opened = Packer(job), CountedNotes(), []
     packer.save_spill()
-    yield pack(packer.rows), notes, files_read(job, opened)
+    yield job.work.save_rows(packer.rows), notes, files_read(job, opened)

@@ -1,8 +1,6 @@
 """The parts of --split that must see every row: stratifying, and checking that no image ends in two splits."""
 
-import os
 import shlex
-from array import array
 from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
@@ -10,39 +8,17 @@ import numpy as np
 from ....common import limits, storage
 from ....common.errors import ShardwrightError, UsageError
 from ....common.text import count_of, printable
-from ...core import names
-from ...core.assign_splits import HASH_BITS, Shares, split_hash, stratified_cuts
+from ...core.assign_splits import HASH_BITS, Shares, stratified_cuts
 from ...core.cells import Array
 from ...core.job import Job
 from ...core.rows import Row
-from ..updating.pairing import keeps_old_split
+from ...core.work_items import SplitFacts
 from .balance import FREE, spread_classes
 from .iterative import spread_labels
-
-_NOT_DIVIDED = 255
-
-
-def _classes_of(job: Job, row: Row, column_index: int) -> list[str]:
-    """A row that has no class, such as a bad one, counts as having the class ""."""
-    found = job.encoders[column_index].class_names(row.cells[column_index]) if job.options.stratify else ()
-    return sorted(set(map(names.composed, found))) or [""]
+from .split_facts import image_id, label_column
 
 
-def _rank(row: Row) -> int:
-    return split_hash(f"{row.input}:{row.key}")
-
-
-def _image_id(row: Row) -> int:
-    """It is the same for all rows that have one image, whichever input names it, and for those that look alike."""
-    if row.match and row.match.alike:
-        return split_hash(row.match.alike)
-    if not row.files:
-        return _rank(row)
-    ref = row.files[0]
-    return split_hash(ref.version if ref.digest else f"{os.path.normpath(ref.path)} {ref.offset}")
-
-
-def divide_train(job: Job, rows: Iterable[Row]) -> bytes:
+def divide_train(job: Job, batch_names: Iterable[str]) -> bytes:
     """For each row, the number of its split among those of --split. Groups and shared images stay whole."""
     shares = job.options.split
     if len(shares) > limits.SPLITS:
@@ -52,44 +28,46 @@ def divide_train(job: Job, rows: Iterable[Row]) -> bytes:
             count=len(shares),
             limit=limits.SPLITS,
         )
-    number_of_split = {name: number for number, (name, _) in enumerate(shares)}
-    class_numbers: dict[str, int] = {}
-    chosen = bytearray()
-    places, images, groups, ranks, classes, class_counts = (array("Q") for _ in range(6))
-    label_index = next((index for index, column in enumerate(job.columns) if column.has_classes), 0)
-    are_old = array("B")
-    for row in rows:
-        # Dropped copies and classes must not count towards any share.
-        if row.divided and not (row.problem and row.problem.reason.code in ("duplicate", "class-dropped")):
-            places.append(len(chosen))
-            images.append(_image_id(row))
-            groups.append(split_hash(row.group) if row.group else images[-1])
-            ranks.append(_rank(row))
-            own_classes = _classes_of(job, row, label_index)
-            classes.extend(class_numbers.setdefault(name, len(class_numbers)) for name in own_classes)
-            class_counts.append(len(own_classes))
-            are_old.append(keeps_old_split(job, row))
-        chosen.append(number_of_split.get(row.split, 0) if row.divided else _NOT_DIVIDED)
-    if not places:
+    all_facts = [job.work.load_split_facts(name) for name in batch_names]
+    chosen = bytearray(b"".join(facts.hashed_splits for facts in all_facts))
+    places, classes = _places_and_classes(all_facts)
+    if not len(places):
         return bytes(chosen)
-
+    ranks = _joined(facts.ranks for facts in all_facts)
+    are_old = _joined(facts.are_old for facts in all_facts).astype(bool)
+    units = _units(_joined(facts.images for facts in all_facts), _joined(facts.groups for facts in all_facts))
     splits_of_rows = np.frombuffer(chosen, np.uint8)
-    units = _units(np.asarray(images), np.asarray(groups))
-    settled = _old_splits_of_units(job, units, splits_of_rows[places], np.asarray(are_old, bool))
+    settled = _old_splits_of_units(job, units, splits_of_rows[places], are_old)
     fractions = [share for _, share in shares]
     if not job.options.stratify:
         settled = _by_hash(job, units, splits_of_rows[places], settled)
-    elif not job.columns[label_index].has_one_class:
-        units_of_labels = np.repeat(units, np.asarray(class_counts, np.intp))
+    elif not job.columns[label_column(job)].has_one_class:
+        units_of_labels = np.repeat(units, _joined(facts.class_counts for facts in all_facts).astype(np.intp))
         first_ranks = np.full(len(settled), np.iinfo(np.uint64).max, np.uint64)
-        np.minimum.at(first_ranks, units, np.asarray(ranks))
-        settled = spread_labels(units_of_labels, np.asarray(classes, np.int64), first_ranks, settled, fractions)
-    elif len(settled) == len(units) and not any(are_old):
-        settled[units] = _by_rank(np.asarray(ranks), np.asarray(classes), shares)
+        np.minimum.at(first_ranks, units, ranks)
+        settled = spread_labels(units_of_labels, classes, first_ranks, settled, fractions)
+    elif len(settled) == len(units) and not are_old.any():
+        settled[units] = _by_rank(ranks, classes, shares)
     else:
-        settled = spread_classes(units, np.asarray(classes, np.int64), settled, fractions)
+        settled = spread_classes(units, classes, settled, fractions)
     splits_of_rows[places] = settled[units]
     return bytes(chosen)
+
+
+def _joined(arrays: Iterable[bytes]) -> Array:
+    return np.frombuffer(b"".join(arrays), np.uint64)
+
+
+def _places_and_classes(all_facts: Iterable[SplitFacts]) -> tuple[Array, Array]:
+    """Each batch numbers its own rows and classes, and these are numbered across all."""
+    class_numbers: dict[str, int] = {}
+    places, classes, rows_before = [], [], 0
+    for facts in all_facts:
+        numbers = [class_numbers.setdefault(name, len(class_numbers)) for name in facts.class_names]
+        classes.append(np.array(numbers, np.int64)[_joined([facts.classes])])
+        places.append(_joined([facts.places]).astype(np.intp) + rows_before)
+        rows_before += len(facts.hashed_splits)
+    return np.concatenate(places), np.concatenate(classes)
 
 
 def with_splits(job: Job, rows: Iterable[Row], chosen: bytes, spellings: Mapping[str, str]) -> Iterator[Row]:
@@ -105,6 +83,8 @@ def with_splits(job: Job, rows: Iterable[Row], chosen: bytes, spellings: Mapping
 def _units(images: Array, groups: Array) -> Array:
     """For each row, the number of its unit: the rows that groups and shared images tie together."""
     group_of_row = np.unique(groups, return_inverse=True)[1]
+    if np.array_equal(images, groups):
+        return group_of_row
     _, first_row_of_image, image_of_row = np.unique(images, return_index=True, return_inverse=True)
     first_group = group_of_row[first_row_of_image][image_of_row]
     leaders = np.arange(group_of_row.max() + 1)
@@ -152,7 +132,7 @@ def _by_rank(ranks: Array, classes: Array, shares: Shares) -> Array:
     splits_of_rows = np.zeros(len(ranks), np.uint8)
     by_class = np.argsort(classes, kind="stable")
     for rows in np.split(by_class, np.flatnonzero(np.diff(classes[by_class])) + 1):
-        for cut in stratified_cuts(sorted(ranks[rows].tolist()), shares):
+        for cut in stratified_cuts(np.sort(ranks[rows]).tolist(), shares):
             if cut < 1 << HASH_BITS:
                 splits_of_rows[rows] += ranks[rows] >= np.uint64(cut)
     return splits_of_rows
@@ -161,7 +141,7 @@ def _by_rank(ranks: Array, classes: Array, shares: Shares) -> Array:
 def check_images_stay_whole(job: Job, rows: Iterable[Row]) -> None:
     split_of_image: dict[int, str] = {}
     for row in rows:
-        if row.divided and not row.problem and split_of_image.setdefault(_image_id(row), row.split) != row.split:
+        if row.divided and not row.problem and split_of_image.setdefault(image_id(row), row.split) != row.split:
             if job.options.keep_together:
                 raise ShardwrightError.of(
                     "image-in-two-groups",

@@ -215,13 +215,12 @@ def _divide_train(job: Job, totals: _Totals, batches: Sequence[_SavedBatch]) -> 
     """Does the part of --split that must see every row, and makes `totals` those of the splits that it chose."""
     options = job.options
     several_manifests = len(job.inputs) > 1 and not all(each.info.is_listing for each in job.inputs)
-    has_groups = options.keep_together or (options.tile and options.split)
-    must_choose = options.stratify or (options.update and has_groups) or (options.similar and options.split)
+    must_choose = job.splits_by_all_rows
     if options.split and not must_choose and (options.keep_together or several_manifests):
         check_images_stay_whole(job, _every_row(job, batches))
     if not must_choose:
         return b""
-    chosen = divide_train(job, _every_row(job, batches))
+    chosen = divide_train(job, [batch.name for batch in batches])
     divided = [name for name in {"train", *dict(options.split)} - totals.undivided_splits if name in totals.rows]
     cost, rows = sum(map(totals.cost.pop, divided)), sum(map(totals.rows.pop, divided))
     for number, (name, _) in enumerate(options.split):

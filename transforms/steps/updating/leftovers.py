@@ -37,7 +37,7 @@ def settle_leftovers(job: Job, old_records: Sequence[OldRecord]) -> Leftovers:
         seen=sum(not old.is_gone for old in old_records),
         leaving=leaving,
         removed=job.work.save_removed(lines),
-        kept_name=job.work.save_rows(kept) if kept else "",
+        kept_name=job.work.save_rows(kept),
         kept=Counter(row.split for row in kept),
         kept_cost=cost_by_split(kept),
         largest_source_id=largest_source_id(job, kept),

@@ -10,6 +10,7 @@ from ...core import names
 from ...core.cells import FileRef
 from ...core.job import Job
 from ...core.rows import OldRecord, Row, RowContent, content_hash
+from ..surveying.split_facts import keeps_old_split
 from .best_copy import drop_copies, drop_copy
 from .entries import Describer, content_of, identity_of, name_of, place_of, stamp_of
 from .history import pixel_identity
@@ -134,11 +135,6 @@ def _drop_copies(job: Job, rows: Sequence[Row], old_records: Sequence[OldRecord]
     for copies in by_content.values():
         if len(copies) > 1:
             drop_copies(job, copies)
-
-
-def keeps_old_split(job: Job, row: Row) -> bool:
-    """Only --split can put a row back. Where the input itself names a row's split, the input is right."""
-    return bool(row.divided and row.match and any(name == row.match.old_split for name, _ in job.options.split))
 
 
 _Agreement = Callable[[Entry, str], object]

@@ -24,6 +24,7 @@ from ..elements import BatchSummary, Leftovers, MatchPlan, MatchShare, MatchTask
 from ..encoding.loading import load_ahead, read_file
 from ..reading.check import cost_by_split
 from ..reading.packing import BATCH_ROWS
+from ..surveying.split_facts import save_split_facts
 from ..surveying.survey import check_all_arrived
 from .entries import name_of
 from .history import find_old_dataset, saved_records
@@ -43,10 +44,6 @@ class PlacedRow(msgspec.Struct, array_like=True):
     batch: int
     index: int
     row: Row
-
-
-def needs_matching(job: Job) -> bool:
-    return job.options.update or job.options.duplicates == "drop" or (job.options.similar and bool(job.options.split))
 
 
 def start_matching(job: Job, summaries: Iterable[BatchSummary]) -> Iterator[MatchTask]:
@@ -92,7 +89,7 @@ def deal_by_name(job: Job, task: MatchTask) -> Iterator[MatchShare]:
             bucket.old_records = some
             yield from bucket.deal_by_name()
         return
-    rows = job.work.load_rows(task.batch.name) if task.batch.name else []
+    rows = job.work.load_rows(task.batch.name)
     bucket.rows = [PlacedRow(task.number, index, row) for index, row in enumerate(rows)]
     bucket.batches = {task.number: task.batch}
     yield from bucket.deal_by_name()
@@ -169,7 +166,8 @@ def restore_batch(job: Job, shares: Iterable[MatchShare]) -> Iterator[BatchSumma
     if [batch.rows.total() for batch in bucket.batches.values()] != [len(rows)]:
         raise ShardwrightError("the runner lost or repeated work while comparing rows. Run the command again.")
     (batch,) = bucket.batches.values()
-    name = job.work.save_rows(rows) if rows else ""
+    name = job.work.save_rows(rows)
+    save_split_facts(job, name, rows)
     yield replace(batch, name=name, rows=Counter(row.split for row in rows), cost=cost_by_split(rows))
 
 

@@ -1,0 +1,134 @@
+"""Joining by name on many workers.
+
+The names of the images and the entries of each join meet in partitions, by their stem. What each image found there goes
+back to the task that reads its row. A last task gets whatever matched no image.
+"""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import count
+
+from ....common.errors import ShardwrightError
+from ....common.messages import Message
+from ...core import names
+from ...core.inputs import ReadTask
+from ...core.job import Job
+from ...core.notes import Note
+from ...core.rows import Problem
+from ...core.source import ImageName, Join, JoinEntry, Matcher, Named, SourceRow
+from ..elements import Joined, JoinTask, NameShare, NumberedTask
+
+PARTITIONS = 64
+LEFTOVERS = ReadTask(input=-1)
+_EARLIER_PROBLEM = Problem(Message.of(""))  # It stands for whatever was wrong with a row before the join.
+
+
+def needs_name_shuffle(job: Job) -> bool:
+    """A join by position needs one reader, and a small input is quicker with one."""
+    return bool(job.joins) and all(join.by_name for join in job.joins) and not job.overview.is_small
+
+
+def _partition_of(stem: str) -> int:
+    return zlib.crc32(names.composed(stem).encode(errors="replace")) % PARTITIONS
+
+
+def deal_names(job: Job, task: NumberedTask | JoinTask) -> Iterator[NumberedTask | NameShare]:
+    if isinstance(task, JoinTask):
+        entries: dict[int, list[JoinEntry]] = defaultdict(list)
+        for entry in job.joins[task.join].entries(task.piece):
+            entries[_partition_of(entry.stem) if isinstance(entry, Named) else 0].append(entry)
+        yield from (NameShare(task.join, partition, task.number, entries=some) for partition, some in entries.items())
+        return
+    yield task
+    if not isinstance(task.task, ReadTask) or task.task.piece is None or not job.inputs[task.task.input].joins:
+        return
+    source = job.inputs[task.task.input]
+    joins = [job.joins[number] for number in source.joins]
+    rows = (item for item in source.source.read(task.task.piece) if isinstance(item, SourceRow))
+    named = ((row, image) for row in rows if (image := source.image_of(row, joins)))
+    shares: dict[tuple[int, int], list[tuple[int, ImageName, str, bool]]] = defaultdict(list)
+    for place, (row, image) in enumerate(named):
+        for number, join in zip(source.joins, joins, strict=True):
+            shares[number, _partition_of(join.stem_of(image))].append((place, image, row.split, bool(row.problem)))
+    yield from (NameShare(join, partition, task.number, some) for (join, partition), some in shares.items())
+
+
+def by_partition(element: NumberedTask | NameShare) -> list[tuple[object, NumberedTask | NameShare]]:
+    return [("tasks" if isinstance(element, NumberedTask) else (element.join, element.partition), element)]
+
+
+def match_names(job: Job, elements: Iterable[NumberedTask | NameShare]) -> Iterator[NumberedTask | Joined]:
+    shares = []
+    for element in elements:
+        if isinstance(element, NumberedTask):
+            yield element
+        else:
+            shares.append(element)
+    if not shares:
+        return
+    shares.sort(key=lambda share: share.task)
+    number = shares[0].join
+    matcher = job.joins[number].matcher(entry for share in shares for entry in share.entries)
+    for share in shares:
+        for _, image, _, _ in share.images:
+            matcher.look_ahead(image)
+    for share in shares:
+        if share.images:
+            rows = {
+                (place, image.path): matcher.attach(
+                    SourceRow(None, {}, _EARLIER_PROBLEM if is_bad else None, split), image
+                )
+                for place, image, split, is_bad in share.images
+            }
+            yield Joined(share.task, number, rows)
+    is_listed = all(each.info.is_listing for each in job.inputs if number in each.joins)
+    yield Joined(LEFTOVERS.input, number, {}, list(matcher.finish(is_listed)), shares[0].partition)
+
+
+def by_task(element: NumberedTask | Joined) -> list[tuple[int, NumberedTask | Joined]]:
+    if isinstance(element, Joined):
+        return [(element.task, element)]
+    return [(LEFTOVERS.input if element.task == LEFTOVERS else element.number, element)]
+
+
+def complete_task(job: Job, elements: Iterable[NumberedTask | Joined]) -> Iterator[NumberedTask]:
+    everything = list(elements)
+    joined = [each for each in everything if isinstance(each, Joined)]
+    yield from (replace(each, joined=joined) for each in everything if isinstance(each, NumberedTask))
+
+
+def joined_rows(job: Job, task: ReadTask, joined: Sequence[Joined]) -> Iterator[tuple[int, SourceRow | Note]]:
+    """Rows and notes, each with the number of its input."""
+    if task.piece is None:
+        for each in sorted(joined, key=lambda each: (each.join, each.partition)):
+            last_taker = max(number for number, source in enumerate(job.inputs) if each.join in source.joins)
+            yield from ((last_taker, item) for item in each.leftovers)
+        return
+    source = job.inputs[task.input]
+    matchers = [
+        _Matched(job.joins[number], [each for each in joined if each.join == number]) for number in source.joins
+    ]
+    yield from ((task.input, item) for item in source.read(task.piece, matchers))
+
+
+class _Matched(Matcher):
+    """It hands out, row by row, what the partitions have found."""
+
+    def __init__(self, join: Join, joined: Iterable[Joined]) -> None:
+        self.join, self._places = join, count()
+        self._found = {key: row for each in joined for key, row in each.rows.items()}
+
+    def attach(self, row: SourceRow, image: ImageName) -> SourceRow:
+        found = self._found.get((next(self._places), image.path))
+        if found is None:
+            raise ShardwrightError(
+                "the input changed, or the runner lost work, during the join. Run the command again."
+            )
+        row.cells.update(found.cells)
+        is_new_problem = found.problem and found.problem.reason != _EARLIER_PROBLEM.reason
+        return row._replace(problem=found.problem if is_new_problem else row.problem, opened=row.opened + found.opened)
+
+    def finish(self, listed: bool) -> Iterator[SourceRow | Note]:
+        return iter(())
