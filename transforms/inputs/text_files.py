@@ -58,12 +58,16 @@ class TextFile:
             raise self.error("the gzip stream is truncated or damaged. Copy or download it again.") from None
 
     @contextmanager
-    def _open_text(self) -> Iterator[io.TextIOWrapper]:
+    def _open_text(self, offset: int = 0) -> Iterator[io.TextIOWrapper]:
         is_utf8 = self.encoding in ("utf-8", "utf-8-sig")
-        # A stray byte in UTF-8 stays in its row, which is then a bad one.
-        encoding, errors = ("utf-8-sig", "surrogateescape") if is_utf8 else (self.encoding, "strict")
+        encoding, errors = (self.encoding, "strict")
+        if is_utf8:
+            # A stray byte in UTF-8 stays in its row, which is then a bad one.
+            encoding, errors = "utf-8" if offset else "utf-8-sig", "surrogateescape"
         try:
             with self.open_bytes() as file:
+                if offset:
+                    file.seek(offset)
                 yield io.TextIOWrapper(file, encoding, errors, newline="")
         except UnicodeError as error:
             raise self.error(
@@ -75,10 +79,10 @@ class TextFile:
                 )
             ) from None
 
-    def segments(self, longest: int) -> Iterator[str]:
+    def segments(self, longest: int, offset: int = 0) -> Iterator[str]:
         """Each line with its ending, which is LF, CRLF or CR. A line over `longest` characters comes in pieces."""
         blank_characters = 0
-        with self._open_text() as text:
+        with self._open_text(offset) as text:
             while segment := text.readline(longest):
                 blank_characters = blank_characters + len(segment) if segment.isspace() else 0
                 if blank_characters > limits.BLANK_CHARACTERS:
@@ -90,8 +94,8 @@ class TextFile:
         with self._open_text() as text:
             yield from iter(lambda: text.read(characters), "")
 
-    def lines(self) -> Iterator[str]:
-        for number, line in enumerate(self.segments(limits.CELL_BYTES + 1), 1):
+    def lines(self, offset: int = 0, first_number: int = 1) -> Iterator[str]:
+        for number, line in enumerate(self.segments(limits.CELL_BYTES + 1, offset), first_number):
             if len(line) > limits.CELL_BYTES:
                 raise self.error(f"the line is longer than the limit of {limits.CELL_BYTES:,} characters.", number)
             yield line

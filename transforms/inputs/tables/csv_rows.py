@@ -54,17 +54,18 @@ class _Lines:
         self.taken.append(line)
         return line
 
-    def keep_only_the_first(self) -> None:
-        self._returned.extendleft(reversed(self.taken[1:]))
-        del self.taken[1:]
+    def give_back(self, kept: int) -> None:
+        """All lines that were taken will come again, except for the first `kept`."""
+        self._returned.extendleft(reversed(self.taken[kept:]))
+        del self.taken[kept:]
 
 
-def read_rows(lines: Iterable[str], dialect: Dialect) -> Iterator[CsvRow]:
+def read_rows(lines: Iterable[str], dialect: Dialect, first_line: int = 1) -> Iterator[CsvRow]:
     """Every row that is not blank."""
     if dialect.delimiter == SPACE:
-        rows = _space_separated_rows(lines, dialect.spaced)
+        rows = _space_separated_rows(lines, dialect.spaced, first_line)
     else:
-        rows = _delimited_rows(lines, dialect)
+        rows = _delimited_rows(lines, dialect, first_line)
     return (row for row in rows if any(map(str.strip, row.cells)))
 
 
@@ -81,27 +82,42 @@ def _reader(
     )
 
 
-def _delimited_rows(lines: Iterable[str], dialect: Dialect) -> Iterator[CsvRow]:
+def _delimited_rows(lines: Iterable[str], dialect: Dialect, line: int) -> Iterator[CsvRow]:
     feed = _Lines(lines)
     reader = _reader(feed, dialect)
-    line = 1
     with _long_cells:
-        while True:
-            row: CsvRow | None = None
-            try:
-                cells = next(reader)
-                row = CsvRow(line, cells) if len(feed.taken) == 1 else _long_row(line, cells, feed.taken, dialect)
-            except StopIteration:
-                return
-            except csv.Error:
-                pass
-            if row is None:
-                # A stray quote must not swallow the rows after it, so its own line is read alone.
-                feed.keep_only_the_first()
-                row = _row_with_odd_quotes(line, feed.taken[0], dialect)
+        while row := _next_row(line, feed, reader, dialect):
             yield row
             line += len(feed.taken)
             feed.taken.clear()
+
+
+def lines_by_row(lines: Iterable[str], dialect: Dialect) -> Iterator[list[str]]:
+    """The lines that `read_rows` takes for each row, blank ones included. Only those with a quote need parsing."""
+    feed = _Lines(lines)
+    reader = _reader(feed, dialect)
+    with _long_cells:
+        for first in feed:
+            if '"' in first and dialect.delimiter != SPACE:
+                feed.give_back(kept=0)
+                _next_row(0, feed, reader, dialect)
+            yield feed.taken
+            feed.taken = []
+
+
+def _next_row(line: int, feed: _Lines, reader: Iterator[list[str]], dialect: Dialect) -> CsvRow | None:
+    """Returns None at the end."""
+    try:
+        cells = next(reader)
+        if row := CsvRow(line, cells) if len(feed.taken) == 1 else _long_row(line, cells, feed.taken, dialect):
+            return row
+    except StopIteration:
+        return None
+    except csv.Error:
+        pass
+    # A stray quote must not swallow the rows after it, so its own line is read alone.
+    feed.give_back(kept=1)
+    return _row_with_odd_quotes(line, feed.taken[0], dialect)
 
 
 def _long_row(line: int, cells: list[str], lines: list[str], dialect: Dialect) -> CsvRow | None:
@@ -134,7 +150,7 @@ def _with_plain_line_breaks(cells: list[str], lines: list[str]) -> list[str]:
     return [cell.replace(ending, "\n") for cell in cells]
 
 
-def _space_separated_rows(lines: Iterable[str], columns: SpacedColumns) -> Iterator[CsvRow]:
-    for number, line in enumerate(lines, 1):
+def _space_separated_rows(lines: Iterable[str], columns: SpacedColumns, first_line: int) -> Iterator[CsvRow]:
+    for number, line in enumerate(lines, first_line):
         if not is_comment(line):
             yield CsvRow(number, columns.split(line))

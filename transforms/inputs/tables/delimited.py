@@ -11,10 +11,13 @@ from ...core.notes import Note
 from ...core.source import Piece, Source, SourceInfo, SourceRow
 from ..candidate import Candidate, InputFormat
 from ..text_files import TextFile
-from .csv_rows import SPACE, Dialect, read_rows
+from .csv_rows import SPACE, Dialect, lines_by_row, read_rows
 from .headers import Layout, Unclear, find_layout, named_rows
+from .sections import is_within, pieces_of
 from .sniff import first_lines, sniff_dialect
 from .space_rows import is_comment
+
+_COMMENTS = Message.note("comments-skipped", "lines skipped as comments")
 
 
 @dataclass(frozen=True)
@@ -25,17 +28,19 @@ class DelimitedSource:
     layout: Layout
 
     def pieces(self) -> Iterator[Piece]:
-        yield Piece()  # There is one reader, so that line numbers hold.
+        return pieces_of(self.file, lines_by_row(self.file.lines(), self.dialect))
 
     def read(self, piece: Piece) -> Iterator[SourceRow | Note]:
         if self.dialect.delimiter == SPACE:
-            for number, line in enumerate(self.file.lines(), 1):
+            for number, line in enumerate(self.file.lines(piece.start, piece.line), piece.line):
+                if not is_within(piece, number):
+                    break
                 if is_comment(line):
-                    yield Note(
-                        Message.note("comments-skipped", "lines skipped as comments"),
-                        f"{names.base_name(self.file.path)}:{number}",
-                    )
-        for csv_row, row in named_rows(read_rows(self.file.lines(), self.dialect), self.layout):
+                    yield Note(_COMMENTS, f"{names.base_name(self.file.path)}:{number}")
+        rows = read_rows(self.file.lines(piece.start, piece.line), self.dialect, piece.line)
+        for csv_row, row in named_rows(rows, self.layout):
+            if not is_within(piece, csv_row.line):
+                return
             if csv_row.note:
                 yield Note(csv_row.note, f"{names.base_name(self.file.path)}:{csv_row.line}")
             yield row

@@ -15,6 +15,7 @@ from ...core.source import Piece, Source, SourceInfo, SourceRow
 from ..candidate import Candidate, InputFormat
 from ..json_stream import TOO_DEEP, array_items
 from ..text_files import TextFile
+from .sections import is_within, pieces_of
 
 _SAMPLE_ROWS = 1000
 _EXPECTED_FORM = "A JSON manifest is one object a line, or an array of objects."
@@ -28,11 +29,11 @@ class JsonSource:
     allows_new_keys: bool
 
     def pieces(self) -> Iterator[Piece]:
-        yield Piece()
+        return iter([Piece()]) if self.is_array else pieces_of(self.file, zip(self.file.lines()))
 
     def read(self, piece: Piece) -> Iterator[SourceRow]:
         known = set(self.info.fields)
-        for row in _rows(self.file, self.is_array):
+        for row in _rows(self.file, self.is_array, piece):
             if not self.allows_new_keys and not known.issuperset(row.cells):
                 new_key = quoted(min(row.cells.keys() - known))
                 problem = Problem(
@@ -47,12 +48,14 @@ class JsonSource:
             yield row
 
 
-def _rows(file: TextFile, is_array: bool) -> Iterator[SourceRow]:
+def _rows(file: TextFile, is_array: bool, piece: Piece) -> Iterator[SourceRow]:
     if is_array:
         for line, value in array_items(file):
             yield _row(line, value)
         return
-    for line, text in enumerate(file.lines(), 1):
+    for line, text in enumerate(file.lines(piece.start, piece.line), piece.line):
+        if not is_within(piece, line):
+            return
         try:
             if not text.isspace():
                 yield _row(line, json.loads(text))
@@ -91,7 +94,7 @@ def _is_too_deep(row: dict[str, object]) -> bool:
 
 
 def _fields(file: TextFile, is_array: bool) -> tuple[str, ...]:
-    rows = list(islice(_rows(file, is_array), _SAMPLE_ROWS))
+    rows = list(islice(_rows(file, is_array, Piece()), _SAMPLE_ROWS))
     if not rows:
         raise file.error("it has no rows.")
     problems = [(row.position, row.problem.reason) for row in rows if row.problem]

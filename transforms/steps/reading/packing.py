@@ -14,7 +14,7 @@ from ...core import names, npy, parsing
 from ...core.cells import Array, Cell, Embedded, FileRef, InlineArray, RawList
 from ...core.job import Job
 from ...core.rows import Problem, Row, digest
-from ...core.source import SourceRow
+from ...core.source import SECTION_LINES, SourceRow, section_of
 
 BATCH_ROWS = 4096
 _BATCH_SCENES = 32  # Each becomes many rows.
@@ -28,23 +28,27 @@ class RepeatCounter:
     """Counts how often each first cell has come up.
 
     Rows that repeat an image would otherwise hash alike, and stay side by side in the shuffle. The table has a fixed
-    size, so memory stays flat, and a collision only reorders a row.
+    size, so memory stays flat, and a collision only reorders a row. Each section of a table counts from a number of
+    its own, so the result is the same whether one worker reads them or many.
     """
 
     def __init__(self) -> None:
         self._counts: memoryview | None = None
+        self._section = 0
 
-    def count(self, first_cell: Cell) -> int:
+    def count(self, first_cell: Cell, position: int | None) -> int:
         """How many earlier rows had this cell."""
         name = first_cell.digest if isinstance(first_cell, FileRef) else first_cell
         if not isinstance(name, str | int) or name == "":
             return 0
-        if self._counts is None:
+        section = section_of(position) if position else self._section
+        if self._counts is None or section != self._section:
+            self._section = section
             # Mapped memory is cleared only where it is used, which matters when there are many small files.
             self._counts = memoryview(mmap.mmap(-1, 4 * _REPEAT_SLOTS)).cast("I")
         slot = zlib.crc32(str(name).strip().replace("\\", "/").encode(errors="replace")) % _REPEAT_SLOTS
         self._counts[slot] += 1
-        return self._counts[slot] - 1
+        return section * SECTION_LINES + self._counts[slot] - 1
 
 
 class Packer:
