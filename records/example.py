@@ -1,12 +1,11 @@
 """tf.train.Example on the wire, without TensorFlow."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message, message_factory
 
-_SHORT = 4096
 _FIELD = descriptor_pb2.FieldDescriptorProto
 # Each field is (name, number, type, repeated). A map is spelt as its repeated entries, which is the same on the wire:
 # the order of features is then ours, and serialised entries can be cached and joined.
@@ -22,7 +21,6 @@ _MESSAGES: dict[str, list[tuple[str, int, Any, bool]]] = {
     "FeatureLists": [("entry", 1, "ListEntry", True)],
     # An Example is a SequenceExample without its second field.
     "Example": [("features", 1, "Features", False), ("lists", 2, "FeatureLists", False)],
-    "Envelope": [("features", 1, _FIELD.TYPE_BYTES, False)],
 }
 
 
@@ -39,7 +37,7 @@ def _message_classes(*names: str) -> list[Any]:
     return [message_factory.GetMessageClass(pool.FindMessageTypeByName(f"shardwright.{name}")) for name in names]
 
 
-_Features, _Example, _Envelope = _message_classes("Features", "Example", "Envelope")
+_Features, _Example = _message_classes("Features", "Example")
 
 
 class Feature(NamedTuple):
@@ -68,17 +66,32 @@ def common_feature(key: str, value: int | str) -> bytes:
 
 
 def bytes_feature(key: str, value: bytes) -> bytes:
-    """The same as `feature` for one value. All that stands before a short value is looked up by its length."""
-    return _before_bytes(key, len(value)) + value if 0 < len(value) < _SHORT else feature(key, "bytes", [value])
+    """The same as `feature` for one value, which the library would copy three times."""
+    return _before_bytes(key, len(value)) + value
 
 
-@lru_cache(maxsize=2 * _SHORT)
+@lru_cache(maxsize=16_384)
 def _before_bytes(key: str, length: int) -> bytes:
-    return feature(key, "bytes", [bytes(length)])[:-length]
+    """The value is the last thing in each of the messages around it, so each only adds to what stands before it."""
+    before = _field_start(1, length)  # BytesList.value
+    before = _field_start(1, len(before) + length) + before  # Feature.bytes
+    before = _field_start(2, len(before) + length) + before  # Entry.value
+    before = _field_start(1, len(name := key.encode())) + name + before  # Entry.key
+    return _field_start(1, len(before) + length) + before  # Features.entry
 
 
-def join(features: Iterable[bytes]) -> bytes:
-    return bytes(_Envelope(features=b"".join(features)).SerializeToString())
+@lru_cache(maxsize=16_384)
+def _field_start(number: int, length: int) -> bytes:
+    """The tag of a field that has a length, and that length in groups of seven bits."""
+    start = [number << 3 | 2]
+    while length > 0x7F:
+        start.append(length & 0x7F | 0x80)
+        length >>= 7
+    return bytes([*start, length])
+
+
+def join(features: Sequence[bytes]) -> bytes:
+    return b"".join([_field_start(1, sum(map(len, features))), *features])
 
 
 def _unwrap(wrapped: Any) -> Feature:

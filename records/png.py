@@ -88,9 +88,11 @@ def _header(width: int, height: int, bits: int, channels: int) -> bytes:
 def encode_object(size: tuple[int, int], left: int, top: int, region: NDArray[np.uint8]) -> bytes:
     """A grey picture that is 0 everywhere, except in a region of 0 and 1."""
     width, height = size
-    lines = np.zeros((height, 1 + width), np.uint8)  # Each starts with its filter, which is none.
-    lines[top : top + region.shape[0], 1 + left : 1 + left + region.shape[1]] = region
-    return _file(_header(width, height, 8, 1), run_lengths.compress(lines.ravel()))
+    framed = np.zeros((region.shape[0], region.shape[1] + 2), np.uint8)
+    framed[:, 1:-1] = region
+    rows, columns = np.divmod(np.flatnonzero(framed[:, 1:] != framed[:, :-1]), region.shape[1] + 1)
+    changes = (top + rows) * (1 + width) + 1 + left + columns  # Each line starts with its filter, which is 0 for none.
+    return _file(_header(width, height, 8, 1), run_lengths.compress(changes, height * (1 + width)))
 
 
 def encode(pixels: NDArray[Any], is_mask: bool = False) -> bytes:

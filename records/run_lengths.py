@@ -1,18 +1,19 @@
 """A zlib stream for bytes that are long runs of 0 and 1, as an object's mask is.
 
-A general compressor searches every byte for matches, which would take most of a build with --instance-masks. Here each
+zlib looks at every byte, even with Z_RLE, which would double the time of a build with --instance-masks. Here each
 run is written at once, as a literal that is repeated at a distance of one, in the fixed codes of RFC 1951.
 Bits are strings of "0" and "1", in the order in which they are read.
 """
 
 from functools import lru_cache
+from itertools import cycle
 
-import deflate
 import numpy as np
 from numpy.typing import NDArray
 
 _ZLIB_HEADER = b"\x78\x01"
 _LAST_BLOCK_WITH_FIXED_CODES, _END_OF_BLOCK, _DISTANCE_OF_ONE = "110", "0000000", "00000"
+_ADLER_MODULUS = 65521
 _SHORTEST_MATCH, _LONGEST_MATCH = 3, 258
 
 
@@ -35,10 +36,19 @@ def _run(value: int, length: int) -> str:
     return literal + _match(_LONGEST_MATCH) * longest_matches + ending
 
 
-def compress(values: NDArray[np.uint8]) -> bytes:
-    """`values` has one dimension."""
-    bounds = np.concatenate(([0], np.flatnonzero(values[1:] != values[:-1]) + 1, [len(values)]))
-    runs = map(_run, values[bounds[:-1]].tolist(), np.diff(bounds).tolist())
-    bits = "".join((_LAST_BLOCK_WITH_FIXED_CODES, *runs, _END_OF_BLOCK))
+def compress(changes: NDArray[np.int64], length: int) -> bytes:
+    """For `length` bytes that start as 0, and turn to 1 and back at these places. The first is not 0."""
+    lengths = np.diff(changes, prepend=0, append=length).tolist()
+    if not lengths[-1]:
+        del lengths[-1]
+    bits = "".join((_LAST_BLOCK_WITH_FIXED_CODES, *map(_run, cycle((0, 1)), lengths), _END_OF_BLOCK))
     stream = int(bits[::-1], 2).to_bytes(-(-len(bits) // 8), "little")
-    return _ZLIB_HEADER + stream + int(deflate.adler32(values.data)).to_bytes(4, "big")
+    return _ZLIB_HEADER + stream + _adler32(changes[::2], changes[1::2], length)
+
+
+def _adler32(starts: NDArray[np.int64], ends: NDArray[np.int64], length: int) -> bytes:
+    """Its first sum counts the ones, and its second adds up how far each is from the end."""
+    ones = ends - starts
+    distances = ones * (2 * length + 1 - starts - ends) // 2
+    sums = length + int(distances.sum()), 1 + int(ones.sum())
+    return b"".join((each % _ADLER_MODULUS).to_bytes(2, "big") for each in sums)

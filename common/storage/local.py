@@ -13,6 +13,7 @@ from typing import IO
 from .listing import FolderEntry, Info
 
 _NOTHING_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG)
+_BYTES_FLUSHED_AT_ONCE = 8_000_000
 _DELETING_THREADS = 16
 # Windows lacks the one flag, and would change line endings without the other.
 _FOR_READING = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
@@ -131,7 +132,13 @@ class LocalStore:
 
     def write(self, path: str, blocks: Callable[[], Iterable[bytes]], staging: str | None) -> None:
         with self.create(path, staging, durable=True) as file:
-            file.writelines(blocks())
+            started = 0
+            for block in blocks():
+                file.write(block)
+                if file.tell() - started > _BYTES_FLUSHED_AT_ONCE and hasattr(os, "posix_fadvise"):
+                    # This starts the disk on those bytes and does not wait, so that little is left for the final sync.
+                    os.posix_fadvise(file.fileno(), started, 0, os.POSIX_FADV_DONTNEED)
+                    started = file.tell()
 
     def delete(self, path: str) -> None:
         with suppress(FileNotFoundError):

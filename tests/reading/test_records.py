@@ -13,6 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from shardwright.common.errors import ShardwrightError
 from shardwright.records import example, framing, index, loading, manifest, rejected, run_lengths, shard_check
+from shardwright.records.geometry import plan_geometry, to_upright
+from shardwright.transforms.images.boxes import View
+from shardwright.transforms.images.outlines import Outline, mask_files
 
 PAYLOADS = st.lists(st.binary(min_size=1, max_size=60), min_size=1, max_size=8)
 JSON = st.recursive(
@@ -119,12 +122,18 @@ def test_no_cell_of_the_rejects_is_a_formula(name):
         assert not any(cell.lstrip().startswith(("=", "+", "-", "@")) for cell in cells)
 
 
-@given(st.lists(st.integers(1, 800), min_size=1, max_size=8), st.integers(0, 1))
-def test_runs_inflate_to_what_they_were(lengths, first):
-    values = np.repeat((np.arange(len(lengths), dtype=np.uint8) + first) % 2, lengths)
-    assert zlib.decompress(run_lengths.compress(values)) == values.tobytes()
+@given(st.lists(st.integers(1, 800), min_size=1, max_size=8) | st.just(list(range(1, 601))))
+def test_runs_inflate_to_what_they_were(lengths):
+    values = np.repeat(np.arange(len(lengths)) % 2, lengths).astype(np.uint8)
+    changes = np.cumsum(lengths[: len(lengths) // 2 * 2], dtype=np.int64)
+    assert zlib.decompress(run_lengths.compress(changes, len(values))) == values.tobytes()
 
 
-def test_a_run_of_every_length_inflates():
-    values = np.repeat(np.arange(600) % 2, np.arange(1, 601)).astype(np.uint8)
-    assert zlib.decompress(run_lengths.compress(values)) == values.tobytes()
+@given(st.integers(1, 6), st.integers(1, 6), st.integers(1, 8), st.randoms())
+def test_an_objects_mask_is_drawn_from_any_runs(width, height, orientation, chance):
+    cuts = sorted(chance.choices(range(width * height + 1), k=chance.randrange(6)))
+    runs = np.diff([0, *cuts, width * height]).tolist()
+    drawn = np.repeat(np.arange(len(runs)) % 2, runs).reshape(width, height).T
+    geometry = plan_geometry((width, height), orientation, None)
+    (file,) = mask_files([Outline(runs=runs, size=(width, height))], View((width, height), 1), geometry)
+    assert np.array_equal(tf.io.decode_png(file)[:, :, 0], to_upright(drawn, orientation))

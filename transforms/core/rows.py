@@ -94,7 +94,7 @@ class Row(msgspec.Struct, array_like=True):
 
     @property
     def files(self) -> list[FileRef]:
-        return [cell for cell in self.cells if isinstance(cell, FileRef)]
+        return [cell for cell in self.cells if type(cell) is FileRef]  # `isinstance` is slow with Structs.
 
 
 def without_spill_location(cell: Cell) -> Cell:

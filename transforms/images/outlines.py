@@ -1,6 +1,5 @@
 """From an object's polygons or run lengths to its mask in the stored image."""
 
-import warnings
 from collections.abc import Sequence
 
 import msgspec
@@ -8,7 +7,7 @@ import numpy as np
 
 from ...common.errors import BadRow
 from ...records import png
-from ...records.geometry import Geometry, Pixels, to_stored, to_upright
+from ...records.geometry import Geometry, Pixels, Size, to_stored, to_upright
 from . import resample
 from .boxes import View, in_whole
 from .decode import check_png, opened
@@ -35,42 +34,64 @@ def read_outlines(packed: bytes) -> list[Outline]:
 
 
 def mask_files(outlines: Sequence[Outline], view: View, geometry: Geometry) -> list[bytes]:
-    from pycocotools import mask as coco
-
+    """Most of a mask is empty, so only the object's own extent is drawn, turned and scaled."""
     width, height = view.size
     columns, rows = resample.nearest_indexes(geometry.upright, geometry.box, geometry.scaled)
     margin_left, margin_top = geometry.corner
+    is_whole = geometry.scaled == geometry.upright == geometry.box[2:]
     files = []
     for outline in outlines:
-        if outline.polygons:
-            encoded = coco.merge(coco.frPyObjects(_polygons_in_pixels(outline, view), height, width))
-        elif outline.png:
-            encoded = coco.encode(_pixels_of(outline.png, view))
-        elif outline.size == view.size:
-            encoded = coco.frPyObjects({"size": [height, width], "counts": outline.runs}, height, width)
-        else:
-            raise BadRow.of(
-                "outline-size-differs",
-                "a mask is {width}x{height}, and its image is {other_width}x{other_height}",
-                width=outline.size[0],
-                height=outline.size[1],
-                other_width=width,
-                other_height=height,
-            )
-        with warnings.catch_warnings(action="ignore"):  # It hands its arrays to NumPy in a deprecated way.
-            drawn = coco.decode(encoded)
-        whole = to_upright(to_stored(drawn, view.orientation), geometry.orientation)
-        # Most of a mask is empty, so only the object's own extent is scaled.
-        x, y, across, down = coco.toBbox(encoded)
-        extent = (x / width, y / height, (x + across) / width, (y + down) / height)
+        x, y, drawn = _drawn(_runs_of(outline, view), height)
+        region = to_upright(to_stored(drawn, view.orientation), geometry.orientation)
+        extent = (x / width, y / height, (x + drawn.shape[1]) / width, (y + drawn.shape[0]) / height)
         left, top, right, bottom = map(round, in_whole(extent, view, geometry))
-        first_column, last_column = np.searchsorted(columns, (left, right))
-        first_row, last_row = np.searchsorted(rows, (top, bottom))
-        region = whole[top:bottom, left:right]
-        if geometry.scaled != geometry.upright or geometry.box[2:] != geometry.upright:
+        if not is_whole:
+            first_column, last_column = columns.searchsorted((left, right))
+            first_row, last_row = rows.searchsorted((top, bottom))
             region = region[rows[first_row:last_row] - top][:, columns[first_column:last_column] - left]
-        files.append(png.encode_object(geometry.canvas, margin_left + first_column, margin_top + first_row, region))
+            left, top = first_column, first_row
+        files.append(png.encode_object(geometry.canvas, margin_left + left, margin_top + top, region))
     return files
+
+
+def _runs_of(outline: Outline, view: View) -> Sequence[int]:
+    from pycocotools import mask as coco
+
+    width, height = view.size
+    if outline.polygons:
+        encoded = coco.merge(coco.frPyObjects(_polygons_in_pixels(outline, view), height, width))
+        return expand_runs(encoded["counts"].decode())
+    if outline.png:
+        return expand_runs(coco.encode(_pixels_of(outline.png, view))["counts"].decode())
+    if outline.size != view.size:
+        raise _size_differs(outline.size, view)
+    return outline.runs
+
+
+def _drawn(runs: Sequence[int], height: int) -> tuple[int, int, Pixels]:
+    """The left and the top of an object, and its pixels from there to its right and its bottom."""
+    changes = np.cumsum(runs[: len(runs) // 2 * 2], dtype=np.int64)  # Each run of 1 starts and ends at one of these.
+    if not len(changes):
+        return 0, 0, np.zeros((0, 0), np.uint8)
+    columns, rows = np.divmod(changes, height)
+    top, bottom = int(rows.min()), int(rows.max())
+    if (columns[::2] != columns[1::2]).any():  # A run goes on into the next column.
+        top, bottom = 0, height
+    left, right = int(columns[0]), int(columns[-1]) + bool(rows[-1])
+    flips = np.zeros((right - left) * (bottom - top) + 1, np.uint8)
+    np.bitwise_xor.at(flips, (columns - left) * (bottom - top) + rows - top, np.uint8(1))
+    return left, top, np.bitwise_xor.accumulate(flips[:-1]).reshape(right - left, bottom - top).T
+
+
+def _size_differs(size: Size, view: View) -> BadRow:
+    return BadRow.of(
+        "outline-size-differs",
+        "a mask is {width}x{height}, and its image is {other_width}x{other_height}",
+        width=size[0],
+        height=size[1],
+        other_width=view.size[0],
+        other_height=view.size[1],
+    )
 
 
 def _pixels_of(file: bytes, view: View) -> Pixels:
@@ -78,22 +99,38 @@ def _pixels_of(file: bytes, view: View) -> Pixels:
     with opened(file) as image:
         pixels = np.asarray(image.getchannel(0))
     if pixels.shape[1::-1] != view.size:
-        raise BadRow.of(
-            "outline-size-differs",
-            "a mask is {width}x{height}, and its image is {other_width}x{other_height}",
-            width=pixels.shape[1],
-            height=pixels.shape[0],
-            other_width=view.size[0],
-            other_height=view.size[1],
-        )
+        raise _size_differs(pixels.shape[1::-1], view)
     return np.asfortranarray(pixels > 0, np.uint8)
 
 
 def _polygons_in_pixels(outline: Outline, view: View) -> list[list[float]]:
     polygons = []
     for polygon in outline.polygons:
-        points = np.reshape(polygon, (-1, 2)) * (view.size if outline.is_relative else 1.0)
-        if np.abs(points).max() > _FARTHEST_POINT * max(view.size):
+        points = (
+            np.multiply(polygon, view.size * (len(polygon) // 2)).tolist() if outline.is_relative else list(polygon)
+        )
+        if max(max(points), -min(points)) > _FARTHEST_POINT * max(view.size):
             raise BadRow.of("polygon-far-outside", "a polygon has a point that is far outside the image")
-        polygons.append(points.ravel().tolist())
+        polygons.append(points)
     return polygons
+
+
+def expand_runs(text: str) -> Sequence[int]:
+    """Reads COCO's compressed run lengths, or gives none if they are malformed.
+
+    Each count is a signed number in groups of five bits, and from the fourth on is relative to the last but one.
+    """
+    runs: list[int] = []
+    value = shift = 0
+    for character in text:
+        group = ord(character) - 48
+        value |= (group & 31) << shift
+        shift += 5
+        if not 0 <= group < 64 or shift > 40:
+            return ()
+        if not group & 32:
+            if group & 16:
+                value -= 1 << shift
+            runs.append(value + runs[-2] if len(runs) > 2 else value)
+            value = shift = 0
+    return runs

@@ -26,6 +26,7 @@ class JsonStream:
         self._newlines = io.IncrementalNewlineDecoder(None, translate=True)
         self._text = ""
         self._at = self._counted_to = 0
+        self._dropped = 0  # The characters before those that are held.
         self._line = 1
 
     def line(self) -> int:
@@ -76,6 +77,10 @@ class JsonStream:
             self._take(":")
             yield str(key)
 
+    def position(self) -> int:
+        """In characters from the file's start."""
+        return self._dropped + self._at
+
     def skip(self) -> None:
         """Passes a value, holding only one of its items at a time."""
         if self.peek() not in ("[", "{"):
@@ -83,6 +88,14 @@ class JsonStream:
             return
         for _ in self.items() if self.peek() == "[" else self.members():
             self.value()
+
+    def skip_to(self, position: int) -> None:
+        """Passes text that an earlier stream has found sound, without parsing it."""
+        while position > self._dropped + len(self._text):
+            self._at = len(self._text)
+            if not self._read_more():
+                raise self.damaged()
+        self._at = position - self._dropped
 
     def damaged(self) -> ShardwrightError:
         problem = "the JSON is cut short here, or has a wrong comma, quote or character. Copy or export it again."
@@ -111,6 +124,7 @@ class JsonStream:
         if not more:
             return False
         self.line()
+        self._dropped += self._at
         self._text, self._at, self._counted_to = held + self._newlines.decode(more), 0, 0
         return True
 

@@ -1,8 +1,10 @@
 """Streaming the three lists of a COCO file."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
+from ....common import storage
 from ..json_stream import JsonStream
 from ..text_files import TextFile, UnreadableFile
 
@@ -29,17 +31,27 @@ def is_coco(file: TextFile) -> bool:
 
 def entries(file: TextFile, list_name: str) -> Iterator[dict[str, Any]]:
     """The entries of `images`, `annotations` or `categories`. Each call reads the file from its start."""
-    stream = JsonStream(file)
+    stream, ends = JsonStream(file), _ends_of_lists(file.path, storage.stat(file.path))
     for name in stream.members():
-        if name != list_name:
+        start = stream.position()
+        if name == list_name:
+            for entry in _values(stream):
+                if not isinstance(entry, dict):
+                    raise file.error(f"its {list_name} are not all JSON objects, as COCO's are.")
+                yield entry
+        elif start in ends:
+            stream.skip_to(ends[start])
+        else:
             stream.skip()
-            continue
-        for entry in _values(stream):
-            if not isinstance(entry, dict):
-                raise file.error(f"its {list_name} are not all JSON objects, as COCO's are.")
-            yield entry
+        ends[start] = stream.position()
     if stream.peek():
         raise stream.damaged()
+
+
+@lru_cache(maxsize=16)
+def _ends_of_lists(path: str, version: storage.Info | None) -> dict[int, int]:
+    """By where each starts, as far as this process has read the file. So no list is parsed twice only to pass it."""
+    return {}
 
 
 def _values(stream: JsonStream) -> Iterator[object]:

@@ -1,13 +1,11 @@
 """COCO's `segmentation`: polygons, or run lengths as a list or as a string."""
 
-from collections.abc import Sequence
-
 import msgspec
 
 from ....common.messages import Message
 from ....common.text import quoted
 from ...core.objects import Box
-from ...images.outlines import Outline
+from ...images.outlines import Outline, expand_runs
 from .rows import SHORT_POLYGON
 
 
@@ -40,27 +38,9 @@ def read_segmentation(segmentation: object, box: Box, topics: list[Message]) -> 
 
 def _from_runs(encoded: _RunLengths, box: Box) -> Outline | None:
     height, width = encoded.size
-    runs = _expand(encoded.counts) if isinstance(encoded.counts, str) else encoded.counts
+    runs = expand_runs(encoded.counts) if isinstance(encoded.counts, str) else encoded.counts
     # pycocotools does not check this, and would fill the rest of the mask with whatever its memory held.
     if min(runs, default=-1) < 0 or sum(runs) != height * width or not 0 < height * width < 2**32:
         box.fault = box.fault or f"its run lengths do not fill {width}x{height} pixels"
         return None
     return Outline(runs=runs, size=(width, height))
-
-
-def _expand(text: str) -> Sequence[int]:
-    """Each count is a signed number in groups of five bits, and from the fourth on is relative to the last but one."""
-    runs: list[int] = []
-    value = shift = 0
-    for character in text:
-        group = ord(character) - 48
-        value |= (group & 31) << shift
-        shift += 5
-        if not 0 <= group < 64 or shift > 40:
-            return ()
-        if not group & 32:
-            if group & 16:
-                value -= 1 << shift
-            runs.append(value + runs[-2] if len(runs) > 2 else value)
-            value = shift = 0
-    return runs

@@ -5,7 +5,7 @@ from array import array
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, islice
 
 from ....common import compression, storage
 from ....common.errors import ShardwrightError
@@ -16,6 +16,8 @@ from ....records.manifest import ENDING_BYTES, Shard, catalogue_name, index_name
 from ...core.job import Job
 from .. import ownership, progress
 from ..elements import ShardPlan, WrittenShard
+
+_INDEX_LINES_AT_ONCE = 10_000
 
 
 def write_shard(job: Job, plan: ShardPlan) -> Iterator[WrittenShard]:
@@ -70,7 +72,8 @@ class _ShardContent:
 
 
 def _index_lines(frame_lengths: Sequence[int]) -> Iterator[bytes]:
-    return map(index.line, accumulate(frame_lengths, initial=0), frame_lengths)
+    lines = map(index.line, accumulate(frame_lengths, initial=0), frame_lengths)
+    return iter(lambda: b"".join(islice(lines, _INDEX_LINES_AT_ONCE)), b"")
 
 
 def _entries(job: Job, plan: ShardPlan) -> Iterator[bytes]:
