@@ -35,7 +35,7 @@ WORKLOADS = {
     "few": Workload(20, 224, ("ours", "import-beam")),
 }
 # By workload, how many times as fast as the OpenCV pool we want to be.
-TARGETS = {"photos": 1.35, "kept": 1.25, "camera": 1, "large-pngs": 1.3, "small-pngs": 1.1}
+TARGETS = {"photos": 1.4, "kept": 1.35, "masks": 1.3, "camera": 2.5, "large-pngs": 1.6, "small-pngs": 1.15}
 
 
 def command(entrant: str, source: Path, out: Path, size: int) -> list[object]:
@@ -110,6 +110,8 @@ def compare(name: str, source: Path, entrants: list[str], rounds: int, slow_roun
             f"| {entrant} | {len(runs)} | {seconds:.1f} | {ratio(entrant, 'ours'):.2f} | {cpu:.1f} | {peak:.0f} | "
             f"{checked[entrant]} |"
         )
+    if "import-beam" in costs:
+        verdict("ours / importing Beam", ratio("ours", "import-beam"), at_most=0.7)
     if name in TARGETS and "opencv" in costs:
         verdict("opencv / ours", ratio("opencv", "ours"), at_least=TARGETS[name])
 

@@ -17,6 +17,7 @@ import psutil
 from measure import SHARDWRIGHT, environment
 from PIL import Image
 from shardwright.reader import verify
+from shardwright.records.export import DESCRIPTION
 
 # Kills come after the work starts, or after the shards are cut: that last stretch is short, and has the most at stake.
 MARKS = (".shardwright", ".shardwright/draft")
@@ -30,9 +31,17 @@ def draw(folder: Path, chance: random.Random) -> None:
     (folder / "a/broken.jpg").write_bytes(b"not an image")
 
 
-def start(source: Path, out: Path, *flags: str) -> subprocess.Popen[bytes]:
-    command = [*SHARDWRIGHT, "build", str(source), "-o", str(out), "--max-bad", "1", "--workers", "2", *flags]
+def launch(*arguments: object) -> subprocess.Popen[bytes]:
+    command = [*SHARDWRIGHT, *map(str, arguments)]
     return subprocess.Popen(command, env=environment(), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+
+def building(source: Path, *flags: str) -> tuple[object, ...]:
+    return "build", source, "--max-bad", 1, "--workers", 2, *flags
+
+
+def start(source: Path, out: Path, *flags: str) -> subprocess.Popen[bytes]:
+    return launch(*building(source, *flags), "-o", out)
 
 
 def content(folder: Path) -> dict[Path, bytes]:
@@ -47,7 +56,7 @@ def wait_for(build: subprocess.Popen[bytes], path: Path) -> float:
 
 class Scene(NamedTuple):
     before: Path | None  # The dataset that the output holds at the start.
-    flags: tuple[str, ...]
+    command: tuple[object, ...]  # Without its output.
     seconds_left: dict[str, float]  # From each mark to the end of a build that nothing stops.
     expected: dict[Path, bytes]
 
@@ -58,35 +67,40 @@ def _restore(before: Path | None, out: Path) -> None:
         shutil.copytree(before, out)
 
 
-def _scene(root: Path, before: Path | None, flags: tuple[str, ...]) -> Scene:
+def _scene(root: Path, before: Path | None, command: tuple[object, ...], marks: tuple[str, ...] = MARKS) -> Scene:
     out = root / "unbroken"
     _restore(before, out)
-    build = start(root / "source", out, *flags)
-    reached = {mark: wait_for(build, out / mark) for mark in MARKS}
+    build = launch(*command, "-o", out)
+    reached = {mark: wait_for(build, out / mark) for mark in marks}
     assert build.wait() == 0
-    return Scene(before, flags, {mark: time.monotonic() - when for mark, when in reached.items()}, content(out))
+    return Scene(before, command, {mark: time.monotonic() - when for mark, when in reached.items()}, content(out))
 
 
 def kills(root: Path, rounds: int, chance: random.Random) -> None:
-    """A third of the builds are new, a third overwrite a dataset, and a third update one."""
+    """The six kinds of run take turns."""
     source, out = root / "source", root / "out"
     shaping = ("--resize", "320", "--shards", "12", "--split", "train=0.7,val=0.3", "--stratify")
     assert start(source, root / "to-overwrite", "--shards", "20").wait() == 0
     shutil.copytree(source, root / "earlier", ignore=shutil.ignore_patterns("a", "1?.jpg"))
     assert start(root / "earlier", root / "to-update", *shaping).wait() == 0
+    shutil.copytree(source / "a", root / "batch/a")
+    shutil.copytree(source / "b", root / "batch/b", ignore=shutil.ignore_patterns("??.jpg", "???.jpg"))
     scenes = {
-        "build": _scene(root, None, (*shaping, "--overwrite")),
-        "overwrite": _scene(root, root / "to-overwrite", (*shaping, "--overwrite")),
-        "update": _scene(root, root / "to-update", (*shaping, "--update")),
+        "build": _scene(root, None, building(source, *shaping, "--overwrite")),
+        "overwrite": _scene(root, root / "to-overwrite", building(source, *shaping, "--overwrite")),
+        "update": _scene(root, root / "to-update", building(source, *shaping, "--update")),
+        "append": _scene(root, root / "to-update", building(root / "batch", *shaping, "--update", "--append")),
+        "tiles": _scene(root, None, building(source, "--tile", "12", "--resize", "128", *shaping[2:])),
+        "export": _scene(root, None, ("export", root / "to-update", "--to", "folders"), marks=("",)),
     }
     outcomes = Counter[str]()
     while outcomes.total() < rounds:
         name = list(scenes)[outcomes.total() % len(scenes)]
-        before, flags, seconds_left, expected = scenes[name]
+        before, command, seconds_left, expected = scenes[name]
         _restore(before, out)
         old = content(out)
-        build = start(source, out, *flags)
-        wait_for(build, out / (mark := chance.choice(MARKS)))
+        build = launch(*command, "-o", out)
+        wait_for(build, out / (mark := chance.choice(list(seconds_left))))
         time.sleep(chance.uniform(0, seconds_left[mark]))
         workers = psutil.Process(build.pid).children() if build.poll() is None else []
         how = chance.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGINT, signal.SIGTERM, None])
@@ -97,10 +111,11 @@ def kills(root: Path, rounds: int, chance: random.Random) -> None:
         for worker in psutil.wait_procs(workers, timeout=2)[1]:
             assert worker.status() == psutil.STATUS_ZOMBIE, "a worker outlived its driver"
         left = {name: data for name, data in content(out).items() if name.parts[0] != ".shardwright"}
-        assert bool(verify(out)) == (bool(left) and left in (expected, old)), (
+        is_whole = (out / DESCRIPTION).exists() if name == "export" else bool(verify(out))
+        assert is_whole == (bool(left) and left in (expected, old)), (
             "what was left passes for a dataset, or a whole one does not"
         )
-        assert start(source, out, *flags).wait(60) == 0 and content(out) == expected, "resuming gave other bytes"
+        assert launch(*command, "-o", out).wait(60) == 0 and content(out) == expected, "resuming gave other bytes"
         stage = "after the manifest" if left == expected else "before shards" if left in ({}, old) else "among shards"
         outcomes[f"{name}, {stage}"] += 1
     print(f"{rounds} kills, each resumed to identical bytes: {dict(sorted(outcomes.items()))}")

@@ -13,6 +13,7 @@ import tempfile
 import zipfile
 import zlib
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from unittest import mock
@@ -22,12 +23,20 @@ import atheris
 from PIL import Image
 
 with atheris.instrument_imports(include=["shardwright"]):
+    from shardwright.common import limits
     from shardwright.common.errors import BadRow, ShardwrightError
     from shardwright.pipeline import plan
     from shardwright.pipeline.preview import preview
     from shardwright.records import framing, index, loading, manifest, shard_check
     from shardwright.records.geometry import Resize
+    from shardwright.transforms.core import source
+    from shardwright.transforms.images import rasters
     from shardwright.transforms.images.kernel import PictureSettings, store_image
+    from shardwright.transforms.inputs.tables import csv_rows, sections
+    from shardwright.transforms.inputs.text_files import TextFile
+
+sys.path.append(str(Path(__file__).parent.parent / "tests/support"))
+import science
 
 DATASET = Path(__file__).parent.parent / "tests/format-1"
 
@@ -47,6 +56,42 @@ def fuzz_input(name: str, data: bytes, folder: Path, **options: object) -> None:
     (folder / name).write_bytes(data)
     with suppress(ShardwrightError):
         preview(plan(folder / name.partition("/")[0], folder / "out", dry_run=True, **options))
+
+
+def fuzz_sections(data: bytes, folder: Path) -> None:
+    """A CSV in sections of two lines gives the rows that it gives as a whole."""
+    (folder / "sections.csv").write_bytes(data)
+    file, dialect = TextFile(str(folder / "sections.csv")), csv_rows.Dialect(",")
+    with (
+        mock.patch.object(sections, "SECTION_LINES", 2),
+        mock.patch.object(source, "SECTION_LINES", 2),
+        suppress(ShardwrightError),
+    ):
+        whole, found = list(csv_rows.read_rows(file.lines(), dialect)), []
+        for piece in sections.pieces_of(file, csv_rows.lines_by_row(file.lines(), dialect)):
+            rows = csv_rows.read_rows(file.lines(piece.start, piece.line), dialect, piece.line)
+            found += (row for row in rows if sections.is_within(piece, row.line))
+        assert found == whole
+
+
+def fuzz_science(data: bytes, folder: Path) -> None:
+    with suppress(BadRow), mock.patch.object(limits, "DECODED_BYTES", 10**7):
+        if data[128:132] == b"DICM":
+            store_image(data, PictureSettings(Resize((8, 8))))
+        else:
+            settings = PictureSettings(Resize((8, 8), "pad"), most_pixels=10**6)
+            image = rasters.load_raster(data, settings)
+            rasters.store_raster(
+                image, replace(settings, channels=image.pixels.shape[2], dtype=image.pixels.dtype.name)
+            )
+
+
+def _science_files() -> list[bytes]:
+    with tempfile.TemporaryDirectory() as name:
+        science.geotiff(f"{name}/a", science.bands(0, 4, 3), no_data=5)
+        science.geotiff(f"{name}/b", science.bands(0, 4, 3, dtype="float32"), planar=True, compression="lzw")
+        science.dicom(f"{name}/c", science.bands(0, 4, 3, dtype="uint16")[:, :, 0], WindowCenter=9, WindowWidth=9)
+        return [path.read_bytes() for path in Path(name).iterdir()]
 
 
 def fuzz_examples(data: bytes, folder: Path) -> None:
@@ -217,6 +262,8 @@ TARGETS = {
         fuzz_examples,
         [next(framing.scan([path.read_bytes()])).payload for path in DATASET.parent.glob("format-*/*.tfrecord")],
     ),
+    "sections": (fuzz_sections, [TABLE.encode(), b'a,b\n"x\ny",1\n"z,2\nw.jpg,""3\n']),
+    "science": (fuzz_science, _science_files()),
     "pictures": (fuzz_pictures, [_picture("JPEG"), b"P" + _picture("PNG")[16:29] + b"z" + bytes(200)]),
     "manifest": (fuzz_manifest, [path.read_bytes() for path in DATASET.parent.glob("format-*/manifest.json")]),
     "index": (fuzz_index, [path.read_bytes() for path in DATASET.glob("index/*")]),

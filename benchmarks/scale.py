@@ -1,5 +1,6 @@
-"""How time and memory grow with the input: python benchmarks/scale.py PHOTOS"""
+"""How time and memory grow with the input: python benchmarks/scale.py PHOTOS [large_files one_worker memory]"""
 
+import io
 import json
 import os
 import shutil
@@ -12,51 +13,52 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from measure import SHARDWRIGHT, copy_many, photos_in, run, small_pngs, verdict
+from PIL import Image
 
 MILLION = 1_000_000
 
 
-def profile(source: Path, out: Path) -> dict[str, Any]:
-    figures = json.loads(run([sys.executable, Path(__file__).with_name("stages.py"), source, out]).output)
-    shutil.rmtree(out, ignore_errors=True)
-    stages = ", ".join(f"{name} {stage['wall']:.1f}" for name, stage in figures["stages"].items())
+def profile(name: str, *arguments: object, out: Path) -> dict[str, Any]:
+    figures = json.loads(
+        run([sys.executable, Path(__file__).with_name("stages.py"), "build", *arguments, "-o", out]).output
+    )
+    shutil.rmtree(out)
+    steps = ", ".join(f"{step} {cost['cpu']:.1f}" for step, cost in figures["steps"].items())
     print(
-        f"  {source.name}: {figures['seconds']:.1f} s ({stages}); driver {figures['driver_mb']:.0f} MB, worker "
-        f"{figures['worker_mb']:.0f} MB",
+        f"  {name}: {figures['seconds']:.1f} s; CPU seconds: driver {figures['driver_cpu']:.1f}, {steps}; "
+        f"driver {figures['driver_mb']:.0f} MB, worker {figures['worker_mb']:.0f} MB",
         flush=True,
     )
     return figures
 
 
-def serial_seconds(figures: dict[str, Any]) -> float:
-    """The driver's own time, and the stages that have one element."""
-    return figures["seconds"] - sum(stage["wall"] for stage in figures["stages"].values() if stage["elements"] > 1)
-
-
-def growth(photos: list[Path], root: Path) -> None:
+def one_worker(photos: list[Path], root: Path) -> None:
+    """A CSV of a million small PNGs, with its labels in a second CSV in another order, and a stratified split."""
     source = copy_many(small_pngs(photos, root / "pngs"), MILLION, root / "images")
-    names = [
-        f"images/{folder}/{name},{folder}\n"
-        for folder in sorted(os.listdir(source))
-        for name in sorted(os.listdir(source / folder))
-    ]
-    (root / "tenth.csv").write_text("path,label\n" + "".join(names[::10]))
-    (root / "million.csv").write_text("path,label\n" + "".join(names))
-    small, large = profile(root / "tenth.csv", root / "out"), profile(root / "million.csv", root / "out")
-    verdict("time for 1,000,000 / for 100,000", large["seconds"] / small["seconds"], at_most=11)
-    verdict("a worker's peak for 1,000,000 / for 100,000", large["worker_mb"] / small["worker_mb"], at_most=1.1)
-    verdict("the driver's peak MB", large["driver_mb"], at_most=1000)
-    print(f"  serial at 1,000,000 rows: {serial_seconds(large):.1f} s")
-    few, more = (
-        run([*SHARDWRIGHT, "build", copy_many(photos, n, root / f"photos{n}"), "-o", root / f"out{n}", "--resize", 224])
-        for n in (500, 5500)
-    )
-    encoding = (more.seconds - few.seconds) / 5000 * MILLION
-    before = large["seconds"] - sum(
-        large["stages"][name]["wall"] for name in ("encode", "duplicates", "cut", "write", "commit", "delete")
-    )
-    print(f"  reading and ordering 1,000,000 rows: {before:.1f} s; encoding as many photos would take {encoding:.0f} s")
-    verdict("reading and ordering, in % of encoding", 100 * before / encoding, at_most=3)
+    files = [(folder, name) for folder in sorted(os.listdir(source)) for name in sorted(os.listdir(source / folder))]
+    (root / "images.csv").write_text("path\n" + "".join(f"images/{folder}/{name}\n" for folder, name in files))
+    (root / "labels.csv").write_text("file,label\n" + "".join(f"{name},{folder}\n" for folder, name in files[::-1]))
+    flags = ["--join", root / "labels.csv", "--split", "train=0.8,validation=0.2", "--stratify"]
+    steps = profile("1,000,000 rows", root / "images.csv", *flags, out=root / "out")["steps"].values()
+    share = sum(step["cpu"] for step in steps if step["elements"] == 1) / sum(step["cpu"] for step in steps)
+    verdict("steps that one worker does alone, in % of the workers' CPU time", 100 * share, at_most=2)
+    print(f"  That lets 64 workers be {1 / (share + (1 - share) / 64):.0f} times as fast as one.")
+    shutil.rmtree(source)
+
+
+def memory(photos: list[Path], root: Path) -> None:
+    """Parquet files of distinct PNGs of 8 px, in row groups of a million rows, which is pyarrow's default."""
+    originals = []
+    for path in small_pngs(photos, root / "crops", 250):
+        Image.open(path).resize((8, 8)).save(file := io.BytesIO(), "PNG")
+        originals.append(file.getvalue())
+    peaks = []
+    for rows in (300_000, 3 * MILLION):
+        images = pa.array([originals[number % 250] + b"%d" % number for number in range(rows)])
+        pq.write_table(pa.table({"image": images, "label": np.arange(rows) % 10}), root / "rows.parquet")
+        figures = profile(f"{rows:,} rows", root / "rows.parquet", out=root / "out")
+        peaks.append(max(figures["driver_mb"], figures["worker_mb"]))
+    verdict("the largest process at 3,000,000 rows / at 300,000", peaks[1] / peaks[0], at_most=1.25)
 
 
 def large_files(photos: list[Path], root: Path) -> None:
@@ -81,6 +83,6 @@ def large_files(photos: list[Path], root: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        for part in (large_files, growth):
+        for part in (large_files, one_worker, memory):
             if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
                 part(photos_in(Path(sys.argv[1])), Path(folder))

@@ -1,58 +1,48 @@
-"""Where one local build's time and memory go, as JSON: python benchmarks/stages.py INPUT OUT [SIZE]"""
+"""Where one local build's time and memory go, as JSON: python benchmarks/stages.py build INPUT -o OUT [options]"""
 
+import contextlib
 import json
 import os
 import resource
 import sys
+import tempfile
 import time
+from collections import defaultdict
 from typing import Any
 
-STARTED = time.perf_counter()
-STAGE_OF_STEP = {
-    "list_tasks": "list",
-    "read_batches": "read",
-    "check_batch": "check",
-    "find_remainder": "files",
-    "add_up_files": "files",
-    "survey_rows": "survey",
-    "deal_rows": "order",
-    "encode_part": "encode",
-    "find_duplicates": "duplicates",
-    "cut_shards": "cut",
-    "remove_old_dataset": "remove",
-    "write_shard": "write",
-    "verify_shard": "write",
-    "commit_manifest": "commit",
-    "delete_scratch": "delete",
-    "finish": "finish",
-}
+from shardwright.launch import cli
+from shardwright.pipeline.runners import worker
+
+RUN = worker.run
+TIMES = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115  The workers inherit it.
 
 
-def main(source: str, out: str, size: str | None = None) -> None:
-    from shardwright.pipeline.building import run_build
-    from shardwright.pipeline.events import Watcher
-    from shardwright.pipeline.runners.pool import WorkerPool
-    from shardwright.transforms.core.option_reading import read_options
+def timed_run(step: Any, element: object) -> list[object]:
+    started = time.process_time()
+    outputs = RUN(step, element)
+    TIMES.write(f"{step.__name__} {time.process_time() - started}\n".encode())
+    return outputs
 
-    stages: dict[str, dict[str, float]] = {}
-    submit = WorkerPool.submit
 
-    def timed_submit(pool: WorkerPool, step: Any, element: object) -> Any:
-        stage = stages.setdefault(STAGE_OF_STEP[step.__name__], {"start": time.perf_counter(), "elements": 0})
-        stage["elements"] += 1
-        future = submit(pool, step, element)
-        future.add_done_callback(lambda _: stage.update(wall=time.perf_counter() - stage["start"]))
-        return future
-
-    WorkerPool.submit = timed_submit
-    run_build(source, out, read_options({"resize": size}), [], Watcher(), owns_process=True)
-    driver, worker = (
-        resource.getrusage(who).ru_maxrss * 1024 / 1e6 for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
-    )
-    figures = {"seconds": time.perf_counter() - STARTED, "stages": stages, "driver_mb": driver, "worker_mb": worker}
+def main() -> None:
+    worker.run, started = timed_run, time.perf_counter()
+    with contextlib.redirect_stdout(sys.stderr):
+        status = cli.run(sys.argv[1:], owns_process=True)
+    steps = defaultdict(list)
+    TIMES.seek(0)
+    for name, seconds in map(bytes.split, TIMES.readlines()):
+        steps[name.decode()].append(float(seconds))
+    driver, workers = (resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    figures = {
+        "seconds": time.perf_counter() - started,
+        "steps": {name: {"elements": len(cpu), "cpu": sum(cpu), "longest": max(cpu)} for name, cpu in steps.items()},
+        "driver_cpu": time.process_time(),
+        "driver_mb": driver.ru_maxrss * 1024 / 1e6,
+        "worker_mb": workers.ru_maxrss * 1024 / 1e6,
+    }
     print(json.dumps(figures), flush=True)
-    os._exit(0)
+    os._exit(status)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

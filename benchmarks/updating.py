@@ -99,9 +99,9 @@ def main(photos: str, rounds: str = "3") -> None:
     def ratio(one: str, other: str) -> float:
         return median(a.seconds / b.seconds for a, b in zip(costs[one], costs[other], strict=True))
 
-    verdict("update / build", ratio("update", "build"), at_most=0.25)
+    verdict("update / build", ratio("update", "build"), at_most=0.15)
     verdict("duplicates and the catalogue, in % of a build's CPU time", 100 * duplicates_share, at_most=3)
-    verdict(f"tf.data / reshard, of {size / 1e9:.1f} GB", ratio("tf.data", "reshard"), at_least=1)
+    verdict(f"tf.data / reshard, of {size / 1e9:.1f} GB", ratio("tf.data", "reshard"), at_least=1.1)
     verdict("folder / zip", ratio("build", "zip"), at_least=0.9)
     ours = [cost.peak_mb for entrant, runs in costs.items() for cost in runs if entrant != "tf.data"]
     verdict("the largest process's peak MB", max(ours), at_most=400)
