@@ -3,9 +3,11 @@
 import re
 import struct
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import google_crc32c
+import msgspec
 
 from ..common import limits
 from ..common.compression import DamagedStream
@@ -18,7 +20,7 @@ OVERHEAD = _HEADER.size + _CRC.size
 _LENGTH_END = re.compile(rb"[^\0]\0\0\0\0")
 
 
-class Frame(NamedTuple):
+class Frame(msgspec.Struct):
     offset: int
     length: int  # of the whole frame
     payload: bytes
@@ -34,9 +36,12 @@ def _mask(crc: int) -> int:
 
 
 def frame(payload: bytes) -> bytes:
-    length = len(payload).to_bytes(8, "little")
-    length_crc, payload_crc = _mask(google_crc32c.value(length)), _mask(google_crc32c.value(payload))
-    return b"".join((length, _CRC.pack(length_crc), payload, _CRC.pack(payload_crc)))
+    return b"".join((_header_for(len(payload)), payload, _CRC.pack(_mask(google_crc32c.value(payload)))))
+
+
+@lru_cache(maxsize=16_384)
+def _header_for(length: int) -> bytes:
+    return _HEADER.pack(length, _mask(google_crc32c.value(length.to_bytes(8, "little"))))
 
 
 def crc_of(frame: bytes) -> int:

@@ -4,7 +4,6 @@ import io
 import struct
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -16,6 +15,7 @@ from PIL import Image, ImageFile, PngImagePlugin
 from . import run_lengths
 
 MAGIC = b"\x89PNG\r\n\x1a\n"
+_CHUNK_START, _CRC = struct.Struct(">I4s"), struct.Struct(">I")
 _COLOUR_TYPES = {1: 0, 3: 2, 4: 6}  # by number of channels
 _DIFFERENCE_FROM_ABOVE, _DIFFERENCE_FROM_AVERAGE = 2, 3  # Two of PNG's filters.
 _LAST_FILTER = 4
@@ -29,13 +29,14 @@ def chunks(data: bytes) -> Iterator[tuple[bytes, bytes]]:
     """Each chunk's type and content. Raises ValueError where libpng, and so TensorFlow, would fail."""
     at = len(MAGIC)
     while True:
-        end = at + 8 + int.from_bytes(data[at : at + 4], "big")
-        if end + 4 > len(data):
-            raise ValueError("the file is truncated")
-        kind, content = data[at + 4 : at + 8], data[at + 8 : end]
-        if kind[:1].isupper() and deflate.crc32(content, deflate.crc32(kind)) != int.from_bytes(
-            data[end : end + 4], "big"
-        ):
+        try:
+            length, kind = _CHUNK_START.unpack_from(data, at)
+            end = at + 8 + length
+            (crc,) = _CRC.unpack_from(data, end)
+        except struct.error:
+            raise ValueError("the file is truncated") from None
+        content = data[at + 8 : end]
+        if kind[:1].isupper() and deflate.crc32(content, deflate.crc32(kind)) != crc:
             raise ValueError("the file is damaged: a PNG chunk fails its CRC")
         if kind == b"IEND":
             return
@@ -45,11 +46,14 @@ def chunks(data: bytes) -> Iterator[tuple[bytes, bytes]]:
 
 def tensorflow_obstacle(all_chunks: Sequence[tuple[bytes, bytes]]) -> str | None:
     """Why libpng, and so TensorFlow, could not decode a file whose pixels are whole."""
-    if not all(kind.isalpha() for kind, _ in all_chunks):
-        return "the name of one of its PNG chunks is damaged"
-    pieces = [content for kind, content in all_chunks if kind == b"IDAT" and content]
+    pieces = []
+    for kind, content in all_chunks:
+        if not kind.isalpha():
+            return "the name of one of its PNG chunks is damaged"
+        if kind == b"IDAT" and content:
+            pieces.append(content)
     window = 256 << (pieces[0][0] >> 4) if pieces else _LARGEST_WINDOW
-    if window < min(_LARGEST_WINDOW, _stream_size(all_chunks[0][1])) and not _fits_its_window(b"".join(pieces)):
+    if window < _LARGEST_WINDOW and window < _stream_size(all_chunks[0][1]) and not _fits_its_window(b"".join(pieces)):
         return "its pixels are compressed with a larger window than they declare"
     return None
 
@@ -90,7 +94,7 @@ def encode_object(size: tuple[int, int], left: int, top: int, region: NDArray[np
     width, height = size
     framed = np.zeros((region.shape[0], region.shape[1] + 2), np.uint8)
     framed[:, 1:-1] = region
-    rows, columns = np.divmod(np.flatnonzero(framed[:, 1:] != framed[:, :-1]), region.shape[1] + 1)
+    rows, columns = np.divmod((framed[:, 1:] != framed[:, :-1]).ravel().nonzero()[0], region.shape[1] + 1)
     changes = (top + rows) * (1 + width) + 1 + left + columns  # Each line starts with its filter, which is 0 for none.
     return _file(_header(width, height, 8, 1), run_lengths.compress(changes, height * (1 + width)))
 
@@ -160,11 +164,12 @@ def checked_lines(header: bytes, stream: bytes) -> bytes | bytearray | None:
     Raises ValueError if it holds less or fails its checksum. Pillow notices neither, and fills in black.
     """
     size = _stream_size(header)
-    with suppress(deflate.DeflateError):
+    try:
         lines: bytearray = deflate.zlib_decompress(stream, min(size, len(stream) * _MOST_INFLATION))
         if len(lines) == size:
             return lines
-    # The quick library only says that something is wrong, and zlib says what.
+    except deflate.DeflateError:
+        pass  # The quick library only says that something is wrong, and zlib says what.
     inflater = zlib.decompressobj()
     try:
         found = inflater.decompress(stream, size + 1)

@@ -38,7 +38,8 @@ def _run(value: int, length: int) -> str:
 
 def compress(changes: NDArray[np.int64], length: int) -> bytes:
     """For `length` bytes that start as 0, and turn to 1 and back at these places. The first is not 0."""
-    lengths = np.diff(changes, prepend=0, append=length).tolist()
+    bounds = np.concatenate(([0], changes, [length]))
+    lengths = (bounds[1:] - bounds[:-1]).tolist()
     if not lengths[-1]:
         del lengths[-1]
     bits = "".join((_LAST_BLOCK_WITH_FIXED_CODES, *map(_run, cycle((0, 1)), lengths), _END_OF_BLOCK))

@@ -2,8 +2,10 @@
 
 from typing import NamedTuple
 
+import msgspec
 
-class Info(NamedTuple):
+
+class Info(msgspec.Struct, frozen=True):
     size: int
     version: str  # It changes whenever the content does.
     regular: bool = True  # It is not a folder, a pipe, a device or a loop of links.

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from ...common import compression, limits, storage
@@ -65,7 +65,7 @@ def extensions_in(folder: str) -> tuple[str, ...]:
     return tuple(sorted(found)) or _USUAL_EXTENSIONS
 
 
-class FoundFile(NamedTuple):
+class FoundFile(msgspec.Struct):
     path: str
     info: storage.Info
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, Protocol
 
+import msgspec
 import numpy as np
 import simplejpeg
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
@@ -45,7 +46,7 @@ class Decoded(NamedTuple):
     no_data: float | None = None  # The value that stands for no measurement.
 
 
-class Checked(NamedTuple):
+class Checked(msgspec.Struct):
     """An 8-bit file that is sound, and whose own bytes are kept. Its pixels were not needed."""
 
     format: str
@@ -210,7 +211,7 @@ def _plain_jpeg(data: bytes, needs: Needs, srgb: bool) -> Decoded | Checked | No
     return Decoded(checked.pixels, (width, height), orientation, lossy, keeps_as, shrink, notes)
 
 
-class _PngLines(NamedTuple):
+class _PngLines(msgspec.Struct):
     header: bytes
     size: Size
     lines: bytes | bytearray
@@ -241,9 +242,11 @@ def _plain_png(data: bytes, needs: Needs, srgb: bool) -> Decoded | Checked | Non
     found = check_png(data)
     if found is None:
         return None
-    header, size, lines, chunks = found
+    header, size, lines, chunks = found.header, found.size, found.lines, found.chunks
     for kind, _ in chunks[1:]:
-        is_critical = kind[:1].isupper() and kind != b"IDAT"
+        if kind == b"IDAT":
+            continue
+        is_critical = kind[:1].isupper()
         if is_critical or kind in _CHUNKS_THAT_MATTER or (srgb and kind == b"iCCP"):
             return None
     keeps_as = "" if png.tensorflow_obstacle(chunks) else "png"

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 import simplejpeg
 
@@ -52,7 +53,7 @@ class EncodedImage(NamedTuple):
     no_data: float | None = None
 
 
-class _Needs(NamedTuple):
+class _Needs(msgspec.Struct):
     settings: PictureSettings
     all_pixels: bool
 

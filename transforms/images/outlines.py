@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from ...common.errors import BadRow
 from ...records import png
@@ -14,6 +15,7 @@ from .decode import check_png, opened
 
 # pycocotools walks along every edge, so a point that is far outside the image would exhaust the memory.
 _FARTHEST_POINT = 4
+_MORE_GROUPS, _MOST_GROUPS = 32, 8
 
 
 class Outline(msgspec.Struct, array_like=True):
@@ -54,7 +56,7 @@ def mask_files(outlines: Sequence[Outline], view: View, geometry: Geometry) -> l
     return files
 
 
-def _runs_of(outline: Outline, view: View) -> Sequence[int]:
+def _runs_of(outline: Outline, view: View) -> NDArray[np.int64]:
     from pycocotools import mask as coco
 
     width, height = view.size
@@ -65,12 +67,12 @@ def _runs_of(outline: Outline, view: View) -> Sequence[int]:
         return expand_runs(coco.encode(_pixels_of(outline.png, view))["counts"].decode())
     if outline.size != view.size:
         raise _size_differs(outline.size, view)
-    return outline.runs
+    return np.array(outline.runs, np.int64)
 
 
-def _drawn(runs: Sequence[int], height: int) -> tuple[int, int, Pixels]:
+def _drawn(runs: NDArray[np.int64], height: int) -> tuple[int, int, Pixels]:
     """The left and the top of an object, and its pixels from there to its right and its bottom."""
-    changes = np.cumsum(runs[: len(runs) // 2 * 2], dtype=np.int64)  # Each run of 1 starts and ends at one of these.
+    changes = runs[: len(runs) // 2 * 2].cumsum()  # Each run of 1 starts and ends at one of these.
     if not len(changes):
         return 0, 0, np.zeros((0, 0), np.uint8)
     columns, rows = np.divmod(changes, height)
@@ -78,9 +80,10 @@ def _drawn(runs: Sequence[int], height: int) -> tuple[int, int, Pixels]:
     if (columns[::2] != columns[1::2]).any():  # A run goes on into the next column.
         top, bottom = 0, height
     left, right = int(columns[0]), int(columns[-1]) + bool(rows[-1])
-    flips = np.zeros((right - left) * (bottom - top) + 1, np.uint8)
-    np.bitwise_xor.at(flips, (columns - left) * (bottom - top) + rows - top, np.uint8(1))
-    return left, top, np.bitwise_xor.accumulate(flips[:-1]).reshape(right - left, bottom - top).T
+    width, height = right - left, bottom - top
+    bounds = np.concatenate(([0], (columns - left) * height + rows - top, [width * height]))
+    values = np.arange(len(bounds) - 1).astype(np.uint8) & 1
+    return left, top, values.repeat(bounds[1:] - bounds[:-1]).reshape(width, height).T
 
 
 def _size_differs(size: Size, view: View) -> BadRow:
@@ -115,22 +118,22 @@ def _polygons_in_pixels(outline: Outline, view: View) -> list[list[float]]:
     return polygons
 
 
-def expand_runs(text: str) -> Sequence[int]:
+def expand_runs(text: str) -> NDArray[np.int64]:
     """Reads COCO's compressed run lengths, or gives none if they are malformed.
 
     Each count is a signed number in groups of five bits, and from the fourth on is relative to the last but one.
     """
-    runs: list[int] = []
-    value = shift = 0
-    for character in text:
-        group = ord(character) - 48
-        value |= (group & 31) << shift
-        shift += 5
-        if not 0 <= group < 64 or shift > 40:
-            return ()
-        if not group & 32:
-            if group & 16:
-                value -= 1 << shift
-            runs.append(value + runs[-2] if len(runs) > 2 else value)
-            value = shift = 0
+    groups = np.frombuffer(text.encode(errors="replace"), np.uint8).astype(np.int64) - ord("0")
+    if not text.isascii() or not len(groups) or (groups >> 6).any() or groups[-1] & _MORE_GROUPS:
+        return np.zeros(0, np.int64)
+    lasts = (groups < _MORE_GROUPS).nonzero()[0]
+    firsts = np.concatenate(([0], lasts[:-1] + 1))
+    lengths = lasts + 1 - firsts
+    if lengths.max() > _MOST_GROUPS:
+        return np.zeros(0, np.int64)
+    shifts = 5 * (np.arange(len(groups)) - firsts.repeat(lengths))
+    runs: NDArray[np.int64] = np.add.reduceat((groups & 31) << shifts, firsts)
+    runs -= (groups[lasts] >> 4) << (5 * lengths)  # The last group's highest bit is the sign.
+    runs[1::2] = runs[1::2].cumsum()
+    runs[2::2] = runs[2::2].cumsum()
     return runs

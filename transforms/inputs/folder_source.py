@@ -38,4 +38,7 @@ class FolderSource:
 
 def split_inside_class(path: str) -> str:
     """As in cat/test/1.jpg."""
-    return next((step for step in path.lower().split("/")[1:-1] if step in splits.WELL_KNOWN), "")
+    for step in path.split("/")[1:-1]:
+        if step.lower() in splits.WELL_KNOWN:
+            return step.lower()
+    return ""

@@ -1,13 +1,14 @@
 """What steps tell the launcher while they run. Whoever runs the steps in a process sets the listeners."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+
+import msgspec
 
 NAMESPACE = "shardwright"  # Of Beam's counters, which carry the counts to Dataflow's console.
 Counts = dict[str, int]
 
 
-class ImageInHand(NamedTuple):
+class ImageInHand(msgspec.Struct):
     """The image that a worker is about to decode, in case its decoder takes the process down."""
 
     version: str  # It changes with the file and with the options, after which the image gets another try.

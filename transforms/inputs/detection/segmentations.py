@@ -38,7 +38,7 @@ def read_segmentation(segmentation: object, box: Box, topics: list[Message]) -> 
 
 def _from_runs(encoded: _RunLengths, box: Box) -> Outline | None:
     height, width = encoded.size
-    runs = expand_runs(encoded.counts) if isinstance(encoded.counts, str) else encoded.counts
+    runs = expand_runs(encoded.counts).tolist() if isinstance(encoded.counts, str) else encoded.counts
     # pycocotools does not check this, and would fill the rest of the mask with whatever its memory held.
     if min(runs, default=-1) < 0 or sum(runs) != height * width or not 0 < height * width < 2**32:
         box.fault = box.fault or f"its run lengths do not fill {width}x{height} pixels"

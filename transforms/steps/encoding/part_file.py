@@ -4,9 +4,9 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
 
 import google_crc32c
+import msgspec
 
 from ....common import storage
 from ....common.errors import BadRow
@@ -30,7 +30,7 @@ _REPORT_SECONDS = 0.2
 _BATCH_ROWS, _BATCH_BYTES = 64, 250_000
 
 
-class _Loaded(NamedTuple):
+class _Loaded(msgspec.Struct):
     number: int
     row: Row
     files: LoadedFiles

@@ -37,18 +37,19 @@ class RowChecker:
 
     def check(self, rows: Sequence[Row]) -> None:
         """Changes the rows in place. A row keeps the first problem that it meets."""
+        named: list[tuple[Row, FileRef]] = []
         for row in rows:
             self._settle_own_split(row)
             self._parse_cells(row)
-            self._settle_key_and_split(row)
-        found = files.find_all(
-            (ref.path, self._job.inputs[row.input].locator) for row in rows for ref in row.files if not ref.version
-        )
+            own_files = row.files
+            self._settle_key_and_split(row, own_files)
+            named += [(row, ref) for ref in own_files]
+        inputs = self._job.inputs
+        found = files.find_all((ref.path, inputs[row.input].locator) for row, ref in named if not ref.version)
         most_bytes = limits.SCENE_FILE_BYTES if self._job.options.tile else limits.FILE_BYTES
-        for row in rows:
-            for ref in row.files:
-                problem = _complete(ref, found, most_bytes)
-                row.problem = row.problem or problem
+        for row, ref in named:
+            problem = _complete(ref, found, most_bytes)
+            row.problem = row.problem or problem
 
     def _settle_own_split(self, row: Row) -> None:
         if not self._has_split_column(row.input):
@@ -98,9 +99,8 @@ class RowChecker:
                 is_garbled = not row.problem.missing
         row.cells = parsed
 
-    def _settle_key_and_split(self, row: Row) -> None:
+    def _settle_key_and_split(self, row: Row, own_files: Sequence[FileRef]) -> None:
         options = self._job.options
-        own_files = row.files
         if own_files:
             row.key = own_files[0].digest or own_files[0].name
         elif row.problem and row.problem.file:
@@ -176,13 +176,16 @@ def add_remarks(job: Job, rows: Sequence[Row], notes: CountedNotes) -> set[str]:
 def cost_by_split(rows: Iterable[Row]) -> Counter[str]:
     cost: Counter[str] = Counter()
     for row in rows:
-        cost[row.split] += _ROW_COST + sum(math.prod(ref.tile.size) if ref.tile else ref.length for ref in row.files)
+        own = _ROW_COST
+        for ref in row.files:
+            own += math.prod(ref.tile.size) if ref.tile else ref.length
+        cost[row.split] += own
     return cost
 
 
 def _fingerprint(rows: Sequence[Row], name: str) -> str:
     """The batch's name is a hash of its rows, and serves unless they say where in the work folder they are."""
-    if not any(ref.spilled for row in rows for ref in row.files):
+    if not any(type(cell) is FileRef and cell.spilled for row in rows for cell in row.cells):
         return name
     return digest_of([msgspec.structs.replace(row, cells=list(map(without_spill_location, row.cells))) for row in rows])
 
