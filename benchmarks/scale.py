@@ -39,10 +39,13 @@ def one_worker(photos: list[Path], root: Path) -> None:
     (root / "images.csv").write_text("path\n" + "".join(f"images/{folder}/{name}\n" for folder, name in files))
     (root / "labels.csv").write_text("file,label\n" + "".join(f"{name},{folder}\n" for folder, name in files[::-1]))
     flags = ["--join", root / "labels.csv", "--split", "train=0.8,validation=0.2", "--stratify"]
-    steps = profile("1,000,000 rows", root / "images.csv", *flags, out=root / "out")["steps"].values()
-    share = sum(step["cpu"] for step in steps if step["elements"] == 1) / sum(step["cpu"] for step in steps)
-    verdict("steps that one worker does alone, in % of the workers' CPU time", 100 * share, at_most=2)
-    print(f"  That lets 64 workers be {1 / (share + (1 - share) / 64):.0f} times as fast as one.")
+    figures = profile("1,000,000 rows", root / "images.csv", *flags, out=root / "out")
+    total = figures["driver_cpu"] + sum(step["cpu"] for step in figures["steps"].values())
+    lone_steps = sum(step["cpu"] for step in figures["steps"].values() if step["elements"] == 1)
+    verdict("steps that one worker does alone, in % of the CPU time", 100 * lone_steps / total, at_most=2)
+    for what, seconds in (("Those steps", lone_steps), ("With the driver, they", lone_steps + figures["driver_cpu"])):
+        serial = seconds / total
+        print(f"  {what} take {serial:.1%}, so 64 workers can be {64 / (63 * serial + 1):.0f} times as fast as one.")
     shutil.rmtree(source)
 
 

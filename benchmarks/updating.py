@@ -58,7 +58,7 @@ def seconds_on_duplicates(source: Path) -> float:
     started = time.process_time()
     lines = catalogue.to_lines(entries)
     catalogue.write(io.BytesIO(), lines.splitlines(keepends=True))
-    copies = Copies("", 0, deal_copies("train", catalogue.from_lines(lines), [], 1)[0])
+    copies = Copies("unsaved", 0, deal_copies("train", catalogue.from_lines(lines), [], 1)[0])
     with suppress(ShardwrightError):  # It compares them all, and then finds no survey to report to.
         list(find_duplicates(job, [copies]))
     return seconds + time.process_time() - started

@@ -66,3 +66,11 @@ def test_a_join_in_partitions_gives_what_one_reader_gives(line, short_sections):
     assert shard_bytes() == shard_bytes("one") and manifest()["rows"] == manifest("one")["rows"]
     assert sorted(map(str, rejects())) == sorted(map(str, rejects("one"))) and len(rejects()) >= 6
     assert manifest().get("passed_over") == manifest("one").get("passed_over")
+
+
+def test_labels_that_are_also_stems_are_not_taken_for_the_key():
+    """The first thousand rows of the two tables name no image in common."""
+    save("0.png", flat(1))
+    write("images.csv", "path\n" + "".join(f"{n}.png\n" for n in range(2100)))
+    write("labels.csv", "file,label\n" + "".join(f"{n}.png,{n % 10}\n" for n in reversed(range(2100))))
+    assert plan("images.csv", "out", join=["labels.csv"]).joins[0].fields == ("label",)

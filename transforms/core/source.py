@@ -1,7 +1,7 @@
 """What an input format gives: rows of named values."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple, Protocol
 
@@ -152,6 +152,11 @@ class Join(ABC):
     def entries(self, piece: Piece) -> Iterator[JoinEntry]:
         """What a join by name has to offer."""
         return iter(())
+
+    def entries_with(self, stems: Set[str], piece: Piece) -> Iterator[Named]:
+        """Only the entries that have one of these stems."""
+        named = (entry for entry in self.entries(piece) if isinstance(entry, Named))
+        return (entry for entry in named if names.composed(entry.stem) in stems)
 
     def stem_of(self, image: ImageName) -> str:
         """An image can match only the entries that have this stem."""

@@ -10,7 +10,7 @@ from ..core import names
 from ..core.inputs import Input, name_in
 from ..core.join_requests import JoinRequest, parse_join
 from ..core.options import Options
-from ..core.source import ImageName, Join, Matcher, Named, all_rows
+from ..core.source import ImageName, Join, Matcher, all_rows
 from ..inputs.joins.by_file import FileJoin
 from ..inputs.joins.opening import open_join
 from ..inputs.layouts.mask_names import pairing_globs
@@ -106,10 +106,9 @@ def _matcher_for(images: Sequence[ImageName], join: Join) -> Matcher:
     wanted = {names.composed(join.stem_of(image)) for image in images}
     found, unmatched = [], set(wanted)
     for piece in join.pieces():
-        for entry in join.entries(piece):
-            if isinstance(entry, Named) and (stem := names.composed(entry.stem)) in wanted:
-                found.append(entry)
-                unmatched.discard(stem)
+        for entry in join.entries_with(wanted, piece):
+            found.append(entry)
+            unmatched.discard(names.composed(entry.stem))
         if not unmatched:
             break
     return join.matcher(found)

@@ -9,8 +9,8 @@ from ...records.manifest import Shard
 from ..core.encoder import ObservedShapes
 from ..core.inputs import ReadTask
 from ..core.job import Scope
-from ..core.notes import CountedNotes, Note
-from ..core.source import ImageName, JoinEntry, Piece, SourceRow
+from ..core.notes import CountedNotes
+from ..core.source import Piece
 from ..core.work_items import PassedOverFiles, RemovedLists
 
 
@@ -54,8 +54,9 @@ class NameShare:
     join: int
     partition: int
     task: int
-    images: Sequence[tuple[int, ImageName, str, bool]] = ()  # With the row's place, split and whether it is bad.
-    entries: Sequence[JoinEntry] = ()
+    # Both lists are pickled by the worker that makes them, so that whoever moves them handles only bytes.
+    images: bytes = b""  # Of `ImageToMatch`.
+    entries: bytes = b""  # Of `JoinEntry`.
 
 
 @dataclass(frozen=True)
@@ -64,8 +65,7 @@ class Joined:
 
     task: int
     join: int
-    rows: Mapping[tuple[int, str], SourceRow]  # By a row's place and its image's path. Each has only what is added.
-    leftovers: Sequence[SourceRow | Note] = ()
+    rows: bytes  # A pickled list: what the join adds to each row or, for the last task, what matched no image.
     partition: int = 0
 
 

@@ -22,6 +22,7 @@ from ..text_files import TextFile
 from .name_index import NameIndex
 
 _ROWS_SAMPLED = 1000
+_MOST_ROWS_FOR_A_KEY = 10
 _FIRST_CELL = re.compile(r'\s*"?(?P<name>[^\t,;|"]*?\.\w{3,4}|[^\s,;|"]+)"?[\s,;|]+\S')
 
 
@@ -39,6 +40,15 @@ class TableJoin(Join):
         table_name = names.base_name(self.table.info.name)
         for item in self.table.read(piece):
             yield item if isinstance(item, Note) else self._entry(item, f"{table_name}:{item.position}")
+
+    def entries_with(self, stems: Set[str], piece: Piece) -> Iterator[Named]:
+        """Looking at the key alone takes half as long as making an entry of every row."""
+        table_name = names.base_name(self.table.info.name)
+        for row in self.table.read(piece):
+            if isinstance(row, SourceRow) and names.composed(names.stem(_name_of(row.cells.get(self.key)))) in stems:
+                entry = self._entry(row, f"{table_name}:{row.position}")
+                if isinstance(entry, Named):
+                    yield entry
 
     def _entry(self, row: SourceRow, where: str) -> JoinEntry:
         key = row.cells.get(self.key)
@@ -216,15 +226,21 @@ def _open_table(
 
 
 def _key_column(table: Source, rows: Sequence[SourceRow], image_stems: Set[str]) -> str:
-    def likeness(field: str) -> tuple[int, bool, int]:
-        keys = {_name_of(value) for row in rows if isinstance(value := row.cells.get(field), str | int | float)}
-        matches = sum(names.composed(names.stem(key)) in image_stems for key in keys)
+    def keys_in(field: str) -> set[str]:
+        return {_name_of(value) for row in rows if isinstance(value := row.cells.get(field), str | int | float)}
+
+    def matches(keys: Set[str]) -> int:
+        return sum(names.composed(names.stem(key)) in image_stems for key in keys)
+
+    def likeness(field: str) -> tuple[int, bool, int, int]:
+        keys = keys_in(field)
+        # The labels 0 to 9 are also the stems of 0.jpg to 9.jpg. But labels repeat far more often than names do.
+        is_varied = len(keys) * _MOST_ROWS_FOR_A_KEY > len(rows)
         is_named_so = names.like(names.PATH, field) or names.like(names.ID, field)
-        return matches, is_named_so, sum(map(names.is_image, keys))
+        return matches(keys) if is_varied else 0, is_named_so, sum(map(names.is_image, keys)), matches(keys)
 
     key = max(table.info.fields, key=likeness)
-    matches, _, image_names = likeness(key)
-    if not matches and not image_names:
+    if not matches(keys_in(key)) and not any(map(names.is_image, keys_in(key))):
         raise ShardwrightError.of(
             "join-has-no-key",
             "{--join:{input}}: none of its columns ({fields}) holds the names of the images, which are like "

@@ -4,11 +4,13 @@ The names of the images and the entries of each join meet in partitions, by thei
 back to the task that reads its row. A last task gets whatever matched no image.
 """
 
+import pickle
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count
+from typing import NamedTuple
 
 from ....common.errors import ShardwrightError
 from ....common.messages import Message
@@ -25,6 +27,13 @@ LEFTOVERS = ReadTask(input=-1)
 _EARLIER_PROBLEM = Problem(Message.of(""))  # It stands for whatever was wrong with a row before the join.
 
 
+class ImageToMatch(NamedTuple):
+    place: int  # Among the rows of its task.
+    image: ImageName
+    split: str
+    is_bad: bool
+
+
 def needs_name_shuffle(job: Job) -> bool:
     """A join by position needs one reader, and a small input is quicker with one."""
     return bool(job.joins) and all(join.by_name for join in job.joins) and not job.overview.is_small
@@ -39,7 +48,8 @@ def deal_names(job: Job, task: NumberedTask | JoinTask) -> Iterator[NumberedTask
         entries: dict[int, list[JoinEntry]] = defaultdict(list)
         for entry in job.joins[task.join].entries(task.piece):
             entries[_partition_of(entry.stem) if isinstance(entry, Named) else 0].append(entry)
-        yield from (NameShare(task.join, partition, task.number, entries=some) for partition, some in entries.items())
+        for partition, some_entries in entries.items():
+            yield NameShare(task.join, partition, task.number, entries=pickle.dumps(some_entries))
         return
     yield task
     if not isinstance(task.task, ReadTask) or task.task.piece is None or not job.inputs[task.task.input].joins:
@@ -48,11 +58,13 @@ def deal_names(job: Job, task: NumberedTask | JoinTask) -> Iterator[NumberedTask
     joins = [job.joins[number] for number in source.joins]
     rows = (item for item in source.source.read(task.task.piece) if isinstance(item, SourceRow))
     named = ((row, image) for row in rows if (image := source.image_of(row, joins)))
-    shares: dict[tuple[int, int], list[tuple[int, ImageName, str, bool]]] = defaultdict(list)
+    shares: dict[tuple[int, int], list[ImageToMatch]] = defaultdict(list)
     for place, (row, image) in enumerate(named):
         for number, join in zip(source.joins, joins, strict=True):
-            shares[number, _partition_of(join.stem_of(image))].append((place, image, row.split, bool(row.problem)))
-    yield from (NameShare(join, partition, task.number, some) for (join, partition), some in shares.items())
+            to_match = ImageToMatch(place, image, row.split, bool(row.problem))
+            shares[number, _partition_of(join.stem_of(image))].append(to_match)
+    for (number, partition), images in shares.items():
+        yield NameShare(number, partition, task.number, images=pickle.dumps(images))
 
 
 def by_partition(element: NumberedTask | NameShare) -> list[tuple[object, NumberedTask | NameShare]]:
@@ -70,21 +82,22 @@ def match_names(job: Job, elements: Iterable[NumberedTask | NameShare]) -> Itera
         return
     shares.sort(key=lambda share: share.task)
     number = shares[0].join
-    matcher = job.joins[number].matcher(entry for share in shares for entry in share.entries)
-    for share in shares:
-        for _, image, _, _ in share.images:
-            matcher.look_ahead(image)
-    for share in shares:
-        if share.images:
-            rows = {
-                (place, image.path): matcher.attach(
-                    SourceRow(None, {}, _EARLIER_PROBLEM if is_bad else None, split), image
-                )
-                for place, image, split, is_bad in share.images
-            }
-            yield Joined(share.task, number, rows)
+    entries = (entry for share in shares if share.entries for entry in pickle.loads(share.entries))
+    matcher = job.joins[number].matcher(entries)
+    images_by_task: dict[int, list[ImageToMatch]] = {
+        share.task: pickle.loads(share.images) for share in shares if share.images
+    }
+    for images in images_by_task.values():
+        for each in images:
+            matcher.look_ahead(each.image)
+    for task, images in images_by_task.items():
+        rows = []
+        for each in images:
+            empty_row = SourceRow(None, {}, _EARLIER_PROBLEM if each.is_bad else None, each.split)
+            rows.append(((each.place, each.image.path), matcher.attach(empty_row, each.image)))
+        yield Joined(task, number, pickle.dumps(rows))
     is_listed = all(each.info.is_listing for each in job.inputs if number in each.joins)
-    yield Joined(LEFTOVERS.input, number, {}, list(matcher.finish(is_listed)), shares[0].partition)
+    yield Joined(LEFTOVERS.input, number, pickle.dumps(list(matcher.finish(is_listed))), shares[0].partition)
 
 
 def by_task(element: NumberedTask | Joined) -> list[tuple[int, NumberedTask | Joined]]:
@@ -104,7 +117,7 @@ def joined_rows(job: Job, task: ReadTask, joined: Sequence[Joined]) -> Iterator[
     if task.piece is None:
         for each in sorted(joined, key=lambda each: (each.join, each.partition)):
             last_taker = max(number for number, source in enumerate(job.inputs) if each.join in source.joins)
-            yield from ((last_taker, item) for item in each.leftovers)
+            yield from ((last_taker, item) for item in pickle.loads(each.rows))
         return
     source = job.inputs[task.input]
     matchers = [
@@ -118,7 +131,7 @@ class _Matched(Matcher):
 
     def __init__(self, join: Join, joined: Iterable[Joined]) -> None:
         self.join, self._places = join, count()
-        self._found = {key: row for each in joined for key, row in each.rows.items()}
+        self._found = {key: row for each in joined for key, row in pickle.loads(each.rows)}
 
     def attach(self, row: SourceRow, image: ImageName) -> SourceRow:
         found = self._found.get((next(self._places), image.path))
