@@ -35,7 +35,8 @@ with atheris.instrument_imports(include=["shardwright"]):
     from shardwright.transforms.inputs.tables import csv_rows, sections
     from shardwright.transforms.inputs.text_files import TextFile
 
-sys.path.append(str(Path(__file__).parent.parent / "tests/support"))
+# It comes first, because this folder has a `science` too.
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests/support"))
 import science
 
 DATASET = Path(__file__).parent.parent / "tests/format-1"

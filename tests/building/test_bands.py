@@ -190,3 +190,14 @@ def test_bare_arrays_keep_the_no_data_of_the_dataset_that_they_are_like():
     ok("build in -o out --bands all")
     write_rows_directly(WriteDataset("again", like="out")._job, [dict(row) for row in rows()])
     assert examples("again")[0]["image/no_data"] == [b"5"]
+
+
+def test_pages_that_point_in_a_circle_make_a_bad_row():
+    geotiff("in/a.tif", bands())
+    geotiff("in/b.tif", bands(1))
+    data = bytearray(Path("in/b.tif").read_bytes())
+    next_page_at = 10 + 12 * int.from_bytes(data[8:10], "little")
+    data[next_page_at : next_page_at + 4] = data[4:8]
+    write("in/b.tif", bytes(data))
+    ok("build in -o out --bands all --max-bad 1")
+    assert "header" in str(rejects())

@@ -27,9 +27,19 @@ def _opened(data: bytes) -> Iterator[Any]:
         import tifffile
 
         with tifffile.TiffFile(io.BytesIO(data)) as file:
-            if not file.series:
+            if _pages_loop(file) or not file.series:
                 raise BadRow.of("header-damaged", "the file's header is truncated or damaged")
             yield file
+
+
+def _pages_loop(file: Any) -> bool:
+    """Each page points to the next. If one points back, tifffile follows the circle for ever."""
+    seen = set()
+    for page in file.pages:
+        if page.offset in seen:
+            return True
+        seen.add(page.offset)
+    return False
 
 
 def unnamed_shape(data: bytes) -> tuple[int, ...]:
