@@ -17,7 +17,7 @@ import psutil
 from measure import SHARDWRIGHT, environment
 from PIL import Image
 from shardwright.reader import verify
-from shardwright.records.export import DESCRIPTION
+from shardwright.records.export import find_export
 
 # Kills come after the work starts, or after the shards are cut: that last stretch is short, and has the most at stake.
 MARKS = (".shardwright", ".shardwright/draft")
@@ -111,9 +111,10 @@ def kills(root: Path, rounds: int, chance: random.Random) -> None:
         for worker in psutil.wait_procs(workers, timeout=2)[1]:
             assert worker.status() == psutil.STATUS_ZOMBIE, "a worker outlived its driver"
         left = {name: data for name, data in content(out).items() if name.parts[0] != ".shardwright"}
-        is_whole = (out / DESCRIPTION).exists() if name == "export" else bool(verify(out))
+        export = find_export(str(out))
+        is_whole = bool(export and export.finished) if name == "export" else bool(verify(out))
         assert is_whole == (bool(left) and left in (expected, old)), (
-            "what was left passes for a dataset, or a whole one does not"
+            f"{name}: what was left passes for a dataset, or a whole one does not"
         )
         assert launch(*command, "-o", out).wait(60) == 0 and content(out) == expected, "resuming gave other bytes"
         stage = "after the manifest" if left == expected else "before shards" if left in ({}, old) else "among shards"
