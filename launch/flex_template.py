@@ -19,7 +19,7 @@ def metadata() -> dict[str, Any]:
         return {"name": name, "label": label, "helpText": help[0].upper() + help[1:], "isOptional": optional}
 
     parameters = [
-        parameter("input", f"a folder, glob, manifest or array file in a bucket, or SPLIT=INPUT. {_SEVERAL}", False),
+        parameter("input", f"a folder, glob, table or array file in a bucket, or SPLIT=INPUT. {_SEVERAL}", False),
         parameter("output", "the dataset's folder in a bucket.", False) | {"regexes": ["^(gs|s3)://.+"]},
     ]
     for name, option in _OPTIONS.items():

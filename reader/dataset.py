@@ -44,7 +44,7 @@ def open_dataset(
 
     `split` may be left out when there is only one. `filenames=True` adds the key `filename`, with the name of the row's
     first image. `transform` is applied to each row as it is read. Boxes come in `box_format`: `xyxy`, `yxyx`,
-    `xywh` or `center_xywh` in pixels of the stored image, or with `rel_` before it in shares of its size.
+    `xywh` or `center_xywh` in pixels of the stored image, or with `rel_` before it in fractions of its size.
 
     `columns` keeps only these keys, and decodes no others. `decode=False` gives pictures as their stored bytes.
     `image_info=True` adds `image_id`, `original_size`, `scale` and `offset`, which lead back to the original image.

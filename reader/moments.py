@@ -24,10 +24,10 @@ class Moments:
 
     def joined(self, other: "Moments") -> "Moments":
         count, difference = self.count + other.count, other.mean - self.mean
-        share = other.count / np.maximum(count, 1)
-        between = difference**2 * self.count * share
+        fraction = other.count / np.maximum(count, 1)
+        between = difference**2 * self.count * fraction
         return Moments(
-            count, self.mean + difference * share, self.squared_deviations + other.squared_deviations + between
+            count, self.mean + difference * fraction, self.squared_deviations + other.squared_deviations + between
         )
 
     def mean_and_std(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

@@ -123,5 +123,5 @@ def _without_black_bars(pixels: Pixels, brightest: int) -> Pixels:
 def spread_of(counts: Counter[int]) -> dict[str, int]:
     values = sorted(counts)
     reached = np.cumsum([counts[value] for value in values])
-    shares = {"least": 0, "5%": 0.05, "median": 0.5, "95%": 0.95, "most": 1}
-    return {name: values[np.searchsorted(reached, share * reached[-1])] for name, share in shares.items()}
+    fractions = {"least": 0, "5%": 0.05, "median": 0.5, "95%": 0.95, "most": 1}
+    return {name: values[np.searchsorted(reached, fraction * reached[-1])] for name, fraction in fractions.items()}

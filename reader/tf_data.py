@@ -74,13 +74,13 @@ def _first_record_hashes(freshness: Freshness, shards: Sequence[Shard]) -> list[
 
 
 def read_records(
-    freshness: Freshness, shards: Sequence[Shard], compression: str, share: tuple[int, int], buffer: int, seed: int
+    freshness: Freshness, shards: Sequence[Shard], compression: str, of_hosts: tuple[int, int], buffer: int, seed: int
 ) -> Any:
-    """One host's serialised records. `share` is the host and the number of hosts. A `buffer` of 0 keeps the order."""
-    host, hosts = share
+    """One host's serialised records. `of_hosts` is its number and the number of hosts. A `buffer` of 0 keeps order."""
+    host, hosts = of_hosts
     total = sum(shard.records for shard in shards)
     if not 0 <= host < hosts <= total:
-        raise UsageError(f"shard is {share}, but it is (index, count) with 0 <= index < count <= {total:,} records.")
+        raise UsageError(f"shard is {of_hosts}, but it is (index, count) with 0 <= index < count <= {total:,} records.")
     start, stop = total * host // hosts, total * (host + 1) // hosts
     runs, first = [], 0
     for number, shard in enumerate(shards):
@@ -122,7 +122,7 @@ def read_records(
         records = mixed.shuffle(min(buffer, stop - start), seed)
     else:
         records = all_runs.interleave(read, cycle_length=1, num_parallel_calls=1)  # It reads the next shards ahead.
-    # tf.distribute would deal the files out to its workers, which is uneven, and would halve a share a second time.
+    # tf.distribute would deal the files out to its workers, unevenly, and divide a host's records again.
     options = tf.data.Options()
     policy = tf.data.experimental.AutoShardPolicy
     options.experimental_distribute.auto_shard_policy = policy.OFF if hosts > 1 else policy.DATA

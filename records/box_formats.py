@@ -1,4 +1,4 @@
-"""The ways to write a box as four numbers. Each also has a `rel_` form, in shares of the image's width and height."""
+"""The ways to write a box as four numbers. Each also has a `rel_` form, in fractions of the image's size."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -4,7 +4,7 @@ import apache_beam as beam
 
 from .stage import Gather, Stage, members_of
 from .steps.elements import BatchGroup, Part
-from .steps.surveying.order import deal_rows, merge_shares
+from .steps.surveying.order import deal_rows, merge_parcels
 
 
 class OrderRows(Stage):
@@ -15,7 +15,9 @@ class OrderRows(Stage):
     """
 
     def expand(self, groups: beam.PCollection[BatchGroup]) -> beam.PCollection[Part]:
-        merge = beam.Map(lambda group: merge_shares(list(members_of(group))))
+        merge = beam.Map(lambda group: merge_parcels(list(members_of(group))))
         return (
-            groups | "Deal" >> self.each(deal_rows) | "Merge" >> Gather(lambda share: [(share.id.name, share)], merge)
+            groups
+            | "Deal" >> self.each(deal_rows)
+            | "Merge" >> Gather(lambda parcel: [(parcel.id.name, parcel)], merge)
         )

@@ -7,7 +7,7 @@ import apache_beam as beam
 from .core.python_values import approximate_bytes
 from .stage import Stage
 from .steps.elements import Batch
-from .steps.reading.pcollections import batch_bucket, bucket_rows, open_buckets
+from .steps.reading.pcollections import batch_partition, open_partitions, partition_rows
 
 _BYTES_PER_SPILL = 24_000_000
 
@@ -20,16 +20,16 @@ class PackRows(Stage):
     """
 
     def expand(self, rows: beam.PCollection[Any]) -> beam.PCollection[Batch]:
-        empty_buckets = self.seed(rows.pipeline) | "OpenBuckets" >> self.each(open_buckets)
-        filled_buckets = (
+        empty_partitions = self.seed(rows.pipeline) | "OpenPartitions" >> self.each(open_partitions)
+        filled_partitions = (
             rows
             | "OneWindow" >> beam.WindowInto(beam.window.GlobalWindows())
             | "Collect" >> beam.BatchElements(_BYTES_PER_SPILL, _BYTES_PER_SPILL, element_size_fn=approximate_bytes)
-            | "Bucket" >> self.each(bucket_rows)
+            | "Partition" >> self.each(partition_rows)
         )
         return (
-            (filled_buckets, empty_buckets)
+            (filled_partitions, empty_partitions)
             | "Merge" >> beam.Flatten()
             | "Group" >> beam.GroupByKey()
-            | "Batch" >> self.each(batch_bucket)
+            | "Batch" >> self.each(batch_partition)
         )

@@ -179,7 +179,7 @@ class CloudStore:
             return False
         except PermissionError:
             if _locate(path)[0] in self._readable_object:
-                return False  # Its objects can be read by name, which is all that a manifest needs.
+                return False  # Its objects can be read by name, which is all that a table of paths needs.
             raise
 
     def entries(self, folder: str, file_endings: tuple[str, ...] = ()) -> Iterator[FolderEntry]:

@@ -48,9 +48,9 @@ def _unlink_files(folder: str) -> None:
         os.close(descriptor)
 
     for _, _, names, descriptor in os.fwalk(folder):  # follows no link
-        shares = filter(None, (names[first::_DELETING_THREADS] for first in range(_DELETING_THREADS)))
+        portions = filter(None, (names[first::_DELETING_THREADS] for first in range(_DELETING_THREADS)))
         # A thread owns its descriptor: after Ctrl-C, a shared one could be closed and then name another folder.
-        threads = [Thread(target=unlink, args=(share, os.dup(descriptor))) for share in shares]
+        threads = [Thread(target=unlink, args=(portion, os.dup(descriptor))) for portion in portions]
         for thread in threads:
             thread.start()
         for thread in threads:

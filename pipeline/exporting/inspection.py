@@ -35,8 +35,8 @@ def inspect(schema: Sequence[Column], items: Iterable[Item]) -> Findings:
                 counts[CROWDS] += sum(stored["is_crowd"])
                 counts[DIFFICULT] += sum(stored["difficult"])
                 if has_corners(column):
-                    shares = np.reshape([stored[role] for role in CORNER_FIELDS], (2, -1, 4))
-                    counts[OVERHANGING] += int(((shares < 0) | (shares > 1)).any(axis=(0, 2)).sum())
+                    fractions = np.reshape([stored[role] for role in CORNER_FIELDS], (2, -1, 4))
+                    counts[OVERHANGING] += int(((fractions < 0) | (fractions > 1)).any(axis=(0, 2)).sum())
             elif not column.holds_files:
                 value = item.value(column)
                 counts[UNLABELLED] += column.has_one_class and value is None

@@ -17,7 +17,7 @@ from ...records.manifest import Shard
 from ...transforms.core import names
 
 _LONGEST_STEM_BYTES = 150
-_DECIMALS = 5  # Of a pixel. The stored shares have no more.
+_DECIMALS = 5  # Of a pixel. The stored fractions have no more.
 
 
 class Run(NamedTuple):
@@ -62,16 +62,16 @@ class Item:
         boxes = next(column for column in columns if column.has_objects)
         stored = self.stored[boxes.name]
         left, top, right, bottom = (np.array(stored[edge]) for edge in EDGES)
-        shares = np.stack([left, top, right - left, bottom - top], axis=1)
+        fractions = np.stack([left, top, right - left, bottom - top], axis=1)
         objects = {
-            "bbox": (shares * ([stored["width"], stored["height"]] * 2)).round(_DECIMALS).tolist(),
+            "bbox": (fractions * ([stored["width"], stored["height"]] * 2)).round(_DECIMALS).tolist(),
             "category": list(boxes.class_ids(stored)),
             "area": [round(area, _DECIMALS) for area in stored["area"]],
             "iscrowd": list(stored["is_crowd"]),
             "difficult": list(stored["difficult"]),
         }
         for points in boxes.point_columns():
-            # The shares are multiplied as float64, so that the pixels give the same shares again.
+            # The fractions are multiplied as float64, so that the pixels give the same fractions again.
             values = np.array([stored[role] for role in points.fields()], np.float64)
             values[:2] *= [[stored["width"]], [stored["height"]]]
             objects[points.name] = values.T.reshape(-1, len(values) * (points.shape[1] or 0)).round(_DECIMALS).tolist()

@@ -18,11 +18,11 @@ _MASK_OPACITY = 110
 
 @dataclass
 class DrawnObjects:
-    corners: NDArray[Any]  # As shares of the picture.
+    corners: NDArray[Any]  # As fractions of the picture.
     labels: Sequence[tuple[int, str]] = ()
     masks: NDArray[Any] | None = None
-    oriented: NDArray[Any] | None = None  # Four corners for each object, as shares. They are drawn instead of its box.
-    keypoints: NDArray[Any] | None = None  # Shares too, and then the visibility.
+    oriented: NDArray[Any] | None = None  # Four corners for each object, which are drawn instead of its box.
+    keypoints: NDArray[Any] | None = None  # Each point's x and y as fractions, and its visibility.
     edges: Sequence[tuple[int, int]] = ()
 
     def caption(self) -> str:

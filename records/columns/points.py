@@ -51,7 +51,7 @@ class BoxesWithPointsColumn(BoxesColumn):
 
 
 class _Points(PerObject):
-    """Its features are flat lists: x and y as shares of the image, and perhaps a third."""
+    """Its features are flat lists: x and y as fractions of the image, and perhaps a third."""
 
     def fields_to_read(self) -> dict[str, Field]:
         return {**self.fields(), **IMAGE_SIZE, "labels": LABELS}
@@ -90,7 +90,7 @@ class _Keypoints(_Points):
     def decode(self, stored: StoredValues) -> Any:
         if not set(stored["visibility"]) <= {0, 1, 2}:
             raise ValueError("a keypoint's visibility is not 0, 1 or 2")
-        if not all(0 <= share <= 1 for role in ("keypoint_x", "keypoint_y") for share in stored[role]):
+        if not all(0 <= fraction <= 1 for role in ("keypoint_x", "keypoint_y") for fraction in stored[role]):
             raise ValueError("a keypoint does not lie between 0 and 1")
         return super().decode(stored)
 

@@ -47,7 +47,7 @@ def test_every_build_lists_them(flags):
 
 def test_they_are_found_in_any_number_of_buckets(monkeypatch):
     leaky()
-    monkeypatch.setattr(survey, "_RECORDS_IN_A_BUCKET", 1)
+    monkeypatch.setattr(survey, "_RECORDS_IN_A_PARTITION", 1)
     assert build("in", "out").duplicates["groups"] == 3 and len(listed()) == 6
 
 

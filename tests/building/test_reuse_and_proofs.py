@@ -99,8 +99,8 @@ def test_a_row_that_is_lost_while_comparing_is_noticed():
     class_folders(classes=["a"])
     job = plan("in/a", "out", update=True)
     batches = in_process.each(job, check.check_batch, in_process.each(job, read.read_batches, read.list_tasks(job)))
-    (share,) = partitions.deal_by_name(job, next(partitions.start_matching(job, batches)))
-    fewer = replace(share, rows=pack(unpack(share.rows, list[partitions.PlacedRow])[1:]))
+    (parcel,) = partitions.deal_by_name(job, next(partitions.start_matching(job, batches)))
+    fewer = replace(parcel, rows=pack(unpack(parcel.rows, list[partitions.PlacedRow])[1:]))
     with pytest.raises(ShardwrightError, match="while comparing rows"):
         list(partitions.restore_batch(job, [fewer]))
 

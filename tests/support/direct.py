@@ -27,10 +27,10 @@ def all_but_the_commit(job):
         return list(in_process.each(job, step, elements))
 
     groups = in_process.surveyed(job)
-    shares = {}
-    for share in each(order.deal_rows, groups):
-        shares.setdefault(share.id, []).append(share)
-    parts = [order.merge_shares(some) for some in shares.values()]
+    parcels = {}
+    for parcel in each(order.deal_rows, groups):
+        parcels.setdefault(parcel.id, []).append(parcel)
+    parts = [order.merge_parcels(some) for some in parcels.values()]
     encoded = each(encode.encode_part, parts)
     if shuffle.needs_shuffling(job):
         dealt = [pair for element in each(shuffle.deal_records, encoded) for pair in shuffle.by_part(element)]
@@ -59,12 +59,12 @@ def run_directly(job, on_counts):
 
 
 def write_rows_directly(job, rows):
-    """What `WriteDataset` does. It has a few buckets in place of a thousand, which would take most of its time."""
-    with patch.object(pcollections, "BUCKETS", 4):
+    """What `WriteDataset` does. It has a few partitions in place of a thousand, which would take most of its time."""
+    with patch.object(pcollections, "PARTITIONS", 4):
         packed = {}
-        for bucket, some in (*pcollections.open_buckets(job, None), *pcollections.bucket_rows(job, rows)):
-            packed.setdefault(bucket, []).append(some)
-        batches = [batch for group in packed.items() for batch in pcollections.batch_bucket(job, group)]
+        for partition, some in (*pcollections.open_partitions(job, None), *pcollections.partition_rows(job, rows)):
+            packed.setdefault(partition, []).append(some)
+        batches = [batch for group in packed.items() for batch in pcollections.batch_partition(job, group)]
     with (
         patch.object(in_process, "list_tasks", lambda job: batches),
         patch.object(in_process, "read_batches", _as_it_is),

@@ -27,8 +27,8 @@ def count_sizes(all_objects: Iterable[Objects]) -> Counter[str]:
 def check_sizes(input_name: str, counts: Counter[str], table_format: str | None) -> None:
     """Fractions that are read as pixels would give boxes of under a pixel, and nothing else would notice."""
     if counts[_TOO_SMALL] * 2 > counts[_BOXES]:
-        text = "most boxes in {input} are under one pixel, so their coordinates look like shares of the image"
-        unit, prefix = "shares of the image", "rel_"
+        text = "most boxes in {input} are under one pixel, so their coordinates look like fractions of the image"
+        unit, prefix = "fractions of the image", "rel_"
     elif counts[_TOO_LARGE] * 2 > counts[_BOXES]:
         text = "most boxes in {input} lie far outside their image, so their coordinates look like pixels"
         unit, prefix = "pixels", ""

@@ -70,7 +70,7 @@ class CellContext(NamedTuple):
             raise self.blank_cell()
         if self.is_joined_path:
             return FileRef(names.base_name(parsing.text(value)), parsing.text(value))
-        # A listing's names are exact, but a manifest's may have stray spaces or backslashes.
+        # A listing's names are exact, but a table's may have stray spaces or backslashes.
         locator = self.input.locator
         name = parsing.text(value) if self.input.info.is_listing else locator.name(parsing.path(value))
         return FileRef(name, locator.path(name))

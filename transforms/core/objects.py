@@ -62,12 +62,12 @@ class Box(msgspec.Struct, omit_defaults=True):
 
 class Objects(msgspec.Struct, omit_defaults=True):
     boxes: list[Box]
-    is_relative: bool = False  # The corners are shares of the width and height, and not pixels.
+    is_relative: bool = False  # The corners are fractions of the width and height, and not pixels.
     declared_size: tuple[int, int] | None = None  # The image's width and height, as the annotation states them.
     is_upright: bool = False  # The format always draws on the upright image.
     source_id: int | None = None
     point_names: tuple[str, ...] = ()  # Those of each box's keypoints, where they are known.
-    has_pixel_points: bool = False  # Keypoints and oriented corners are pixels, even if the boxes are shares.
+    has_pixel_points: bool = False  # Keypoints and oriented corners are pixels, even if the boxes are fractions.
 
     def to_plain(self) -> dict[str, Any]:
         plain: dict[str, Any] = msgspec.to_builtins(self)

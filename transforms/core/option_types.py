@@ -110,7 +110,7 @@ def max_bad(value: Any) -> MaxBad:
         return MaxBad(rows=int(value))
     if re.fullmatch(r"([0-9]{1,3}|[0-9]{0,3}\.[0-9]+)%", str(value)) and float(value[:-1]) <= 100:
         return MaxBad(percent=float(value[:-1]))
-    raise ValueError("it takes a number of rows, or a share such as 0.5%")
+    raise ValueError("it takes a number of rows, or a percentage such as 0.5%")
 
 
 def column_names(value: Any) -> tuple[str, ...]:

@@ -44,7 +44,7 @@ class Survey(msgspec.Struct):
     classes: dict[str, list[str]]  # By column, in order of id.
     part_bits: dict[str, int]  # By split, how many bits of a row's hash choose its part.
     part_rows: int  # The rows in each part, when they are not shuffled.
-    buckets: int  # The number of hash partitions for finding duplicates.
+    partitions: int  # The number of hash partitions for finding duplicates.
     widened_columns: list[str]  # Those in which a later row needed a wider kind.
     notes: list[Message]
     old_manifest_version: str  # The version of the manifest.json that was in the output, if one was.

@@ -28,7 +28,7 @@ from ..images.outlines import Outline, mask_files, read_outlines
 from .labels import LabelEncoder, only_classes
 
 ROUNDING = 0.01  # Of a pixel. Annotations are written with few decimals, so less than this is no overhang.
-_THINNEST = 1e-6  # As a share of the image. A float32 could not tell the edges of a thinner box apart.
+_THINNEST = 1e-6  # As a fraction of the image. A float32 could not tell the edges of a thinner box apart.
 _UNDER_A_PIXEL = Message.warning("boxes-under-a-pixel", "boxes that are smaller than one pixel of their image")
 _UNCLEAR_ORIENTATION = Message.note(
     "orientation-unclear",
@@ -39,7 +39,7 @@ _UNCLEAR_ORIENTATION = Message.note(
 
 class _Placed(NamedTuple):
     box: Box
-    corners: Corners  # As shares of the stored image.
+    corners: Corners  # As fractions of the stored image.
     area: float
 
 
@@ -183,13 +183,13 @@ def _place(box: Box, objects: Objects, view: View, geometry: Geometry, record: R
     if not placing.area_of(visible):
         raise _Unplaced("it lies outside the crop")
     canvas_width, canvas_height = geometry.canvas
-    shares = (
+    fractions = (
         visible[0] / canvas_width,
         visible[1] / canvas_height,
         visible[2] / canvas_width,
         visible[3] / canvas_height,
     )
-    if min(shares[2] - shares[0], shares[3] - shares[1]) < _THINNEST:
+    if min(fractions[2] - fractions[0], fractions[3] - fractions[1]) < _THINNEST:
         raise _Unplaced("next to nothing of it is in the image")
     if box.corners[0] > box.corners[2] or box.corners[1] > box.corners[3]:
         record.counts["reordered"] += 1
@@ -209,8 +209,8 @@ def _place(box: Box, objects: Objects, view: View, geometry: Geometry, record: R
             )
         )
     # An object's own area shrinks and grows with its box.
-    share_of_box = box.area / placing.area_of(in_image) if box.area else 1
-    return _Placed(box, shares, placing.area_of(visible) * share_of_box)
+    fraction_of_box = box.area / placing.area_of(in_image) if box.area else 1
+    return _Placed(box, fractions, placing.area_of(visible) * fraction_of_box)
 
 
 def _differ(one: Corners, other: Corners) -> bool:

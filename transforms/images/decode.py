@@ -160,10 +160,10 @@ def decoding_failure(error: Exception) -> Exception:
     return BadRow.of("undecodable", "the image cannot be decoded: {cause}", cause=text or type(error).__name__)
 
 
-def frame_notes(image: Image.Image) -> tuple[Message, ...]:
+def page_notes(image: Image.Image) -> tuple[Message, ...]:
     # A camera's MPO file is a photo with a preview, and no animation.
     has_more = image.format != "MPO" and getattr(image, "is_animated", False)
-    return (topics.FIRST_FRAME_ONLY,) if has_more else ()
+    return (topics.FIRST_PAGE_ONLY,) if has_more else ()
 
 
 def orientation_of(image: Image.Image) -> int:
@@ -289,7 +289,7 @@ def _any_image(image: ImageFile.ImageFile, data: bytes, srgb: bool) -> Decoded:
     size = (pixels.shape[1], pixels.shape[0])
     lossy = _is_lossy(image, data)
     no_data = samples.no_data(image.tag_v2.get(NO_DATA_TAG), pixels.dtype) if isinstance(image, TiffImageFile) else None
-    return Decoded(pixels, size, orientation, lossy, "", 1, frame_notes(image), bits, bands_left_out, is_exact, no_data)
+    return Decoded(pixels, size, orientation, lossy, "", 1, page_notes(image), bits, bands_left_out, is_exact, no_data)
 
 
 def _pixels(image: ImageFile.ImageFile, data: bytes, srgb: bool) -> Pixels:

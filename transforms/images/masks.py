@@ -9,7 +9,7 @@ from ...common.errors import BadRow
 from ...common.messages import Message
 from ...records.geometry import Geometry, Pixels, Size, pad, plan_geometry, to_upright, turned
 from . import resample, samples, topics
-from .decode import Decoded, check_png, check_size, frame_notes, grey_step, load_as_stored, opened
+from .decode import Decoded, check_png, check_size, grey_step, load_as_stored, opened, page_notes
 from .kernel import EncodedImage, PictureSettings, encode
 
 _JPEG_FORMATS = ("JPEG", "MPO")
@@ -77,7 +77,7 @@ def _read(source: bytes | Pixels, settings: PictureSettings) -> tuple[Pixels, tu
         with opened(source, settings.most_pixels) as image:
             _check_ids_are_read_exactly(image, source)
             values, orientation = load_as_stored(image, lambda: _samples(image, bool(settings.mask_colours)))
-            notes = frame_notes(image)
+            notes = page_notes(image)
             if image.format in _JPEG_FORMATS:
                 values, notes = _nearest_colours(values, settings.mask_colours), (topics.NEAREST_COLOURS,)
         values = to_upright(values, 1 if settings.ignore_exif else orientation)

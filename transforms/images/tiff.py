@@ -72,7 +72,7 @@ def decode_tiff(data: bytes, bands_first: bool, most_pixels: int) -> Decoded:
             (width, height),
             orientation,
             lossy=page.compression in _JPEG_COMPRESSIONS,
-            notes=(topics.FIRST_FRAME_ONLY,) if any(map(_is_another_image, file.series[1:])) else (),
+            notes=(topics.FIRST_PAGE_ONLY,) if any(map(_is_another_image, file.series[1:])) else (),
             no_data=samples.no_data(page.tags.valueof(NO_DATA_TAG), pixels.dtype),
         )
 

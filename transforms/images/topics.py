@@ -2,7 +2,7 @@
 
 from ...common.messages import Message
 
-FIRST_FRAME_ONLY = Message.note(
+FIRST_PAGE_ONLY = Message.note(
     "first-frame-only", "files with several pages or frames, of which only the first is stored"
 )
 JPEG_PADDING = Message.note("jpeg-padding", "JPEGs with padding before a marker, which is harmless")
@@ -35,7 +35,7 @@ def padding_merges(padding: int) -> Message:
 
 
 _ALL = (
-    *(FIRST_FRAME_ONLY, JPEG_PADDING, BITS_SCALED_DOWN, BAND_LEFT_OUT, NEAREST_COLOURS),
+    *(FIRST_PAGE_ONLY, JPEG_PADDING, BITS_SCALED_DOWN, BAND_LEFT_OUT, NEAREST_COLOURS),
     *(WHOLE_RANGE, NOT_WINDOWED, NO_DATA_IS_BLACK, MINUS_ONE_IS_PADDING),
 )
 _BY_TEXT = {str(topic): topic for topic in (*_ALL, padding_merges(255), padding_merges(65535))}

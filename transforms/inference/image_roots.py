@@ -1,4 +1,4 @@
-"""Finding out early whether the paths in a manifest lead to files and, if not, which folders they do lead from."""
+"""Finding out early whether the paths in a table lead to files and, if not, which folders they do lead from."""
 
 import re
 from collections.abc import Sequence

@@ -13,8 +13,8 @@ from ..core.cells import is_in_array_file
 T = TypeVar("T")
 
 
-def most(values: Sequence[T], test: Callable[[T], object], share: float = 0.5) -> bool:
-    return sum(bool(test(value)) for value in values) > share * len(values)
+def most(values: Sequence[T], test: Callable[[T], object], fraction: float = 0.5) -> bool:
+    return sum(bool(test(value)) for value in values) > fraction * len(values)
 
 
 def texts_among(values: Sequence[object]) -> list[str]:

@@ -52,7 +52,7 @@ def as_input(row: object, like: Sequence[Column]) -> dict[str, object]:
     unchanged = {name for name, value in decoded.items() if name in row and _is_same(row[name], value)}
     of_objects = {BOXES, MASKS, *listed_boxes.per_object_keys(wanted_by(columns))}
     of_objects = of_objects.intersection(decoded) if _has_boxes(columns) else set()
-    # Boxes are stored as shares of their image, so they are the same only while that is.
+    # Boxes are stored as fractions of their image, so they are the same only while that is.
     if not of_objects | {columns[0].name} <= unchanged:
         unchanged -= of_objects
     changed = {name: value for name, value in cells.items() if name not in unchanged}

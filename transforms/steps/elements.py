@@ -48,7 +48,7 @@ class JoinTask:
 
 
 @dataclass(frozen=True)
-class NameShare:
+class NameParcel:
     """What one task sends to a partition of one join's names: images, or else the join's own entries."""
 
     join: int
@@ -118,7 +118,7 @@ class BatchSummary:
 class MatchPlan:
     """What every step of matching needs to know."""
 
-    buckets: int
+    partitions: int
     by_pixels: bool
     batches: int
 
@@ -137,11 +137,11 @@ class MatchTask:
 
 
 @dataclass(frozen=True)
-class MatchShare:
-    """What one worker sends to one bucket."""
+class MatchParcel:
+    """What one worker sends to one partition."""
 
     plan: MatchPlan
-    bucket: int
+    partition: int
     rows: bytes  # A packed list of `PlacedRow`.
     old_records: bytes  # A packed list of `OldRecord`.
     batches: dict[int, BatchSummary]  # By number. They only pass through.
@@ -196,7 +196,7 @@ class Part:
     packed_rows: list[bytes]  # Each is a packed list of `RankedRow`.
 
 
-PackedCopies = dict[int, bytes]  # By bucket, a packed list with a `Copy` for each record.
+PackedCopies = dict[int, bytes]  # By partition, a packed list with a `Copy` for each record.
 
 
 @dataclass(frozen=True)
@@ -223,7 +223,7 @@ class EncodedPart:
 
 
 @dataclass(frozen=True)
-class RecordShare:
+class RecordParcel:
     """Some finished tiles, on their way to a part of the final order."""
 
     id: PartId
@@ -232,16 +232,16 @@ class RecordShare:
 
 @dataclass(frozen=True)
 class Copies:
-    """One part's share of a bucket."""
+    """What one part sends to one partition."""
 
     fingerprint: str
-    bucket: int
+    partition: int
     packed: bytes
 
 
 @dataclass(frozen=True)
 class FoundDuplicates:
-    """The totals of one bucket. Its lines of duplicates.csv wait in the work folder."""
+    """The totals of one partition. Its lines of duplicates.csv wait in the work folder."""
 
     name: str
     records: int  # That were looked at.

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..core.job import Job
 from .accounting.file_totals import add_up_files, find_remainder, scatter_files
-from .elements import BatchGroup, MatchShare
+from .elements import BatchGroup, MatchParcel
 from .reading import join_shuffle
 from .reading.check import check_batch
 from .reading.read import list_tasks, read_batches
@@ -30,8 +30,8 @@ def once(job: Job, step: Step, elements: Iterable[Any]) -> Iterator[Any]:
     return grouped(job, step, (("", element) for element in elements))
 
 
-def _by_bucket(job: Job, step: Step, shares: Iterable[MatchShare]) -> Iterator[Any]:
-    return grouped(job, step, ((share.bucket, share) for share in shares))
+def _by_partition(job: Job, step: Step, parcels: Iterable[MatchParcel]) -> Iterator[Any]:
+    return grouped(job, step, ((parcel.partition, parcel) for parcel in parcels))
 
 
 def surveyed(job: Job) -> list[BatchGroup]:
@@ -46,8 +46,8 @@ def surveyed(job: Job) -> list[BatchGroup]:
         batches = once(job, add_up_files, grouped(job, find_remainder, scattered))
     if job.needs_matching:
         batches = each(job, partitions.deal_by_name, once(job, partitions.start_matching, batches))
-        batches = _by_bucket(job, partitions.deal_by_content, batches)
+        batches = _by_partition(job, partitions.deal_by_content, batches)
         if job.options.similar:
-            batches = _by_bucket(job, partitions.deal_by_group, once(job, partitions.find_similar, batches))
-        batches = _by_bucket(job, partitions.restore_batch, _by_bucket(job, partitions.deal_to_batches, batches))
+            batches = _by_partition(job, partitions.deal_by_group, once(job, partitions.find_similar, batches))
+        batches = _by_partition(job, partitions.restore_batch, _by_partition(job, partitions.deal_to_batches, batches))
     return list(once(job, survey_rows, batches))

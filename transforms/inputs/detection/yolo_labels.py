@@ -19,7 +19,7 @@ from . import rows
 from .per_image import Pair
 from .rows import ImageAnnotation
 
-_SLACK = 0.01  # As a share of the image.
+_SLACK = 0.01  # As a fraction of the image.
 _CONFIDENCE_LEFT_OUT = Message.note("confidence-left-out", "objects whose confidence is left out")
 
 
@@ -127,10 +127,14 @@ def _is_like_a_pose(numbers: Sequence[float]) -> bool:
 
 
 def is_label_file(path: str) -> bool:
-    """Whether its first line is a class number and then shares of an image."""
+    """Whether its first line is a class number and then fractions of an image."""
     words = storage.read_start(path, 200).decode("utf-8-sig", "replace").strip().partition("\n")[0].split()[:5]
-    shares = [rows.as_number(word) for word in words[1:]]
-    return len(words) == 5 and words[0].isdecimal() and all(share is not None and -1 < share < 2 for share in shares)
+    fractions = [rows.as_number(word) for word in words[1:]]
+    return (
+        len(words) == 5
+        and words[0].isdecimal()
+        and all(fraction is not None and -1 < fraction < 2 for fraction in fractions)
+    )
 
 
 def label_folders(image_folder: str) -> list[str]:

@@ -114,7 +114,7 @@ class _TableMatcher(Matcher):
                         missing=True,
                     ),
                 )
-            else:  # A manifest may well choose only some of a table's rows.
+            else:  # An input table may well name only some of the joined table's images.
                 yield Note(
                     Message.note(
                         "joined-rows-unmatched",

@@ -46,8 +46,8 @@ class DelimitedSource:
             yield row
 
 
-def _exists(manifest: Candidate, name: str) -> bool:
-    roots = [manifest.folder, *(root for roots in manifest.options.image_root.values() for root in roots)]
+def _exists(table: Candidate, name: str) -> bool:
+    roots = [table.folder, *(root for roots in table.options.image_root.values() for root in roots)]
     return any(storage.stat(storage.join(storage.input_path(root), name)) for root in roots)
 
 

@@ -18,7 +18,7 @@ from ..text_files import TextFile
 from .sections import is_within, pieces_of
 
 _SAMPLE_ROWS = 1000
-_EXPECTED_FORM = "A JSON manifest is one object a line, or an array of objects."
+_EXPECTED_FORM = "A JSON table is one object a line, or an array of objects."
 
 
 @dataclass(frozen=True)

@@ -77,8 +77,9 @@ def real_causes(job: Job, survey: Survey, summary: RejectSummary, records: Mappi
         text = "Leaving them out would lose all of the class {name!r} in {split}{others}"
         return [Message.error("class-all-bad", text, remedy, name=name, split=split, others=others)]
     for number, count in summary.by_input.most_common():
-        share = count / survey.rows_by_input[number]
-        if (count >= _FEWEST_FOR_A_PATTERN and share > 1 / 4) or (count * 2 >= _FEWEST_FOR_A_PATTERN and share > 1 / 2):
+        fraction = count / survey.rows_by_input[number]
+        fewest = _FEWEST_FOR_A_PATTERN // 2 if fraction > 1 / 2 else _FEWEST_FOR_A_PATTERN
+        if count >= fewest and fraction > 1 / 4:
             if are_missing and not job.options.skip_missing:
                 remedy += " Only if you mean to build from some of the images, add {--skip-missing}."
             text = "They are {percent}% of {input}, too many to be accidents"

@@ -81,7 +81,7 @@ def encode_part(job: Job, part: Part) -> Iterator[EncodedPart]:
 def _look_at_entries(
     job: Job, survey: Survey, rows: Sequence[Row], receipt: Receipt, entries: Sequence[catalogue.Entry]
 ) -> tuple[dict[int, bytes], Counter[str]]:
-    """Deals the part's files into the buckets where duplicates meet, and counts what an update changed."""
+    """Deals the part's files into the partitions where duplicates meet, and counts what an update changed."""
     changes: Counter[str] = Counter()
     if job.copies_records:
         return {}, changes
@@ -97,7 +97,7 @@ def _look_at_entries(
         for row in rows
         if row.match and row.problem and row.problem.duplicate
     ]
-    return deal_copies(rows[0].split, entries, dropped, survey.buckets), changes
+    return deal_copies(rows[0].split, entries, dropped, survey.partitions), changes
 
 
 def _rejected(encoders: Sequence[Encoder], row: Row, problem: Problem) -> RejectedRow:

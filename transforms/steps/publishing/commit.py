@@ -12,7 +12,7 @@ from .draft import complete_manifest
 
 
 def commit_manifest(job: Job, written_shards: Iterable[WrittenShard]) -> Iterator[list[str]]:
-    """Gives the folders of scratch that are left to delete, in shares for the workers. There is at least one share."""
+    """Gives the folders of scratch that are left to delete, in lists for the workers. There is at least one share."""
     shards = sorted(written_shards, key=lambda written: written.shard.path)
     fingerprint = shards[0].fingerprint
     if not ownership.is_finished(job, fingerprint):
@@ -27,8 +27,8 @@ def commit_manifest(job: Job, written_shards: Iterable[WrittenShard]) -> Iterato
                 job.work.publish_bytes(name, [content])
         job.work.publish_bytes(MANIFEST, [manifest.to_bytes()])
     folders = job.work.start_removing()
-    shares = min(len(shards), len(folders)) or 1
-    yield from (folders[first::shares] for first in range(shares))
+    lists = min(len(shards), len(folders)) or 1
+    yield from (folders[first::lists] for first in range(lists))
 
 
 def delete_scratch(job: Job, folders: list[str]) -> Iterator[int]:

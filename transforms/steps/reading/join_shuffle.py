@@ -20,7 +20,7 @@ from ...core.job import Job
 from ...core.notes import Note
 from ...core.rows import Problem
 from ...core.source import ImageName, Join, JoinEntry, Matcher, Named, SourceRow
-from ..elements import Joined, JoinTask, NameShare, NumberedTask
+from ..elements import Joined, JoinTask, NameParcel, NumberedTask
 
 PARTITIONS = 64
 LEFTOVERS = ReadTask(input=-1)
@@ -43,13 +43,13 @@ def _partition_of(stem: str) -> int:
     return zlib.crc32(names.composed(stem).encode(errors="replace")) % PARTITIONS
 
 
-def deal_names(job: Job, task: NumberedTask | JoinTask) -> Iterator[NumberedTask | NameShare]:
+def deal_names(job: Job, task: NumberedTask | JoinTask) -> Iterator[NumberedTask | NameParcel]:
     if isinstance(task, JoinTask):
         entries: dict[int, list[JoinEntry]] = defaultdict(list)
         for entry in job.joins[task.join].entries(task.piece):
             entries[_partition_of(entry.stem) if isinstance(entry, Named) else 0].append(entry)
         for partition, some_entries in entries.items():
-            yield NameShare(task.join, partition, task.number, entries=pickle.dumps(some_entries))
+            yield NameParcel(task.join, partition, task.number, entries=pickle.dumps(some_entries))
         return
     yield task
     if not isinstance(task.task, ReadTask) or task.task.piece is None or not job.inputs[task.task.input].joins:
@@ -58,34 +58,34 @@ def deal_names(job: Job, task: NumberedTask | JoinTask) -> Iterator[NumberedTask
     joins = [job.joins[number] for number in source.joins]
     rows = (item for item in source.source.read(task.task.piece) if isinstance(item, SourceRow))
     named = ((row, image) for row in rows if (image := source.image_of(row, joins)))
-    shares: dict[tuple[int, int], list[ImageToMatch]] = defaultdict(list)
+    parcels: dict[tuple[int, int], list[ImageToMatch]] = defaultdict(list)
     for place, (row, image) in enumerate(named):
         for number, join in zip(source.joins, joins, strict=True):
             to_match = ImageToMatch(place, image, row.split, bool(row.problem))
-            shares[number, _partition_of(join.stem_of(image))].append(to_match)
-    for (number, partition), images in shares.items():
-        yield NameShare(number, partition, task.number, images=pickle.dumps(images))
+            parcels[number, _partition_of(join.stem_of(image))].append(to_match)
+    for (number, partition), images in parcels.items():
+        yield NameParcel(number, partition, task.number, images=pickle.dumps(images))
 
 
-def by_partition(element: NumberedTask | NameShare) -> list[tuple[object, NumberedTask | NameShare]]:
+def by_partition(element: NumberedTask | NameParcel) -> list[tuple[object, NumberedTask | NameParcel]]:
     return [("tasks" if isinstance(element, NumberedTask) else (element.join, element.partition), element)]
 
 
-def match_names(job: Job, elements: Iterable[NumberedTask | NameShare]) -> Iterator[NumberedTask | Joined]:
-    shares = []
+def match_names(job: Job, elements: Iterable[NumberedTask | NameParcel]) -> Iterator[NumberedTask | Joined]:
+    parcels = []
     for element in elements:
         if isinstance(element, NumberedTask):
             yield element
         else:
-            shares.append(element)
-    if not shares:
+            parcels.append(element)
+    if not parcels:
         return
-    shares.sort(key=lambda share: share.task)
-    number = shares[0].join
-    entries = (entry for share in shares if share.entries for entry in pickle.loads(share.entries))
+    parcels.sort(key=lambda parcel: parcel.task)
+    number = parcels[0].join
+    entries = (entry for parcel in parcels if parcel.entries for entry in pickle.loads(parcel.entries))
     matcher = job.joins[number].matcher(entries)
     images_by_task: dict[int, list[ImageToMatch]] = {
-        share.task: pickle.loads(share.images) for share in shares if share.images
+        parcel.task: pickle.loads(parcel.images) for parcel in parcels if parcel.images
     }
     for images in images_by_task.values():
         for each in images:
@@ -97,7 +97,7 @@ def match_names(job: Job, elements: Iterable[NumberedTask | NameShare]) -> Itera
             rows.append(((each.place, each.image.path), matcher.attach(empty_row, each.image)))
         yield Joined(task, number, pickle.dumps(rows))
     is_listed = all(each.info.is_listing for each in job.inputs if number in each.joins)
-    yield Joined(LEFTOVERS.input, number, pickle.dumps(list(matcher.finish(is_listed))), shares[0].partition)
+    yield Joined(LEFTOVERS.input, number, pickle.dumps(list(matcher.finish(is_listed))), parcels[0].partition)
 
 
 def by_task(element: NumberedTask | Joined) -> list[tuple[int, NumberedTask | Joined]]:

@@ -1,6 +1,6 @@
 """Batching the rows of a user's PCollection, which has no order of its own.
 
-Rows with the same first cell meet in one bucket and are sorted there, so the dataset is the same in every run.
+Rows with the same first cell meet in one partition and are sorted there, so the dataset is the same in every run.
 """
 
 import zlib
@@ -22,16 +22,16 @@ from ...inputs.stored_rows import as_input
 from ..elements import Batch, BatchId, first_batch_after
 from .packing import BATCH_ROWS, Packer
 
-BUCKETS = 1024
+PARTITIONS = 1024
 
 
-def open_buckets(job: Job, _: object) -> Iterator[tuple[int, bytes]]:
-    """Makes every bucket give a batch, so that the survey can tell a lost bucket from an empty one."""
-    for bucket in range(BUCKETS):
-        yield bucket, pack([])
+def open_partitions(job: Job, _: object) -> Iterator[tuple[int, bytes]]:
+    """Makes every partition give a batch, so that the survey can tell a lost partition from an empty one."""
+    for partition in range(PARTITIONS):
+        yield partition, pack([])
 
 
-def bucket_rows(job: Job, elements: Sequence[object]) -> Iterator[tuple[int, bytes]]:
+def partition_rows(job: Job, elements: Sequence[object]) -> Iterator[tuple[int, bytes]]:
     """The embedded images of all these elements go to one spill file."""
     packer = Packer(job)
     for element in elements:
@@ -39,11 +39,11 @@ def bucket_rows(job: Job, elements: Sequence[object]) -> Iterator[tuple[int, byt
         for each in job.inputs[0].finish(source_row):
             packer.add(0, each).origin = origin
     packer.save_spill()
-    by_bucket: dict[int, list[Row]] = {}
+    by_partition: dict[int, list[Row]] = {}
     for row in packer.rows:
-        by_bucket.setdefault(zlib.crc32(ascii(_comparable(row.cells[0])).encode()) % BUCKETS, []).append(row)
-    for bucket, rows in by_bucket.items():
-        yield bucket, pack(rows)
+        by_partition.setdefault(zlib.crc32(ascii(_comparable(row.cells[0])).encode()) % PARTITIONS, []).append(row)
+    for partition, rows in by_partition.items():
+        yield partition, pack(rows)
 
 
 def _source_row(job: Job, element: object) -> tuple[SourceRow, str]:
@@ -94,15 +94,15 @@ def _sort_key(row: Row) -> str:
     return repr([*map(_comparable, row.cells), row.split, row.group, hashes, row.position, row.extra, row.problem])
 
 
-def batch_bucket(job: Job, group: tuple[int, Iterable[bytes]]) -> Iterator[Batch]:
-    bucket, packed_rows = group
+def batch_partition(job: Job, group: tuple[int, Iterable[bytes]]) -> Iterator[Batch]:
+    partition, packed_rows = group
     rows = sorted((row for packed in packed_rows for row in unpack(packed, list[Row])), key=_sort_key)
     for previous, row in pairwise(rows):
         if _comparable(row.cells[0]) == _comparable(previous.cells[0]):
             row.repeat = previous.repeat + 1
     starts = range(0, max(len(rows), 1), BATCH_ROWS)
     for number, start in enumerate(starts):
-        next_id = BatchId(bucket, number + 1) if start != starts[-1] else first_batch_after(bucket, BUCKETS)
+        next_id = BatchId(partition, number + 1) if start != starts[-1] else first_batch_after(partition, PARTITIONS)
         yield Batch(
-            BatchId(bucket, number), next_id, job.work.save_rows(rows[start : start + BATCH_ROWS]), CountedNotes()
+            BatchId(partition, number), next_id, job.work.save_rows(rows[start : start + BATCH_ROWS]), CountedNotes()
         )

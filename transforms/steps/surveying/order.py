@@ -19,13 +19,13 @@ class RankedRow(msgspec.Struct, array_like=True):
 
 
 def deal_rows(job: Job, group: BatchGroup) -> Iterator[Part]:
-    """Gives each part its share of these batches. The runner then brings the shares of one part together."""
+    """Makes a parcel of these batches' rows for each part. The runner then brings the parcels of one part together."""
     survey = survey_unless_finished(job, group.fingerprint)
     if survey is None:
         return
     options = job.options
     rows = (row for name in group.batch_names for row in job.work.load_rows(name))
-    shares: dict[tuple[str, int], list[RankedRow]] = {}
+    parcels: dict[tuple[str, int], list[RankedRow]] = {}
     for number, row in enumerate(with_splits(job, rows, group.splits, survey.split_spellings), group.first_row):
         if not survey.keeps_source_ids and row.objects:
             row.objects.source_id = survey.first_source_id + number
@@ -35,13 +35,13 @@ def deal_rows(job: Job, group: BatchGroup) -> Iterator[Part]:
         else:
             rank = order_hash(options.seed, row.repeat, row.key)
             part_number = rank >> (HASH_BITS - survey.part_bits[row.split])
-        shares.setdefault((row.split, part_number), []).append(RankedRow(rank, number, serialise(row)))
-    for (split, part_number), share in shares.items():
-        yield Part(PartId(group.fingerprint, split, part_number), [pack(share)])
+        parcels.setdefault((row.split, part_number), []).append(RankedRow(rank, number, serialise(row)))
+    for (split, part_number), parcel in parcels.items():
+        yield Part(PartId(group.fingerprint, split, part_number), [pack(parcel)])
 
 
-def merge_shares(shares: list[Part]) -> Part:
-    return Part(shares[0].id, [packed for share in shares for packed in share.packed_rows])
+def merge_parcels(parcels: list[Part]) -> Part:
+    return Part(parcels[0].id, [packed for parcel in parcels for packed in parcel.packed_rows])
 
 
 def rows_in_order(part: Part) -> list[Row]:

@@ -35,7 +35,7 @@ _PART_COST = 32_000_000
 _FEWEST_PARTS = 64  # Small inputs should still spread over the cores.
 _FEWEST_ROWS_IN_A_PART = 4
 _MOST_ROWS_IN_A_GROUP = 50_000
-_RECORDS_IN_A_BUCKET = 25_000
+_RECORDS_IN_A_PARTITION = 25_000
 
 
 class _SavedBatch(NamedTuple):
@@ -126,7 +126,7 @@ def survey_rows(job: Job, summaries: Iterable[BatchSummary | Leftovers]) -> Iter
         classes=classes,
         part_bits={split: math.ceil(math.log2(_parts_wanted(rows[split], cost[split]))) for split in rows},
         part_rows=1 << int(math.log2(rows.total() / _parts_wanted(rows.total(), cost.total()))),
-        buckets=1 if job.options.similar else rows.total() // _RECORDS_IN_A_BUCKET + 1,
+        partitions=1 if job.options.similar else rows.total() // _RECORDS_IN_A_PARTITION + 1,
         widened_columns=sorted(totals.widened_columns),
         notes=notes,
         old_manifest_version=old_manifest_version,
@@ -214,9 +214,9 @@ def _every_row(job: Job, batches: Sequence[_SavedBatch]) -> Iterator[Row]:
 def _divide_train(job: Job, totals: _Totals, batches: Sequence[_SavedBatch]) -> bytes:
     """Does the part of --split that must see every row, and makes `totals` those of the splits that it chose."""
     options = job.options
-    several_manifests = len(job.inputs) > 1 and not all(each.info.is_listing for each in job.inputs)
+    several_tables = len(job.inputs) > 1 and not all(each.info.is_listing for each in job.inputs)
     must_choose = job.splits_by_all_rows
-    if options.split and not must_choose and (options.keep_together or several_manifests):
+    if options.split and not must_choose and (options.keep_together or several_tables):
         check_images_stay_whole(job, _every_row(job, batches))
     if not must_choose:
         return b""

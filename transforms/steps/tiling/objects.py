@@ -12,7 +12,7 @@ from ...core.objects import Box, Objects
 from ...images.boxes import View, clipped
 from ...images.outlines import Outline
 
-_LEAST_SHARE = 0.1 - 1e-9  # Rounding must not lose an object of which a tile holds exactly a tenth.
+_LEAST_FRACTION = 0.1 - 1e-9  # Rounding must not lose an object of which a tile holds exactly a tenth.
 Polygon = list[tuple[float, float]]
 
 
@@ -31,29 +31,29 @@ class Grid(NamedTuple):
 
 
 @dataclass
-class SharedObjects:
+class DealtObjects:
     by_tile: dict[int, list[Box]] = field(default_factory=lambda: defaultdict(list))
     repeated: Counter[int] = field(default_factory=Counter)  # By tile, the objects that an earlier one has too.
 
 
-def share_out(objects: Objects, outlines: Sequence[Outline], view: View, whole: Geometry, grid: Grid) -> SharedObjects:
+def deal_out(objects: Objects, outlines: Sequence[Outline], view: View, whole: Geometry, grid: Grid) -> DealtObjects:
     """Those that no tile gets go along with one tile all the same, whose record lists them as dropped."""
-    shared, homeless = SharedObjects(), []
+    dealt, homeless = DealtObjects(), []
     for number, box in enumerate(objects.boxes, 1):
         box.name = box.name or f"box {number}"  # Its place in a tile would mean nothing to a user.
         shapes = [] if box.fault or not box.label else _shapes(box, objects, outlines, view, whole)
         area = _area_within(shapes, (0, 0, *whole.upright))
         holders = list(_holders(shapes, area, whole, grid)) if area else []
         for tile in holders:
-            shared.by_tile[tile].append(box)
-        shared.repeated.update(holders[1:])
+            dealt.by_tile[tile].append(box)
+        dealt.repeated.update(holders[1:])
         if not holders:
             if shapes:
                 box.fault = "no tile holds a tenth of it" if area else "it has no area inside the image"
             homeless.append(box)
     if homeless:
-        shared.by_tile[min(shared.by_tile, default=0)] += homeless
-    return shared
+        dealt.by_tile[min(dealt.by_tile, default=0)] += homeless
+    return dealt
 
 
 def _holders(shapes: Sequence[Polygon], area: float, whole: Geometry, grid: Grid) -> Iterator[int]:
@@ -61,15 +61,15 @@ def _holders(shapes: Sequence[Polygon], area: float, whole: Geometry, grid: Grid
     extent = (min(xs), min(ys), max(xs), max(ys))
     for number, edges in grid.touching(extent):
         holds_all = clipped(extent, edges) == extent
-        if holds_all or _area_within(shapes, clipped(edges, (0, 0, *whole.upright))) >= _LEAST_SHARE * area:
+        if holds_all or _area_within(shapes, clipped(edges, (0, 0, *whole.upright))) >= _LEAST_FRACTION * area:
             yield number
 
 
 def _shapes(box: Box, objects: Objects, outlines: Sequence[Outline], view: View, whole: Geometry) -> list[Polygon]:
     """The object in pixels of the upright scene: its polygons, or else its four corners, or else its box."""
 
-    def placed(values: Sequence[float], are_shares: bool) -> Polygon:
-        width, height = (1, 1) if are_shares else view.size
+    def placed(values: Sequence[float], are_fractions: bool) -> Polygon:
+        width, height = (1, 1) if are_fractions else view.size
         points = zip(values[::2], values[1::2], strict=False)
         return [whole.to_whole(x / width, y / height, view.orientation) for x, y in points]
 
@@ -102,8 +102,8 @@ def _cut(shape: Polygon, axis: int, edge: float, side: int) -> Polygon:
     for index, (x, y) in enumerate(shape):
         (last_x, last_y), last_depth, depth = shape[index - 1], depths[index - 1], depths[index]
         if (last_depth < 0) != (depth < 0):
-            share = last_depth / (last_depth - depth)
-            kept.append((last_x + share * (x - last_x), last_y + share * (y - last_y)))
+            fraction = last_depth / (last_depth - depth)
+            kept.append((last_x + fraction * (x - last_x), last_y + fraction * (y - last_y)))
         if depth >= 0:
             kept.append((x, y))
     return kept

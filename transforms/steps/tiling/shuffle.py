@@ -10,7 +10,7 @@ from ...core.assign_splits import HASH_BITS, order_hash
 from ...core.job import Job
 from ...core.rows import digest_of, pack, unpack
 from ...core.work_items import Receipt
-from ..elements import EncodedPart, PartId, RecordShare
+from ..elements import EncodedPart, PartId, RecordParcel
 from ..ownership import survey_unless_finished
 
 
@@ -27,30 +27,30 @@ def needs_shuffling(job: Job) -> bool:
     return bool(job.options.tile) and not job.options.no_shuffle
 
 
-def deal_records(job: Job, part: EncodedPart) -> Iterator[EncodedPart | RecordShare]:
+def deal_records(job: Job, part: EncodedPart) -> Iterator[EncodedPart | RecordParcel]:
     """The part goes on without its records, and still carries its totals and its rejects."""
     survey = survey_unless_finished(job, part.id.fingerprint)
     if survey is None:
         return
     receipt = job.work.load_receipt(part.receipt)
     lines, lengths = receipt.entries.splitlines(keepends=True), receipt.frame_lengths
-    shares: dict[int, list[RankedRecord]] = {}
+    parcels: dict[int, list[RankedRecord]] = {}
     for entry, line, length, end in zip(
         catalogue.from_lines(receipt.entries), lines, lengths, accumulate(lengths), strict=True
     ):
         rank = order_hash(job.options.seed, 0, f"{entry.filename} {entry.cells}")
         record = RankedRecord(rank, part.id.number, end - length, receipt.frames_file, length, line)
-        shares.setdefault(rank >> (HASH_BITS - survey.part_bits[part.id.split]), []).append(record)
+        parcels.setdefault(rank >> (HASH_BITS - survey.part_bits[part.id.split]), []).append(record)
     yield replace(part, records=0, bytes=0)
-    for number, share in shares.items():
-        yield RecordShare(PartId(part.id.fingerprint, part.id.split, number), pack(share))
+    for number, parcel in parcels.items():
+        yield RecordParcel(PartId(part.id.fingerprint, part.id.split, number), pack(parcel))
 
 
-def by_part(element: EncodedPart | RecordShare) -> list[tuple[str, EncodedPart | RecordShare]]:
+def by_part(element: EncodedPart | RecordParcel) -> list[tuple[str, EncodedPart | RecordParcel]]:
     return [(element.id.name, element)]
 
 
-def gather_records(job: Job, elements: Iterable[EncodedPart | RecordShare]) -> Iterator[EncodedPart]:
+def gather_records(job: Job, elements: Iterable[EncodedPart | RecordParcel]) -> Iterator[EncodedPart]:
     records: list[RankedRecord] = []
     for element in elements:
         part_id = element.id

@@ -22,7 +22,7 @@ from ...core.rows import Problem, Row, Tiling
 from ...encoders.pictures import PictureEncoder
 from ...images.boxes import annotated_view
 from ...images.outlines import Outline, read_outlines
-from .objects import Grid, SharedObjects, share_out
+from .objects import DealtObjects, Grid, deal_out
 
 _HEADER_BYTES = 256_000
 _SMALL = Message.note(
@@ -55,13 +55,13 @@ def _tiles_of(job: Job, row: Row, size: Size, notes: CountedNotes) -> list[Row]:
         raise BadRow.of("too-many-tiles", text, remedy, count=count, limit=limits.TILES_PER_SCENE)
     if whole.upright[0] < size[0] or whole.upright[1] < size[1]:
         notes.add(Note(_SMALL, row.files[0].name))
-    shared = SharedObjects()
+    dealt = DealtObjects()
     if objects := row.objects:
         view = annotated_view(whole, exif_orientation, objects.declared_size, objects.is_upright)
-        shared = share_out(objects, _outlines(job, row), view, whole, Grid(lefts, tops, size))
+        dealt = deal_out(objects, _outlines(job, row), view, whole, Grid(lefts, tops, size))
     tile_rows = []
     for number, (top, left) in enumerate(product(tops, lefts)):
-        boxes = shared.by_tile.get(number, [])
+        boxes = dealt.by_tile.get(number, [])
         cell_of = partial(_cell_in_tile, Tile.at(left, top, size, whole.upright, whole.orientation), boxes)
         tile_rows.append(
             msgspec.structs.replace(
@@ -69,7 +69,7 @@ def _tiles_of(job: Job, row: Row, size: Size, notes: CountedNotes) -> list[Row]:
                 cells=[cell_of(cell, column.is_picture) for cell, column in zip(row.cells, job.columns, strict=True)],
                 items=len(boxes),
                 is_extra=row.is_extra or number > 0,
-                tiling=Tiling(number, bool(objects and objects.boxes), shared.repeated[number]),
+                tiling=Tiling(number, bool(objects and objects.boxes), dealt.repeated[number]),
             )
         )
     return tile_rows

@@ -1,4 +1,4 @@
-"""Listing duplicates. Records are dealt into buckets by a hash, so that all copies meet. --similar has one bucket."""
+"""Listing duplicates. Records are dealt into partitions by a hash, so that all copies meet. --similar has just one."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -35,42 +35,42 @@ class Copy(msgspec.Struct, array_like=True):
 
 
 def deal_copies(
-    split: str, written: Sequence[Entry], dropped: Sequence[tuple[Entry, str]], buckets: int
+    split: str, written: Sequence[Entry], dropped: Sequence[tuple[Entry, str]], partitions: int
 ) -> dict[int, bytes]:
     """Each dropped entry comes with its split, which is empty if --split would have chosen it."""
-    by_bucket: dict[int, list[Copy]] = {}
+    by_partition: dict[int, list[Copy]] = {}
     for entries, is_kept in (([(entry, split) for entry in written], True), (dropped, False)):
         for entry, own_split in entries:
             stamp = entry.files[0].stamp if entry.files else ""
             copy = Copy(entry.content, own_split, entry.filename, stamp, entry.labels, is_kept, entry.look)
-            by_bucket.setdefault(int(entry.content[:8], 16) % buckets, []).append(copy)
-    return {bucket: pack(copies) for bucket, copies in by_bucket.items()}
+            by_partition.setdefault(int(entry.content[:8], 16) % partitions, []).append(copy)
+    return {partition: pack(copies) for partition, copies in by_partition.items()}
 
 
 def scatter(part: EncodedPart) -> Iterator[tuple[int, EncodedPart | Copies]]:
-    """The part's totals go along with one of the buckets, because the graph has no branches."""
-    # A part without records has no bucket of its own, and any will do.
+    """The part's totals go along with one of the partitions, because the graph has no branches."""
+    # A part without records has no partition of its own, and any will do.
     yield next(iter(part.copies), 0), replace(part, copies={})
-    for bucket, packed in part.copies.items():
-        yield bucket, Copies(part.id.fingerprint, bucket, packed)
+    for partition, packed in part.copies.items():
+        yield partition, Copies(part.id.fingerprint, partition, packed)
 
 
-def find_duplicates(job: Job, bucket: Iterable[EncodedPart | Copies]) -> Iterator[EncodedPart | FoundDuplicates]:
-    last_share, records, dropped = None, 0, 0
+def find_duplicates(job: Job, partition: Iterable[EncodedPart | Copies]) -> Iterator[EncodedPart | FoundDuplicates]:
+    last_copies, records, dropped = None, 0, 0
     by_content: dict[str, list[Copy]] = {}
-    for element in bucket:
+    for element in partition:
         if isinstance(element, EncodedPart):
             yield element
             continue
-        last_share = element
+        last_copies = element
         for copy in unpack(element.packed, list[Copy]):
             records += copy.is_kept
             dropped += not copy.is_kept
             if copy.stamp:
                 by_content.setdefault(copy.content, []).append(copy)
-    if last_share is None or survey_unless_finished(job, last_share.fingerprint) is None:
+    if last_copies is None or survey_unless_finished(job, last_copies.fingerprint) is None:
         return
-    name = f"{last_share.fingerprint}-{last_share.bucket:06d}"
+    name = f"{last_copies.fingerprint}-{last_copies.partition:06d}"
     counts: Counter[str] = +Counter(dropped=dropped)
     notes = []
     if job.options.similar:
