@@ -9,6 +9,7 @@ from ..common.errors import UsageError
 from ..common.messages import flag
 from ..common.text import printable
 from ..transforms.core.options import RESHARD_OPTIONS, SPECS
+from .option_groups import GROUPS
 
 _MAIN = """examples:
   shardwright build photos -o out --resize 224
@@ -61,11 +62,6 @@ _REPORT = """examples:
 
 Writes one HTML page with sample images, class counts, duplicates and bad rows."""
 
-_COMMON_OPTIONS = (
-    *("resize", "split", "stratify", "shards", "layout", "from_path", "image_root", "join", "max_bad"),
-    *("dry_run", "update", "overwrite"),
-)
-
 
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **settings: Any) -> None:
@@ -95,16 +91,15 @@ def with_negative_values_joined(argv: Sequence[str]) -> list[str]:
 
 
 def _add_options(command: argparse.ArgumentParser, names: Collection[str]) -> None:
-    common = command.add_argument_group("common options")
-    groups = {title: command.add_argument_group(title) for title in dict.fromkeys(SPECS[name].group for name in names)}
-    in_order = dict.fromkeys([*(name for name in _COMMON_OPTIONS if name in names), *names])
-    for name in in_order:
-        spec = SPECS[name]
-        group = common if name in _COMMON_OPTIONS else groups[spec.group]
-        settings: dict[str, Any] = {"action": "store_true"}
-        if spec.metavar:
-            settings = {"metavar": spec.metavar, "action": "append"}
-        group.add_argument(flag(name), default=None, help=spec.help.replace("%", "%%"), **settings)
+    for title, members in GROUPS.items():
+        group = command.add_argument_group(title)  # argparse does not show one that stays empty.
+        for name in members.split():
+            if name in names:
+                spec = SPECS[name]
+                how: dict[str, Any] = {"action": "append", "metavar": spec.metavar}
+                if not spec.metavar:
+                    how = {"action": "store_true"}
+                group.add_argument(flag(name), default=None, help=spec.help.replace("%", "%%"), **how)
 
 
 def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:

@@ -49,6 +49,8 @@ class BuildDisplay(Watcher):
         if job.split_column:
             lines.append([job.split_column, "split"])
         table(["", ""], lines)
+        if not job.options.dry_run:
+            return  # The summary has the splits and the classes.
         say(f"Splits in the first rows: {some_of(job.overview.splits, 10)}")
         for name, classes in job.overview.classes.items():
             say(f"First classes of {name}: {some_of(classes)}")
@@ -59,6 +61,8 @@ class BuildDisplay(Watcher):
         return sys.stdin.readline().strip().lower() in ("y", "yes")
 
     def show_note(self, note: manifest.StoredNote) -> None:
+        if note.code == "read-as-boxes":
+            return  # It is for Python callers, who do not see the line about what was recognised.
         for line in note.line.split("\n"):  # A command that can be pasted has a line of its own.
             self.said(line)
 
@@ -114,6 +118,20 @@ class BuildDisplay(Watcher):
     def summarise(self, result: BuildResult) -> None:
         dataset = loading.load(result.output)
         assert dataset is not None
+        notes = [*dataset.messages, *self.closing_notes]
+        for note in notes:
+            if note.severity == "warning":
+                self.noted(note)
+        self._show_written(dataset, result)
+        self._show_left_out(dataset)
+        for note in notes:
+            self.noted(note)  # The warnings are not shown again.
+        if not dataset.schema[0].is_whole_record:
+            split = "train" if "train" in dataset.splits else next(iter(dataset.splits))
+            path = json.dumps(self._output, ensure_ascii=False)
+            say(f'To read it: from shardwright.reader import open_dataset; ds = open_dataset({path}, split="{split}")')
+
+    def _show_written(self, dataset: manifest.Manifest, result: BuildResult) -> None:
         seconds, rows = time.monotonic() - self._started, dataset.rows
         size = human_size(sum(shard.file_bytes for shard in dataset.shards))
         if result.up_to_date:
@@ -139,11 +157,11 @@ class BuildDisplay(Watcher):
             say(f"Changes: {dataset.update}.")
         if dataset.duplicates:
             say(f"Duplicates: {dataset.duplicates}: see {storage.join(self._output, manifest.DUPLICATES)}")
-        elif dataset.has_catalogue:
-            say("Duplicates: none.")
         if result.reused:
             say(f"Reused {result.reused:,} of {count_of(rows.read, 'row')} from an earlier run.")
-        listing = storage.join(self._output, manifest.REJECTED)
+
+    def _show_left_out(self, dataset: manifest.Manifest) -> None:
+        rows, listing = dataset.rows, storage.join(self._output, manifest.REJECTED)
         copies = dataset.duplicates.dropped if dataset.duplicates else 0
         if copies:
             say(f"Dropped {copies:,} of {count_of(rows.read, 'row')} as duplicates: see {listing}")
@@ -157,11 +175,3 @@ class BuildDisplay(Watcher):
         if bad := rows.rejected - rows.dropped:
             absent = f" ({rows.missing:,} with a missing file)" if rows.missing else ""
             say(f"Rejected {bad:,} of {count_of(rows.read, 'row')}{absent}: see {listing}")
-        for note in [*dataset.messages, *self.closing_notes]:
-            self.noted(note)
-        if dataset.schema[0].is_whole_record:
-            return
-        split = "train" if "train" in dataset.splits else next(iter(dataset.splits))
-        say("Read it in Python:")
-        path = json.dumps(self._output, ensure_ascii=False)
-        say(f'  from shardwright.reader import open_dataset; ds = open_dataset({path}, split="{split}")')

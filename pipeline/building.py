@@ -89,7 +89,9 @@ def _run_or_ask(job: Job, runner: Runner, watcher: Watcher) -> BuildResult:
             facts = error.message.facts
             question = f"The update would remove {facts['leaving']:,} of {facts['old']:,} records. Remove them?"
             if not watcher.agrees(question):
-                raise ShardwrightError.of("update-declined", "nothing is changed.", OTHER_CAUSES) from None
+                raise ShardwrightError.of(
+                    "update-declined", "the update was cancelled, and the dataset is as it was.", OTHER_CAUSES
+                ) from None
         watcher.totals.clear()
     return _run_job(job, runner, watcher)
 

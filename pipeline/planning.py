@@ -203,7 +203,7 @@ def _job(opened: OpenedInputs, output: str, options: Options) -> Job:
 
 def check_output(job: Job) -> None:
     if not storage.is_folder(job.output) and storage.stat(job.output):
-        raise UsageError(f"{printable(job.output)} is a file, and the output is a folder. Choose another.")
+        raise UsageError(f"{printable(job.output)} is a file, but the output must be a folder. Choose another.")
     refuse_own_shards(job.opened, job.output)
     dataset = ownership.existing_dataset(job)
     if updated := find_old_dataset(job):

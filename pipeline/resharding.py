@@ -37,7 +37,7 @@ def plan_reshard(inputs: Sequence[NamedInput], output: str, options: Options) ->
             notes.append(
                 Message.note(
                     "not-records",
-                    "files passed over, not being TFRecords: {passed_over}",
+                    "files that are not TFRecords, and are skipped: {passed_over}",
                     passed_over=some_of(map(names.base_name, found.passed_over)),
                 )
             )

@@ -53,7 +53,7 @@ def open_dataset(
         dataset = open_dataset("out", ["fold0", "fold1"], transform=lambda row: (row["image"] / 255, row["label"]))
     """
     if box_format not in BOX_FORMATS:
-        raise UsageError(f"box_format is {quoted(box_format)}, but it is one of {some_of(BOX_FORMATS, 8)}.")
+        raise UsageError(f"box_format is {quoted(box_format)}, but it must be one of {some_of(BOX_FORMATS, 8)}.")
     folder = storage.absolute(path)
     found = loading.load_finished(folder)
     wanted = [split] if isinstance(split, str) else list(split or ())

@@ -57,7 +57,7 @@ def has_images(dataset: Manifest) -> bool:
 def measure(freshness: Freshness, dataset: Manifest, listed: Sequence[Shard], sample: int | None = None) -> Measures:
     """With `sample`, it takes only the sizes, and of only so many records of each shard."""
     if not has_images(dataset):
-        raise UsageError("statistics are those of images, and this dataset has no image column.")
+        raise UsageError("this dataset has no image column to measure. Its class_counts has the counts of its labels.")
     placements, total = Placements(freshness, dataset), Measures()
 
     def measure_shard(shard: Shard) -> Measures:

@@ -80,7 +80,9 @@ def read_records(
     host, hosts = of_hosts
     total = sum(shard.records for shard in shards)
     if not 0 <= host < hosts <= total:
-        raise UsageError(f"shard is {of_hosts}, but it is (index, count) with 0 <= index < count <= {total:,} records.")
+        raise UsageError(
+            f"shard is {of_hosts}, but must be (index, count) with 0 <= index < count <= {total:,} records."
+        )
     start, stop = total * host // hosts, total * (host + 1) // hosts
     runs, first = [], 0
     for number, shard in enumerate(shards):
@@ -141,7 +143,7 @@ def _structure(columns: Sequence[Column], row_columns: Sequence[Column], as_supe
             )
         as_supervised = pair[0].name, pair[1].as_target
     if isinstance(as_supervised, str) or len(as_supervised) != 2:
-        raise UsageError("as_supervised is True, or (inputs, target) by name.")
+        raise UsageError("as_supervised must be True, or (inputs, target) by name.")
     structure = tuple(tuple(part) if isinstance(part, list) else part for part in as_supervised)
     if unknown := [name for name in tf.nest.flatten(structure) if name not in names]:
         raise UsageError(f"as_supervised names {quoted(unknown[0])}, and the columns are {some_of(names, 20)}.")
@@ -161,7 +163,7 @@ def to_rows(
     used = {column.name: column for column in row_columns if column.name in tf.nest.flatten(structure)}
     varying = [column for column in used.values() if None in column.shape]
     if batch_size is not None and batch_size < 1:
-        raise UsageError(f"batch_size is {batch_size}, but it is at least 1, or None for single rows.")
+        raise UsageError(f"batch_size is {batch_size}, but it must be at least 1, or None for single rows.")
     needs_asking = [column for column in varying if not column.is_always_padded]
     if needs_asking and not pad and (batch_size or 1) > 1:
         raise UsageError(

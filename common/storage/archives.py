@@ -56,7 +56,9 @@ def inflated_copy(index: Index, packed_size: int, blocks: Iterable[bytes]) -> IO
         for block in blocks:
             file.write(block)
             if file.tell() > most:
-                raise index.error(f"it inflates to more than the limit of {limits.INFLATION} times its size.")
+                raise index.error(
+                    f"it inflates to more than the limit of {limits.INFLATION} times its size. Unpack it first."
+                )
         file.seek(0)
     except BaseException as error:
         with suppress(OSError):

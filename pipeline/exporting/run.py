@@ -54,7 +54,7 @@ def run_export(
 ) -> BuildResult:
     refuse_windows()
     if to not in WRITERS:
-        raise UsageError(f"the format is {quoted(to)}, but it is one of {some_of(WRITERS)}.")
+        raise UsageError(f"the format is {quoted(to)}, but it must be one of {some_of(WRITERS)}.")
     if not os.fspath(output):
         raise UsageError("the output needs a name.")
     source, folder = storage.absolute(source), storage.absolute(output)

@@ -60,7 +60,7 @@ class DataflowRunner:
         if missing := [f"--{name} {example}" for name, example in _REQUIRED.items() if not beam_options.get(name)]:
             raise UsageError(f"Dataflow needs more options. Add, for example: {' '.join(missing)}")
         if not beam_options["temp_location"].startswith("gs://"):
-            raise UsageError("Dataflow's --temp_location is a gs:// folder.")
+            raise UsageError("Dataflow's --temp_location must be a gs:// folder.")
         for name in _BEAMS_FOLDERS:
             # Beam refuses a bare bucket, and then quietly creates a bucket of its own.
             if bare := re.fullmatch(r"(gs://[^/]+)/?", beam_options.get(name, "")):

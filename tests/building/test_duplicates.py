@@ -70,7 +70,7 @@ def test_drop_comes_before_stratifying():
 
 def test_fail_stops_and_leaves_the_old_dataset():
     class_folders("old", each=1)
-    assert "Duplicates: none" in ok("build old -o out --duplicates fail")
+    assert "Duplicates" not in ok("build old -o out --duplicates fail")
     whole = shard_bytes()
     leaky()
     error = fails("build in -o out --duplicates fail --overwrite")

@@ -122,7 +122,7 @@ def test_blank_images_are_set_aside_and_counted():
         save(f"in/{value}.png", flat(value))
     save("in/ramp.png", np.tile(np.arange(200, dtype=np.uint8), (90, 1)))
     shown = ok("build in -o out --similar")
-    assert "compares only by their bytes: 4" in shown and "Duplicates: none" in shown
+    assert "compares only by their bytes: 4" in shown and "Duplicates" not in shown
 
 
 @pytest.mark.parametrize("append", [False, True])

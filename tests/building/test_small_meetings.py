@@ -72,7 +72,7 @@ def test_a_dataset_among_class_folders_is_no_class(again):
     ok("build in -o in")
     write("in/cat/notes.txt", "x")
     shown = ok(f"build in {again}")
-    assert "First classes of label: cat, dog\n" in shown
+    assert "label: 2 classes (cat, dog)\n" in shown
     assert manifest(again.split()[1])["schema"][1]["classes"] == ["cat", "dog"]
 
 

@@ -116,3 +116,17 @@ def test_a_size_may_be_a_list():
     class_folders(each=1)
     build("in", "out", resize=[6, 4])
     assert rows()[0]["image"].shape == (4, 6, 3)
+
+
+def test_help_lists_every_option_once_with_the_common_ones_first():
+    listed = re.findall(r"^  (--[a-z-]+)", ok("build --help"), re.MULTILINE)
+    assert sorted(listed) == sorted(map(flag, SPECS)) and listed[:2] == ["--resize", "--split"]
+
+
+def test_a_summary_starts_with_its_warnings_and_repeats_nothing():
+    class_folders("in/train", ("cat", "dog", "fox"), each=2)
+    class_folders("in/val", ("cat", "dog"), each=1)
+    lines = ok("build in -o out").splitlines()
+    (warning,) = [number for number, line in enumerate(lines) if line.startswith("warning: val lacks")]
+    assert lines[warning + 1].startswith("Wrote and verified")
+    assert sum("cat, dog" in line for line in lines) == 1 and len(lines) - warning < 10

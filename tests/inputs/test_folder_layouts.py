@@ -39,7 +39,8 @@ def pairs_match():
 )
 def test_splits_and_classes_are_found_through_wrappers(template):
     pictures(*(template.format(split=split, name=name) for split in ("train", "test") for name in ("daisy", "rose")))
-    shown = ok("build in -o out")
+    shown = ok("build in -o out --dry-run")
+    ok("build in -o out")
     assert classes_by_split() == {"test": ["daisy", "rose"], "train": ["daisy", "rose"]}
     assert "Splits in the first rows: train, test\nFirst classes of label: daisy, rose\n" in shown
 

@@ -16,7 +16,8 @@ from .functions import UserFunction, read_function
 from .objects import Wanted
 from .option_types import MaxBad, TileSize
 
-INPUT, IMAGES, SPLITS, SHARDS, RUN = "input", "images", "order and splits", "shards", "running"
+# What an option affects decides whether the manifest records it, and which transforms take it.
+INPUT, IMAGES, SPLITS, SHARDS, RUN = "input", "images", "splits", "shards", "running"
 LAYOUTS = (
     "classes",
     "images",
@@ -79,15 +80,14 @@ class Options:
         INPUT,
         "[SPLIT=]DIR",
         option_types.folders_by_split,
-        "the folder in which a table's relative paths start (default: the table's own); for several "
-        "folders, repeat it or use a glob",
+        "the folder, or glob of folders, where a table's paths start (default: the table's own)",
     )
     strip_prefix: tuple[str, ...] = _repeated(
         tuple,
         INPUT,
         "PREFIX",
         option_types.prefixes,
-        "remove this prefix from every path in a table; repeat it for several",
+        "remove this prefix from a table's paths",
     )
     column: dict[str, str] = _repeated(
         dict,
@@ -104,22 +104,21 @@ class Options:
         INPUT,
         "NAME=A,B,C|NAME=A:C",
         option_types.column_values(option_types.column_choice),
-        "make one label column out of columns of 0 and 1; add --column NAME=multilabel if a row may have several",
+        "make one label column out of columns of 0 and 1",
     )
     map: UserFunction | None = _option(
         None,
         INPUT,
         "FILE.py:NAME",
         read_function,
-        "call your function(row) on each row as it is read; it returns the row, or None to drop it",
+        "change, split or drop each row with your function(row)",
     )
     map_image: UserFunction | None = _option(
         None,
         INPUT,
         "FILE.py:NAME",
         read_function,
-        "call your function(pixels, row) on each image before it is resized; it returns pixels, or None to "
-        "drop the row",
+        "change or drop each image with your function(pixels, row)",
     )
     select: tuple[str, ...] = _option((), INPUT, "A,B", option_types.column_names, "keep only these columns")
     header: tuple[str, ...] = _option(
@@ -130,16 +129,14 @@ class Options:
         INPUT,
         "[SPLIT=][NAME=]PATH",
         option_types.joins,
-        "add columns, as in labels.csv or mask=masks; tables, folders and globs are matched by the image's name, "
-        "and arrays and lists of bare values by position",
+        "add columns from a table, folder or array, as in labels.csv or mask=masks",
     )
     boxes: str | None = _option(
         None,
         INPUT,
         "FORMAT",
         option_types.one_of(*BOX_FORMATS),
-        "read a table's coordinates as boxes: xyxy, yxyx, xywh or center_xywh in pixels, or rel_xyxy and so "
-        "on in fractions of the image",
+        "read a table's coordinates as boxes: xyxy, yxyx, xywh or center_xywh, with rel_ before it for fractions",
     )
     instance_masks: bool = _switch(INPUT, "also store a mask for each object, from its polygons or run lengths")
     keypoints: bool = _switch(INPUT, "also store each object's keypoints")
@@ -149,8 +146,7 @@ class Options:
         INPUT,
         "ORDER",
         option_types.one_of("columns", "rows"),
-        "read a table's pairs of a start and a length as masks, counting pixels from 1 down the columns, as Kaggle "
-        "does, or along the rows",
+        "draw a table's run lengths as masks, down the `columns` as Kaggle does, or along the `rows`",
     )
     labels: str = _option(
         "", INPUT, "FILE", option_types.path, "the classes in order of id: a file with one name a line, or a dataset"
@@ -161,7 +157,7 @@ class Options:
         INPUT,
         "FILE",
         option_types.class_map,
-        "rename and merge classes by a table of old,new names; a blank new name drops the class",
+        "rename, merge or drop classes by a table of old,new names",
     )
     keep_classes: tuple[str, ...] = _option(
         (), INPUT, "A,B", option_types.class_names, "keep only these classes, with ids in this order, after --class-map"
@@ -181,10 +177,8 @@ class Options:
         option_types.max_bad,
         "go on with up to this many bad rows, which are listed in rejected.csv (default: 0)",
     )
-    skip_missing: bool = _switch(
-        INPUT, "skip rows whose file is missing; they are listed in rejected.csv and do not count towards --max-bad"
-    )
-    allow_unlabelled: bool = _switch(INPUT, "store rows that have no label or mask in any split, as in a test split")
+    skip_missing: bool = _switch(INPUT, "skip and list rows whose file is missing, whatever --max-bad is")
+    allow_unlabelled: bool = _switch(INPUT, "keep rows that have no label or mask")
 
     resize: dict[str, tuple[int, int]] = _repeated(
         dict,
@@ -233,18 +227,16 @@ class Options:
         IMAGES,
         "SIZE",
         lambda value: TileSize(*option_types.size(value)),
-        "cut each image, with its masks and objects, into tiles of this size, before any --resize",
+        "cut images, masks and objects into tiles of this size",
     )
     tile_overlap: int = _option(
         0, IMAGES, "N", option_types.whole(0, 99_999), "the pixels that neighbouring tiles share (default: 0)"
     )
-    empty_tiles: str = _choice(
-        "keep", IMAGES, ("keep", "drop"), "for tiles without objects or labelled pixels or, if unlabelled, blank ones"
-    )
+    empty_tiles: str = _choice("keep", IMAGES, ("keep", "drop"), "what to do with tiles that show nothing")
     ignore_exif: bool = _switch(IMAGES, "do not rotate images by their EXIF orientation")
     srgb: bool = _switch(IMAGES, "convert colours to sRGB by each image's ICC profile")
     mask_colors: str = _option(
-        "", IMAGES, "FILE", option_types.path, "turn colour masks into ids; FILE has one R,G,B a line, in order of id"
+        "", IMAGES, "FILE", option_types.path, "turn colour masks into ids, by a file with one R,G,B a line"
     )
 
     limit: int | None = _option(
@@ -264,14 +256,10 @@ class Options:
         "keep",
         SPLITS,
         ("keep", "drop", "fail"),
-        "for files of identical content: keep and list them, drop all but one copy, or stop",
+        "what to do with identical files",
     )
-    similar: bool = _switch(
-        SPLITS, "count images that look the same as duplicates too, and make --split keep them in one split"
-    )
-    keep_together: str = _option(
-        "", SPLITS, "COLUMN", tidy, "with --split, keep rows that have the same value in this column in one split"
-    )
+    similar: bool = _switch(SPLITS, "count lookalikes as duplicates, and keep them in one split")
+    keep_together: str = _option("", SPLITS, "COLUMN", tidy, "with --split, never part rows that agree in this column")
 
     shards: dict[str, int] = _repeated(
         dict,
@@ -293,9 +281,7 @@ class Options:
         option_types.whole(1, 1024),
         "the number of local worker processes (default: as many as cores and memory allow)",
     )
-    update: bool = _switch(
-        RUN, "bring the dataset in OUT up to date with the input, keeping class ids and splits and reusing records"
-    )
+    update: bool = _switch(RUN, "bring OUT up to date, keeping class ids and splits")
     append: bool = _switch(RUN, "with --update, keep the records that the input does not name")
     max_removed: MaxBad | None = _option(
         None, RUN, "N|P%", option_types.max_bad, "with --update, change nothing if more records than this would leave"

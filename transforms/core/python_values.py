@@ -39,7 +39,7 @@ def plain_value(value: object) -> object:
 def cells_of(row: object) -> dict[str, object]:
     mapping = row._asdict() if hasattr(row, "_asdict") else row
     if not isinstance(mapping, Mapping):
-        raise UsageError(f"a row is a dict, a named tuple or a beam.Row, not {type(row).__name__}.")
+        raise UsageError(f"a row must be a dict, a named tuple or a beam.Row, not {type(row).__name__}.")
     return {_tidy_name(name): value if type(value) is str else plain_value(value) for name, value in mapping.items()}
 
 

@@ -12,7 +12,9 @@ from . import names, parsing
 from .objects import Runs
 
 MAGIC = b"\0run lengths\0"  # No image file starts so.
-_OVERLAP = Message.warning("run-classes-overlap", "masks in which classes overlap, so that the later row has won")
+_OVERLAP = Message.warning(
+    "run-classes-overlap", "masks in which classes overlap, where the later row's class is stored"
+)
 _TURNED = Message.note(
     "runs-on-turned-image",
     "images with an EXIF orientation, whose runs are taken to count the upright pixels, which {--ignore-exif} changes",

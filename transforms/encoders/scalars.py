@@ -71,7 +71,7 @@ class FloatEncoder(Encoder):
         if not parsing.is_missing_number(value):
             return parsing.real(value, context.decimal_comma)
         if not context.may_be_unlabelled and names.like(names.CLASS, self.column.name):
-            raise BadRow.of("no-label", "it has none, and only a test split may be unlabelled")
+            raise BadRow.of("no-label", "the value is missing, and only a test split may be unlabelled")
         return math.nan
 
     def remark(self, cell: Cell) -> Message | None:

@@ -54,7 +54,9 @@ def _checked_size(file: Any) -> Size:
     if (frames := int(file.get("NumberOfFrames") or 1)) > 1:
         raise samples.not_one_image(f"the DICOM file has {frames:,} frames")
     if "Rows" not in file:
-        raise BadRow.of("dicom-without-image", "the DICOM file is truncated, or holds no image, as a report does")
+        raise BadRow.of(
+            "dicom-without-image", "the DICOM file holds no image: it is truncated, or is another kind of document"
+        )
     size = int(file.Columns), int(file.Rows)
     check_size(size)
     return size

@@ -179,7 +179,7 @@ def _check_options(columns: Sequence[Column], resized_names: Sequence[str], opti
     if options.stratify and not labels:
         raise UsageError.of(
             "stratify-needs-class",
-            "{--stratify} gives each class its share, but the input has no class column.",
+            "{--stratify} balances the classes between splits, but the input has no class column.",
             "Leave out {--stratify}.",
         )
     if options.similar and columns[0].input_rank != 0:
@@ -191,7 +191,10 @@ def _check_options(columns: Sequence[Column], resized_names: Sequence[str], opti
     _check_objects(columns, options)
     if options.labels and not labels and not any(map(_is_mask, columns)):
         raise UsageError.of(
-            "labels-unused", "{--labels} orders classes, and no column holds any: {described}.", described=described
+            "labels-unused",
+            "{--labels} orders classes, and no column holds any: {described}.",
+            "Declare one with {--column:NAME=class}, or leave out {--labels}.",
+            described=described,
         )
 
 
@@ -206,7 +209,8 @@ def _check_objects(columns: Sequence[Column], options: Options) -> None:
     if not has_boxes and (options.instance_masks or any(column.follows_objects for column in columns)):
         raise UsageError.of(
             "instance-masks-need-boxes",
-            "instance masks need the boxes of COCO, of YOLO, or of a table with {--boxes}, and there are none.",
+            "instance masks belong to boxes, and the input has none.",
+            "Name COCO or YOLO annotations, read a table with {--boxes:FORMAT}, or leave out {--instance-masks}.",
         )
     if not has_boxes and (options.keypoints or options.oriented_boxes):
         raise UsageError.of(
@@ -221,7 +225,7 @@ def _check_objects(columns: Sequence[Column], options: Options) -> None:
         if count > 1:
             raise UsageError.of(
                 "box-column-taken",
-                "boxes are read back with a column {name!r}.",
-                "Give the input's another with {--rename}.",
+                "the input has a column {name!r}, and the reader needs that name for the boxes.",
+                "Change it with {--rename:{name}=NEW}.",
                 name=name,
             )

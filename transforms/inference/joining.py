@@ -79,6 +79,7 @@ def _with_joins(source: Input, joins: Sequence[Join]) -> Input:
             raise UsageError.of(
                 "join-needs-images",
                 "{--join:{field}} matches by name, and {input} has no images.",
+                "Declare them with {--column:NAME=image}, or join an array or a list, by position.",
                 field=join.fields[0],
                 input=source.info.name,
             )

@@ -121,7 +121,9 @@ def _open_split(root: Candidate, found: Export, split: str, columns: Sequence[Co
     elif found.layout == "yolo":
         description = yolo.read_description(root.child(export.YOLO_DESCRIPTION).text)
         if description is None:
-            raise root.child(export.YOLO_DESCRIPTION).text.error("it no longer has the `names` of the classes.")
+            raise root.child(export.YOLO_DESCRIPTION).text.error(
+                "it no longer has the `names` of the classes. Put them back, or export the dataset again."
+            )
         yield yolo.open_split(root, images.path, split, description.reader)
     else:
         for table in _tables(root, found, split, columns):

@@ -13,7 +13,7 @@ from ...records.manifest import CATALOGUE, MANIFEST, is_dataset_file
 from ..core import names
 from ..core.notes import Note
 
-_LOOPS = Message.note("link-loops", "links passed over, being loops")
+_LOOPS = Message.note("link-loops", "links that lead in a circle, and are skipped")
 _NAMES_GLANCED_AT = 20
 _LISTED_AT_ONCE = 32
 

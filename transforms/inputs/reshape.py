@@ -92,7 +92,8 @@ def with_changed_columns(source: Source, options: Options) -> Source:
             if not kind.column_type.has_classes:
                 raise UsageError.of(
                     "combine-kind",
-                    "{--combine} makes labels, so {name!r} is a class or a multilabel column.",
+                    "{--combine} makes labels, and {--column} gives {name!r} another kind.",
+                    "Declare it as class or multilabel.",
                     name=name,
                 )
             info = replace(

@@ -148,7 +148,7 @@ def _classes(file: TextFile, categories: list[dict[str, Any]], notes: list[Note]
             notes.append(
                 Note(
                     Message.note(
-                        "categories-share-name", "names that several categories have, which makes those one class"
+                        "categories-share-name", "categories that have the same name, and so become one class"
                     ),
                     name,
                 )

@@ -37,7 +37,7 @@ def entries(file: TextFile, list_name: str) -> Iterator[dict[str, Any]]:
         if name == list_name:
             for entry in _values(stream):
                 if not isinstance(entry, dict):
-                    raise file.error(f"its {list_name} are not all JSON objects, as COCO's are.")
+                    raise file.error(f"its {list_name} are not all JSON objects, as COCO's are. Export it again.")
                 yield entry
         elif start in ends:
             stream.skip_to(ends[start])

@@ -57,7 +57,9 @@ def read_description(file: TextFile) -> Description | None:
             # This loader builds only text, lists and dicts, whatever tags the file has. It also keeps `no` a name.
             content = yaml.load(text, yaml.BaseLoader)
         except (yaml.YAMLError, RecursionError) as error:
-            raise file.error(f"it is not valid YAML ({printable(' '.join(str(error).split()))}).") from None
+            raise file.error(
+                f"it is not valid YAML ({printable(' '.join(str(error).split()))}). Mend that line."
+            ) from None
     if not isinstance(content, dict) or not content.keys() & {"names", "nc"}:
         return None
     paths_by_split = {
@@ -243,7 +245,7 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
     (candidate,) = candidates
     description = read_description(candidate.text)
     if description is None or not description.paths_by_split:
-        raise candidate.text.error("it does not describe a YOLO dataset, for which it needs `train` and `names`.")
+        raise candidate.text.error("it does not describe a YOLO dataset, which has `train` and `names`. Add them.")
     stated_root = _resolve(description.root, [candidate.folder]) if description.root.strip("./") else None
     bases = [*filter(None, [stated_root]), candidate.folder]
     split_by_path: dict[str, str] = {}
@@ -280,7 +282,10 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
 
 
 def _without_images(candidate: Candidate, written: str, bases: Sequence[str]) -> str | None:
-    """With --image-root, only the labels need be there. The result is where their images would lie beside them."""
+    """For a split whose images are under --image-root, so that only its labels are in the dataset.
+
+    If `x/labels/train` exists, this returns `x/images/train`. That folder is absent, but it stands for the split.
+    """
     labels = _resolve(label_folders(f"/{written}")[0].lstrip("/"), bases) if candidate.options.image_root else None
     if labels is None:
         return None

@@ -158,6 +158,7 @@ def open_table_join(
         raise ShardwrightError.of(
             "join-has-no-rows",
             "{--join:{written_path}}: {cause}",
+            "Mend that file, or join another.",
             written_path=written_path,
             cause=cause,
         )
@@ -245,7 +246,7 @@ def _key_column(table: Source, rows: Sequence[SourceRow], image_stems: Set[str])
             "join-has-no-key",
             "{--join:{input}}: none of its columns ({fields}) holds the names of the images, which are like "
             "{image_stems}.",
-            "Check the file.",
+            "Add a column with each image's file name.",
             input=table.info.name,
             fields=some_of(table.info.fields, 30),
             image_stems=some_of(sorted(image_stems), 2),

@@ -97,7 +97,8 @@ def _array_join(name: str, written_path: str) -> Join:
             return PositionJoin(fields=(name,), kinds={name: kind} if kind else {}, file=array)
     raise UsageError.of(
         "join-needs-one-array",
-        "{--join:{name}}: {written_path} needs one array of rows, or one of that name.",
+        "{--join}: {written_path} has no array called {name!r}, and does not hold just one array.",
+        "Give the column the name of one of its arrays.",
         name=name,
         written_path=written_path,
     )

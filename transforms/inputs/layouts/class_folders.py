@@ -26,7 +26,7 @@ _PIECE_OF_A_COLUMN = re.compile(
     r"(x|y|data|images?|imgs?|labels?|targets?|masks?|features?|arr|part|chunk|shard|batch)?"
 )
 _WRAPPERS = Message.note("wrapping-folders", "folders that only wrap others, and are not classes")
-_EMPTY = Message.note("empty-folders", "folders passed over, holding no images")
+_EMPTY = Message.note("empty-folders", "folders that hold no images, and are skipped")
 _NO_SPLIT = Message.warning(
     "folders-without-split", "folders that name no split, beside some that do, and so go to train"
 )

@@ -92,6 +92,7 @@ def _classes_of_dataset(dataset: Manifest, options: Options) -> ClassList:
         raise UsageError.of(
             "labels-dataset-has-none",
             "{--labels} names the dataset {labels}, which has no classes.",
+            "Name another, or a file with one class a line.",
             labels=options.labels,
         )
     return ClassList(next(filter(None, listed)), options.labels_from)

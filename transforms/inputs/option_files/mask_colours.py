@@ -38,7 +38,7 @@ def read_mask_colours(written_path: str, encoding: str | None) -> MaskColours:
         table = [[values[-1], *values[:-1]] for values in table]
     for number, (class_id, *colour) in zip(rows, table, strict=True):
         if max(colour) > 255 or class_id > 65535:
-            raise file.error("a colour's parts run to 255, and ids to 65535.", number)
+            raise file.error("R, G and B must be at most 255, and an id at most 65535. Correct the line.", number)
     pairs = {(int.from_bytes(bytes(colour), "big"), class_id) for class_id, *colour in table}
     colour_code, uses = Counter(code for code, _ in pairs).most_common(1)[0]
     if uses > 1:

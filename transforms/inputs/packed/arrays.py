@@ -35,7 +35,9 @@ def _opened(path: str, member: str = "") -> Iterator[IO[bytes]]:
         with storage.open_read(path) as file, zipfile.ZipFile(file).open(member) if member else file as opened:
             yield opened
     except npy.UNREADABLE as error:
-        raise ShardwrightError(f"{printable(f'{path} {member}'.strip())} cannot be read: {error}.") from None
+        raise ShardwrightError(
+            f"{printable(f'{path} {member}'.strip())} cannot be read: {error}. Save it again as plain numbers."
+        ) from None
 
 
 @dataclass(frozen=True)
@@ -200,7 +202,9 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
             if not select or name in select or ("image" in select and array.kind(name) == Kind(ImageColumn)):
                 columns_by_split.setdefault(split, []).append((name, array))
     if not columns_by_split:
-        raise UsageError(f"{printable(first.path)} has no array to read.")
+        raise UsageError(
+            f"{printable(first.path)} has no array to read. Check the file, and any columns that you selected."
+        )
     if first.stated_split and len(columns_by_split) > 1:
         raise UsageError(f"{printable(first.path)} has splits of its own; leave out {first.stated_split}=.")
     for split, columns in columns_by_split.items():

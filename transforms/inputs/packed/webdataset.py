@@ -152,7 +152,11 @@ class WebDatasetSource:
                     column = self.column_by_extension.get(extension)
                     if column is None:
                         yield Note(
-                            Message.note("members-passed-over", "members passed over, for their extension"), info.name
+                            Message.note(
+                                "members-passed-over",
+                                "files in a tar that are skipped, because their extension is not read",
+                            ),
+                            info.name,
                         )
                     elif column in cells:
                         problem = Problem(

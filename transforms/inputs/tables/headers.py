@@ -71,7 +71,7 @@ def usual_width(rows: Sequence[CsvRow]) -> int:
 
 def find_layout(rows: Sequence[CsvRow], stated_header: Sequence[str] = ()) -> Layout:
     if not rows:
-        raise Unclear("it has no rows.")
+        raise Unclear("it has no rows. Check that it is the right file.")
     start = first_table_row(rows)
     first, below = rows[start], rows[start + 1 :]
     width = usual_width(rows[start:])

@@ -47,7 +47,9 @@ class TableSource:
 def open_table(table: Any, select: tuple[str, ...]) -> TableSource:
     if not isinstance(table, pa.Table):
         if not hasattr(table, "iloc"):
-            raise UsageError(f"an input is a path, a pandas DataFrame or an Arrow table, not {type(table).__name__}.")
+            raise UsageError(
+                f"an input must be a path, a pandas DataFrame or an Arrow table, not {type(table).__name__}."
+            )
         table = _from_pandas(table)
     return TableSource(arrow.describe_table(table.schema, "table", os.getcwd(), "", select), table)
 

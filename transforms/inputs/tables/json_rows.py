@@ -96,7 +96,7 @@ def _is_too_deep(row: dict[str, object]) -> bool:
 def _fields(file: TextFile, is_array: bool) -> tuple[str, ...]:
     rows = list(islice(_rows(file, is_array, Piece()), _SAMPLE_ROWS))
     if not rows:
-        raise file.error("it has no rows.")
+        raise file.error("it has no rows. Check that it is the right file.")
     problems = [(row.position, row.problem.reason) for row in rows if row.problem]
     if len(problems) * 2 > len(rows):
         line, reason = problems[0]

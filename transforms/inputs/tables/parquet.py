@@ -61,7 +61,10 @@ def _opened(path: str) -> Iterator[Any]:
     except (pa.ArrowException, OSError) as error:
         if getattr(error, "errno", None) or isinstance(error, MemoryError):
             raise
-        raise ShardwrightError(f"{printable(path)} cannot be read as Parquet: {printable(str(error))}") from None
+        cause = printable(str(error)).rstrip(".")
+        raise ShardwrightError(
+            f"{printable(path)} cannot be read as Parquet: {cause}. Copy or export it again."
+        ) from None
 
 
 def _partition(candidate: Candidate) -> dict[str, str | None]:

@@ -64,7 +64,7 @@ def real_causes(job: Job, survey: Survey, summary: RejectSummary, records: Mappi
     if remedies := {str(reason.only_remedy): reason.only_remedy for reason in reasons if reason.remedy}:
         return list(remedies.values())[:3]
     are_missing = summary.missing * 2 > summary.by_input.total()
-    remedy = "Find out what they share, and mend it."
+    remedy = "Mend the cause that is shown above."
     if are_missing:
         remedy = "Check {--image-root}, and the paths of any {--join}."
     if sum(summary.by_cause[code] for code in UNLABELLED) * 2 > summary.by_input.total():
@@ -94,7 +94,7 @@ def notes_on_losses(
     """For a build that goes on without its bad rows."""
     if lost := summary.lost_inputs(job, survey):
         inputs = some_of(map(names.base_name, lost), 3)
-        yield Message.note("input-rejected", "every row of {inputs} was rejected", inputs=inputs)
+        yield Message.note("input-rejected", "no row of {inputs} is in the dataset", inputs=inputs)
     if lost_classes := summary.lost_classes(records):
         text = "classes that only rejected rows have, and that still take an id: {count:,} ({classes})"
         classes = some_of(f"{name} in {split}" for split, _, name in lost_classes)

@@ -40,7 +40,10 @@ def account_for_rows(
     if rows.dropped == rows.read:
         reason = job.work.load_rejects(parts[0].id.name)[0].problem.reason
         raise ShardwrightError.of(
-            "all-dropped", "every row was dropped, one of them because {reason}", "Keep some rows.", reason=reason
+            "all-dropped",
+            "every row was dropped, so the dataset would be empty. For example: {reason}",
+            "Change the option or the function that drops them.",
+            reason=reason,
         )
     parts_with_rejects = [part.id for part in parts if part.rejected]
     rejects = (reject for part in parts_with_rejects for reject in job.work.load_rejects(part.name))

@@ -52,7 +52,7 @@ def class_names(column: str, seen: Mapping[str, set[str]], notes: list[Message],
             Message.note(
                 "numbers-as-names",
                 "{column!r} holds {first!r} among its numbers, so all its labels count as names, in sorted order",
-                "{--labels:FILE} sets another",
+                "{--labels:FILE} sets another order",
                 column=column,
                 first=min(labels - numbers or numbers),
             )

@@ -57,7 +57,7 @@ def warn_of_parted_siblings(rows: Iterable[Row]) -> Iterator[Message]:
         yield Message.warning(
             SIBLINGS_PARTED,
             "{--split} puts augmented copies of {photos} in different splits ({names}), so scores will be too good",
-            "their names agree before `.rf.`, which {--from-path} and {--keep-together} can go by",
+            "their names agree before `.rf.`, so {--from-path} and {--keep-together} can keep them together",
             photos=count_of(len(parted), "photo"),
             names=some_of(parted, 3),
         )
@@ -89,6 +89,7 @@ def check_splits(job: Job, rows: Counter[str], undivided_splits: set[str]) -> li
             raise UsageError.of(
                 "shards-split-unknown",
                 "{--shards} names the split {name!r}, and the splits are {found}.",
+                "Name one of those.",
                 name=name,
                 found=some_of(found),
             )

@@ -25,6 +25,7 @@ def divide_train(job: Job, batch_names: Iterable[str]) -> bytes:
         raise UsageError.of(
             "too-many-splits",
             "{--split} names {count:,} splits, and the limit is {limit}.",
+            "Name fewer.",
             count=len(shares),
             limit=limits.SPLITS,
         )

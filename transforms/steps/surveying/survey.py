@@ -63,7 +63,7 @@ def survey_rows(job: Job, summaries: Iterable[BatchSummary | Leftovers]) -> Iter
     totals = _add_up(summaries)
     batches = [batch for batch in totals.batches if batch.rows]
     if not batches:
-        raise ShardwrightError("the input has no rows. Check it.")
+        raise ShardwrightError("the input has no rows. Name a folder that holds images, or a table that lists some.")
     fingerprint = of_input = input_fingerprint(job, batches)
     rows_fingerprint = digest_of([batch.rows_fingerprint for batch in batches])
     old_manifest_version, old_dataset = ownership.manifest_version(job), ownership.existing_dataset(job)
