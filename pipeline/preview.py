@@ -46,10 +46,10 @@ class Preview:
 
 @dataclass(frozen=True)
 class _TemporaryWorkFolder(WorkFolder):
-    """It keeps only the first embedded images, unless all must be compared, so that a dry run needs little room."""
+    """A dry run's work folder. To save room it keeps only the first embedded images, unless all are compared."""
 
     keeps_every_spill: bool
-    with_history: WorkFolder | None  # That of an update that was cut short. It is only read.
+    with_history: WorkFolder | None  # The work folder of an update that was cut short. It is only read.
     spilled: Counter[str] = field(default_factory=Counter)
 
     def save_spill(self, name: str, data: bytes) -> None:

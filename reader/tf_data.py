@@ -68,7 +68,7 @@ def _first_bytes(path: str, length: int) -> Any:
 
 
 def _first_record_hashes(freshness: Freshness, shards: Sequence[Shard]) -> list[Any]:
-    """They tell shards apart later. Their endings would too, but TensorFlow reaches those by reading the whole file."""
+    """Hashes by which a replaced shard is noticed. TensorFlow could reach its ending only by reading all of it."""
     with ThreadPoolExecutor(_OPEN_SHARDS) as pool:
         return [_hash(payload) for payload in pool.map(lambda shard: next(read_all(freshness, shard)), shards)]
 

@@ -13,7 +13,7 @@ class Duplicate(NamedTuple):
     split: str
     file: str
     labels: str
-    across_splits: str  # This and the rest are yes or no.
+    across_splits: str  # The last three fields hold yes or no.
     conflicting: str
     kept: str
 

@@ -26,7 +26,7 @@ Layout = Literal["class folders", "metadata.csv", "metadata.jsonl", "coco", "yol
 class Export(msgspec.Struct):
     format: str  # As --to names it.
     layout: Layout
-    fingerprint: str  # That of the dataset.
+    fingerprint: str  # The dataset's fingerprint.
     splits: list[str]
     schema: list[ColumnEntry]  # The columns that the export holds.
     category_ids: dict[str, int]

@@ -45,7 +45,7 @@ def _header_for(length: int) -> bytes:
 
 
 def crc_of(frame: bytes) -> int:
-    """That of its payload, as the frame states it."""
+    """The payload's CRC, as the frame states it."""
     return int.from_bytes(frame[-4:], "little")
 
 

@@ -96,7 +96,7 @@ class Boxes:
     read: Count
     written: Count
     dropped: Count  # Each is listed, also where its whole row was rejected.
-    clipped: Count  # This and the next count some of the written.
+    clipped: Count  # Written boxes that were clipped. `reordered` counts written boxes too.
     reordered: Count
     empty_records: Count
     repeated: Count = 0  # Those of the read that are counted again, because another tile holds them too.
@@ -106,7 +106,7 @@ class Boxes:
 class Duplicates:
     groups: Count = 0  # Each is a set of files with the same content.
     copies: Count = 0  # The files beyond the first of each group.
-    across_splits: Count = 0  # This and the next count groups.
+    across_splits: Count = 0  # Groups that lie in several splits. `conflicting` counts groups too.
     conflicting: Count = 0
     dropped: Count = 0  # The rows that --duplicates drop left out.
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from .rejected import all_rows
 
 HEADER = b"file,split,content\r\n"
-BY_PIXELS = "pixels:"  # It leads the hash of an image that left a dataset without a catalogue.
+BY_PIXELS = "pixels:"  # The prefix for the hash of an image that left a dataset without a catalogue.
 
 
 class Removed(NamedTuple):

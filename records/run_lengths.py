@@ -48,7 +48,7 @@ def compress(changes: NDArray[np.int64], length: int) -> bytes:
 
 
 def _adler32(starts: NDArray[np.int64], ends: NDArray[np.int64], length: int) -> bytes:
-    """Its first sum counts the ones, and its second adds up how far each is from the end."""
+    """The Adler-32 of a mask: one sum counts the ones, and the other adds how far each is from the end."""
     ones = ends - starts
     distances = ones * (2 * length + 1 - starts - ends) // 2
     sums = length + int(distances.sum()), 1 + int(ones.sum())

@@ -13,7 +13,7 @@ class Tile(NamedTuple):
     top: int
     size: Size
     scene: Size  # Upright, as the rest is.
-    orientation: int = 1  # That by which the scene's file is turned.
+    orientation: int = 1  # The EXIF orientation that is applied to the scene.
 
     @classmethod
     def at(cls, left: int, top: int, wanted: Size, scene: Size, orientation: int = 1) -> "Tile":

@@ -31,7 +31,7 @@ _ROOT = re.compile(rf"({'|'.join(map(re.escape, EXTENSIONS))}){MARK}(?=/|$)", re
 _ZIP_HEADER = struct.Struct("<4s22xHH")  # Its signature, and the lengths of the name and the extras that follow.
 _USUAL_ZIP_HEADER_BYTES = 512
 _LARGEST_INFLATED_AT_ONCE = 8 << 20
-_SECONDS_BETWEEN_CHECKS = 5.0  # That an archive in a bucket is still the same. Each check is a request.
+_SECONDS_BETWEEN_CHECKS = 5.0  # Each check that an archive in a bucket is unchanged costs a request.
 _MOST_INFLATED_MEMBERS = 64  # Of one archive. Each holds an open file, and room on the disk.
 
 

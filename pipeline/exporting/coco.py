@@ -30,7 +30,7 @@ class CocoWriter(Writer):
 
     @property
     def holds_corners(self) -> bool:
-        """They become an object's polygon, unless its mask needs that place."""
+        """Corners become an object's polygon, unless its mask needs that place."""
         return not any(column.follows_objects for column in self.dataset.schema)
 
     def warnings(self) -> Iterator[Message]:

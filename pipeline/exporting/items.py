@@ -30,7 +30,7 @@ class Run(NamedTuple):
     start: int
     stop: int
     first_record: int  # Its place in its split.
-    first_object: int = 0  # This and the next are known once every record has been looked at.
+    first_object: int = 0  # The number of objects in earlier runs. Inspection fills it in, with `shared_names`.
     shared_names: bytes = b""  # For each record, whether another of its split has the same name.
 
 

@@ -38,7 +38,7 @@ class _ClassLine(NamedTuple):
     id: int
     name: str
     counts: list[int]  # One for each split that is shown.
-    bars: list[float]  # Likewise, in percent of the largest class.
+    bars: list[float]  # The same counts, in percent of the largest class.
 
 
 def _split_line(name: str, split: Split) -> _SplitLine:

@@ -77,7 +77,7 @@ class Column(ABC):
     has_one_class: ClassVar[bool] = False  # Each row has at most one class.
     has_objects: ClassVar[bool] = False  # It has a box and a class for each object in the first image.
     follows_objects: ClassVar[bool] = False  # It has something more for each of those objects.
-    is_always_padded: ClassVar[bool] = False  # Its padding cannot pass for data, so batches get it unasked.
+    is_always_padded: ClassVar[bool] = False  # Padding cannot pass for data, so batches are always padded.
     is_whole_record: ClassVar[bool] = False  # It is the record itself, whatever that holds.
     is_number: ClassVar[bool] = False  # Each cell is one number.
     has_fractions: ClassVar[bool] = False  # Its cells may hold a decimal mark.
@@ -103,7 +103,7 @@ class Column(ABC):
         return (self,)
 
     def point_columns(self) -> tuple["Column", ...]:
-        """Those of them that have points for each object."""
+        """The reader's columns that hold points for each object."""
         return ()
 
     @property

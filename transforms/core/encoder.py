@@ -104,13 +104,13 @@ class RecordDraft:
     exif_orientation: int = 1  # Of that picture's file.
     filename: str = ""  # Of that picture.
     view: View | None = None  # The picture on which its boxes were drawn.
-    objects: Objects | None = None  # Those that were written.
+    objects: Objects | None = None  # The objects that were written.
     left_out: list[tuple[str, str]] = field(default_factory=list)  # The file that lists each thing, and the reason.
     counts: dict[str, int] = field(default_factory=dict)  # Named counters, which the steps add up.
     shapes: ObservedShapes = field(default_factory=dict)
     class_ids: dict[str, Sequence[int]] = field(default_factory=dict)  # By column, the ids that were really written.
     row_for_function: Callable[[], tuple[str, dict[str, object]]] | None = None  # Where the row is, and its values.
-    tile: Tile | None = None  # That which its pictures show.
+    tile: Tile | None = None  # The tile that the record's pictures show.
     scene_hashes: dict[object, str] = field(default_factory=dict)  # Of the files that the tile was cut from.
     wants_look: bool = False
     look: str = ""  # Of the first picture, if it is wanted.

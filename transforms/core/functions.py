@@ -110,7 +110,7 @@ def _is_ours(filename: str) -> bool:
 
 
 def _hash(content: bytes) -> str:
-    """It is not `rows.digest`, because --help imports this module, and must not wait for NumPy."""
+    """This repeats `rows.digest`, because --help imports this module, and must not wait for NumPy."""
     return hashlib.sha256(content).hexdigest()[:32]
 
 

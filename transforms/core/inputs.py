@@ -32,7 +32,7 @@ class Input:
     joined_paths: tuple[str, ...] = ()  # The joined columns whose cells are full paths.
     joined_classes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     path_columns: PathColumns | None = None
-    function: UserFunction | None = None  # That of --map.
+    function: UserFunction | None = None  # The function of --map.
     mapped_fields: tuple[str, ...] | None = None  # The keys that it returns, if they are known yet.
     allows_new_keys: bool = False
     takes_listed_boxes: bool = False  # The function may return boxes as the reader gives them.
@@ -129,7 +129,7 @@ class Input:
         return cells
 
     def _rejected(self, row: SourceRow, error: BadRow, boxes: list[dict[str, Any]]) -> SourceRow:
-        """Its image has been seen, and its boxes are still counted."""
+        """A rejected row still marks its image as read, and its boxes still count in the totals."""
         image = row.cells.get(self.main_image)
         name = name_in(image) if isinstance(image, str | FileRef | Embedded) else ""
         path = storage.join(self.locator.root, self.locator.name(name))

@@ -66,7 +66,7 @@ class Objects(msgspec.Struct, omit_defaults=True):
     declared_size: tuple[int, int] | None = None  # The image's width and height, as the annotation states them.
     is_upright: bool = False  # The format always draws on the upright image.
     source_id: int | None = None
-    point_names: tuple[str, ...] = ()  # Those of each box's keypoints, where they are known.
+    point_names: tuple[str, ...] = ()  # The names of each box's keypoints, where they are known.
     has_pixel_points: bool = False  # Keypoints and oriented corners are pixels, even if the boxes are fractions.
 
     def to_plain(self) -> dict[str, Any]:

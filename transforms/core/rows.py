@@ -57,9 +57,9 @@ class RowContent(msgspec.Struct, array_like=True):
     identity: str  # Rows and old records that have the same image have the same identity.
     old_split: str = ""  # Where its image was before.
     old: OldRecord | None = None  # A record with the same image.
-    is_old: bool = False  # That record is this very row's, and not just that of a copy.
+    is_old: bool = False  # False if `old` belongs to another row that has the same image.
     is_kept: bool = False  # The row is only that record, which --append copies as it is.
-    look: str = ""  # This and the next are for --similar.
+    look: str = ""  # With --similar, a hash of how the image looks.
     alike: str = ""  # Rows that have the same value here look alike, and go to one split.
 
 

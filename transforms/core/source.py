@@ -51,15 +51,15 @@ class SourceInfo:
     has_class_folders: bool = False  # The folder of each piece is the label of its rows.
     pattern: str = ""  # The glob that found those files, relative to `root`.
     kinds: Mapping[str, Kind] = field(default_factory=dict)  # The kinds that the format itself states.
-    classes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Likewise, the classes of a column.
-    inner_classes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Likewise inside a nested column.
+    classes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # The classes that the format states.
+    inner_classes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # As in objects.category.
     stored_columns: Mapping[str, Column] = field(default_factory=dict)  # By name, if it is a dataset of ours.
     category_ids: Mapping[str, int] = field(default_factory=dict)  # COCO's, by the name of a class.
     skeleton: Skeleton | None = None  # It is set if its objects' keypoints are read, and it says what they are.
     has_corners: bool = False  # Its objects keep their oriented corners unasked.
     is_padded: bool = False  # Its images come from a dataset of ours that padded them.
-    is_tiled: bool = False  # They come from one that cut them into tiles.
-    sample_piece: Piece | None = None  # Its rows will do for inferring columns, and are quicker to get than the first.
+    is_tiled: bool = False  # Its images are the tiles of a dataset of ours.
+    sample_piece: Piece | None = None  # Rows that will do for inferring columns, and are quick to get.
     opened: tuple[str, ...] = ()  # The paths of the tables and annotation files that it reads.
     images_in: str = ""  # The folder of its images, where that lies under `root`.
     labels_in: str = ""  # The folder of its annotation files, where each image has one.
@@ -100,7 +100,7 @@ class ImageName(NamedTuple):
     name: str
     path: str  # It tells apart two images that have the same name in different inputs.
     pattern: str  # The glob that found it, if one did.
-    split: str  # That of its input.
+    split: str  # The split of the image's input.
 
 
 class Named(NamedTuple):

@@ -16,7 +16,7 @@ class History(msgspec.Struct):
     """The dataset that is being updated. Its catalogue is saved beside this."""
 
     manifest: bytes
-    by_pixels: bool  # It has no catalogue, so its images are known by their stored pixels and not by their files.
+    by_pixels: bool  # Without a catalogue, old images are known by their stored pixels.
 
 
 class PassedOverFiles(msgspec.Struct, frozen=True):
@@ -45,7 +45,7 @@ class Survey(msgspec.Struct):
     part_bits: dict[str, int]  # By split, how many bits of a row's hash choose its part.
     part_rows: int  # The rows in each part, when they are not shuffled.
     partitions: int  # The number of hash partitions for finding duplicates.
-    widened_columns: list[str]  # Those in which a later row needed a wider kind.
+    widened_columns: list[str]  # The columns in which a later row needed a wider kind.
     notes: list[Message]
     old_manifest_version: str  # The version of the manifest.json that was in the output, if one was.
     passed_over: PassedOverFiles
@@ -68,7 +68,7 @@ class Receipt(msgspec.Struct):
     class_counts: dict[str, dict[int, int]] = {}  # By column, then by class id.
     notes: CountedNotes = msgspec.field(default_factory=CountedNotes)
     entries: bytes = b""  # The catalogue's `Entry` for each record, as JSON lines.
-    left_out: dict[int, list[tuple[str, str]]] = {}  # That of each record, by the row's index, as `problems` is.
+    left_out: dict[int, list[tuple[str, str]]] = {}  # By a row's index, its dropped boxes and labels.
     # If every record lies whole in another file, as for `reshard` and for shuffled tiles, this has their paths and
     # offsets, and the file of frames is not used.
     places: list[tuple[str, int]] = []

@@ -33,7 +33,7 @@ class LabelEncoder(Encoder):
     separators: str = field(repr=False)  # What parts the labels in a cell. It is empty for a single class.
     numbered: bool = field(repr=False)  # The first labels are all whole numbers.
     minus_one_is_a_class: bool = field(repr=False)
-    refuses_lists: bool = field(repr=False)  # Its name is plural, yet it was taken for one class a row.
+    refuses_lists: bool = field(repr=False)  # The column has a plural name, but was taken for one class a row.
     first_number: int = field(default=0, repr=False)  # The label that means the first of the listed classes.
     numbered_classes: tuple[str, ...] = field(default=(), repr=False)  # What numbers mean, if only some inputs list.
     renamed_labels: frozenset[str] = field(default=frozenset(), repr=False)  # --class-map makes them listed classes.

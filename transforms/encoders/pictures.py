@@ -117,7 +117,7 @@ class PictureEncoder(Encoder):
 
 @dataclass(frozen=True)
 class ImageEncoder(PictureEncoder):
-    function: UserFunction | None = None  # That of --map-image.
+    function: UserFunction | None = None  # The function of --map-image.
 
     column_type = ImageColumn
     may_be_absent_from_test = False

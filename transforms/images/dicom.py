@@ -146,7 +146,7 @@ def _in_own_window(file: Any, real: Pixels, dtype: str) -> Pixels | None:
 
 
 def _whole_range(file: Any, real: Pixels, dtype: str) -> Window:
-    """It stands in for a window only where a scanner is likely to have filled it."""
+    """The range of the file's bits. It can replace a window only if a scanner is likely to use all of it."""
     if tables := file.get("ModalityLUTSequence"):
         return 0, 2 ** tables[0].LUTDescriptor[2] - 1
     tags = _group(file, "PixelValueTransformationSequence")

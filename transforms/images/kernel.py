@@ -36,9 +36,9 @@ class PictureSettings:
     srgb: bool = False
     mask_colours: tuple[tuple[int, int], ...] = ()  # (0xRRGGBB, id), in order of colour
     window: Window | None = None
-    bands: tuple[int, ...] = ()  # Those that a raster keeps, counted from 1. Without any, it keeps all.
+    bands: tuple[int, ...] = ()  # The bands that a raster keeps, counted from 1. Without any, it keeps all.
     bands_first: bool = False  # The raster's arrays are [C,H,W].
-    no_data: float | None = None  # That of those arrays, which cannot state it.
+    no_data: float | None = None  # The no-data value for arrays, which cannot declare their own.
     most_pixels: int = limits.PIXELS_PER_IMAGE
 
 
@@ -48,8 +48,8 @@ class EncodedImage(NamedTuple):
     shape: tuple[int, ...]
     geometry: Geometry
     notes: tuple[Message, ...] = ()  # The topics of notes that it counts towards.
-    exif_orientation: int = 1  # That of the file, whether or not it was applied.
-    look: str = ""  # It is there if it was asked for.
+    exif_orientation: int = 1  # The file's orientation, whether or not it was applied.
+    look: str = ""  # The hash for --similar, if that option is given.
     no_data: float | None = None
 
 

@@ -16,7 +16,7 @@ _JPEG_FORMATS = ("JPEG", "MPO")
 
 
 def load_mask(source: bytes | Pixels, image: Geometry | None, settings: PictureSettings, padding: int) -> Decoded:
-    """Its ids, upright as its image is."""
+    """The mask's ids, turned upright together with its image."""
     ids, notes = _read(source, settings)
     if ids.min() == -1 and ids.max() <= padding:
         ids, notes = np.where(ids < 0, np.uint16(padding), ids), (*notes, topics.MINUS_ONE_IS_PADDING)

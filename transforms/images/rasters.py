@@ -12,7 +12,7 @@ from .windows import in_window
 
 
 def unnamed_shape(source: bytes | Pixels) -> tuple[int, ...]:
-    """That of an array, or of a TIFF that is only an array. Neither says which side counts its bands."""
+    """The shape of an array, or of a TIFF that is only an array. Neither says which side counts its bands."""
     if isinstance(source, bytes):
         return tiff.unnamed_shape(source) if source.startswith(samples.TIFF_MAGICS) else ()
     return source.shape if source.ndim == 3 else ()

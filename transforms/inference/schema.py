@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from ...common import storage
 from ...common.errors import ShardwrightError, UnclearInput, UsageError, ambiguous_column
@@ -41,86 +42,50 @@ from .scopes import files_opened, scopes_of
 _CLASSES_SHOWN = 7
 
 
-def infer_job(opened: OpenedInputs, output: str, options: Options) -> Job:
-    sources = opened.sources
-    samples, joins = join_samples(
-        with_path_columns(list(sample_all(sources, options)), opened.base, options), output, options
-    )
-    samples = finish_samples(samples, joins, options)
-    guesses = [note for _, source in sources for note in source.info.notes]
+class _Columns(NamedTuple):
+    kinds: dict[str, Kind]  # The stored columns, in order.
+    split_column: str
+    aliases: dict[str, str]  # By its name in the input, the new name of a lone image column.
+
+    @property
+    def has_boxes(self) -> bool:
+        return any(kind.column_type.has_objects for kind in self.kinds.values())
+
+
+def infer_job(opened: OpenedInputs, output: str, given: Options) -> Job:
+    first_samples, joins = _sample_rows(opened, output, given)
+    guesses = [note for _, source in opened.sources for note in source.info.notes]
     guesses += [note for join in joins for note in join.notes]
     notes = [*opened.notes, *CountedNotes.of(guesses).messages()]
-    rows = [row for sample in samples for row in sample.rows]
-    first_source = printable(sources[0].source.info.name)
-    if not sources[0].source.info.is_schema:
-        _check_has_good_rows(first_source, rows, options)
-    aliases = {old: new for sample in samples for old, new in sample.input.renames.items() if old != "image"}
-    fields = _all_fields([sample.input for sample in samples], joins, aliases, options)
-    known = _kinds_of_joins(joins, rows)
-    for sample in samples:
-        known |= sample.kinds
-    known |= options.declared_kinds
-    split_column = _split_column(fields, known, rows, options)
-    selected = {aliases.get(name, name) for name in options.select}
-    fields = [name for name in fields if name != split_column and (not selected or name in selected)]
-    kind_by_column = _kinds(fields, known, rows, options)
-    has_boxes = any(kind.column_type.has_objects for kind in kind_by_column.values())
-    # A crop would cut objects off.
-    options = replace(options, fit=options.fit or ("pad" if has_boxes and options.resize else "crop"))
-    stored = [column for sample in samples for column in sample.input.info.stored_columns.values()]
-    images = [column for column in stored if column.input_rank == 0 and not column.has_bands]
-    if not options.bit_depth and any(column.dtype == "uint16" for column in images):
-        options = replace(options, bit_depth=16)
-    check_guessed_names(samples, kind_by_column, options)
-    check_for_row_numbers(samples, options)
-    hint_at_run_lengths(kind_by_column, rows, options, notes)
-    hint_at_splits(kind_by_column, split_column, options, notes)
-    hint_at_combine(kind_by_column, rows, options, notes)
-    if all(kind.column_type.input_rank is None for kind in kind_by_column.values()):
-        raise ShardwrightError.of(
-            "no-image-column",
-            "{first_source}: no column holds images or arrays. The columns are {fields}.",
-            "Name one with {--column:NAME=image} or, if the file has no header, use {--header}.",
-            first_source=first_source,
-            fields=some_of(fields, 30),
-        )
-    picture_columns = [name for name, kind in kind_by_column.items() if kind.column_type.is_picture]
-    sampled_files = check_roots(samples, picture_columns, output, options)
-    samples = [_with_decimal_marks(sample, kind_by_column, options) for sample in samples]
-    check_first_boxes(samples, kind_by_column, options)
-    encoders = make_encoders(samples, kind_by_column, split_column, aliases, options, notes)
+
+    columns = _choose_columns(first_samples, joins, given)
+    options = _with_defaults(given, first_samples, columns)
+    _check_columns(first_samples, columns, options, notes)
+    picture_columns = [name for name, kind in columns.kinds.items() if kind.column_type.is_picture]
+    sampled_files = check_roots(first_samples, picture_columns, output, options)
+
+    samples = [_with_decimal_marks(sample, columns.kinds, options) for sample in first_samples]
+    check_first_boxes(samples, columns.kinds, options)
+    encoders = make_encoders(samples, columns.kinds, columns.split_column, columns.aliases, options, notes)
+    inputs = tuple(sample.input for sample in samples)
     for sample in samples:
         if sample.rows:
-            _check_has_columns(sample.input, [each.input for each in samples], encoders, options)
-        if sample.input.stated_split and split_column in sample.input.fields:
-            notes.append(
-                Message.note(
-                    "split-column-overruled",
-                    "every row of {input} goes to {stated_split}, whatever its column {split_column!r} says",
-                    input=names.base_name(sample.input.info.name),
-                    stated_split=sample.input.stated_split,
-                    split_column=split_column,
-                )
-            )
-    first_classes = {
-        encoder.column.name: (encoder.column.classes or tuple(sorted(labels_seen(samples, encoder))))[:_CLASSES_SHOWN]
-        for encoder in encoders
-        if encoder.column.has_classes
-    }
-    inputs = tuple(sample.input for sample in samples)
+            _check_has_columns(sample.input, inputs, encoders, options)
+    notes += _notes_on_overruled_splits(inputs, columns.split_column)
+
     job = Job(
         inputs=inputs,
         joins=joins,
         encoders=encoders,
-        split_column=split_column,
+        split_column=columns.split_column,
         output=output,
         options=options,
         notes=tuple(notes),
-        scopes=tuple(scopes_of(opened, inputs, joins, options, has_boxes)),
+        scopes=tuple(scopes_of(opened, inputs, joins, options, columns.has_boxes)),
         opened=tuple(files_opened(opened, joins, options)),
         overview=Overview(
-            splits=first_splits(samples, split_column, options),
-            classes=first_classes,
+            splits=first_splits(samples, columns.split_column, options),
+            classes=_first_classes(samples, encoders),
             is_small=is_small(samples),
             most_pixels=most_sampled_pixels(samples, options),
             files=tuple(sampled_files),
@@ -128,6 +93,79 @@ def infer_job(opened: OpenedInputs, output: str, options: Options) -> Job:
         ),
     )
     return with_class_maps(job)
+
+
+def _sample_rows(opened: OpenedInputs, output: str, options: Options) -> tuple[list[InputSample], tuple[Join, ...]]:
+    """The first rows of each input, after --join, --from-path and --map."""
+    as_read = with_path_columns(list(sample_all(opened.sources, options)), opened.base, options)
+    joined, joins = join_samples(as_read, output, options)
+    return finish_samples(joined, joins, options), joins
+
+
+def _choose_columns(samples: Sequence[InputSample], joins: Sequence[Join], options: Options) -> _Columns:
+    rows = [row for sample in samples for row in sample.rows]
+    if not samples[0].input.info.is_schema:
+        _check_has_good_rows(printable(samples[0].input.info.name), rows, options)
+    aliases = {old: new for sample in samples for old, new in sample.input.renames.items() if old != "image"}
+    fields = _all_fields([sample.input for sample in samples], joins, aliases, options)
+    # The inputs overrule the joins, and --column overrules both.
+    known = _kinds_of_joins(joins, rows)
+    for sample in samples:
+        known |= sample.kinds
+    known |= options.declared_kinds
+    split_column = _split_column(fields, known, rows, options)
+    selected = {aliases.get(name, name) for name in options.select}
+    stored = [name for name in fields if name != split_column and (not selected or name in selected)]
+    return _Columns(_kinds(stored, known, rows, options), split_column, aliases)
+
+
+def _with_defaults(options: Options, samples: Sequence[InputSample], columns: _Columns) -> Options:
+    """Fills in the defaults that depend on the input."""
+    fit = "pad" if columns.has_boxes and options.resize else "crop"  # A crop would cut objects off.
+    stored = [column for sample in samples for column in sample.input.info.stored_columns.values()]
+    images = [column for column in stored if column.input_rank == 0 and not column.has_bands]
+    bit_depth = 16 if any(column.dtype == "uint16" for column in images) else None
+    return replace(options, fit=options.fit or fit, bit_depth=options.bit_depth or bit_depth)
+
+
+def _check_columns(samples: Sequence[InputSample], columns: _Columns, options: Options, notes: list[Message]) -> None:
+    """Stops where a guess could do harm, and adds a note where an option might read a column better."""
+    rows = [row for sample in samples for row in sample.rows]
+    check_guessed_names(samples, columns.kinds, options)
+    check_for_row_numbers(samples, options)
+    hint_at_run_lengths(columns.kinds, rows, options, notes)
+    hint_at_splits(columns.kinds, columns.split_column, options, notes)
+    hint_at_combine(columns.kinds, rows, options, notes)
+    if all(kind.column_type.input_rank is None for kind in columns.kinds.values()):
+        raise ShardwrightError.of(
+            "no-image-column",
+            "{first_source}: no column holds images or arrays. The columns are {fields}.",
+            "Name one with {--column:NAME=image} or, if the file has no header, use {--header}.",
+            first_source=samples[0].input.info.name,
+            fields=some_of(columns.kinds, 30),
+        )
+
+
+def _notes_on_overruled_splits(inputs: Sequence[Input], split_column: str) -> list[Message]:
+    return [
+        Message.note(
+            "split-column-overruled",
+            "every row of {input} goes to {stated_split}, whatever its column {split_column!r} says",
+            input=names.base_name(each.info.name),
+            stated_split=each.stated_split,
+            split_column=split_column,
+        )
+        for each in inputs
+        if each.stated_split and split_column in each.fields
+    ]
+
+
+def _first_classes(samples: Sequence[InputSample], encoders: Sequence[Encoder]) -> dict[str, tuple[str, ...]]:
+    return {
+        encoder.column.name: (encoder.column.classes or tuple(sorted(labels_seen(samples, encoder))))[:_CLASSES_SHOWN]
+        for encoder in encoders
+        if encoder.column.has_classes
+    }
 
 
 def _check_has_good_rows(source_name: str, rows: Sequence[SourceRow], options: Options) -> None:

@@ -85,7 +85,7 @@ class Batch:
     next_id: BatchId  # Each batch names the next, so that a lost one is noticed.
     name: str  # Of its rows in the work folder. It is empty if there are none.
     notes: CountedNotes
-    files: Sequence[FileNames] = ()  # Those that were listed, or that rows were read from.
+    files: Sequence[FileNames] = ()  # The files that were listed, or that rows were read from.
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ class BatchSummary:
     origins: set[str]
     has_siblings: bool  # Some rows that --split divides are named as augmented copies are.
     notes: CountedNotes
-    files: Sequence[FileNames] = ()  # Those of the batch, and those that its rows name.
+    files: Sequence[FileNames] = ()  # The batch's files, and the files that its rows name.
     files_sent: int = 0  # How many of those it had, once they have gone to their partitions.
     passed_over: PassedOverFiles = PassedOverFiles()  # The first batch carries this for the whole input.
 
@@ -244,7 +244,7 @@ class FoundDuplicates:
     """The totals of one partition. Its lines of duplicates.csv wait in the work folder."""
 
     name: str
-    records: int  # That were looked at.
+    records: int  # How many records this partition compared.
     counts: Counter[str]  # By a field of the manifest's `Duplicates`.
     notes: Sequence[Message] = ()
 
@@ -272,7 +272,7 @@ class DatasetPlan:
     shards: list[ShardPlan]
     files: list[str]  # All but the manifest.
     duplicates: list[str]  # The names of the lines of duplicates.csv in the work folder.
-    removed: list[str]  # Likewise, those of removed.csv.
+    removed: list[str]  # The work folder's names for the lines of removed.csv.
     parts_with_rejects: list[PartId]
     left_out: dict[str, list[PartId]]  # By each file such as dropped_boxes.csv, the parts that have lines of it.
 

@@ -57,7 +57,7 @@ def find_runs_column(info: SourceInfo, sample: Sequence[Cells], options: Options
     """One that is declared a mask comes first, and then one with a telling name. It is empty if there is none."""
     values = {name: [cells.get(name) for cells in sample] for name in info.fields}
     with_runs = [name for name in values if holds_runs(values[name])]
-    # These are blank in all of the first rows, or else their rows are to say what is wrong with them.
+    # A column that is named like runs may be blank in the first rows, or broken, which makes bad rows later.
     doubtful = [
         name
         for name in filter(is_named_for_runs, values)

@@ -41,7 +41,7 @@ class _Columns(NamedTuple):
     image: str
     runs: str
     label: str  # It is empty if there is none.
-    kept: tuple[str, ...]  # Those that are about the image, including its own.
+    kept: tuple[str, ...]  # The columns that describe the whole image, including its name.
     left_out: tuple[str, ...]
 
 

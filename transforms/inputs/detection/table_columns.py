@@ -54,7 +54,7 @@ def column_named(fields: Iterable[str], *plain_names: str) -> str:
 
 
 def size_columns(fields: Collection[str]) -> tuple[str, str]:
-    """Those for the image's width and height."""
+    """The columns that hold the image's width and height."""
     width, height = (column_named(fields, f"image{side}", f"img{side}", side) for side in ("width", "height"))
     return width, height
 

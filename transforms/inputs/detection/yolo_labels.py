@@ -27,7 +27,7 @@ _CONFIDENCE_LEFT_OUT = Message.note("confidence-left-out", "objects whose confid
 class YoloReader:
     classes: tuple[str, ...]  # It is empty where nothing names them.
     keypoint_values: int = 0  # How many numbers follow the box in a line with keypoints.
-    skeleton: Skeleton | None = None  # It is set together with that.
+    skeleton: Skeleton | None = None  # The keypoints' names, if `keypoint_values` is not 0.
     has_keypoints: bool = False  # No line is a polygon.
     files: tuple[str, ...] = ()  # The paths of those that say all this.
 

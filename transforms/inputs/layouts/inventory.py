@@ -70,7 +70,7 @@ class Inventory:
         return list(filter(self.is_image, self._files(inside))) if self.folders[inside].images else []
 
     def stems_among(self, wanted: Collection[str], under: str = "") -> set[str]:
-        """Those of these stems that an image under the folder has."""
+        """The wanted stems that belong to an image under the folder."""
         stems = (
             names.stem(name) for inside in self.folders if inside.startswith(under) for name in self.images(inside)
         )
@@ -107,7 +107,7 @@ class Inventory:
         return ((inside, paths) for inside in self.folders if (paths := self.others_in(inside, endings)))
 
     def for_many_images(self, inside: str, paths: list[str]) -> list[str]:
-        """Those of a folder's files that may each describe many images, and so are larger than those for one."""
+        """The files that may each describe many images, such as a COCO file, and not just one image."""
         stems = set(map(names.stem, self.images(inside)))
         paths = [path for path in paths if stem_of_sidecar(path) not in stems]
         if len(paths) <= _LARGEST_EXAMINED:

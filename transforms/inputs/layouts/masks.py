@@ -28,7 +28,7 @@ class _Pair(NamedTuple):
 
 
 def readings(inventory: Inventory, is_named: bool) -> Iterator[Reading]:
-    """It never opens anything, because only the user knows which files hold the labels, and what their values mean."""
+    """Masks only stop a build, because only the user knows which files are masks and what their values mean."""
     root = inventory.root
     if any(
         f"{path}/".startswith(f"{root.path}/") and (storage.is_folder(path) or patterns.is_pattern(path))

@@ -35,7 +35,7 @@ _SPLITS_FROM_PATHS = Message.note(
 class Glance(NamedTuple):
     source: Source
     rows: list[SourceRow]
-    column: str  # That of its images. It is empty if none has file names, or ids that lead to files beside the table.
+    column: str  # The column that names the images, by file name or id. It is empty if there is none.
     leads_to_files: bool
 
 

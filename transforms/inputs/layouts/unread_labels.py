@@ -136,7 +136,7 @@ def _head(inventory: Inventory, path: str) -> str:
 
 
 def _words(line: str) -> set[str]:
-    """Those that may be the stems of images. A bare word could be anything, unless it is where a row's id would be."""
+    """The words that may be stems of images. A bare word counts only where a row's id would be."""
     words = _WORD.findall(line)
     with_spaces = (
         names.base_name(cell.replace("\\", "/")) for cell in re.findall(r'[^,;\t|"<>]+', line) if " " in cell

@@ -16,7 +16,7 @@ from ...core.source import SourceRow
 from .csv_rows import CsvRow
 
 _BLANK = ""  # In a header, this stands for a column that has neither a name nor values.
-_INDEX = "#"  # And this stands for the nameless row numbers that pandas writes.
+_INDEX = "#"  # In a header, this stands for the nameless row numbers that pandas writes.
 _MOST_TITLE_ROWS = 20
 _NUMBER = re.compile(r"[-+]?\d[\d.,_]*")
 

@@ -219,7 +219,7 @@ def complete_manifest(job: Job, fingerprint: str, draft: Draft, shards: Sequence
 
 
 def planned_manifest(job: Job, draft: Draft, plans: Sequence[ShardPlan]) -> Manifest:
-    """It has made-up sizes and hashes. One too large for a reader is refused, before the old dataset is removed."""
+    """The manifest with made-up sizes and hashes, so that a huge one is refused before the old dataset goes."""
     large = 10**12
     shards = [
         WrittenShard(plan.fingerprint, plan.split, Shard(plan.path, large, large, large, "0" * 64, "0" * 16))

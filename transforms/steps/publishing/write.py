@@ -37,7 +37,7 @@ def write_shard(job: Job, plan: ShardPlan) -> Iterator[WrittenShard]:
 
 
 class _ShardContent:
-    """Its fields describe what the latest call of `blocks` gave, because an upload may have to start again."""
+    """The fields describe what the latest call of `blocks` gave, because an upload may have to start again."""
 
     def __init__(self, job: Job, plan: ShardPlan) -> None:
         self._job, self._plan = job, plan

@@ -24,7 +24,7 @@ from ..elements import Joined, JoinTask, NameParcel, NumberedTask
 
 PARTITIONS = 64
 LEFTOVERS = ReadTask(input=-1)
-_EARLIER_PROBLEM = Problem(Message.of(""))  # It stands for whatever was wrong with a row before the join.
+_EARLIER_PROBLEM = Problem(Message.of(""))  # A stand-in for whatever was wrong with a row before the join.
 
 
 class ImageToMatch(NamedTuple):

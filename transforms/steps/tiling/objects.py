@@ -37,7 +37,7 @@ class DealtObjects:
 
 
 def deal_out(objects: Objects, outlines: Sequence[Outline], view: View, whole: Geometry, grid: Grid) -> DealtObjects:
-    """Those that no tile gets go along with one tile all the same, whose record lists them as dropped."""
+    """Gives each tile its objects. An object that fits no tile is attached to one, which lists it as dropped."""
     dealt, homeless = DealtObjects(), []
     for number, box in enumerate(objects.boxes, 1):
         box.name = box.name or f"box {number}"  # Its place in a tile would mean nothing to a user.

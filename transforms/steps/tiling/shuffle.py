@@ -16,7 +16,7 @@ from ..ownership import survey_unless_finished
 
 class RankedRecord(NamedTuple):
     rank: int
-    part: int  # This and the next settle ties.
+    part: int  # Equal ranks are ordered by part, and then by offset.
     offset: int
     frames_file: str
     length: int

@@ -157,7 +157,7 @@ def deal_to_batches(job: Job, parcels: Iterable[MatchParcel]) -> Iterator[MatchP
 
 
 def _without_entry(old: OldRecord) -> OldRecord:
-    """It is only to be counted."""
+    """Makes a record smaller to send, where it will only be counted."""
     return msgspec.structs.replace(old, entry=Entry("", [], "", "", []))
 
 
