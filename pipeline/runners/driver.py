@@ -52,6 +52,15 @@ def drive_here(job: Job, workers: int, on_counts: Callable[[Counts], None]) -> N
 
 
 def _run_graph(job: Job, pool: WorkerPool) -> None:
+    # Ctrl-C reaches only the main thread, which therefore does nothing but wait. Beam would turn it into the error of
+    # a step. An import might swallow it, and leave the lock of the logging module held for ever.
+    finished = ThreadPoolExecutor(1).submit(_import_and_run, job, pool)
+    if error := finished.exception():
+        pool.raise_failure()  # Beam adds to the text of errors, so the pool keeps the original.
+        raise error
+
+
+def _import_and_run(job: Job, pool: WorkerPool) -> None:
     pool.start_reading()
     # The workers have been forked by now, so they do not carry Beam.
     import_beam(job.options.verbose, local_only=True)
@@ -62,12 +71,7 @@ def _run_graph(job: Job, pool: WorkerPool) -> None:
     gc.freeze()  # Beam's modules are no garbage, and looking through them would take a tenth of a small build.
     running.local = pool
     # DirectRunner would download Prism, and open ports for it.
-    pipeline = whole_job(job, "FnApiRunner", PipelineOptions(["--no_pipeline_type_check"]))
-    # Beam runs on a thread of its own, because it would turn Ctrl-C into an error of the step that it interrupts.
-    finished = ThreadPoolExecutor(1).submit(pipeline.run)
-    if error := finished.exception():
-        pool.raise_failure()  # Beam adds to the text of errors, so the pool keeps the original.
-        raise error
+    whole_job(job, "FnApiRunner", PipelineOptions(["--no_pipeline_type_check"])).run()
 
 
 def drive_in_child(job: Job, workers: int, on_counts: Callable[[Counts], None]) -> None:
