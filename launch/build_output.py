@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 from ..common import storage
@@ -10,6 +11,7 @@ from ..common.text import count_of, human_size, printable, some_of
 from ..pipeline.events import Progress, Watcher
 from ..pipeline.result import BuildResult
 from ..records import loading, manifest
+from ..records.columns.base import Column
 from .terminal import say, show_boxes, show_splits, table
 
 if TYPE_CHECKING:
@@ -17,6 +19,11 @@ if TYPE_CHECKING:
     from ..transforms.core.job import Job
 
 _SECONDS_BETWEEN_PLAIN_LINES = 5.0
+
+
+def _without_classes(column: Column) -> Column:
+    """Options such as --class-map may still change the classes that the input declares."""
+    return replace(column, classes=())
 
 
 class BuildDisplay(Watcher):
@@ -45,7 +52,7 @@ class BuildDisplay(Watcher):
         for line in job.overview.recognised:
             say(line)
         say("Columns (--column NAME=KIND changes one):")
-        lines = [[column.name, column.describe()] for column in job.columns]
+        lines = [[column.name, _without_classes(column).describe()] for column in job.columns]
         if job.split_column:
             lines.append([job.split_column, "split"])
         table(["", ""], lines)
