@@ -11,7 +11,7 @@ import pytest
 from clusters import BIN, LOCAL, cluster, finish, need, wait_until
 from detection import coco
 from helpers import all_bytes, class_folders, cut_in_half, noise, save, shard_bytes, write
-from manual import PAGES, make_files
+from manual import PAGES, make_samples
 
 pytestmark = pytest.mark.cluster
 
@@ -129,15 +129,16 @@ def own_pipelines():
 
 
 @pytest.mark.parametrize("code", list(own_pipelines()))
-def test_the_manuals_pipelines_run_on_prism(code):
+def test_the_manuals_pipelines_run_on_prism(code, monkeypatch):
     """With no runner named, Beam chooses Prism."""
-    make_files()
+    local = shutil.copytree(make_samples("samples"), Path("local").absolute())
+    monkeypatch.chdir("samples")
     assert 'beam.Pipeline("FnApiRunner")' in code
     argv = [f"--prism_location={need('prism', 'Go')}"]
     write("own.py", "import logging; logging.basicConfig(level='INFO')\n" + code.replace('"FnApiRunner"', f"{argv=}"))
     done = subprocess.run([BIN / "python", "own.py"], capture_output=True, text=True, timeout=400)
     assert done.returncode == 0 and "Running pipeline with PrismRunner" in done.stderr, done.stderr[-3000:]
     assert "Falling back" not in done.stderr
-    Path("out").rename("on-prism")
-    subprocess.run([BIN / "python", "-c", code], check=True)
-    assert shard_bytes("on-prism") == shard_bytes()
+    subprocess.run([BIN / "python", "-c", code], check=True, cwd=local)
+    datasets = [path.parent for path in Path().rglob("manifest.json")]
+    assert datasets and all(shard_bytes(dataset) == shard_bytes(local / dataset) for dataset in datasets)

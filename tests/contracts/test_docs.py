@@ -1,55 +1,91 @@
-"""The commands and code in the manual run as they are written."""
+"""Each page of the manual runs from top to bottom, and prints what it shows."""
 
+import doctest
 import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, ok
-from manual import PAGES, make_files
+from helpers import ROOT, ok, run
+from manual import MAKE_SAMPLES, PAGES, make_samples
 from shardwright.common import limits
 from shardwright.launch import options_page
 
+LOOSELY = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
-def snippets():
+
+def blocks(page):
+    return re.findall(r"```(\w+)\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+def pages_with_examples():
     for page in PAGES:
-        for language, text in re.findall(r"```(\w+)\n(.*?)```", page.read_text(), re.DOTALL):
-            commands = re.findall(r"^(?:\$ )?shardwright (.*)", text, re.MULTILINE)
-            if language == "sh" and len(commands) > 1 and re.search(r"--labels out|=first|--append", text):
-                commands = ["\n".join(commands)]  # Each needs the one before it.
-            for number, snippet in enumerate([text] if language == "python" else commands):
-                if "://" not in snippet and page.name != "dataflow.md":  # those are the slow tests' part
-                    marks = [pytest.mark.slow] if re.search(r"model\.fit|beam\.Pipeline", snippet) else []
-                    yield pytest.param(language, snippet, marks=marks, id=f"{page.name}-{number}")
+        if MAKE_SAMPLES in page.read_text():
+            is_slow = any(re.search(r"model\.fit\(|beam\.Pipeline", text) for _, text in blocks(page))
+            yield pytest.param(page, marks=[pytest.mark.slow] if is_slow else [], id=page.name)
 
 
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patched:
-        patched.chdir(tmp_path_factory.mktemp("files"))
-        make_files()
-        return Path.cwd()
+    return make_samples(tmp_path_factory.mktemp("files") / "samples")
 
 
-@pytest.mark.parametrize(("language", "snippet"), list(snippets()))
-def test_snippet(language, snippet, files):
+def check_command(command, shown=""):
+    """A command that is shown without output need only succeed."""
+    if command == MAKE_SAMPLES or command.startswith(("pip ", "make ")):
+        return
+    if command.startswith("shardwright "):
+        ran = run(command.removeprefix("shardwright "))
+        assert bool(ran.status) == ("error: " in shown), ran.err
+        printed = ran.err if ran.status else ran.out
+    else:
+        printed = subprocess.check_output(command, shell=True, text=True)
+    assert not shown or doctest.OutputChecker().check_output(shown, printed, LOOSELY), f"{command} printed:\n{printed}"
+
+
+@pytest.mark.parametrize("page", list(pages_with_examples()))
+def test_page(page, files):
     shutil.copytree(files, ".", dirs_exist_ok=True)
-    if not re.search(r"^build |^reshard |build\(|beam\.Pipeline", snippet):
-        ok("build photos -o out --resize 224")
-    if language == "python":
-        exec(snippet, {})
-    else:
-        for command in snippet.splitlines():
-            ok(command)
-    if snippet.endswith("--dry-run") and "\n" not in snippet:
-        assert not Path("out").exists()
-    else:
-        ok("verify out --deep")
+    variables = {}
+    for language, text in blocks(page):
+        if language == "sh":
+            for command in text.splitlines():
+                check_command(command)
+        elif language == "console":
+            for step in re.split(r"^\$ ", text, flags=re.MULTILINE)[1:]:
+                check_command(*step.split("\n", 1))
+        elif language == "python":
+            exec(text, variables)
+        elif language == "pycon":
+            example = doctest.DocTestParser().get_doctest(text, variables, page.name, None, 0)
+            report = []
+            results = doctest.DocTestRunner(verbose=False, optionflags=LOOSELY).run(example, None, report.append, False)
+            assert results.attempted and not results.failed, "".join(report)
+            variables = example.globs
+        elif language == "text":  # It is a picture of a folder.
+            assert not [path for path in text.split() if not Path(path).exists()]
+    datasets = [path.parent for path in Path().rglob("manifest.json")]
+    assert datasets
+    for dataset in datasets:
+        ok("verify --deep", dataset)
+
+
+def test_every_page_with_a_command_makes_its_files():
+    """The commands of dataflow.md need servers, and the slow tests run their like."""
+    with_commands = [page for page in PAGES if re.search(r"^(\$ )?shardwright |^>>> ", page.read_text(), re.MULTILINE)]
+    assert [page.name for page in with_commands if MAKE_SAMPLES not in page.read_text()] == ["dataflow.md"]
 
 
 def test_links_lead_somewhere():
-    links = [(page, link) for page in PAGES for link in re.findall(r"\]\(([^)#]+)", page.read_text())]
-    assert len(links) > 10 and not [link for page, link in links if not (page.parent / link).exists()]
+    links = [(page, *link) for page in PAGES for link in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text())]
+    assert len(links) > 10
+    for page, path, anchor in links:
+        target = page.parent / path if path else page
+        assert target.exists(), (page.name, path)
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings], (page.name, anchor)
 
 
 def test_every_limit_is_stated():
