@@ -1,17 +1,34 @@
-"""Inputs whose output is pinned in tests/release/written.json, and how that output is summarised.
+"""Inputs whose output is pinned in tests/release/*/written.json, and how that output is summarised.
 
 The summary holds decoded pixels, not encoded bytes, so that a faster encoder may replace a slower one.
 """
 
 import hashlib
 import json
+import shutil
 from pathlib import Path
 
 import apache_beam as beam
 import numpy as np
 import pandas as pd
+import tensorflow as tf
 from apache_beam.options.pipeline_options import PipelineOptions
-from helpers import class_folders, every_kind, examples, flat, manifest, noise, ok, payloads, pixels_of, save, write
+from detection import coco, photos, voc, with_masks, with_points
+from helpers import (
+    class_folders,
+    every_kind,
+    examples,
+    flat,
+    manifest,
+    noise,
+    ok,
+    payloads,
+    pixels_of,
+    save,
+    write,
+    write_records,
+)
+from science import bands, dicom, geotiff
 from shardwright.pipeline import WriteDataset, build
 
 
@@ -73,6 +90,60 @@ def pcollection_of_vectors(options):
     write_rows([{"vector": [n, 1.5], "label": "ab"[n % 2], "tags": ["x", "y"][: n % 3]} for n in range(12)], options)
 
 
+def instances(flags):
+    ok(f"build {with_masks()} -o out {flags}")
+
+
+def voc_and_yolo(flags):
+    photos("voc/a.jpg", "yolo/images/train/b.jpg")
+    voc("voc/a.xml", ("dog", 8, 8, 80, 24), ("cat", 5, 5, 5, 5))
+    write("yolo/labels/train/b.txt", "1 0.5 0.5 0.25 0.5\n")
+    write("yolo/data.yaml", "train: images/train\nnames: [cat, dog]\n")
+    ok(f"build voc yolo -o out {flags}")
+
+
+def zip_with_a_table(flags):
+    for number in range(6):
+        save(f"img/{number}.png", noise(number % 5))
+    shutil.make_archive("img", "zip", "img")
+    write("labels.csv", "id,a,b\n" + "".join(f"{n},{n % 5 % 2},{1 - n % 5 % 2}\n" for n in range(6)))
+    ok(f"build img.zip --join labels.csv --combine label=a:b -o out {flags}")
+
+
+def updated(flags):
+    class_folders(each=6)
+    ok(f"build in -o out --split {HALVES} --stratify")
+    shutil.rmtree("in/cat")
+    save("in/ant/new.png", noise(99))
+    ok(f"build in -o out --split {HALVES} --stratify --update {flags}")
+
+
+def resharded(flags):
+    write_records("in/a.tfrecord", [{"number": [n]} for n in range(9)])
+    ok(f"reshard in -o out {flags}")
+
+
+def points(flags):
+    ok(f"build {with_points()} -o out --keypoints --oriented-boxes {flags}")
+
+
+def tiled_bands(flags):
+    geotiff("in/a.tif", bands(width=64, height=32), no_data=5)
+    coco("in/c.json", [("a.tif", 64, 32)], [(1, 1, [8, 8, 30, 16])])
+    ok(f"build in -o out --bands 3,1 {flags}")
+
+
+def scans(flags):
+    dicom("in/a.dcm", bands(dtype="uint16")[:, :, 0], photometric="MONOCHROME1")
+    ok(f"build in -o out {flags}")
+
+
+def run_lengths(flags):
+    save("a.png", noise(0))
+    write("runs.csv", "image,class,rle\na.png,ship,3 20\na.png,dock,30 4\n")
+    ok(f"build runs.csv -o out {flags}")
+
+
 HALVES = "train=0.5,val=0.5"
 CASES = {
     "every kind": (all_kinds, "--shards 2"),
@@ -89,6 +160,17 @@ CASES = {
     "embedded": (embedded, {"split": HALVES}),
     "PCollection of files": (pcollection_of_files, {"split": HALVES}),
     "PCollection of vectors": (pcollection_of_vectors, {"split": HALVES}),
+    "0.2: instance masks": (instances, "--instance-masks --resize 32"),
+    "0.2: VOC and YOLO": (voc_and_yolo, "--shards 2"),
+    "0.2: a zip, joined, without copies": (zip_with_a_table, "--duplicates drop"),
+    "0.2: updated": (updated, ""),
+    "0.2: resharded": (resharded, "--shards 2"),
+    "0.3: points": (points, "--resize 48x16 --fit stretch"),
+    "0.3: tiled bands": (tiled_bands, "--tile 24 --tile-overlap 4"),
+    "0.3: DICOM": (scans, "--window 10,100 --channels 1"),
+    "0.3: run lengths": (run_lengths, "--run-lengths columns"),
+    "0.3: appended": (updated, "--append"),
+    "0.3: similar, with one class": (folders, f"--split {HALVES} --similar --keep-classes cat"),
 }
 
 
@@ -99,6 +181,8 @@ def summarise_record(example):
             column = key.removesuffix("/encoded")
             dtype = next(entry["dtype"] for entry in manifest()["schema"] if entry["key"] == column)
             summary[key] = hashlib.sha256(pixels_of(example, column, dtype).tobytes()).hexdigest()[:16]
+        elif key == "image/object/mask":
+            summary[key] = [hashlib.sha256(tf.io.decode_png(each).numpy()).hexdigest()[:16] for each in values]
         else:
             summary[key] = repr(values)
     return json.dumps(summary, sort_keys=True)
