@@ -112,7 +112,7 @@ class Duplicates:
 
     def __str__(self) -> str:
         return (
-            f"{count_of(self.copies, 'extra copy', 'extra copies')} of {count_of(self.groups, 'file')}; "
+            f"{count_of(self.copies, 'extra copy', 'extra copies')} in {count_of(self.groups, 'group')}; "
             f"{self.across_splits:,} across splits, {self.conflicting:,} with conflicting labels"
         )
 

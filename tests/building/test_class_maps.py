@@ -146,3 +146,11 @@ def test_the_command_for_a_forgotten_map_has_the_maps_of_all_batches():
     ok("build second -o out --update --append --class-map", write("two.csv", "ant,insect\nbee,insect\n"))
     assert "0 relabelled" in paste(fails("build first second -o out --update"))
     assert manifest()["schema"][1]["classes"] == ["pet", "insect"]
+
+
+def test_a_class_that_merges_into_a_listed_one_need_not_be_listed():
+    class_folders("in", ("cat", "dog", "fox"), each=1)
+    write("names.csv", "cat,pet\ndog,pet\n")
+    ok("build in -o out --class-map names.csv --labels", write("list.txt", "fox\ncat\n"))
+    assert manifest()["schema"][1]["classes"] == ["fox", "pet"]
+    assert manifest()["splits"]["train"]["class_counts"] == {"label": [1, 2]}

@@ -34,7 +34,7 @@ def listed(path="out/duplicates.csv"):
 @pytest.mark.parametrize("flags", ["", "--workers 2"])
 def test_every_build_lists_them(flags):
     leaky()
-    summary = "3 extra copies of 3 files; 1 across splits, 1 with conflicting labels"
+    summary = "3 extra copies in 3 groups; 1 across splits, 1 with conflicting labels"
     assert summary in ok(f"build in -o out {flags}") and len(examples()) == 8
     assert listed() == {
         **dict.fromkeys(["train/cat/a.png", "train/cat/a-again.png"], ("no", "no", "yes")),
@@ -85,13 +85,13 @@ def test_fail_stops_and_leaves_the_old_dataset():
 def test_captions_are_duplicates_only_across_splits(flags):
     pictures("a.png", "b.png")
     write("m.csv", "image,caption,split\na.png,x,train\n./a.png,y,train\nb.png,x,train\nb.png,y,test\nb.png,z,test\n")
-    assert "1 extra copy of 1 file; 1 across splits, 0 with" in ok(f"build m.csv -o out {flags}")
+    assert "1 extra copy in 1 group; 1 across splits, 0 with" in ok(f"build m.csv -o out {flags}")
     assert len(examples()) == (4 if flags else 5)
 
 
 def test_rows_of_arrays_are_compared_too():
     np.savez("a.npz", x=np.stack([flat(1), flat(2), flat(1)]), y=[0, 1, 1])
-    assert "1 extra copy of 1 file; 0 across splits, 1 with" in ok("build a.npz -o out")
+    assert "1 extra copy in 1 group; 0 across splits, 1 with" in ok("build a.npz -o out")
 
 
 def test_the_real_duplicate(data):

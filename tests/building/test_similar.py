@@ -114,7 +114,7 @@ def test_dropped_copies_are_in_no_split_of_their_own(stratify):
     scenes_with_copies(20, 20)
     line = f"build in -o out --similar --duplicates drop --split train=0.5,val=0.5 {stratify}"
     assert "40 rows: no split 20, train " in ok(f"{line} --dry-run")
-    assert "20 extra copies of 20 files; 0 across splits" in ok(line)
+    assert "20 extra copies in 20 groups; 0 across splits" in ok(line)
 
 
 def test_blank_images_are_set_aside_and_counted():

@@ -73,7 +73,8 @@ class LabelEncoder(Encoder):
 
     def with_class_map(self, class_map: ClassMap) -> Self:
         """A list of classes may have the names that they have before the map, or after it."""
-        fitting = (old for old, new in class_map.renames.items() if not new or new in self.class_ids)
+        listed = {*self.class_ids, *map(class_map.renamed, self.class_ids)}
+        fitting = (old for old, new in class_map.renames.items() if not new or new in listed)
         return replace(self, renamed_labels=frozenset(fitting))
 
     def class_of(self, label: str) -> str:

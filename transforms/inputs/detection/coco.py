@@ -141,7 +141,7 @@ def _classes(file: TextFile, categories: list[dict[str, Any]], notes: list[Note]
     if len(class_by_id) < len(categories):
         raise file.error("two categories have the same id. Give each an id of its own.")
     if "0" in class_by_id and _is_unused_parent(file, categories):
-        topic = "COCO files whose parent category has no boxes, and is left out of the classes"
+        topic = "COCO files with an unused parent category, which is left out"
         notes.append(Note(Message.note("parent-category-left-out", topic), class_by_id.pop("0")))
     for name, count in Counter(class_by_id.values()).items():
         if count > 1:

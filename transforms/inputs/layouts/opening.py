@@ -167,12 +167,13 @@ def _notes_on_boxes(inventory: Inventory, layout: str, items: Sequence[Source | 
             notes.append(Message.note("keypoint-files-unused", text, files=some_of(of_points, 2)))
     label_maps = [path for _, paths in inventory.others((".pbtxt",)) for path in paths]
     if label_maps and layout in ("voc", "roboflow-csv") and not inventory.root.options.labels:
-        text = "the classes get their ids in order of name"
+        text = "the label map of {input} is not read"
         notes.append(
             Message.note(
                 "label-map-unused",
                 text,
-                "for those of {path}, name that file with {--labels}",
+                "to take the ids from {path}, name that file with {--labels}, if it has the classes of all inputs",
+                input=inventory.root.name,
                 path=label_maps[0],
             )
         )
@@ -183,13 +184,14 @@ def _notes_on_boxes(inventory: Inventory, layout: str, items: Sequence[Source | 
         if splits.named_in(names.base_name(path))
     ]
     if tables and layout == "voc" and not any(isinstance(item, Candidate) or item.info.split for item in items):
-        text = "the tables of splits are not read ({tables}), so every image is in train"
+        text = "the tables of splits are not read ({tables}), so every image of {input} is in train"
         notes.append(
             Message.warning(
                 "split-tables-unused",
                 text,
                 "move lists of names to ImageSets/Main, or give tables of boxes as inputs with {--boxes:FORMAT}",
                 tables=some_of(tables, 3),
+                input=inventory.root.name,
             )
         )
     return notes
