@@ -261,10 +261,12 @@ def test_a_failed_write_leaves_no_manifest_and_the_next_run_finishes_the_swap(mo
 
 @pytest.mark.slow
 def test_a_real_write_error_in_a_worker_keeps_finished_work():
+    """Only the shard, of about a megabyte, is over the limit."""
     class_folders(each=40)
-    limited = shell("build in -o out", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000)))
+    line, limit = "build in -o out --resize 64 --encoding raw", (800_000, 800_000)
+    limited = shell(line, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limit))
     assert limited.status == 1 and "File too large" in limited.err and "Traceback" not in limited.err
-    assert build("in", "out").reused == 80
+    assert build("in", "out", resize=64, encoding="raw").reused == 80
 
 
 @pytest.mark.slow

@@ -48,6 +48,7 @@ def test_the_workers_of_a_call_share_one_inflated_copy(monkeypatch):
         "import os, sys\n"
         "def hook(event, arguments):\n"
         "    if event == 'open' and isinstance(arguments[2], int) and arguments[2] & os.O_TMPFILE == os.O_TMPFILE:\n"
+        "        if '.shardwright' in str(arguments[0]): return  # The driver keeps its groups in such a file too.\n"
         f"        print('inflated', file=open({os.path.abspath('log')!r}, 'a'), flush=True)\n"
         "sys.addaudithook(hook)",
     )

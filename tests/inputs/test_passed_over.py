@@ -120,7 +120,9 @@ def test_every_way_of_building_gives_the_same_notes(caplog):
         [line for line in ok(f"build in -o b {more}").splitlines() if line.startswith(("note", "warn"))]
         for more in ("--dry-run", "")
     ]
-    assert lines[0] == lines[1] == [f"{each['severity']}: {each['text']}" for each in manifest()["messages"]]
+    # The command says what it recognised in its first line, and not in a note.
+    shown = [each for each in manifest()["messages"] if each["code"] != "read-as-boxes"]
+    assert lines[0] == lines[1] == [f"{each['severity']}: {each['text']}" for each in shown]
 
 
 def test_a_dry_run_makes_the_checks_of_the_build():
