@@ -199,7 +199,8 @@ def test_labels_that_were_edited_are_followed_or_named():
     write(path, path.read_bytes().replace(b'"label":"cat"', b'"label":"dog"'))
     write("tars/classes.txt", "tiger\ndog\n")
     assert ".cls member means 'cat'" in fails("build tars -o other")
-    assert "is only for other tools" in ok("build tars -o other --max-bad 1")
+    assert "tars/classes.txt has been changed" in ok("build -o other --max-bad 1", str(Path("tars").resolve()))
+    assert str(Path.cwd()) not in Path("other/manifest.json").read_text()
 
 
 def test_splits_that_hugging_face_would_lose_are_named():

@@ -16,6 +16,7 @@ from ...records.columns import Column
 from ...records.columns.points import has_corners, skeleton_of
 from ...records.export import Export, find_export
 from ...records.schema import Kind
+from ..core import names
 from ..core.notes import Note
 from ..core.objects import BOXES
 from ..core.rows import Problem
@@ -92,7 +93,8 @@ def _notes_on_class_list(root: Candidate, columns: Sequence[Column]) -> Iterator
     file = root.child(export.CLASS_LIST)
     if storage.stat(file.path) and storage.read(file.path).split() != export.class_list(columns).split():
         text = "{name} has been changed, but it is only for other tools, and is not read"
-        yield Message.warning("class-list-edited", text, "to rename classes, use {--class-map}", name=file.name)
+        name = f"{names.base_name(root.name)}/{export.CLASS_LIST}"
+        yield Message.warning("class-list-edited", text, "to rename classes, use {--class-map}", name=name)
 
 
 def _object_kinds(info: SourceInfo) -> dict[str, Kind]:

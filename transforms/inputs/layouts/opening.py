@@ -173,7 +173,7 @@ def _notes_on_boxes(inventory: Inventory, layout: str, items: Sequence[Source | 
                 "label-map-unused",
                 text,
                 "to take the ids from {path}, name that file with {--labels}, if it has the classes of all inputs",
-                input=inventory.root.name,
+                input=names.base_name(inventory.root.name),
                 path=label_maps[0],
             )
         )
@@ -191,7 +191,7 @@ def _notes_on_boxes(inventory: Inventory, layout: str, items: Sequence[Source | 
                 text,
                 "move lists of names to ImageSets/Main, or give tables of boxes as inputs with {--boxes:FORMAT}",
                 tables=some_of(tables, 3),
-                input=inventory.root.name,
+                input=names.base_name(inventory.root.name),
             )
         )
     return notes
