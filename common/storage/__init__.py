@@ -79,9 +79,13 @@ def is_plain_file(path: str) -> bool:
     return _store(path) is _LOCAL
 
 
+def is_in_archive(path: str) -> bool:
+    return _store(path) is _ARCHIVES
+
+
 def is_archive(path: str) -> bool:
     """By its name. An archive inside another is not opened."""
-    return path.lower().endswith(archives.EXTENSIONS) and not archives.split_path(path)
+    return path.lower().endswith(archives.EXTENSIONS) and not is_in_archive(path)
 
 
 def open_tar(path: str) -> IO[bytes]:

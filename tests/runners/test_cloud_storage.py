@@ -32,8 +32,9 @@ from helpers import (
 from servers import bucket_on, request
 from shardwright.common import storage
 from shardwright.common.storage import cloud, gcs
-from shardwright.pipeline import build
+from shardwright.pipeline import build, plan
 from shardwright.reader import open_dataset, tf_data
+from shardwright.transforms.core.source import SECTION_LINES
 
 pytestmark = pytest.mark.slow
 
@@ -295,6 +296,17 @@ def test_an_update_downloads_no_unchanged_object_and_archives_are_read(bucket):
     bucket.fault = lambda method, path: fetched.add(unquote(path)) if method == "GET" and is_download(path) else None
     assert "1 added, 0 removed, 0 relabelled, 0 renamed, 12 reused" in ok(line, "--update")
     assert fetched and all("new.png" in path for path in fetched)
+
+
+def test_a_long_table_in_an_archive_has_one_reader(bucket):
+    """Each further reader would fetch and inflate the member again."""
+    pictures("in/a.png")
+    write("in/m.csv", "image\n" + "a.png\n" * (SECTION_LINES + 1))
+    shutil.make_archive("packed/in", "zip", "in")
+    bucket.upload("in")
+    bucket.upload("packed")
+    for name, readers in (("in/m.csv", 2), ("packed/in.zip/m.csv", 1)):
+        assert len(list(plan(f"{bucket.url}/{name}", "out").inputs[0].source.pieces())) == readers
 
 
 def test_tensorflow_reads_a_bucket_itself_only_with_credentials_that_it_knows(monkeypatch):

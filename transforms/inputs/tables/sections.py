@@ -13,8 +13,7 @@ _ENCODINGS = ("utf-8", "utf-8-sig", "cp1252")  # In these, a line can be read wi
 def pieces_of(file: TextFile, lines_by_row: Iterable[Sequence[str]]) -> Iterator[Piece]:
     """A piece has the rows that start in one section. Its `stop` is the first line after that, or 0 for no end."""
     head = storage.read(file.path, 0, len(codecs.BOM_UTF8))
-    is_in_archive = not storage.is_plain_file(file.path) and not storage.is_remote(file.path)
-    if file.encoding not in _ENCODINGS or head.startswith(compression.GZIP_MAGIC) or is_in_archive:
+    if file.encoding not in _ENCODINGS or head.startswith(compression.GZIP_MAGIC) or storage.is_in_archive(file.path):
         yield Piece()
         return
     encoding = file.encoding.removesuffix("-sig")
