@@ -69,9 +69,7 @@ _ARCHIVES = archives.ArchiveStore(_plain_store)
 
 
 def _store(path: str) -> Store:
-    if archives.MARK in path and archives.split_path(path):
-        return _ARCHIVES
-    return _plain_store(path) if "://" in path else _LOCAL
+    return _ARCHIVES if archives.split_path(path) else _plain_store(path)
 
 
 def is_plain_file(path: str) -> bool:

@@ -194,5 +194,5 @@ def test_a_lost_batch_of_a_pcollection_is_noticed():
     job = plan("in", "out")
     with pytest.raises(ShardwrightError, match="lost or repeated"), pipeline() as flow:
         batches = flow | beam.Create(given) | transforms.PackRows(job) | beam.combiners.ToList()
-        fullest_lost = beam.FlatMap(lambda some: sorted(some, key=lambda batch: batch.name)[:-1])
-        batches | fullest_lost | transforms.SurveyRows(job)
+        one_lost = beam.FlatMap(lambda some: sorted(some, key=lambda batch: batch.name)[:-1])
+        batches | one_lost | transforms.SurveyRows(job)

@@ -13,11 +13,12 @@ from .decode import Decoded, check_size
 from .levels import with_levels
 from .windows import NeedsWindow, Window, in_window
 
+SIGNATURE_END = 132  # So many bytes of a file tell whether it is DICOM.
 _INVERTED, _GREY, _PALETTE = "MONOCHROME1", "MONOCHROME2", "PALETTE COLOR"
 
 
 def is_dicom(data: bytes) -> bool:
-    return data[128:132] == b"DICM"
+    return data[128:SIGNATURE_END] == b"DICM"
 
 
 def size_of(data: bytes) -> Size:

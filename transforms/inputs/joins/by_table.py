@@ -227,21 +227,17 @@ def _open_table(
 
 
 def _key_column(table: Source, rows: Sequence[SourceRow], image_stems: Set[str]) -> str:
-    def keys_in(field: str) -> set[str]:
-        return {_name_of(value) for row in rows if isinstance(value := row.cells.get(field), str | int | float)}
-
-    def matches(keys: Set[str]) -> int:
-        return sum(names.composed(names.stem(key)) in image_stems for key in keys)
-
     def likeness(field: str) -> tuple[int, bool, int, int]:
-        keys = keys_in(field)
+        keys = {_name_of(value) for row in rows if isinstance(value := row.cells.get(field), str | int | float)}
+        matches = sum(names.composed(names.stem(key)) in image_stems for key in keys)
         # The labels 0 to 9 are also the stems of 0.jpg to 9.jpg. But labels repeat far more often than names do.
         is_varied = len(keys) * _MOST_ROWS_FOR_A_KEY > len(rows)
         is_named_so = names.like(names.PATH, field) or names.like(names.ID, field)
-        return matches(keys) if is_varied else 0, is_named_so, sum(map(names.is_image, keys)), matches(keys)
+        return matches if is_varied else 0, is_named_so, sum(map(names.is_image, keys)), matches
 
     key = max(table.info.fields, key=likeness)
-    if not matches(keys_in(key)) and not any(map(names.is_image, keys_in(key))):
+    _, _, image_names, matches = likeness(key)
+    if not matches and not image_names:
         raise ShardwrightError.of(
             "join-has-no-key",
             "{--join:{input}}: none of its columns ({fields}) holds the names of the images, which are like "

@@ -130,7 +130,8 @@ def _nothing_to_read(inventory: Inventory) -> ShardwrightError:
         return ShardwrightError.of("only-volumes", "{input} holds volumes, which are not read", remedy, input=root.name)
     for _, paths in islice(inventory.others(), _FOLDERS_GLANCED_AT):
         path = inventory.path_of(paths[-1])
-        if (info := storage.stat(path)) and info.regular and dicom.is_dicom(storage.read_start(path, 132)):
+        info = storage.stat(path)
+        if info and info.regular and dicom.is_dicom(storage.read_start(path, dicom.SIGNATURE_END)):
             text = "{input} holds DICOM files whose names do not end in .dcm, such as {name}"
             remedy = "Rename them, or list them in a CSV under the header `image` and add {--column:image=image}."
             return ShardwrightError.of("unnamed-dicom", text, remedy, input=root.name, name=paths[-1])

@@ -63,9 +63,7 @@ def read_file(ref: FileRef) -> bytes:
 
 
 def load_files(job: Job, describer: Describer, row: Row) -> LoadedFiles:
-    if not row.match:
-        return list(map(_load, row.files))
-    if row.match.is_kept:
+    if row.match and row.match.is_kept:
         return [read_frame(row)]
     reusable = describer.reusable_columns(row)
     features = old_features(row, read_frame(row)) if reusable else None

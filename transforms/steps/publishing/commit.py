@@ -12,7 +12,7 @@ from .draft import complete_manifest
 
 
 def commit_manifest(job: Job, written_shards: Iterable[WrittenShard]) -> Iterator[list[str]]:
-    """Gives the folders of scratch that are left to delete, in lists for the workers. There is at least one share."""
+    """Gives the folders of scratch that are left to delete, in lists for the workers. There is at least one list."""
     shards = sorted(written_shards, key=lambda written: written.shard.path)
     fingerprint = shards[0].fingerprint
     if not ownership.is_finished(job, fingerprint):

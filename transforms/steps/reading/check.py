@@ -185,7 +185,7 @@ def cost_by_split(rows: Iterable[Row]) -> Counter[str]:
 
 def _fingerprint(rows: Sequence[Row], name: str) -> str:
     """The batch's name is a hash of its rows, and serves unless they say where in the work folder they are."""
-    if not any(type(cell) is FileRef and cell.spilled for row in rows for cell in row.cells):
+    if not any(ref.spilled for row in rows for ref in row.files):
         return name
     return digest_of([msgspec.structs.replace(row, cells=list(map(without_spill_location, row.cells))) for row in rows])
 
