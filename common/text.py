@@ -1,10 +1,20 @@
 """Numbers, and users' text, as they appear in messages."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
-from itertools import islice
+from itertools import filterfalse, islice
 from unicodedata import category
 
 _DIRECTION_MARKS = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
+# Western words have their accents among plain letters. Text in another script, or in UTF-8, that is read in a Western
+# code page has whole words of them, or pairs such as Ã©.
+_NOT_WESTERN = re.compile(
+    r"(?<![A-Za-z\x80-\uffff])(?=[^\0-\x7f]*[À-ÿ])[^\0-\x7f]{2,}+(?![A-Za-z])|[À-ÿ]{4}|[ÂÃ][^\0-\x7fÀ-ÿ]|â€|[\u0370-\u03ff\u2500-\u25ff]"
+)
+
+
+def looks_western(text: str) -> bool:
+    return not any(map(_NOT_WESTERN.search, filterfalse(str.isascii, text.splitlines())))
 
 
 def printable(text: str) -> str:

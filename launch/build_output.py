@@ -175,6 +175,8 @@ class BuildDisplay(Watcher):
         if rows.dropped > copies:
             by_class = dataset.recipe.class_map or "keep_classes" in dataset.recipe.options
             who = "Dropped, as asked," if by_class or dataset.is_tiled else "Your function dropped"
+            if any(note.code == "unannotated-left-out" for note in dataset.messages):
+                who = "Left out"
             say(f"{who} {rows.dropped - copies:,} of {count_of(rows.read, 'row')}: see {listing}")
         if dataset.dropped_labels:
             listed = storage.join(self._output, manifest.DROPPED_LABELS)

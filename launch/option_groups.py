@@ -6,7 +6,7 @@ GROUPS = {
     "choosing columns": "column select rename combine map",
     "classes": "labels labels_from class_map keep_classes allow_unlabelled",
     "boxes, masks and points": "boxes instance_masks keypoints oriented_boxes run_lengths mask_colors",
-    "storing images": "fit no_upscale encoding quality channels bit_depth ignore_exif srgb map_image",
+    "storing images": "fit no_upscale encoding quality channels bit_depth ignore_exif srgb keep_metadata map_image",
     "satellite and medical images": "tile tile_overlap empty_tiles bands window",
     "splits and duplicates": "keep_together duplicates similar",
     "updating": "update append max_removed",

@@ -20,7 +20,7 @@ from ..transforms.steps.updating.leftovers import OTHER_CAUSES, TOO_MANY_REMOVED
 from . import planning
 from .events import Watcher
 from .locking import alone_in, refuse_windows
-from .preview import preview
+from .preview import check_would_succeed, preview
 from .resharding import plan_reshard
 from .result import BuildResult
 from .runners.base import JobStillRunning, Runner
@@ -57,6 +57,7 @@ def run_build(
         if options.dry_run:
             previewed = preview(job)
             watcher.previewed(previewed)
+            check_would_succeed(job, previewed)
             return BuildResult(
                 folder,
                 finished=False,

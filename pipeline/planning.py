@@ -25,7 +25,7 @@ from ..transforms.inputs.tables.in_memory import TableSource
 from ..transforms.inputs.tables.sample_rows import SampleRowsSource, open_sample
 from ..transforms.steps import ownership
 from ..transforms.steps.surveying.split_checks import SIBLINGS_PARTED
-from ..transforms.steps.updating.history import find_old_dataset
+from ..transforms.steps.updating.history import find_old_dataset, find_old_manifest
 from ..transforms.steps.updating.same_recipe import check_same_recipe
 from .suggestions import with_commands
 
@@ -195,7 +195,7 @@ def plan_for_reading(inputs: object, keywords: Mapping[str, object]) -> Job:
 
 
 def _job(opened: OpenedInputs, output: str, options: Options) -> Job:
-    job = infer_job(opened, output, options)
+    job = infer_job(opened, output, options, find_old_manifest(output) if options.update else None)
     if not options.dry_run or options.update:
         check_output(job)
     return job

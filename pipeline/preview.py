@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from ..common import storage
-from ..common.errors import BadRow
+from ..common.errors import BadRow, ShardwrightError
 from ..common.messages import Message
-from ..common.text import shorten
-from ..records.manifest import Changes
+from ..common.text import count_of, shorten
+from ..records.manifest import Changes, Rows
 from ..records.rejected import Reject
 from ..transforms.core.cells import Cell, InlineArray, ObjectsCell, to_plain
 from ..transforms.core.job import Job
@@ -18,6 +18,7 @@ from ..transforms.core.rows import Problem, Row
 from ..transforms.core.work_folder import WorkFolder
 from ..transforms.core.work_items import History, Survey
 from ..transforms.steps import in_process
+from ..transforms.steps.accounting import tolerance
 from ..transforms.steps.encoding.one_record import make_record, read_files
 from ..transforms.steps.ownership import manifest_version
 from ..transforms.steps.publishing.draft import closing_notes
@@ -35,7 +36,10 @@ class Preview:
     rows: Counter[str] = field(default_factory=Counter)  # By split.
     first_rows: list[list[str]] = field(default_factory=list)
     dropped: int = 0
+    kept: int = 0  # The records that --append would keep.
     bad: int = 0  # As far as can be told without decoding every image.
+    missing: int = 0  # Those of the bad rows whose file is absent.
+    counts: Counter[str] = field(default_factory=Counter)  # The counters of the encoded rows.
     first_bad: list[Reject] = field(default_factory=list)
     notes: list[Message] = field(default_factory=list)
     encoded: int = 0
@@ -87,6 +91,24 @@ def preview(job: Job) -> Preview:
         return replace(_look_at(job, survey, rows), spilled_bytes=work.spilled["bytes"])
 
 
+def check_would_succeed(job: Job, found: Preview) -> None:
+    """Raises ShardwrightError if what the dry run saw is enough to stop the build."""
+    read, rejected = found.rows.total(), found.bad + found.dropped
+    rows = Rows(read, read - rejected, rejected, found.missing, found.dropped, found.kept)
+    if not rows.written:
+        raise ShardwrightError("the build would fail, because every row is bad or dropped. Mend the cause shown above.")
+    if not tolerance.is_tolerated(job, rows):
+        raise ShardwrightError.of(
+            "too-many-bad",
+            "the build would fail: at least {bad} bad, and {--max-bad} is {allowed}.",
+            "Mend the rows that are shown above, or allow them with {--max-bad} or {--skip-missing}.",
+            bad=count_of(found.bad, "row is", "rows are"),
+            allowed=job.options.max_bad,
+        )
+    for encoder in job.encoders:
+        encoder.check_records(found.counts, job.inputs)
+
+
 def _look_at(job: Job, survey: Survey, rows: Iterable[Row]) -> Preview:
     found, encoders, describer = Preview(), job.settled_encoders(survey), Describer(job)
     sizes: list[int] = []
@@ -100,6 +122,7 @@ def _look_at(job: Job, survey: Survey, rows: Iterable[Row]) -> Preview:
         found.rows["" if row.divided and row.problem and row.problem.dropped else row.split] += 1
         if row.match and row.match.is_kept and row.match.old:
             changes["reused"] += 1
+            found.kept += 1
             for encoder in encoders:
                 for name in filter(encoder.class_ids.__contains__, row.match.old.entry.labels):
                     class_counts[row.split][encoder.column.name][encoder.class_id(name)] += 1
@@ -115,6 +138,7 @@ def _look_at(job: Job, survey: Survey, rows: Iterable[Row]) -> Preview:
                 if is_due:
                     frame, record = make_record(job, encoders, row, read_files(row), scenes)
                     sizes.append(len(frame))
+                    found.counts.update(record.counts)
                     image_notes.merge(CountedNotes.of(record.notes))
             except BadRow as error:
                 row.problem = Problem.of(error)
@@ -148,6 +172,7 @@ def _count_reject(job: Job, row: Row, problem: Problem, found: Preview) -> None:
         found.dropped += 1
         return
     found.bad += 1
+    found.missing += problem.missing
     if found.bad <= _ROWS_SHOWN:
         source = job.inputs[row.input].info.name
         found.first_bad.append(Reject(source, row.position, row.split, problem.file, str(problem.reason)))

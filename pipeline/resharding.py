@@ -15,6 +15,7 @@ from ..transforms.core.files import Locator
 from ..transforms.core.inputs import Input
 from ..transforms.core.job import Job, Overview
 from ..transforms.core.options import Options
+from ..transforms.core.private_paths import PrivateFolders
 from ..transforms.core.source import SourceInfo
 from ..transforms.encoders.payload import PayloadEncoder
 from ..transforms.inputs.discover import NamedInput
@@ -79,6 +80,7 @@ def plan_reshard(inputs: Sequence[NamedInput], output: str, options: Options) ->
             files=(files[0][1],),
         ),
         original=original,
+        private=PrivateFolders.above([output, *(path for _, path in files)]),
     )
     check_output(job)
     return job

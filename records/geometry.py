@@ -88,6 +88,11 @@ def turned(size: Size, orientation: int) -> Size:
     return (size[1], size[0]) if orientation in _TRANSPOSED else size
 
 
+def have_same_proportions(one: Size, other: Size) -> bool:
+    """Whether the first could be the second, scaled and then rounded to whole pixels."""
+    return abs(one[0] * other[1] - one[1] * other[0]) < max(other)
+
+
 @lru_cache(maxsize=1024)
 def plan_geometry(stored: Size, orientation: int, resize: Resize | None) -> Geometry:
     width, height = upright = turned(stored, orientation)

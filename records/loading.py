@@ -68,8 +68,9 @@ class _ManifestFile(msgspec.Struct):
     options: dict[str, Any]
     libraries: dict[str, str]
     fingerprint: str
-    notes: tuple[str, ...]
+    format_version: Count
     tfds_files: tuple[str, ...]
+    notes: tuple[str, ...] = ()
     rows_fingerprint: str = ""
     boxes: Boxes | None = None
     has_catalogue: bool = False
@@ -178,6 +179,7 @@ def _checked_manifest(file: _ManifestFile) -> Manifest:
         input_fingerprint=file.input_fingerprint,
         messages=file.messages or tuple(map(StoredNote.from_plain, file.notes)),
         tfds_files=file.tfds_files,
+        format_version=file.format_version,
     )
     _require(schema and manifest.splits, "it lists no columns or no splits")
     _require(all(map(TFDS_NAME.fullmatch, manifest.tfds_files)), "it names a TFDS file that is not one")

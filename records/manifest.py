@@ -14,7 +14,7 @@ from .label_map import LABEL_MAP
 from .schema import Count
 
 FORMAT = "shardwright"
-FORMAT_VERSION = 3  # The newest. A dataset has the oldest that its columns allow.
+FORMAT_VERSION = 4
 MANIFEST = "manifest.json"
 REJECTED = "rejected.csv"
 DUPLICATES = "duplicates.csv"
@@ -28,10 +28,6 @@ BOX_FILES = (DROPPED_BOXES, LABEL_MAP)
 WORK_FOLDER = ".shardwright"  # It exists while a build is unfinished.
 ENDING_BYTES = 8
 SHARD_NAME = re.compile(r"[a-z0-9][a-z0-9_-]*-\d{5}-of-\d{5}\.tfrecord(\.gz)?")
-_OPTIONAL_KEYS = (
-    *("messages", "boxes", "has_catalogue", "duplicates", "update", "input_fingerprint"),
-    *("dropped_labels", "removed", "recipe", "category_ids", "came_padded"),
-)
 _WARNING = "warning: "
 TFDS_NAME = re.compile(r"dataset_info\.json|features\.json|[\w. -]+\.labels\.txt")
 
@@ -146,6 +142,8 @@ class Recipe:
     options: dict[str, list[str]] = field(default_factory=dict)  # With their values as the command line spells them.
     class_map: dict[str, str] = field(default_factory=dict)
     mask_colours: dict[str, int] = field(default_factory=dict)  # The id of each colour, which is written as rrggbb.
+    # By column, the kinds of mask that were met, where those decided what white means.
+    mask_contents: dict[str, list[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -162,13 +160,13 @@ class StoredNote:
         return f"{self.severity}: {self.text}"
 
     def plain(self, for_python: bool = False) -> str:
-        """The form of `notes`, in manifest.json and in `BuildResult`."""
+        """The form of `notes`, in `info` and in `BuildResult`."""
         text = (self.python_text or self.text) if for_python else self.text
         return _WARNING + text if self.severity == "warning" else text
 
     @classmethod
     def from_plain(cls, note: str) -> Self:
-        """For a dataset that has only `notes`."""
+        """Formats 1 and 2 have only `notes`."""
         return cls("other", "warning" if note.startswith(_WARNING) else "note", note.removeprefix(_WARNING))
 
 
@@ -195,6 +193,7 @@ class Manifest:
     recipe: Recipe = Recipe()
     category_ids: dict[str, int] = field(default_factory=dict)  # COCO's own, by the name of a class of the boxes.
     came_padded: bool = False  # Some of its images are those of a padded dataset.
+    format_version: int = FORMAT_VERSION
 
     @property
     def has_padding(self) -> bool:
@@ -213,10 +212,6 @@ class Manifest:
         unused = count(max(self.category_ids.values(), default=0) + 1)
         classes = self.boxes_column.classes if self.boxes_column else ()
         return [self.category_ids[name] if name in self.category_ids else next(unused) for name in classes]
-
-    @property
-    def format_version(self) -> int:
-        return max(column.format_version for column in self.schema)
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -243,20 +238,8 @@ class Manifest:
         ]
 
     def to_bytes(self) -> bytes:
-        content = {"format": FORMAT, "format_version": self.format_version, **asdict(self)}
+        content = {"format": FORMAT, **asdict(self)}
         content["schema"] = [column.to_json() for column in self.schema]
-        content["notes"] = self.notes
-        content["recipe"] = {name: part for name, part in content["recipe"].items() if part}
-        for key in _OPTIONAL_KEYS:
-            if not content[key]:
-                del content[key]
-        if not self.passed_over.files:
-            del content["passed_over"]
-        for key in ("dropped", "kept", "extra"):
-            if not content["rows"][key]:
-                del content["rows"][key]
-        if self.boxes and not self.boxes.repeated:
-            del content["boxes"]["repeated"]
         for name, split in self.splits.items():
             content["splits"][name]["records"] = split.records
         # An open reader notices a new dataset by the file's first bytes, so the fingerprint must be among those.

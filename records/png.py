@@ -10,7 +10,7 @@ from typing import Any
 import deflate
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageFile, PngImagePlugin
+from PIL import ImageFile, PngImagePlugin
 
 from . import run_lengths
 
@@ -130,21 +130,20 @@ def open_png(data: bytes) -> ImageFile.ImageFile:
 
 
 def _load_as(data: bytes, mode: str) -> NDArray[Any]:
-    image = open_png(data) if data.startswith(MAGIC) else Image.open(io.BytesIO(data))
-    image.tile = [t._replace(args=(mode, *t.args[1:]) if isinstance(t.args, tuple) else mode) for t in image.tile]
+    image = open_png(data)
+    image.tile = [tile._replace(args=mode) for tile in image.tile]
     return np.asarray(image)
 
 
 def deep_colour(image: ImageFile.ImageFile, data: bytes) -> NDArray[np.uint16] | None:
-    """All 16 bits of a colour PNG or TIFF, of which Pillow keeps the upper 8. None for any other image."""
-    layout, _, order = raw_mode(image).partition(";16")
-    if layout == "LA" and order:
-        return _load_as(data, "RGBA").view(">u2").astype(np.uint16)
-    if layout not in ("RGB", "RGBA", "RGBX") or order not in ("B", "L", "N"):
+    """All 16 bits of a colour PNG, of which Pillow keeps the upper 8. None for any other image."""
+    layout, is_deep, _ = raw_mode(image).partition(";16")
+    if image.format != "PNG" or not is_deep or layout not in ("LA", "RGB", "RGBA"):
         return None
+    if layout == "LA":
+        return _load_as(data, "RGBA").view(">u2").astype(np.uint16)
     # Read with the wrong byte order, the "upper" bits are the lower ones.
-    wrong_order = "L" if order == "B" else "B"
-    upper, lower = _load_as(data, f"{layout};16{order}"), _load_as(data, f"{layout};16{wrong_order}")
+    upper, lower = _load_as(data, f"{layout};16B"), _load_as(data, f"{layout};16L")
     return np.asarray(upper.astype(np.uint16) << 8 | lower, np.uint16)
 
 

@@ -10,7 +10,7 @@ from typing import IO, NamedTuple
 
 from .. import limits
 from ..errors import ShardwrightError
-from ..text import printable, quoted
+from ..text import looks_western, printable, quoted
 from .listing import FolderEntry
 
 _STORED, _DEFLATED = zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED
@@ -95,6 +95,8 @@ def _zip_name(index: Index, info: zipfile.ZipInfo) -> str:
     try:
         return written.decode()  # macOS and Linux write UTF-8 names without the flag that says so.
     except UnicodeDecodeError:
+        if looks_western(info.filename):
+            return info.filename  # It is in code page 437, as the format says of a name without that flag.
         raise index.error(
             f"the name {quoted(written)} is not UTF-8, and the file does not say which code page it is in. "
             "Unpack it on the system that packed it, or with `unzip -O CODE_PAGE`."

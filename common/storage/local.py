@@ -7,14 +7,12 @@ import shutil
 import stat
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from threading import Thread
 from typing import IO
 
 from .listing import FolderEntry, Info
 
 _NOTHING_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG)
 _BYTES_FLUSHED_AT_ONCE = 8_000_000
-_DELETING_THREADS = 16
 # Windows lacks the one flag, and would change line endings without the other.
 _FOR_READING = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 
@@ -36,25 +34,6 @@ def _open_regular(path: str) -> tuple[int, int]:
         os.close(descriptor)
         raise OSError(errno.EINVAL, "Not a regular file", path)
     return descriptor, found.st_size
-
-
-def _unlink_files(folder: str) -> None:
-    """A head start for `rmtree`, which waits for the disk at each file in turn, and reports what is left."""
-
-    def unlink(names: list[str], descriptor: int) -> None:
-        for name in names:
-            with suppress(OSError):
-                os.unlink(name, dir_fd=descriptor)
-        os.close(descriptor)
-
-    for _, _, names, descriptor in os.fwalk(folder):  # follows no link
-        portions = filter(None, (names[first::_DELETING_THREADS] for first in range(_DELETING_THREADS)))
-        # A thread owns its descriptor: after Ctrl-C, a shared one could be closed and then name another folder.
-        threads = [Thread(target=unlink, args=(portion, os.dup(descriptor))) for portion in portions]
-        for thread in threads:
-            thread.start()
-        for thread in threads:
-            thread.join()
 
 
 class LocalStore:
@@ -146,7 +125,5 @@ class LocalStore:
             _sync_folder(os.path.dirname(path))
 
     def delete_folder(self, folder: str) -> None:
-        with suppress(OSError):
-            _unlink_files(folder)
         with suppress(FileNotFoundError):
             shutil.rmtree(folder)

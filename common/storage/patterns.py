@@ -1,6 +1,7 @@
 """Globs, over any storage."""
 
 import fnmatch
+import glob
 import os
 import re
 from collections.abc import Iterator
@@ -91,3 +92,8 @@ def _as_regex(pattern: str) -> re.Pattern[str]:
     tokens = re.findall(r"\*\*/|\*\*|\[[^\]]+\]|.", pattern, re.DOTALL)
     regex = "".join(pieces.get(token, "[^/]" if len(token) > 2 else re.escape(token)) for token in tokens)
     return re.compile(regex, re.DOTALL)
+
+
+def names_something(written: str) -> bool:
+    """Whether a local path exists or, as a glob, matches anything."""
+    return os.path.exists(written) or (is_pattern(written) and any(glob.iglob(written, recursive=True)))

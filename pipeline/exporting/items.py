@@ -13,8 +13,10 @@ from ...reader.rows import features_of
 from ...records.columns import Column
 from ...records.columns.base import StoredValues, WrongRecord
 from ...records.columns.boxes import EDGES
-from ...records.manifest import Shard
+from ...records.manifest import Manifest, Shard
+from ...records.metadata import without_metadata
 from ...transforms.core import names
+from ...transforms.core.private_paths import last_steps
 
 _LONGEST_STEM_BYTES = 150
 _DECIMALS = 5  # Of a pixel. The stored fractions have no more.
@@ -94,14 +96,17 @@ def safe_stem(stored_name: bytes, allows_dots: bool) -> str:
     return stem.encode()[:_LONGEST_STEM_BYTES].decode(errors="ignore") or "record"
 
 
-def read_items(freshness: Freshness, schema: Sequence[Column], run: Run, allows_dots: bool) -> Iterator[Item]:
+def read_items(freshness: Freshness, dataset: Manifest, run: Run, allows_dots: bool) -> Iterator[Item]:
     """Checks each record's CRCs, and its features, labels and boxes against the schema. No image is decoded."""
+    schema, keeps_metadata = dataset.schema, "keep_metadata" in dataset.recipe.options
     for index, payload in enumerate(shards.read_some(freshness, run.shard, run.start, run.stop)):
         try:
             features = features_of(payload)
             stored: dict[str, StoredValues] = {column.name: column.stored_values(features) for column in schema}
             for column in schema:
                 column.class_ids(stored[column.name])
+                if column.is_picture:
+                    stored[column.name] = _without_private_data(stored[column.name], keeps_metadata)
                 if not column.is_picture and not column.follows_objects:
                     column.decode(stored[column.name])
                 for points in column.point_columns():
@@ -112,3 +117,14 @@ def read_items(freshness: Freshness, schema: Sequence[Column], run: Run, allows_
         stem = safe_stem(stored[schema[0].name].get("filename", b""), allows_dots)
         is_shared = run.shared_names and run.shared_names[index]
         yield Item(number, f"{stem}~{number}" if is_shared else stem, stored)
+
+
+def _without_private_data(picture: StoredValues, keeps_metadata: bool) -> StoredValues:
+    """Datasets of earlier releases may hold EXIF and absolute paths that nobody asked for."""
+    name = last_steps(picture["filename"].decode(errors="replace")).encode()
+    is_stripped = picture["format"] != b"raw" and not keeps_metadata
+    return {
+        **picture,
+        "filename": name,
+        "value": without_metadata(picture["value"]) if is_stripped else picture["value"],
+    }

@@ -1,10 +1,8 @@
 """An export from start to finish: look at every record, say what will be lost, write, and mark the output whole."""
 
 import os
-import signal
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -25,7 +23,9 @@ from ...transforms.core import names
 from ..events import Progress, Watcher
 from ..locking import alone_in, refuse_windows
 from ..result import BuildResult
+from ..runners.child import Report, call_in_child
 from ..runners.local import usable_workers
+from ..runners.processes import Processes
 from . import inspection
 from .coco import CocoWriter
 from .folders import FoldersWriter
@@ -45,7 +45,6 @@ WRITERS: dict[str, type[Writer]] = {
 _WORK = ".unfinished"
 _RUN_BYTES, _MOST_RECORDS_IN_A_RUN = 48_000_000, 10_000
 _FEWEST_RECORDS_FOR_WORKERS = 1000  # Starting processes takes longer than exporting fewer.
-_IDLE_SECONDS = 10  # The workers of an export that was killed leave after this.
 Map = Callable[[Callable[[Run], Any], Sequence[Run]], Iterator[Any]]
 
 
@@ -119,29 +118,45 @@ def _earlier_export(folder: str, dataset: Manifest, to: str) -> Export | None:
 
 
 def _export(freshness: Freshness, dataset: Manifest, folder: str, to: str, watcher: Watcher) -> None:
+    def show(event: Progress | Message) -> None:
+        if isinstance(event, Progress):
+            watcher.reached(event)
+        else:
+            watcher.noted(event)
+
+    def export_with_workers(report: Report) -> None:
+        with Processes(usable_workers()) as pool:
+            _export_runs(freshness, dataset, folder, to, pool.map, report)
+
+    if dataset.rows.written < _FEWEST_RECORDS_FOR_WORKERS and sum(each.bytes for each in dataset.shards) < _RUN_BYTES:
+        _export_runs(freshness, dataset, folder, to, map, show)
+    else:
+        call_in_child(export_with_workers, show)
+
+
+def _export_runs(freshness: Freshness, dataset: Manifest, folder: str, to: str, each: Map, report: Report) -> None:
     work = storage.join(folder, _WORK)
     # On a disk, nothing is seen until all is there. A bucket cannot move a folder.
     root = folder if storage.is_remote(folder) else f"{work}/files"
     runs_by_split = {name: _runs(dataset, name) for name in dataset.splits}
-    with _workers(dataset) as each:
-        runs = [run for some in runs_by_split.values() for run in some]
-        look = partial(_inspect, freshness, dataset, WRITERS[to].allows_dots)
-        findings = iter(_in_turn("Checking", each(look, runs), runs, watcher))
-        counts: Counter[str] = Counter()
-        runs = []
-        for some in runs_by_split.values():
-            own = [next(findings) for _ in some]
-            runs += inspection.with_findings(some, own)
-            counts = sum((found.counts for found in own), counts)
-        writer = WRITERS[to](dataset, counts, root, work)
-        for message in _losses(writer, to, runs):
-            watcher.noted(message)
-        _describe(writer, folder, to, finished=False)
-        if not storage.stat(f"{work}/written"):
-            storage.delete_folder(work)
-            _in_turn("Exporting", each(partial(_write, freshness, writer), runs), runs, watcher)
-            writer.finish(runs)
-            storage.write(f"{work}/written", lambda: [b"\n"])
+    runs = [run for some in runs_by_split.values() for run in some]
+    look = partial(_inspect, freshness, dataset, WRITERS[to].allows_dots)
+    findings = iter(_in_turn("Checking", each(look, runs), runs, report))
+    counts: Counter[str] = Counter()
+    runs = []
+    for some in runs_by_split.values():
+        own = [next(findings) for _ in some]
+        runs += inspection.with_findings(some, own)
+        counts = sum((found.counts for found in own), counts)
+    writer = WRITERS[to](dataset, counts, root, work)
+    for message in _losses(writer, to, runs):
+        report(message)
+    _describe(writer, folder, to, finished=False)
+    if not storage.stat(f"{work}/written"):
+        storage.delete_folder(work)
+        _in_turn("Exporting", each(partial(_write, freshness, writer), runs), runs, report)
+        writer.finish(runs)
+        storage.write(f"{work}/written", lambda: [b"\n"])
     if root != folder:
         for name in os.listdir(root):
             os.rename(f"{root}/{name}", f"{folder}/{name}")
@@ -159,43 +174,22 @@ def _runs(dataset: Manifest, split: str) -> list[Run]:
     return [run._replace(number=number, split_runs=len(runs)) for number, run in enumerate(runs)]
 
 
-@contextmanager
-def _workers(dataset: Manifest) -> Iterator[Map]:
-    """loky starts its processes afresh, without running the user's script again."""
-    if dataset.rows.written < _FEWEST_RECORDS_FOR_WORKERS and sum(each.bytes for each in dataset.shards) < _RUN_BYTES:
-        yield map
-        return
-    from loky import BrokenProcessPool, ProcessPoolExecutor
-
-    pool = ProcessPoolExecutor(usable_workers(), timeout=_IDLE_SECONDS, initializer=_ignore_ctrl_c)
-    try:
-        yield pool.map
-    except BrokenProcessPool:
-        raise ShardwrightError("a worker was killed. Run the same command again.") from None
-    finally:
-        pool.shutdown(kill_workers=True)
-
-
-def _ignore_ctrl_c() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # It reaches the whole group, and is the launcher's to handle.
-
-
-def _in_turn(stage: str, results: Iterator[Any], runs: Sequence[Run], watcher: Watcher) -> list[Any]:
+def _in_turn(stage: str, results: Iterator[Any], runs: Sequence[Run], report: Report) -> list[Any]:
     """Waits for the result of each run, and shows the progress."""
     found, done, total = [], 0, sum(run.stop - run.start for run in runs)
     for run, result in zip(runs, results, strict=True):
         found.append(result)
         done += run.stop - run.start
-        watcher.reached(Progress(stage, done, total, f"{done:,}/{total:,} records"))
+        report(Progress(stage, done, total, f"{done:,}/{total:,} records"))
     return found
 
 
 def _inspect(freshness: Freshness, dataset: Manifest, allows_dots: bool, run: Run) -> inspection.Findings:
-    return inspection.inspect(dataset.schema, read_items(freshness, dataset.schema, run, allows_dots))
+    return inspection.inspect(dataset.schema, read_items(freshness, dataset, run, allows_dots))
 
 
 def _write(freshness: Freshness, writer: Writer, run: Run) -> None:
-    writer.write_run(run, read_items(freshness, writer.dataset.schema, run, writer.allows_dots))
+    writer.write_run(run, read_items(freshness, writer.dataset, run, writer.allows_dots))
 
 
 def _losses(writer: Writer, to: str, runs: Sequence[Run]) -> Iterator[Message]:
@@ -203,7 +197,7 @@ def _losses(writer: Writer, to: str, runs: Sequence[Run]) -> Iterator[Message]:
         text = "{to} cannot hold these columns, which are left out: {columns}"
         yield Message.warning("export-loses-columns", text, to=to, columns=some_of(left_out, 50))
     yield from writer.warnings()
-    if writer.dataset.options.get("ignore_exif"):
+    if writer.dataset.options.get("ignore_exif") and "keep_metadata" in writer.dataset.recipe.options:
         text = "the dataset was built with {--ignore-exif}, and other tools may turn the images that still have EXIF"
         yield Message.warning("export-keeps-exif", text)
     if shared := sum(sum(run.shared_names) for run in runs):

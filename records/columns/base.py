@@ -65,7 +65,6 @@ class Column(ABC):
     ragged_kind: ClassVar[str] = ""  # A second name for --column, which lets the shape vary from row to row.
     declarable_dtypes: ClassVar[tuple[str, ...]] = ()  # The dtypes that --column may add, as in array:float64.
     main_key: ClassVar[str] = ""  # Model Garden's key, which the first column that wants it gets.
-    format_version: ClassVar[int] = 1  # The first that has this kind.
 
     # Other code asks these, and never the kind's name.
     input_rank: ClassVar[int | None] = None  # Set for what a model takes in. The lowest rank is the main input.

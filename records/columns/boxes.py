@@ -27,7 +27,6 @@ class BoxesColumn(LabelColumn):
 
     kind = "boxes"
     main_key = PREFIX
-    format_version = 2
     has_objects = True
     is_always_padded = True
 
@@ -173,7 +172,6 @@ class InstanceMasksColumn(PerObject):
 
     kind = "instance_masks"
     main_key = f"{PREFIX}/mask"
-    format_version = 2
     holds_files = True
     follows_objects = True
 

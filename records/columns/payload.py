@@ -8,7 +8,6 @@ from .base import Column, Field, Figure, StoredValues
 
 class PayloadColumn(Column):
     kind = "payload"
-    format_version = 2
     is_whole_record = True
     holds_files = True
 

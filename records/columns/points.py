@@ -26,8 +26,6 @@ class BoxesWithPointsColumn(BoxesColumn):
     skeleton: Skeleton | None = None  # It is set if the objects have keypoints.
     has_corners: bool = False
 
-    format_version = 3
-
     def fields(self) -> dict[str, Field]:
         return (
             super().fields() | (KEYPOINT_FIELDS if self.skeleton else {}) | (CORNER_FIELDS if self.has_corners else {})

@@ -3,7 +3,6 @@
 import io
 from typing import Any
 
-from ...common.errors import needs_science
 from .base import Field, Figure, StoredValues
 from .pictures import ImageColumn
 
@@ -16,7 +15,6 @@ NO_DATA_TAG = 42113  # GDAL's.
 
 class RasterColumn(ImageColumn):
     kind = "raster"
-    format_version = 3
     has_bands = True
 
     def fields(self) -> dict[str, Field]:
@@ -31,10 +29,8 @@ class RasterColumn(ImageColumn):
         return super().decode(stored)
 
     def as_file(self, stored: StoredValues) -> tuple[str, bytes]:
-        try:
-            import tifffile
-        except ModuleNotFoundError:
-            raise needs_science("making a TIFF of a raster") from None
+        import tifffile
+
         file, pixels = io.BytesIO(), self.decode(stored)
         tags = [(NO_DATA_TAG, "s", 0, stored["no_data"], True)] if stored["no_data"] else []
         layout = "contig" if pixels.shape[2] > 1 else None

@@ -1,7 +1,6 @@
 """--bands. tifffile and TensorFlow are the oracles."""
 
 import json
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +10,7 @@ import tensorflow_datasets as tfds
 import tifffile
 from detection import coco, objects
 from direct import write_rows_directly
-from helpers import by_name, cut_in_half, examples, fails, kinds, manifest, ok, pixels_of, rejects, rows, save, write
+from helpers import by_name, cut_in_half, examples, fails, kinds, ok, pixels_of, rejects, rows, save, write
 from science import bands, geotiff
 from shardwright.pipeline import WriteDataset
 from shardwright.reader import open_dataset
@@ -36,7 +35,7 @@ def test_every_reader_gives_the_exact_values(dtype, settings):
     from_tf = next(iter(open_dataset("out").to_tf()))["image"]
     for found in (rows()[0]["image"], from_tf.numpy(), from_tfds.numpy()):
         assert found.dtype == dtype and np.array_equal(found, values)
-    assert manifest()["format_version"] == 3 and "OK" in ok("verify out --deep")
+    assert "OK" in ok("verify out --deep")
     ok("report out -o out.html")
     assert f"bands 1 to 3 of 5, {dtype}" in Path("out.html").read_text()
 
@@ -158,18 +157,14 @@ def test_a_second_image_column_may_stay_a_photo():
     assert kinds() == {"image": "raster", "photo": "image"}
 
 
-def test_the_extra_is_named(monkeypatch):
-    geotiff("in/a.tif", bands())
-    monkeypatch.setitem(sys.modules, "tifffile", None)
-    assert "shardwright[science]" in fails("build in -o out --bands all")
-
-
 def test_every_real_geotiff_keeps_its_values(data):
     for path in sorted(data.glob("scientific/geotiff-*/**/*.tif")):
         ok("build -o out --bands all --overwrite", path)
         with tifffile.TiffFile(path) as file:
             values = file.asarray()
             values = np.moveaxis(values, 0, 2) if file.series[0].axes == "SYX" else np.atleast_3d(values)
+            if masks := [page.asarray() for page in file.pages if page.is_mask and not page.asarray().all()]:
+                values[~masks[0]] = float(examples()[0]["image/no_data"][0])
         assert np.array_equal(pixels_of(examples()[0], dtype=values.dtype.name), values, equal_nan=True), path
         assert np.abs(json.loads(ok("info out --stats --json"))["statistics"]["train"]["mean"]).max() < 1e5
 

@@ -13,6 +13,7 @@ from helpers import (
     all_bytes,
     by_name,
     class_folders,
+    counts,
     cut_in_half,
     examples,
     fails,
@@ -105,7 +106,7 @@ def test_a_bad_row_stops_the_build_until_it_is_tolerated():
     assert rejects() == [
         {"source": "in/list.csv", "row": "3", "split": "train", "file": "b.jpg", "reason": "the file is truncated"}
     ]
-    assert manifest()["rows"] == {"read": 3, "written": 2, "rejected": 1, "missing": 0}
+    assert counts("rows") == {"read": 3, "written": 2, "rejected": 1}
     assert manifest()["splits"]["train"]["class_counts"] == {"label": [1, 1]}
 
 
@@ -283,7 +284,8 @@ def test_a_terminal_gets_a_bar():
 def test_dry_run_writes_nothing_and_estimates_well():
     class_folders(each=50)
     write("in/cat/broken.png", "x")
-    out = ok("build in -o out --dry-run")
+    assert "the build would fail" in fails("build in -o out --dry-run")
+    out = ok("build in -o out --dry-run --max-bad 1")
     assert not Path("out").exists() and "cat/0.png" in out and "101 rows: train 101" in out
     ok("build in -o out --max-bad 1")
     assert float(out.split("about ")[1].split()[0]) * 1000 == pytest.approx(shards()[0].stat().st_size, rel=0.05)

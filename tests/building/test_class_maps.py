@@ -111,7 +111,7 @@ def test_the_ids_of_masks_are_mapped(options, ids, names, listed):
         (example,) = by_name().values()
         assert pixels_of(example, "image/segmentation/class").ravel().tolist() == ids
         assert classes() == names
-        assert (len(dropped_labels()) if "dropped_labels" in manifest() else 0) == listed
+        assert (len(dropped_labels()) if manifest()["dropped_labels"] else 0) == listed
 
 
 def test_a_name_that_matches_no_class_offers_the_nearest():

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 import tensorflow_datasets as tfds
-from detection import coco, dropped, objects, photos, with_masks
-from helpers import ROOT, by_name, manifest, noise, ok, pixels_of, rows, save, shard_bytes, write
+from detection import coco, dropped, objects, only_objects, photos, with_masks
+from helpers import ROOT, by_name, fails, manifest, noise, ok, pixels_of, rows, save, shard_bytes, write
 from hypothesis import given, strategies
 from PIL import Image, ImageOps
 from pycocotools import mask as coco_mask
@@ -53,12 +53,12 @@ def test_boxes_and_masks_follow_every_orientation_and_fit(flags):
         stored = Image.open(save(f"{orientation}.png", pixels, exif=exif))
         upright = ImageOps.exif_transpose(stored)
         # Where the sides swap, the declared size tells on which of the two the box was drawn.
-        for drawn_on in [upright, stored] if orientation > 4 else [stored if "ignore" in flags else upright]:
+        for drawn_on in ([upright, stored] if orientation > 4 else [stored]) if "ignore" in flags else [upright]:
             name = shutil.copy(f"{orientation}.png", f"copy{len(images)}.png")
             images.append((name, *drawn_on.size))
             annotations.append(annotation_of(len(images), drawn_on))
-    shown = ok(f"build {coco('c.json', images, annotations)} -o out --instance-masks {flags}")
-    assert "does not say if its boxes are turned too" in shown and len(rows()) == 12
+    ok(f"build {coco('c.json', images, annotations)} -o out --instance-masks {flags}")
+    assert len(rows()) == len(images)
     for name, example in by_name().items():
         white = extent(pixels_of(example)[:, :, 0] > 127)
         mask = tf.io.decode_png(example["image/object/mask"][0]).numpy()[:, :, 0]
@@ -93,12 +93,22 @@ def test_the_fit_is_pad_and_a_crop_names_what_it_drops():
     ]
 
 
-def test_a_polygon_of_two_points_is_named():
-    photos("a.jpg")
-    polygons = [[[1, 1, 3, 3]], [1, 1, 3, 1, 3, 3, 1, 3], [], {"size": [32, 64], "counts": [5]}]
-    coco("c.json", [("a.jpg", 64, 32)], [(1, 1, [1, 1, 2, 2], {"segmentation": each}) for each in polygons])
-    ok("build c.json -o out --instance-masks")
-    assert rows()[0]["masks"].sum() == 4 and len(dropped()) == 3 and "[1.0, 1.0, 3.0, 3.0]" in dropped()[0][1]
+@pytest.mark.parametrize(
+    ("outline", "reason"),
+    [
+        ([[1, 1, 3, 3]], "[1.0, 1.0, 3.0, 3.0]"),
+        ([], "annotation 7"),
+        ({"size": [32, 64], "counts": [5]}, "annotation 7"),
+    ],
+)
+def test_an_object_without_a_usable_outline_makes_its_image_a_bad_row(outline, reason):
+    photos("a.jpg", "b.jpg")
+    square = {"segmentation": [1, 1, 3, 1, 3, 3, 1, 3]}
+    annotations = [(1, 1, [1, 1, 2, 2], square), (2, 1, [1, 1, 2, 2], {"segmentation": outline})]
+    coco("c.json", [("a.jpg", 64, 32), ("b.jpg", 64, 32)], annotations)
+    assert reason in fails("build c.json -o out --instance-masks")
+    ok("build c.json -o out --instance-masks --max-bad 1")
+    assert [row["masks"].sum() for row in rows()] == [4]
 
 
 @given(strategies.integers(0, 10**6), strategies.integers(1, 70), strategies.floats(0, 1))
@@ -191,10 +201,7 @@ def test_own_steps_see_the_objects_and_may_not_change_the_size():
     assert shard_bytes("piped") == shard_bytes("built")
 
     def only_cats(row):
-        return {
-            **row,
-            "boxes": {**row["boxes"], "boxes": [box for box in row["boxes"]["boxes"] if box["label"] == "cat"]},
-        }
+        return only_objects(row, "cat")
 
     build("in", "out", instance_masks=True, map=only_cats, no_shuffle=True)
     assert [row["masks"].sum() for row in rows()] == [64, 256, 0]
@@ -209,5 +216,5 @@ def test_semantic_masks_get_class_names(flags):
     write("names.txt", "sky\ntraffic light\n")
     write("colours.txt", "0 0 0 sky\n1 1 1 traffic light\n")
     ok(f"build images --join mask=masks -o out {flags}")
-    assert open_dataset("out").class_names == ["sky", "traffic light"] and manifest()["format_version"] == 1
+    assert open_dataset("out").class_names == ["sky", "traffic light"]
     assert "traffic light" in ok("info out") and ok("verify out --deep")

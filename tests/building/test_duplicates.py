@@ -54,10 +54,12 @@ def test_they_are_found_in_any_number_of_buckets(monkeypatch):
 @pytest.mark.parametrize("flags", ["", "--workers 2"])
 def test_drop_keeps_the_copy_in_the_evaluation_split(flags):
     leaky()
-    assert "Dropped 3 of 8 rows as duplicates" in ok(f"build in -o out --duplicates drop {flags}")
-    assert sorted(row["image"].max() for row in rows("out", "val")) == [2, 5] and len(examples()) == 5
+    assert "as duplicates" in ok(f"build in -o out --duplicates drop {flags}")
+    assert sorted(row["image"].max() for row in rows("out", "val")) == [2, 5] and len(examples()) == 4
     reasons = {row["file"]: row["reason"] for row in rejects()}
     assert reasons["train/cat/b.png"] == "it has the same content as val/cat/b.png in val, which is kept"
+    # One of these two labels is wrong, and nothing tells which.
+    assert {"train/cat/c.png", "train/dog/c.png"} <= reasons.keys()
     assert {name for name, (_, _, kept) in listed().items() if kept == "no"} == reasons.keys()
 
 

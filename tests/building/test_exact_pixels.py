@@ -78,11 +78,11 @@ DEEP = np.array([[[1000, 2000, 3000]]], np.uint16).repeat(64, 0).repeat(64, 1)
     ("file", "channels", "result"),
     [
         (tiff(3, 16), 3, [1000, 2000, 3000]),
-        (tiff(4, 16, [0]), 3, [1000, 2000, 3000]),
+        (tiff(4, 16, [0]), 3, "--bands"),
         (tiff(4, 16, [2]), 4, [1000, 2000, 3000, 4000]),
-        (tiff(4, 16, [0]), 4, "fourth band is not alpha"),
-        (tiff(3, 16, planar=True), 3, "one after another"),
-        (tiff(13, 16, [0] * 12), 3, "13 bands of 16 bits"),
+        (tiff(4, 16, [0]), 4, "--bands"),
+        (tiff(3, 16, planar=True), 3, [1000, 2000, 3000]),
+        (tiff(13, 16, [0] * 12), 3, "13 bands of uint16"),
         (cv2.imencode(".ppm", DEEP)[1].tobytes(), 3, "only 8 can be read"),
         (cv2.imencode(".jp2", DEEP)[1].tobytes(), 3, "only 8 can be read"),
     ],
@@ -106,22 +106,12 @@ def test_what_is_left_out_is_counted():
         save(f"in/{name}", flat(1), save_all=True, append_images=[Image.fromarray(noise(0, 8, 8))])
     error = fails("build in -o out")
     assert "--bands all" in error and "--max-bad" not in error
-    shown = ok("build in -o out --max-bad 2")
-    assert "from 300 to 300" in rejects()[1]["reason"]
-    for words in (
-        "only the first is stored: 2",
-        "left out: 1 (infrared.tif)",
-        "keeps more): 1",
-    ):
-        assert words in shown
+    shown = ok("build in -o out --max-bad 5")
+    reasons = {line["file"]: line["reason"] for line in rejects()}
+    assert "from 300 to 300" in reasons["kelvin.tif"] and "--bit-depth 16" in reasons["deep.tif"]
+    assert all("--bands all" in reasons[name] for name in ("infrared.tif", "bands.tif", "pages.tif"))
+    assert "first frame is stored: 1 (frames.gif)" in shown
     assert "harmless: 1 (padded.jpg)" in shown
-
-
-def test_padding_that_merges_with_a_masks_object_is_noted():
-    save("img/a.png", flat(9, 4, 2))
-    save("masks/a.png", np.array([[0, 255, 255, 0]] * 2, np.uint8))
-    line = "build img --join mask=masks --resize 4"
-    assert "--mask-colors" in ok(f"{line} --fit pad -o out") and "--mask-colors" not in ok(f"{line} -o cropped")
 
 
 def test_a_mask_whose_ids_would_change_is_refused():

@@ -200,11 +200,14 @@ def test_a_png_with_too_few_rows_is_a_bad_row():
 
 
 def test_every_awkward_file_looks_as_a_viewer_shows_it(data):
-    ok("build -o out --max-bad 2", data / "awkward")
-    # The first needs a window, and the second ends before its first pixel.
-    assert [reject["file"] for reject in rejects()] == ["pillow/10ct_32bit_128.tiff", "pillow/ultrahdr.jpg"]
+    ok("build -o out --max-bad 6", data / "awkward")
+    # Five need a window, and the last ends before its first pixel.
+    assert [reject["file"].removeprefix("pillow/") for reject in rejects()] == [
+        *("10ct_32bit_128.tiff", "12in16bit.tif", "16bit.MM.cropped.tif", "16bit.cropped.tif", "16bit.deflate.tif"),
+        "ultrahdr.jpg",
+    ]
     found = {name: pixels_of(example) for name, example in by_name().items()}
-    assert len(found) == 88 and all(pixels.shape[2] == 3 for pixels in found.values())
+    assert len(found) == 84 and all(pixels.shape[2] == 3 for pixels in found.values())
     assert all((row["image"] == pixels).all() for row, pixels in zip(rows(), found.values(), strict=True))
     alike = [(f"exif-orientation/Landscape_{n}.jpg", "exif-orientation/Landscape_1.jpg") for n in range(9)]
     alike += [(f"jpeg-reftests/jpg-cmyk-{n}.jpg", f"jpeg-reftests/jpg-cmyk-{n}.png") for n in (1, 2)]

@@ -70,7 +70,7 @@ def assert_decodes_to(pixels, dtype="uint8"):
 @pytest.mark.parametrize(("file", "is_kept"), ODD_PNGS.values(), ids=ODD_PNGS)
 def test_an_odd_png_is_kept_only_if_tensorflow_reads_it(file, is_kept):
     write("in/a.png", file)
-    ok("build in -o out")
+    ok("build in -o out --keep-metadata")
     assert_decodes_to(PIXELS)
     assert (examples()[0]["image/encoded"] == [file]) == is_kept
     if not is_kept:
@@ -142,6 +142,6 @@ def test_verify_finds_such_a_file_in_a_dataset_that_kept_it(file, cause, monkeyp
         patched.setattr(png, "tensorflow_obstacle", lambda chunks: None)
         patched.setattr(decode, "tensorflow_obstacle", lambda data, shape: None)
         patched.setattr(decode.jpeg, "is_regular", lambda data: True)
-        ok("build in -o out --channels", 1 if "JPEG" in cause else 3)
+        ok("build in -o out --keep-metadata --channels", 1 if "JPEG" in cause else 3)
     ran = run("verify out --deep")
     assert ran.status == 1 and cause in ran.out + ran.err

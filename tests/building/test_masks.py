@@ -46,7 +46,7 @@ def test_a_mask_turns_and_is_cropped_with_its_image(mask_is_upright):
     exif[0x112] = 6
     save("img/a.jpg", ids * 30, exif=exif, quality=100)
     save("masks/a.png", np.rot90(ids, -1) if mask_is_upright else ids)
-    ok(BUILD, "--resize", 32)
+    ok(BUILD, "--resize", 32, "--fit", "crop")
     assert (mask() == np.rot90(ids, -1)[16:48]).all()
     assert np.abs(pixels_of(examples()[0])[:, :, 0].astype(int) - 30 * mask()).max() < 6
 
@@ -80,11 +80,11 @@ def test_unfit_and_unmatched_files_are_named():
     for name in ("good", "small", "lossy", "alone"):
         save(f"img/{name}.png", flat(9))
     for name, side in (("good.png", 8), ("small.png", 4), ("lossy.jpg", 8), ("orphan.png", 8)):
-        save(f"masks/{name}", np.zeros((side, side), np.uint8))
+        save(f"masks/{name}", np.zeros((8, side), np.uint8))
     assert "4 of 5 rows are bad" in fails(BUILD)
     ok(BUILD, "--max-bad", 2, "--skip-missing")
     reasons = {reject["file"]: reject["reason"] for reject in rejects()}
-    assert "4x4, and its image is 8x8" in reasons["small.png"] and "JPEG" in reasons["lossy.jpg"]
+    assert "4x8, and its image is 8x8" in reasons["small.png"] and "JPEG" in reasons["lossy.jpg"]
     assert "no file" in reasons["alone.png"] and "no image" in reasons["orphan.png"]
 
 

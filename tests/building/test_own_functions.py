@@ -8,10 +8,10 @@ import pytest
 from helpers import (
     by_name,
     class_folders,
+    counts,
     fails,
     flat,
     labels_by_split,
-    manifest,
     noise,
     ok,
     pictures,
@@ -36,7 +36,7 @@ def test_dropped_rows_are_listed_and_counted_but_are_not_bad():
     class_folders(classes=("cat", "dog", "eel"), each=3)
     shown = shell("build in -o out --map", steps("return None if row['label'] == 'eel' else row")).out
     assert "dropped 3 of 9 rows" in shown and "label: 2 classes (cat, dog)" in shown
-    assert manifest()["rows"] == {"read": 9, "written": 6, "rejected": 3, "missing": 0, "dropped": 3}
+    assert counts("rows") == {"read": 9, "written": 6, "rejected": 3, "dropped": 3}
     assert [(each["file"], each["reason"]) for each in rejects()] == [
         (f"eel/{n}.png", "your --map function dropped it") for n in range(3)
     ]
@@ -58,8 +58,8 @@ def test_kinds_are_inferred_from_what_the_function_returns():
 
 def test_the_first_thousand_rows_may_all_be_dropped():
     pictures("a.png")
-    write("m.csv", "image,number\n" + "".join(f"a.png,{n}\n" for n in range(1200)))
-    assert build("m.csv", "out", map=lambda row: row if int(row["number"]) >= 1190 else None).records == 10
+    write("m.csv", "image,age\n" + "".join(f"a.png,{n}\n" for n in range(1200)))
+    assert build("m.csv", "out", map=lambda row: row if int(row["age"]) >= 1190 else None).records == 10
     with pytest.raises(ShardwrightError, match="dropped every row"):
         build("m.csv", "none", map=lambda row: None)
 

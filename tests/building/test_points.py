@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 import tensorflow as tf
 import yaml
-from detection import coco, dropped, name_points, objects, photos, points, voc, with_points
+from detection import coco, name_points, objects, photos, points, voc, with_points
 from direct import write_rows_directly
-from helpers import ROOT, by_name, fails, flat, manifest, ok, paste, rows, save, shard_bytes, write
+from helpers import ROOT, by_name, fails, flat, manifest, notes, ok, paste, rejects, rows, save, shard_bytes, write
 from PIL import Image, ImageOps
 from shardwright.pipeline import ReadDataset, ReadInputs, WriteDataset, build, export, read_dataset
 from shardwright.reader import collate, open_dataset
@@ -31,7 +31,6 @@ def test_points_are_stored_under_the_object_detection_apis_keys():
     example = by_name()["a.jpg"]
     assert example["image/object/keypoint/num"] == [2, 0]
     assert example["image/object/keypoint/text"] == [b"nose", b"left_eye", b"right_eye"] * 2
-    assert manifest()["format_version"] == 3
     found = open_dataset("out").skeleton
     assert (found.names, found.edges, found.flip_pairs) == (
         ("nose", "left_eye", "right_eye"),
@@ -45,9 +44,9 @@ def test_points_are_stored_under_the_object_detection_apis_keys():
 def test_without_the_flags_the_notes_name_them():
     with_points()
     ok("build in -o out")
-    notes = " ".join(manifest()["notes"])
-    assert "--keypoints" in notes and "--oriented-boxes" in notes
-    assert manifest()["format_version"] == 2 and open_dataset("out").skeleton is None
+    said = " ".join(notes())
+    assert "--keypoints" in said and "--oriented-boxes" in said
+    assert open_dataset("out").skeleton is None
     assert not [key for key in by_name()["a.jpg"] if "keypoint" in key or "corner" in key]
 
 
@@ -84,7 +83,7 @@ def test_a_point_that_leaves_the_crop_is_unlabelled_and_counted_and_padding_move
     ok(f"build {with_points()} -o out --resize 32 --fit crop")
     assert points()["b.jpg"] == [(0, 16, 2), (0, 0, 0), (0, 0, 0)]
     assert points(kind="corner")["b.jpg"][0] == (-8, 8)
-    assert any("become unlabelled: 2" in note for note in manifest()["notes"])
+    assert any("become unlabelled: 2" in note for note in notes())
     ok("build in --keypoints -o padded --resize 64")
     assert points("padded")["b.jpg"][2] == (0, 0, 0)
 
@@ -125,9 +124,9 @@ def test_an_object_with_malformed_keypoints_is_named(keypoints, reason):
     content = json.loads(Path("in/coco.json").read_text())
     content["annotations"][2]["keypoints"] = keypoints
     write("in/coco.json", json.dumps(content))
-    ok("build in -o out --keypoints")
-    ((file, why),) = dropped()
-    assert file == "b.jpg" and why.startswith("annotation 7 (cat)") and reason in why
+    assert reason in fails("build in -o out --keypoints")
+    (bad,) = rejects()
+    assert bad["file"] == "b.jpg" and bad["reason"].startswith("boxes: annotation 7 (cat)")
 
 
 def test_flags_that_find_nothing_are_refused():
@@ -153,14 +152,14 @@ def test_yolo_poses_with_and_without_visibilities():
 
 
 def test_a_rotated_voc_box_turns_clockwise_and_an_unknown_angle_is_not_guessed():
-    photos("in/a.jpg")
+    photos("in/a.jpg", "in/b.jpg")
     rotated = "<robndbox><cx>30</cx><cy>16</cy><w>20</w><h>10</h><angle>0.6435011</angle></robndbox>"
     unknown = "<angle>30</angle><bndbox><xmin>1</xmin><ymin>1</ymin><xmax>9</xmax><ymax>9</ymax></bndbox>"
-    both = "".join(f"<object><name>ship</name>{each}</object>" for each in (rotated, unknown))
-    write("in/a.xml", f"<annotation>{both}</annotation>")
-    ok("build in -o out --oriented-boxes")
+    for name, box in {"a": rotated, "b": unknown}.items():
+        write(f"in/{name}.xml", f"<annotation><object><name>ship</name>{box}</object></annotation>")
+    ok("build in -o out --oriented-boxes --max-bad 1")
     assert points(kind="corner") == {"a.jpg": [(25, 6), (41, 18), (35, 26), (19, 14)]}
-    assert "angle are not known" in dropped()[0][1]
+    assert "'angle' are not known" in rejects()[0]["reason"]
 
 
 def test_a_function_gives_points_and_their_names():
@@ -305,9 +304,9 @@ def test_corners_from_a_closed_polygon_and_from_eight_columns():
         assert np.ravel(points(kind="corner")["a.jpg"]).tolist() == diamond
 
 
-def test_keypoints_that_look_like_fractions_get_a_warning_and_flip_pairs_must_agree():
+def test_keypoints_that_look_like_fractions_are_refused_and_flip_pairs_must_agree():
     photos("in/a.jpg")
     coco("in/c.json", [("a.jpg", 64, 32)], [(1, 1, [5, 2, 15, 20], {"keypoints": [0.2, 0.4, 2]})])
-    assert "may be fractions" in ok("build in -o out --keypoints")
+    assert "look like fractions" in fails("build in -o out --keypoints")
     both = skeleton.union([skeleton.Skeleton(3, flip_pairs=((0, 1),)), skeleton.Skeleton(3, flip_pairs=((1, 2),))])
     assert "two partners" in both.problem()

@@ -311,7 +311,7 @@ def test_someone_elses_file_is_never_replaced(name):
         (lambda m: m["splits"]["train"]["shards"][0].update(path="../precious"), "../precious"),
         (lambda m: m["tfds_files"].append("../precious"), "TFDS file"),
         (lambda m: m["splits"].update({"../precious": m["splits"]["train"]}), "not a split's name"),
-        (lambda m: m.update(format_version=4), "format version 4"),
+        (lambda m: m.update(format_version=99), "format version 99"),
     ],
 )
 def test_a_manifest_cannot_reach_outside_its_dataset(change, message):

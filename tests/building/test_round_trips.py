@@ -5,7 +5,7 @@ from pathlib import Path
 import apache_beam as beam
 import numpy as np
 import pytest
-from detection import dropped, objects, photos, with_masks
+from detection import dropped, objects, only_objects, photos, with_masks
 from helpers import by_name, class_folders, every_kind, fails, labels_by_split, manifest, ok, rejects, rows, save, write
 from shardwright.pipeline import BadRow, ReadDataset, ReadInputs, UsageError, WriteDataset, build
 from shardwright.reader import open_dataset
@@ -105,7 +105,7 @@ def test_a_function_returns_boxes_as_the_reader_gives_them_and_may_find_a_row_ba
     def annotate(row):
         if row["image"] == "c.jpg":
             raise BadRow("its {annotation} is torn")
-        boxes = {"a.jpg": [[1, 2, 9, 8], [0, 0, "x", 3]], "b.jpg": [], "d.jpg": [[1, 1, 2, 2]]}[row["image"]]
+        boxes = {"a.jpg": [[1, 2, 9, 8], [0, 0, 0, 3]], "b.jpg": [], "d.jpg": [[1, 1, 2, 2]]}[row["image"]]
         return {**row, "boxes": boxes, "labels": ["car", "van"] if boxes else []}
 
     build("in", "out", map=annotate, max_bad=2)
@@ -114,15 +114,14 @@ def test_a_function_returns_boxes_as_the_reader_gives_them_and_may_find_a_row_ba
         ("c.jpg", "its {annotation} is torn"),
         ("d.jpg", "the lists of its objects differ in length: 1 boxes, 2 labels"),
     ]
-    assert "are not four numbers" in dropped()[0][1]
+    assert "no area" in dropped()[0][1]
 
 
 def test_boxes_that_a_function_leaves_out_are_counted_and_listed():
     with_masks()
 
     def only_dogs(row):
-        row["boxes"]["boxes"] = [box for box in row["boxes"]["boxes"] if box["label"] == "dog"]
-        return row if row["boxes"]["boxes"] else None
+        return only_objects(row, "dog") if "dog" in row["labels"] else None
 
     build("in", "out", map=only_dogs)
     assert [manifest()["boxes"][name] for name in ("read", "written", "dropped")] == [3, 1, 2]

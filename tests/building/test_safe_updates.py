@@ -178,7 +178,7 @@ def test_a_new_mask_colour_may_not_shift_the_old_ones():
 
 
 def test_the_copy_that_stays_has_a_good_mask():
-    for name, mask in (("a", flat(1, 3, 3)), ("b", flat(1))):
+    for name, mask in (("a", flat(1, 3, 5)), ("b", flat(1))):
         save(f"in/{name}.png", flat(1)), save(f"masks/{name}.png", mask)
     assert "Your function" not in ok("build in -o out --join mask=masks --duplicates drop --max-bad 1")
     assert list(by_name()) == ["b.png"]

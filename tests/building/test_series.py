@@ -124,7 +124,7 @@ class Series:
         if appends and self.options["similar"]:
             dataset = manifest(self.out)
             # An append is refused where the old images' looks are unknown.
-            appends = "has_catalogue" in dataset and "similar" in dataset.get("recipe", {}).get("options", {})
+            appends = dataset["has_catalogue"] and "similar" in dataset["recipe"]["options"]
         old = list(model.images.values())
         anchors = list({image.split: image for image in old if any(image.labels)}.values())  # No split may empty.
         named = anchors + [image for image in old if image not in anchors and self.random.random() < 0.6]

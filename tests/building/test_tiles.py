@@ -13,6 +13,7 @@ import tifffile
 from detection import coco, dropped, objects
 from helpers import (
     by_name,
+    counts,
     cut_in_half,
     fails,
     flat,
@@ -75,7 +76,7 @@ def test_the_area_in_a_tile_is_that_of_its_pixels():
         shape = [tuple(centre + a * long * along + b * short * across) for a, b in ((-1, -1), (1, -1), (1, 1), (-1, 1))]
         offsets = np.dstack([x, y]) - centre
         inside = (np.abs(offsets @ along) < long) & (np.abs(offsets @ across) < short)
-        assert sharing._area_within([shape], (0, 0, 20, 20)) == pytest.approx(inside.mean() * 400, abs=0.5)
+        assert sharing._area_within(shape, (0, 0, 20, 20)) == pytest.approx(inside.mean() * 400, abs=0.5)
 
 
 def test_images_and_masks_are_cut_together_shuffled_and_decoded_once():
@@ -96,7 +97,7 @@ def test_images_and_masks_are_cut_together_shuffled_and_decoded_once():
     entries = [entry for path in sorted(Path("out/catalogue").iterdir()) for entry in catalogue.read(str(path))]
     ranks = [order_hash(0, 0, f"{entry.filename} {entry.cells}") for entry in entries]
     assert ranks == sorted(ranks)
-    assert manifest()["rows"] == {"read": 18, "written": 18, "rejected": 0, "missing": 0, "extra": 15}
+    assert counts("rows") == {"read": 18, "written": 18, "extra": 15}
     ok("verify out --deep")
     with patch.object(kernel, "decode_scene", wraps=kernel.decode_scene) as decoding:
         ok("build in -o plain --tile 16x28 --no-shuffle")
@@ -107,33 +108,38 @@ def test_images_and_masks_are_cut_together_shuffled_and_decoded_once():
 def test_a_list_from_map_is_counted_as_tiles_are():
     some_scenes(2)
     build("in", "out", map=lambda row: [row, row], tile=32)
-    assert manifest()["rows"] == {"read": 8, "written": 8, "rejected": 0, "missing": 0, "extra": 6}
+    assert counts("rows") == {"read": 8, "written": 8, "extra": 6}
 
 
 def test_an_object_is_in_each_tile_that_holds_a_tenth_of_it():
     save("in/a.png", noise(0, 64, 64))
-    boxes = [[7, 2, 10, 4], [6.5, 20, 10, 4], [0, 0, 64, 64], [70, 70, 5, 5]]
+    boxes = [[7, 2, 10, 4], [6.5, 20, 10, 4], [70, 70, 5, 5]]
     coco("in/objects.json", [("a.png", 64, 64)], [(1, 1, box) for box in boxes])
-    assert "4 boxes read, and 1 repeated" in ok("build in -o out --tile 16 --empty-tiles drop")
+    assert "3 boxes read, and 1 repeated" in ok("build in -o out --tile 16 --empty-tiles drop")
     assert objects() == {
         "a.png#0,0": [("cat", 7, 2, 16, 6)],
         "a.png#16,0": [("cat", 0, 2, 1, 6)],
         "a.png#0,16": [("cat", 6.5, 4, 16, 8)],
     }
-    assert [reason.partition(": ")[2] for _, reason in dropped()] == [
-        "no tile holds a tenth of it",
-        "it has no area inside the image",
-    ]
+    assert [reason.partition(": ")[2] for _, reason in dropped()] == ["it has no area inside the image"]
     assert len(rejects()) == 13 == manifest()["rows"]["dropped"]
     assert len({example["image/source_id"][0] for example in by_name().values()}) == 3
+
+
+@pytest.mark.parametrize(("box", "tiles"), [([0, 0, 64, 64], 16), ([0, 5, 256, 0.5], 16)])
+def test_a_large_or_thin_object_is_in_every_tile_that_it_crosses(box, tiles):
+    save("in/a.png", noise(0, box[2], 64))
+    coco("in/objects.json", [("a.png", box[2], 64)], [(1, 1, box)])
+    ok("build in -o out --tile 16 --empty-tiles drop")
+    assert [len(found) for found in objects().values()] == [1] * tiles
 
 
 def test_a_scene_whose_tiles_are_all_dropped_still_lists_its_objects():
     for name in "ab":
         save(f"in/{name}.png", noise(0, 64, 64))
-    coco("in/objects.json", [("a.png", 64, 64), ("b.png", 64, 64)], [(1, 1, [0, 0, 64, 64]), (2, 1, [1, 1, 2, 2])])
+    coco("in/objects.json", [("a.png", 64, 64), ("b.png", 64, 64)], [(1, 1, [70, 0, 9, 9]), (2, 1, [1, 1, 2, 2])])
     ok("build in -o out --tile 16 --empty-tiles drop")
-    assert dropped() == [("a.png#0,0", "annotation 7: no tile holds a tenth of it")]
+    assert dropped() == [("a.png#0,0", "annotation 7: it has no area inside the image")]
 
 
 def test_outlines_and_keypoints_follow_and_a_tile_that_only_the_box_reaches_gets_nothing():
@@ -218,8 +224,8 @@ def test_small_and_damaged_scenes_are_named():
     assert [row["image"].shape for row in rows()] == [(9, 16, 3)] * 2
     assert [line["file"] for line in rejects()] == ["cut.png#0,0", "cut.png#16,0", "text.png"]
     save("other/a.png", flat(1, 32, 32))
-    save("masks/a.png", np.zeros((16, 16), np.uint8))
-    assert "the mask is 16x16, and its image is 32x32" in fails("build other -o bad --join mask=masks --tile 16")
+    save("masks/a.png", np.zeros((16, 20), np.uint8))
+    assert "the mask is 20x16, and its image is 32x32" in fails("build other -o bad --join mask=masks --tile 16")
 
 
 @pytest.mark.parametrize("more", ["", "--stratify", "--limit 20"])

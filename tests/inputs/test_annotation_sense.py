@@ -6,7 +6,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from detection import coco, dropped, objects, voc
+from detection import coco, objects, voc
 from helpers import by_name, fails, manifest, ok, paste, write
 from trees import BOX, YOLO_LINE, draw, result
 
@@ -58,7 +58,7 @@ def test_boxes_under_a_pixel_stop_in_every_format():
     assert objects() == {"a.jpg": [("object", *BOX[1:])]}
 
 
-def test_a_rotated_box_gives_its_extent_and_an_unknown_angle_a_warning():
+def test_a_rotated_box_gives_its_extent_and_an_unknown_angle_a_bad_row():
     turned = {"bbox": [12, 18, 40, 12], "attributes": {"rotation": 90}}
     changed_coco(lambda c: {"annotations": [c["annotations"][0] | turned]})
     draw("b.jpg", root="v")
@@ -70,7 +70,7 @@ def test_a_rotated_box_gives_its_extent_and_an_unknown_angle_a_warning():
     voc("v/b.xml", BOX, size=(64, 48), more="<rotation>30</rotation>")
     write("in/t.csv", "image,x1,y1,x2,y2,angle\na.jpg,8,6,24,30,45\n")
     for named in ("in", "v", "in/t.csv --boxes xyxy"):
-        assert "warning: boxes with an angle" in ok(f"build {named} -o out --overwrite")
+        assert "are not known; give its four corners" in fails(f"build {named} -o out --overwrite")
 
 
 @pytest.mark.parametrize(("encoding", "name"), [("gb2312", "猫"), ("shift_jis", "犬"), ("windows-1251", "кот")])
@@ -104,8 +104,7 @@ def test_keypoints_are_no_polygon(description):
     assert objects() == {"a.jpg": [BOX]}
     if description:
         write("in/labels/a.txt", f"{line}\n{line} .2 .2 .3 .5 .2 .4")
-        ok("build in -o out --overwrite")
-        assert objects() == {"a.jpg": [BOX]} and "line 2 of a.txt" in dropped()[0][1]
+        assert "line 2 of a.txt" in fails("build in -o other")
 
 
 def test_a_line_that_may_be_a_pose_or_a_polygon_stops():
@@ -119,7 +118,7 @@ def test_a_line_that_may_be_a_pose_or_a_polygon_stops():
 
 def test_an_image_that_another_split_or_input_annotates_is_not_background():
     draw("train/images/x/a.jpg val/images/x/{b,empty}.jpg train/annotations/a.xml val/annotations/b.xml")
-    ok("build in --image-root 'in/*/images/*' -o out")
+    ok("build in --image-root 'in/*/images/*' -o out --allow-unlabelled")
     assert (objects(split="train"), objects(split="val")) == ({"a.jpg": [BOX]}, {"b.jpg": [BOX], "empty.jpg": []})
     draw("photos/c.jpg", {"c.json": ["c.jpg"]}, root="more")
     ok("build more/c.json in/train/annotations --image-root more/photos --image-root in/train/images/x -o both")

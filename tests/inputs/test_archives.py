@@ -171,9 +171,9 @@ def test_what_would_be_misread_is_refused():
         archive.writestr("NAME/0.png", png(0))
     write("gbk.zip", Path("gbk.zip").read_bytes().replace(b"NAME", "小猫".encode("gbk")[::-1]))
     assert "code page" in fails("build gbk.zip -o out")
-    # Some versions of Python write such a name in code page 437, which nothing tells from any other.
+    # Some versions of Python write such a name in code page 437, which is what the format prescribes.
     write("dos.zip", Path("gbk.zip").read_bytes().replace("小猫".encode("gbk")[::-1], "bär_".encode("cp437")))
-    assert "code page" in fails("build dos.zip -o out")
+    assert "bär_" in ok("build dos.zip -o dos")
     class_folders(each=1)
     assert "Unpack it" in fails("build -o out", shutil.make_archive("a", "bztar", "in"))
     assert "truncated" in fails("build -o out", write("short.tar", b"\x1f\x8b\x08"))

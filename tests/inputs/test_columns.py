@@ -39,7 +39,7 @@ def table(**columns):
     ("name", "cells", "kind", "read"),
     [
         ("id", ["007", "12"], "text", ["007", "12"]),
-        ("label", ["NA", "null"], "class", [0, 1]),
+        ("label", ["Na", "nil"], "class", [0, 1]),
         ("label", ["1.0", "3.0"], "class", [1, 3]),
         ("label", ["-1", "1"], "class", [0, 1]),
         ("label", ["0.5", "1"], "float", [0.5, 1]),
@@ -157,9 +157,14 @@ def test_coordinates_must_be_declared_when_images_are_resized():
 
 
 def test_rounding_to_float32_is_said_and_avoidable():
-    assert "rounded to float32" in ok(table(time=["1700000000.125"]))
-    ok("build m.csv -o exact --column time=array:float64")
-    assert rows("exact")[0]["time"] == 1700000000.125
+    assert "rounded to float32" in ok(table(score=["0.123456789012", "0.5"]))
+    ok("build m.csv -o exact --column score=array:float64 --no-shuffle")
+    assert rows("exact")[0]["score"] == 0.123456789012
+
+
+def test_numbers_that_float32_would_merge_stay_exact():
+    ok(table(time=["1700000000.125", "1700000001.5"]))
+    assert [row["time"] for row in rows()] == [1700000000.125, 1700000001.5]
 
 
 def test_a_dataframe_may_hold_images_and_arrays():
@@ -220,7 +225,7 @@ def test_suspect_layouts_get_a_note():
     class_folders("in/train", ["images", "masks"], 1)
     class_folders("in/val", ["other"], 1)
     assert "seems to hold the masks" in fails("build in -o out")
-    assert "val shares no class" in ok("build in -o out --column label=class")
+    assert "val shares no class" in ok("build in -o out --layout classes")
 
 
 def test_nan_in_a_dataframe_stays_nan():

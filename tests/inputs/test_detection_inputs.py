@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from detection import coco, dropped, objects, photos, voc
-from helpers import by_name, examples, fails, kinds, manifest, ok, paste, rejects, write
+from helpers import by_name, counts, examples, fails, kinds, manifest, ok, paste, rejects, write
 from shardwright.pipeline import build
 from shardwright.reader import open_dataset
 
@@ -88,20 +88,15 @@ def test_roboflows_parent_category_is_a_class_only_if_it_is_used(category, expec
     assert classes() == expected
 
 
-def test_every_faulty_annotation_is_listed():
-    photos("a.jpg")
-    coco(
-        "c.json",
-        [("a.jpg", 64, 32)],
-        [(1, 1, [8, 4, 16, 16]), (1, 9, [1, 1, 2, 2]), (1, 1, [1, float("nan"), 2, 2]), (5, 1, [1, 1, 2, 2])],
-    )
-    assert "image '5', which is not listed" in fails("build c.json -o out")
-    ok("build c.json -o out --max-bad 1")
-    assert objects() == {"a.jpg": [CAT]} and manifest()["boxes"]["read"] == 4
-    reasons = " | ".join(reason for _, reason in dropped())
-    assert len(dropped()) == 3 and all(
-        text in reasons for text in ("category, '9'", "not four numbers", "row is rejected")
-    )
+def test_an_image_with_a_faulty_annotation_is_a_bad_row():
+    photos("a.jpg", "b.jpg", "c.jpg")
+    good = [(image, 1, [8, 4, 16, 16]) for image in (1, 2, 3)]
+    faulty = [(2, 9, [1, 1, 2, 2]), (3, 1, [1, float("nan"), 2, 2]), (5, 1, [1, 1, 2, 2])]
+    coco("c.json", [(f"{name}.jpg", 64, 32) for name in "abc"], good + faulty)
+    error = fails("build c.json -o out")
+    assert all(text in error for text in ("category, '9'", "not four numbers", "image '5', which is not listed"))
+    ok("build c.json -o out --max-bad 3")
+    assert objects() == {"a.jpg": [CAT]} and manifest()["boxes"]["read"] == 6 and len(dropped()) == 5
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -138,17 +133,17 @@ def test_voc_with_its_lists_parts_and_odd_numbers():
         write(f"in/VOC2007/ImageSets/Main/{name}.txt", stems)
     shown = ok("build in -o out")
     assert objects(split="train") == {"a.jpg": [CAT], "b.jpg": [("dog", 0, 2.5, 64, 30), CAT]}
-    assert objects(split="val") == {"c.jpg": [], "d.jpg": []} and by_name()["a.jpg"]["image/object/difficult"] == [1]
-    assert manifest()["boxes"] == {
+    assert objects(split="val") == {"c.jpg": []} and by_name()["a.jpg"]["image/object/difficult"] == [1]
+    assert counts("boxes") == {
         "read": 4,
         "written": 3,
         "dropped": 1,
         "clipped": 1,
         "reordered": 1,
-        "empty_records": 2,
+        "empty_records": 1,
     }
     assert dropped() == [("b.jpg", "object 3 (cat): it has no area")]
-    assert "no annotation file, stored with no boxes: 1" in shown and "(VOC2007/Annotations/e.xml, " in shown
+    assert [row["file"] for row in rejects()] == ["d.jpg"] and "(VOC2007/Annotations/e.xml, " in shown
 
 
 def test_voc_beside_its_images_and_files_that_cannot_be_used():
@@ -177,7 +172,7 @@ def test_class_folders_stay_classes_beside_boxes():
 
 def test_yolo_reads_each_line_by_its_length_and_runs_nothing():
     photos("in/train/images/a.jpg", "in/train/images/empty.jpg", "in/valid/images/b.jpg")
-    write("in/train/labels/a.txt", YOLO_CAT + "1 0.5 0 1 0 1 1\n\n" + YOLO_CAT.replace("\n", " 0.9\n") + "0 1 2\n")
+    write("in/train/labels/a.txt", YOLO_CAT + "1 0.5 0 1 0 1 1\n\n" + YOLO_CAT.replace("\n", " 0.9\n"))
     write("in/valid/labels/b.txt", YOLO_DOG)
     write(
         "in/any.yaml",
@@ -189,7 +184,9 @@ def test_yolo_reads_each_line_by_its_length_and_runs_nothing():
     assert objects(split="train") == {"a.jpg": [CAT, DOG, CAT], "empty.jpg": []} and objects(split="val") == {
         "b.jpg": [DOG]
     }
-    assert classes() == ["cat", "dog", "no"] and len(dropped()) == 1 and not Path("ran").exists()
+    assert classes() == ["cat", "dog", "no"] and not Path("ran").exists()
+    write("in/valid/labels/b.txt", YOLO_DOG + "0 1 2\n")
+    assert "line 2 of b.txt (cat): its 2 numbers are not a box" in fails("build in -o other")
 
 
 def test_yolo_labels_in_a_wrong_folder_and_a_class_beyond_the_names():
@@ -254,7 +251,6 @@ def test_a_table_keeps_its_records_without_the_flag_and_its_other_columns_with_i
         "filename,class,xmin,ymin,xmax,ymax,city,score\na.jpg,cat,8,4,24,20,Oslo,1\na.jpg,dog,32,0,64,32,Oslo,2\n",
     )
     assert "--boxes FORMAT" in ok("build -o plain", table) and len(examples("plain")) == 2
-    assert manifest("plain")["format_version"] == 1
     assert "left out: 1 (score)" in ok("build in -o out")
     assert objects() == {"a.jpg": [CAT, DOG]} and by_name()["a.jpg"]["city"] == [b"Oslo"]
     assert "--boxes xyxy" in fails("build -o other --boxes rel_xyxy", table)

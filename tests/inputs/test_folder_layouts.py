@@ -7,7 +7,21 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import by_name, fails, kinds, labels_by_split, manifest, ok, paste, pictures, rows, save, shell, write
+from helpers import (
+    by_name,
+    fails,
+    kinds,
+    labels_by_split,
+    manifest,
+    notes,
+    ok,
+    paste,
+    pictures,
+    rows,
+    save,
+    shell,
+    write,
+)
 from shardwright.pipeline import build
 from shardwright.reader import open_dataset
 from shardwright.transforms.inputs.listing import all_folders
@@ -50,9 +64,9 @@ def test_a_wrapper_is_noted_for_every_caller_and_what_lies_beside_it_is_counted(
     write("in/LICENSE.txt", "0")
     result = build("in", "out")
     assert labels_by_split() == {"train": {"photos/daisy/0.png": "daisy", "photos/rose/0.png": "rose"}}
-    assert list(result.notes) == manifest()["notes"] and "not classes: 1 (photos)" in result.notes[0]
+    assert list(result.notes) == notes() and "not classes: 1 (photos)" in result.notes[0]
     assert "(LICENSE.txt)" in result.notes[1]
-    ok("build train=in --column label=class -o insisted")
+    ok("build train=in --layout classes -o insisted")
     assert open_dataset("insisted").class_names == ["photos"]
 
 
@@ -126,7 +140,7 @@ def test_a_folder_join_whose_names_differ_suggests_the_globs():
         (["gloves", "masks"], "in"),
         (["with_mask", "without_mask"], "in"),
         (["audio", "images", "video"], "in"),
-        (["images", "masks"], "in --column label=class"),
+        (["images", "masks"], "in --layout classes"),
         (["test", "train"], "train=in"),
         (["bus", "test", "train"], "train=in"),
         (["1", "1.0", "2.0"], "in"),

@@ -7,7 +7,20 @@ from pathlib import Path
 import numpy as np
 import pytest
 from detection import coco, dropped, objects, photos, points, voc
-from helpers import by_name, examples, fails, kinds, labels_by_split, manifest, ok, paste, rejects, rows, save, write
+from helpers import (
+    by_name,
+    examples,
+    fails,
+    kinds,
+    labels_by_split,
+    notes,
+    ok,
+    paste,
+    rejects,
+    rows,
+    save,
+    write,
+)
 from shardwright.pipeline import build
 from shardwright.reader import open_dataset
 
@@ -53,43 +66,46 @@ def test_every_kind_of_shape_has_its_box_and_its_mask():
     assert np.array_equal(masks[-1, 6:10, 5:9], np.eye(4))
 
 
-def test_groups_are_objects_and_faulty_shapes_are_named_and_give_no_class():
-    photos("in/a.jpg", "in/b.jpg", "in/background.jpg")
+def test_groups_are_objects_and_faulty_shapes_make_bad_rows_and_give_no_class():
+    photos(*(f"in/{name}.jpg" for name in ("a", "b", "c", "d", "unfinished")))
     labelme(
         "in/a.json",
         shape("cat", "rectangle", (0, 0), (4, 4), group=1),
         shape("dog", "rectangle", (9, 9), (12, 12), group=1),
         shape("cat", "rectangle", (20, 0), (24, 4), group=1),
         shape("__ignore__", "rectangle", (0, 0), (9, 9)),
-        shape("bird", "polygon", (0, 0), (9, 9)),
-        {"label": "fish", "points": "here"},
     )
     write("in/b.json", '{"shapes": [')
-    ok("build in -o out --instance-masks --max-bad 1")
-    assert objects() == {"a.jpg": [("cat", 0, 0, 24, 4), ("dog", 9, 9, 12, 12)], "background.jpg": []}
+    labelme("in/c.json", shape("bird", "polygon", (0, 0), (9, 9)))
+    labelme("in/d.json", {"label": "fish", "points": "here"})
+    ok("build in -o out --instance-masks --max-bad 3")
+    assert objects() == {"a.jpg": [("cat", 0, 0, 24, 4), ("dog", 9, 9, 12, 12)]}
     assert open_dataset("out").class_names == ["cat", "dog"]
     assert max(row["masks"][:1].sum() for row in rows()) == 32
-    assert [why.partition(":")[0] for _, why in dropped()] == ["shape 4 (__ignore__)", "shape 5 (bird)", "shape 6"]
-    assert "b.json: it is not JSON as LabelMe writes it" in rejects()[0]["reason"]
+    assert [why.partition(":")[0] for file, why in dropped() if file == "a.jpg"] == ["shape 4 (__ignore__)"]
+    reasons = {row["file"]: row["reason"] for row in rejects()}
+    assert "b.json: it is not JSON as LabelMe writes it" in reasons["b.jpg"]
+    assert "shape 1 (bird)" in reasons["c.jpg"] and "shape 1" in reasons["d.jpg"]
+    assert "no annotation file" in reasons["unfinished.jpg"]
 
 
 def test_points_become_the_keypoints_of_their_group_or_of_the_one_object_around_them():
     photos("in/a.jpg", "in/b.jpg")
-    labelme(
-        "in/a.json",
+    shapes = (
         shape("cat", "rectangle", (0, 0), (20, 20), group=0),
         shape("cat", "rectangle", (10, 0), (40, 20)),
         shape("p10", "point", (30, 5), group=0, difficult=True),
         shape("p2", "point", (30, 6)),
-        shape("p2", "point", (15, 7)),
-        shape("p2", "point", (31, 8)),
     )
+    labelme("in/a.json", *shapes)
     labelme("in/b.json", shape("p10", "point", (10, 10)), shape("p2", "point", (20, 12)))
     ok("build in -o out --keypoints")
     assert open_dataset("out").skeleton.names == ("p2", "p10")
     assert points() == {"a.jpg": [(0, 0, 0), (30, 5, 1), (30, 6, 2), (0, 0, 0)], "b.jpg": [(20, 12, 2), (10, 10, 2)]}
     assert objects()["b.jpg"] == [("object", 5, 5, 25, 17)]
-    assert ["of 2 objects" in why or "already" in why for _, why in dropped()] == [True, True]
+    for place, reason in {(15, 7): "of 2 objects", (31, 8): "already"}.items():
+        labelme("in/a.json", *shapes, shape("p2", "point", place))
+        assert reason in fails("build in -o other --keypoints")
 
 
 def test_an_image_is_found_by_its_stem_then_by_its_path_and_then_inside_the_file():
@@ -120,11 +136,11 @@ def test_flags_are_a_class_or_several_and_stand_beside_shapes():
     assert sorted(row["flags"].sum() for row in rows("both")) == [0, 1]
 
 
-def test_commands_that_read_such_a_folder_in_another_way_still_do():
+def test_a_function_keeps_the_annotations_and_layout_chooses_between_two_kinds():
     photos("in/a.jpg")
     labelme("in/a.json", shape("cat", "rectangle", (0, 0), (4, 4)))
-    build("in", "mapped", map=lambda row: row | {"label": "pet"})
-    assert kinds("mapped") == {"image": "image", "label": "class"}
+    build("in", "mapped", map=lambda row: row | {"weight": 0.5})
+    assert kinds("mapped") == {"image": "image", "boxes": "boxes", "weight": "float"}
     voc("in/a.xml", ("dog", 1, 1, 9, 9))
     ok("build in -o out")
     assert objects() == {"a.jpg": [("dog", 1, 1, 9, 9)]}
@@ -134,17 +150,19 @@ def test_commands_that_read_such_a_folder_in_another_way_still_do():
 
 def test_dota_in_splits_with_a_header_a_difficulty_and_bad_lines():
     photos("in/train/images/a.png", "in/val/images/b.png")
-    lines = ["imagesource:GoogleEarth", "gsd:null", "10 2 20 12 10 22 0 12 small vehicle 1", "1 2 3 ship 0"]
-    write("in/train/labelTxt/a.txt", "\r\n".join([*lines, "1 1 9 1 9 9 1 9 0.9 ship 0"]))
+    lines = ["imagesource:GoogleEarth", "gsd:null", "10 2 20 12 10 22 0 12 small vehicle 1"]
+    write("in/train/labelTxt/a.txt", "\r\n".join(lines))
     write("in/val/labelTxt/b.txt", "-4 1 9 1 9 9 -4 9 ship\n")
     ok("build in -o out --oriented-boxes")
     assert objects(split="train") == {"a.png": [("small vehicle", 0, 2, 20, 22)]}
     assert objects(split="val") == {"b.png": [("ship", 0, 1, 9, 9)]}
     assert points(kind="corner")["b.png"] == [(-4, 1), (9, 1), (9, 9), (-4, 9)]
     assert by_name()["a.png"]["image/object/difficult"] == [1]
-    assert [why.partition(":")[0] for _, why in dropped()] == ["line 4 of a.txt", "line 5 of a.txt"]
+    for bad in ("1 2 3 ship 0", "1 1 9 1 9 9 1 9 0.9 ship 0"):
+        write("in/train/labelTxt/a.txt", "\r\n".join([*lines, bad]))
+        assert "line 4 of a.txt" in fails("build in -o other --oriented-boxes")
     ok("build in/val/labelTxt -o upright")
-    assert "--oriented-boxes" in " ".join(manifest("upright")["notes"])
+    assert "--oriented-boxes" in " ".join(notes("upright"))
 
 
 def captions(path, names, *image_and_caption):
@@ -159,7 +177,7 @@ def test_captions_give_a_row_each_when_they_are_named_or_alone():
     ok("build in -o out --max-bad 2")
     assert sorted(example["caption"] for example in examples()) == [[b"12"], [b"A cat."]]
     assert [each["reason"][:15] for each in rejects()] == ["its caption, No", "the caption is "]
-    assert "no caption, and so no row: 1" in " ".join(manifest()["notes"])
+    assert "no caption, and so no row: 1" in " ".join(notes())
     coco("in/instances.json", [("a.jpg", 64, 32)], [(1, 1, [0, 0, 4, 4])])
     ok("build in -o boxes")
     assert "boxes" in kinds("boxes")
@@ -203,7 +221,7 @@ def test_real_sets(data, command, records, boxes, labelled):
     assert labelled is None or sum(sum(each["image/object/keypoint/num"]) for each in found) == labelled
 
 
-def test_a_damaged_file_or_shape_is_named_and_makes_no_other_object():
+def test_a_damaged_file_or_shape_is_named():
     photos("in/a.jpg")
     point = shape("nose", "point", (2, 2), group=1)
     labelme(
@@ -212,8 +230,7 @@ def test_a_damaged_file_or_shape_is_named_and_makes_no_other_object():
         point,
         shape("dog", "circle", (9, 9), (9, 12)),
     )
-    ok("build in -o out --keypoints")
-    assert [each[0] for each in objects()["a.jpg"]] == ["dog"] and len(dropped()) == 2
+    assert "shape 1: it is not a shape as LabelMe writes one" in fails("build in -o out --keypoints")
     write("in/a.json", Path("in/a.json").read_text()[:-1] + ",}")
     assert "trailing comma" in fails("build in -o other")
 

@@ -9,7 +9,7 @@ import zlib
 from pathlib import Path
 
 import pytest
-from helpers import class_folders, fails, flat, ok, rejects, rows, save, shell, write
+from helpers import class_folders, fails, flat, ok, pictures, rejects, rows, save, shell, write
 from PIL import Image
 from shardwright.common import limits
 from shardwright.records import framing, png
@@ -75,7 +75,7 @@ def test_a_200_megapixel_photo_passes():
             lambda: b'{"path": "a.png"}\n' * 2 + b'{"path": ' + b"[" * 40 + b"]" * 40 + b"}",
             "nested more than 32",
         ),
-        ("classes.csv", lambda: b"path,label\na.png,1000000000000\n", "limit is 1,000,000 classes"),
+        ("classes.csv", lambda: b"path,label\na.png,1000000000000\n", "would give 1,000,000,000,001 classes"),
         (
             "huge.npy",
             lambda: (
@@ -129,3 +129,9 @@ def test_counts_have_limits(monkeypatch):
     monkeypatch.setattr(limits, "RECORD_BYTES", 500)
     assert "the record would have" in fails("build in -o other")
     ok("build in -o small --resize 2")
+
+
+def test_a_class_id_past_the_limit_is_refused():
+    pictures("a.png")
+    write("m.csv", "path,label\na.png,1000000000000\n")
+    assert "limit is 1,000,000 classes" in fails("build m.csv -o out --column label=class")

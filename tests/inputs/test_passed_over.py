@@ -44,7 +44,9 @@ def test_a_stray_file_anywhere_is_read_or_named(name):
             )
             continue
         is_listed = str((place / stray).relative_to("in")) in passed_over()
-        assert is_listed != any(each.endswith(stray) for each in stored_files()), (place, stray)
+        is_unannotated = Path("out/rejected.csv").exists() and any(row["file"].endswith(stray) for row in rejects())
+        is_stored = any(each.endswith(stray) for each in stored_files())
+        assert is_listed + is_unannotated + is_stored == 1, (place, stray)
         assert not is_listed or result() == built, (place, stray)
         assert not is_listed or stray == "stray.dat" or "warning: " in ran.out, (place, stray)
 

@@ -6,7 +6,7 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import by_name, fails, kinds, manifest, ok, paste, pictures, rejects, rows, shard_bytes, write
+from helpers import by_name, fails, kinds, manifest, notes, ok, paste, pictures, rejects, rows, shard_bytes, write
 from shardwright.pipeline import build
 from shardwright.reader import open_dataset
 
@@ -171,7 +171,7 @@ def test_a_sheet_gives_the_same_shards_as_its_csv(name):
         pd.DataFrame([["My labels"]]).to_excel(book, sheet_name="Data", header=False, index=False)
         FRAME.to_excel(book, sheet_name="Data", startrow=2)
     assert build(name, "out").records == build("m.csv", "expected").records == 2
-    assert shard_bytes() == shard_bytes("expected") and "title" in manifest()["notes"][0]
+    assert shard_bytes() == shard_bytes("expected") and "title" in notes()[0]
     ok(f"build '*.png' --join label={name} -o joined")
     assert by_name("joined")["b.png"]["image/class/label"] == [10]
 

@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 from detection import objects
-from helpers import by_name, fails, flat, kinds, manifest, ok, paste, pixels_of, rejects, rows, save, write
+from helpers import by_name, fails, flat, kinds, notes, ok, paste, pixels_of, rejects, rows, save, write
 from PIL import Image
 from shardwright.pipeline import build
 from shardwright.reader import open_dataset
@@ -63,9 +63,11 @@ def test_a_row_for_each_object():
 @pytest.mark.parametrize(("header", "joint"), [("ImageId,ClassId", ","), ("ImageId_ClassId", "_")])
 def test_a_row_for_each_numbered_class(header, joint):
     table(f"{header},EncodedPixels", f"a.png{joint}1,", f"a.png{joint}4,1 3", f"a.png{joint}2,3 2")
+    assert "--instance-masks" in fails("build in/train.csv -o out --run-lengths columns")
+    ok("build in/train.csv -o objects --run-lengths columns --instance-masks")
+    table(f"{header},EncodedPixels", f"a.png{joint}1,", f"a.png{joint}4,1 2", f"a.png{joint}2,3 2")
     ok("build in/train.csv -o out --run-lengths columns")
     assert masks() == {"a": [[4, 2, 0], [4, 2, 0]]}
-    assert "classes overlap" in " ".join(manifest()["notes"])
 
 
 def test_named_classes_follow_labels_and_class_maps_and_keep_their_ids_in_an_update():
@@ -115,7 +117,7 @@ def test_an_unreadable_row_or_another_size_spoils_the_whole_image():
 def test_an_array_that_only_resembles_runs_is_still_stored():
     table("image,annotation", *(f"images/{name}.png,1 5" for name in "ab"), "images/c.png,1 5 9 2")
     ok("build in/train.csv -o out --max-bad 1")
-    assert kinds()["annotation"] == "array" and "--run-lengths" in " ".join(manifest()["notes"])
+    assert kinds()["annotation"] == "array" and "--run-lengths" in " ".join(notes())
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ from shardwright.transforms.inputs.text_files import open_text
 HEADER = ["path", "label", "score", "caption", "split"]
 TABLE = [
     ["img/a 1.png", "café", 0.5, 'a, "b"\nc', "train"],
-    ["img/b.png", "NA", 1.25, "plain; text", "train"],
+    ["img/b.png", "Na", 1.25, "plain; text", "train"],
     ["img/c.png", "café", -3.0, "", "val"],
 ]
 RECORDS = [dict(zip(HEADER, row, strict=True)) for row in TABLE]
@@ -163,7 +163,7 @@ def test_a_stray_quote_swallows_no_row(clean):
         ("m.csv", "", "no rows"),
         ("m.csv", "path;n;score\nimg/b.png;1.400;0,5\nimg/c.png;700;1\n", "decimals or thousands"),
         ("m.json", pd.DataFrame(RECORDS).to_json(), "orient='records'"),
-        ("m.jsonl", b'{"image": "img/b.png", "\xc3\xa9": 1, "\x91": 1}', "not valid UTF-8"),
+        ("m.jsonl", b'{"image": "img/b.png", "\xc3\xa9": 1, "\x91": 1}', "--text-encoding"),
         ("m.csv", "url,label\nhttps://example.invalid/a.jpg,x\n", "Download the files first"),
         ("m.csv.gz", gzip.compress(text().encode())[:-9], "truncated"),
         ("m.json", json.dumps(RECORDS)[:-1], "cut short"),
@@ -319,13 +319,8 @@ def test_real_manifests_lose_no_line(name, fields, count, data):
 )
 def test_whatever_csv_writes_is_read_back(captions, delimiter, ending):
     table = [[f"{number}.jpg", "".join(caption)] for number, caption in enumerate(captions)]
-    # Lines that all look like rows are taken for rows, unless there is just one and the file is not TSV.
-    assume(
-        all(
-            caption.count(f"png{delimiter}") + caption.count(f"{delimiter}b.png") < 2 - (delimiter == "\t")
-            for _, caption in table
-        )
-    )
+    # A quoted line that looks like a row is a sign of stray quotes, which have their own test.
+    assume(not any("\n" in caption and "b.png" in caption for _, caption in table))
     lines = io.StringIO(
         text(table, ["path", "caption"], delimiter=delimiter).replace("\n", ending), newline=""
     ).readlines()
@@ -352,17 +347,18 @@ def test_odd_quotes_change_only_their_own_row(odd_line, caption, clean):
     assert rows()[1]["caption"] == caption if caption else [reject["row"] for reject in rejects()] == ["3"]
 
 
-@pytest.mark.parametrize(
-    ("content", "captions"),
-    [
-        (b"it\x92s\n" + "café\nnaïve\n".encode(), ["café", "naïve"]),
-        ("CAFÉ’S\ncafé\nnaïve\n".encode("cp1252"), ["CAFÉ’S", "café", "naïve"]),
-    ],
-)
-def test_one_word_does_not_decide_the_encoding(content, captions, clean):
-    write("m.csv", b"path,caption\n" + b"".join(b"img/b.png," + line for line in content.splitlines(True)))
-    ok("build m.csv -o out --no-shuffle --max-bad 1")
+def test_a_word_that_could_be_utf8_does_not_decide_the_encoding(clean):
+    captions = ["CAFÉ’S", "café", "naïve"]
+    write("m.csv", text([["img/b.png", each] for each in captions], ["path", "caption"]).encode("cp1252"))
+    ok("build m.csv -o out --no-shuffle")
     assert [row["caption"] for row in rows()] == captions
+
+
+def test_utf8_with_a_stray_byte_stops_and_the_flag_finds_its_row(clean):
+    write("m.csv", b"path,caption\nimg/b.png,it\x92s\n" + "img/b.png,café\nimg/b.png,naïve\n".encode())
+    assert "--text-encoding" in fails("build m.csv -o out")
+    ok("build m.csv -o out --no-shuffle --max-bad 1 --text-encoding utf-8")
+    assert [row["caption"] for row in rows()] == ["café", "naïve"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32"])
@@ -372,10 +368,10 @@ def test_an_emoji_may_straddle_the_sample(encoding, padding):
     assert "".join(open_text(str(write("m.tsv", content.encode(encoding))), None).lines()) == content
 
 
-def test_a_quoted_cell_that_could_hide_a_row_is_one_cell_and_a_note(clean):
-    write("m.csv", text([["img/b.png", "crop of\nimg/c.png, left half"]], ["path", "caption"]))
-    assert "stray quote: 1 (m.csv:2)" in ok("build m.csv -o out")
-    assert [row["caption"] for row in rows()] == ["crop of\nimg/c.png, left half"]
+def test_stray_quotes_swallow_no_row(clean):
+    write("m.csv", 'path,caption\nimg/b.png,"a ruler\nimg/c.png,of 12"\n')
+    assert "looks like a row of its own" in fails("build m.csv -o out")
+    assert [row["file"] for row in rejects()] == ["img/b.png"]
 
 
 JSON_VALUES = st.recursive(

@@ -92,3 +92,10 @@ def with_masks():
     annotations = [(1, 2, [8, 8, 16, 16], square), (1, 1, [0, 0, 2, 32], crowd), (2, 1, [8, 8, 16, 16], square)]
     coco("in/coco.json", [(f"{name}.jpg", 64, 32) for name in "abc"], annotations)
     return "in --instance-masks"
+
+
+def only_objects(row, wanted):
+    """The row that a --map function got, with only the objects of one class."""
+    kept = [place for place, label in enumerate(row["labels"]) if label == wanted]
+    lists = {"boxes", "labels", "masks", "is_crowd", "difficult", "area"} & row.keys()
+    return row | {name: [row[name][place] for place in kept] for name in lists}

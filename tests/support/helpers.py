@@ -160,6 +160,15 @@ def manifest(folder="out"):
     return json.loads(Path(folder, "manifest.json").read_text())
 
 
+def counts(what, folder="out"):
+    """The manifest's counts of rows or boxes, without those that are zero."""
+    return {name: count for name, count in manifest(folder)[what].items() if count}
+
+
+def notes(folder="out"):
+    return [note["text"] for note in manifest(folder)["messages"]]
+
+
 def kinds(folder="out"):
     return {column["name"]: column["kind"] for column in manifest(folder)["schema"]}
 

@@ -154,7 +154,7 @@ CASES = {
     "folders, stratified": (folders, f"--split {HALVES} --stratify --shards train=3 --resize 4"),
     "captions": (captions, f"--split {HALVES} --shards 2"),
     "captions, grouped": (captions, f"--split {HALVES} --keep-together patient"),
-    "joins": (joined, "--resize 8 --resize lr=2"),
+    "joins": (joined, "--resize 8 --resize lr=2 --fit crop"),
     "arrays": (arrays, f"--split {HALVES} --shards 2"),
     "vectors in JSON": (vectors_in_json, f"--split {HALVES}"),
     "embedded": (embedded, {"split": HALVES}),
@@ -192,7 +192,9 @@ def summarise_output():
     content = manifest()
     return {
         "schema": [json.dumps(column, sort_keys=True) for column in content["schema"]],
-        "rows": content["rows"],
+        "rows": {
+            key: count for key, count in content["rows"].items() if count or key not in ("dropped", "kept", "extra")
+        },
         "rejected": Path("out/rejected.csv").read_text(),
         "tfds": {name: hashlib.sha256(Path("out", name).read_bytes()).hexdigest() for name in content["tfds_files"]},
         "splits": {

@@ -121,7 +121,7 @@ LAYOUTS = {
     ),
     "voc-years": ("VOC{2007,2012}/JPEGImages/a.jpg VOC{2007,2012}/Annotations/a.xml", {}, "image boxes: train 2", ""),
     "voc-and-trimaps": (
-        "images/{a,b}.jpg annotations/xmls/a.xml annotations/trimaps/a.png",
+        "images/{a,b}.jpg annotations/xmls/{a,b}.xml annotations/trimaps/a.png",
         {},
         "image boxes: train 2",
         "annotations/trimaps/a.png",

@@ -12,6 +12,7 @@ from ...common.messages import Message
 from ...records.catalogue import Entry
 from ...records.columns.base import Column, Shape, StoredValues
 from ...records.geometry import Geometry, Size
+from ...records.manifest import Recipe
 from ...records.schema import Kind, common_shape
 from ...records.tiles import Tile
 from ..images.boxes import View
@@ -44,6 +45,8 @@ class ColumnSample:
     is_first: bool
     own_size: Size | None  # What --resize asks for this column by name.
     main_size: Size | None  # What it asks for the first column by name.
+    old: Column | None = None  # The column of that name in the dataset that is being updated.
+    old_recipe: Recipe = Recipe()
 
 
 class CellContext(NamedTuple):
@@ -65,6 +68,7 @@ class CellContext(NamedTuple):
     def file_ref(self, value: object) -> FileRef:
         """The file that a cell names. Whether it exists is checked later, for a whole batch at once."""
         if isinstance(value, FileRef):
+            value.name = self.input.locator.stored_name(value.name)
             return value
         if parsing.is_blank(value):
             raise self.blank_cell()
@@ -73,7 +77,7 @@ class CellContext(NamedTuple):
         # A listing's names are exact, but a table's may have stray spaces or backslashes.
         locator = self.input.locator
         name = parsing.text(value) if self.input.info.is_listing else locator.name(parsing.path(value))
-        return FileRef(name, locator.path(name))
+        return FileRef(locator.stored_name(name), locator.path(name))
 
 
 class ObservedShape(NamedTuple):
@@ -98,6 +102,7 @@ def merge_shapes(shapes: ObservedShapes, more: Mapping[str, ObservedShape]) -> N
 class RecordDraft:
     """One record, while its columns add to it in order."""
 
+    input: int = 0  # The number of the input that its row came from.
     features: list[bytes] = field(default_factory=list)
     whole_frame: bytes = b""  # A record that is copied as it is has this, and no features.
     geometry: Geometry | None = None  # How the first picture was turned, cropped and scaled.
@@ -117,6 +122,9 @@ class RecordDraft:
     was_reshaped: bool = False  # --map-image changed the size of the first picture.
     notes: list[Note] = field(default_factory=list)
     topics: dict[str, list[str]] = field(default_factory=dict)  # By column, those of the notes on its file.
+
+    def count(self, name: str) -> None:
+        self.counts[name] = self.counts.get(name, 0) + 1
 
 
 @dataclass(frozen=True)
@@ -167,8 +175,15 @@ class Encoder(ABC):
         """Named counters for some parsed cells. `check_tally` gets their sums over each input."""
         return Counter()
 
-    def check_tally(self, input_name: str, counts: Counter[str], options: Options) -> None:  # noqa: B027
+    def check_tally(self, source: Input, counts: Counter[str], options: Options) -> None:  # noqa: B027
         """Raises ShardwrightError if the input's cells, taken together, make no sense."""
+
+    def stated_ids(self, counts: Counter[str]) -> dict[str, int]:
+        """From a tally, the number that the rows themselves give each class."""
+        return {}
+
+    def check_records(self, counts: Counter[str], inputs: Sequence[Input]) -> None:  # noqa: B027
+        """Raises ShardwrightError if the sums of the records' `counts` show that a guess was wrong."""
 
     def meaning(self, cell: Cell) -> object:
         """What must be the same in two parsed cells, for an update to call them equal."""
@@ -198,8 +213,8 @@ class Encoder(ABC):
         """The encoder for all rows, once any has needed widening."""
         return self
 
-    def with_class_list(self, classes: Sequence[str], first_number: int) -> Self:
-        """For --labels. The label `first_number` means the first of the classes."""
+    def with_class_list(self, classes: Sequence[str], first_number: int, is_guess: bool) -> Self:
+        """For --labels. The label `first_number` means the first of the classes, if only by a guess."""
         return self.with_classes(classes)
 
     def with_class_map(self, class_map: ClassMap) -> "Encoder":

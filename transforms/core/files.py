@@ -2,10 +2,11 @@
 
 import posixpath
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
+from typing import TypeVar
 
 import msgspec
 import numpy as np
@@ -13,9 +14,13 @@ import numpy as np
 from ...common import compression, limits, storage
 from ...common.errors import BadRow, MissingFile, ShardwrightError
 from ...common.text import printable
-from . import names, npy
-from .cells import Array, FileRef
+from ...records.geometry import Size
+from ..images import scenes
+from . import names, npy, parsing, private_paths
+from .cells import Array, Embedded, FileRef
 
+T = TypeVar("T")
+_HEADER_BYTES = 256_000
 _USUAL_EXTENSIONS = (".jpg", ".png", ".jpeg", ".JPEG", ".tif")
 
 
@@ -27,6 +32,16 @@ class Locator:
     prefixes: tuple[str, ...] = ()  # The first of these that a name starts with is taken off it.
     extensions: tuple[str, ...] = ()  # They are tried for names that have none.
     other_roots: tuple[str, ...] = ()  # A file may be under any one of the roots.
+    shared_folders: tuple[str, ...] = ()  # The folders that hold all files which are named by absolute paths.
+
+    def stored_name(self, name: str) -> str:
+        """The name that a record gets, which is never an absolute path."""
+        if not private_paths.is_absolute(name):
+            return name
+        for folder in (*self.shared_folders, f"{self.root}/"):
+            if name.startswith(folder):
+                return name[len(folder) :].lstrip("/")
+        return private_paths.last_steps(name)
 
     def name(self, written: str) -> str:
         for prefix in self.prefixes:
@@ -130,6 +145,24 @@ def read(ref: FileRef) -> bytes:
     if len(data) != ref.length:
         raise _changed(ref.path)
     return data
+
+
+def image_header(value: object, locator: Locator) -> tuple[Size, int] | None:
+    """The stored size and the EXIF orientation of the image in a source's cell. None if it cannot be read."""
+    with suppress(BadRow, OSError):
+        if isinstance(value, Embedded):
+            return scenes.size_and_orientation(content(FileRef(value.name, ""), value.data))
+        for ref in first_existing([parsing.path(value)] if isinstance(value, str | int) else [], locator):
+            return read_header(ref, scenes.size_and_orientation)
+    return None
+
+
+def read_header(ref: FileRef, parse: Callable[[Array | bytes], T]) -> T:
+    """Gives `parse` the start of a file and, if that is not enough, all of it."""
+    if ref.length > _HEADER_BYTES and not ref.dtype:
+        with suppress(BadRow):  # A TIFF may keep its header at its end.
+            return parse(storage.read(ref.path, ref.offset, _HEADER_BYTES))
+    return parse(content(ref, read(ref)))
 
 
 def check_unchanged(path: str, version: str) -> None:

@@ -1,18 +1,24 @@
 """The inputs of one build, and how their rows are read, renamed and joined."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import msgspec
 
 from ...common import storage
 from ...common.errors import BadRow, DroppedRow
 from ...common.messages import Message
+from ...records.geometry import Geometry, plan_geometry
+from ..images.boxes import View, annotated_view
 from . import listed_boxes
 from .cells import Embedded, FileRef
-from .files import Locator
+from .files import Locator, image_header
 from .functions import UserFunction, describe_row
+from .given_objects import GivenObjects
 from .notes import Note
-from .objects import BOXES, Wanted
+from .objects import BOXES, Objects, Wanted
 from .path_columns import PathColumns
 from .python_values import cells_of
 from .rows import Problem
@@ -37,6 +43,8 @@ class Input:
     allows_new_keys: bool = False
     takes_listed_boxes: bool = False  # The function may return boxes as the reader gives them.
     wanted: Wanted = Wanted()  # What it may return with them.
+    ignore_exif: bool = False  # As the option says.
+    tool_ignores_exif: bool = False  # One of its images has proved that its boxes are drawn on the stored pixels.
 
     @property
     def info(self) -> SourceInfo:
@@ -74,6 +82,11 @@ class Input:
         stored = self.info.stored_columns.get(column)
         return stored.classes if stored else self.info.classes.get(column) or self.joined_classes.get(column, ())
 
+    def apply_exif_proof(self, objects: Objects) -> None:
+        """Boxes that are upright without stating a size come from the user's own function, and need no proof."""
+        if self.tool_ignores_exif and (objects.declared_size or not objects.is_upright):
+            objects.is_as_stored = True
+
     def finish(self, row: SourceRow) -> list[SourceRow]:
         """Applies --from-path and --map, which may give several rows, and then names the lone image column."""
         if self.path_columns and self.main_image in row.cells:
@@ -105,22 +118,45 @@ class Input:
         def describe() -> str:
             return describe_row(f"{self.info.name}:{row.position}" if row.position else self.info.name, row.cells)
 
-        boxes = listed_boxes.boxes_in(row.cells)
+        own_objects = self._objects_in(row)
         try:
-            result = function.call("map", describe, dict(row.cells))
+            given = (
+                GivenObjects(row.cells, own_objects, self.wanted, self._view_of(row, own_objects))
+                if own_objects
+                else None
+            )
+            result = function.call("map", describe, given.listed_cells() if given else dict(row.cells))
             results = result if isinstance(result, list) else [] if result is None else [result]
             if not results:
                 raise DroppedRow.of("dropped-by-map", "your {--map} function dropped it")
             if wrong := [type(each).__name__ for each in results if not isinstance(each, Mapping)]:
                 raise function.wrong_result("map", describe(), f"a {wrong[0]}", "a dict, a list of dicts")
-            all_cells = [self._returned_cells(each) for each in results]
+            all_cells = (
+                given.restored(list(map(cells_of, results))) if given else list(map(self._returned_cells, results))
+            )
         except BadRow as error:
-            return [self._rejected(row, error, boxes)]
-        listed_boxes.list_left_out(boxes, all_cells)
+            return [self._rejected(row, error)]
         return [
             row._replace(cells=cells, problem=self._new_key_problem(cells), repeat=number)
             for number, cells in enumerate(all_cells)
         ]
+
+    def _objects_in(self, row: SourceRow) -> Objects | None:
+        if BOXES not in self.info.kinds or not isinstance(row.cells.get(BOXES), dict):
+            return None
+        objects = msgspec.convert(row.cells[BOXES], Objects)
+        self.apply_exif_proof(objects)
+        return objects
+
+    def _view_of(self, row: SourceRow, objects: Objects) -> tuple[View, Geometry] | None:
+        """The picture that the boxes were drawn on, and the upright image. The function may yet have to find it."""
+        if (header := image_header(row.cells.get(self.main_image), self.locator)) is None:
+            return None
+        size, orientation = header
+        to_be_stored = plan_geometry(size, 1 if self.ignore_exif else orientation, None)
+        with suppress(BadRow):
+            return annotated_view(to_be_stored, orientation, objects), plan_geometry(size, orientation, None)
+        return None
 
     def _returned_cells(self, result: object) -> dict[str, object]:
         cells = cells_of(result)
@@ -128,13 +164,13 @@ class Input:
             return listed_boxes.as_objects(cells, self.wanted)
         return cells
 
-    def _rejected(self, row: SourceRow, error: BadRow, boxes: list[dict[str, Any]]) -> SourceRow:
+    def _rejected(self, row: SourceRow, error: BadRow) -> SourceRow:
         """A rejected row still marks its image as read, and its boxes still count in the totals."""
         image = row.cells.get(self.main_image)
         name = name_in(image) if isinstance(image, str | FileRef | Embedded) else ""
         path = storage.join(self.locator.root, self.locator.name(name))
         opened = (*row.opened, path, *self.locator.alternatives(path))
-        cells: dict[str, object] = {BOXES: {"boxes": [{}] * len(boxes)}} if boxes else {}
+        cells: dict[str, object] = {BOXES: row.cells[BOXES]} if isinstance(row.cells.get(BOXES), dict) else {}
         return row._replace(cells=cells, problem=Problem.of(error, name), opened=opened)
 
     def _new_key_problem(self, cells: Mapping[str, object]) -> Problem | None:

@@ -11,6 +11,7 @@ from .class_map import ClassMap
 from .encoder import Encoder
 from .inputs import Input
 from .options import Options
+from .private_paths import PrivateFolders
 from .source import Join
 from .work_folder import WorkFolder
 from .work_items import Survey
@@ -58,7 +59,9 @@ class Job:
     scopes: tuple[Scope, ...] = ()
     opened: tuple[str, ...] = ()  # The paths of the tables, annotations and other files that planning opened.
     class_maps: Mapping[str, ClassMap] = field(default_factory=dict)  # By column. A mask's is in its encoder.
+    unstored_numbers: tuple[str, ...] = ()  # The columns of numbers that only --map-image sees.
     recipe: Recipe = Recipe()
+    private: PrivateFolders = PrivateFolders()  # No list or note of the dataset may show these.
     like: tuple[Column, ...] | None = None  # With `WriteDataset(like=...)`, the columns of the dataset that it names.
     upstream: tuple[Declared, ...] = ()  # What the inputs of the pipeline's `ReadInputs` declare.
     other_work_folder: WorkFolder | None = None  # A dry run has one outside the output.

@@ -1,11 +1,11 @@
 """Taking `[SPLIT=][NAME=]PATH` apart."""
 
-import os
 import re
 from collections.abc import Collection
 from typing import NamedTuple
 
 from ...common import storage
+from ...common.storage import patterns
 from ...common.text import tidy
 from ...records import splits
 
@@ -22,7 +22,7 @@ class JoinRequest(NamedTuple):
 def parse_join(written: str, input_splits: Collection[str]) -> JoinRequest:
     """Reads `[SPLIT=][NAME=]PATH`. A path that exists is literal, because a folder may well be called date=2024."""
     prefixes: list[str] = []
-    while not os.path.exists(written) and (match := re.fullmatch(r"([^=/]+)=(.+)", written, re.DOTALL)):
+    while not patterns.names_something(written) and (match := re.fullmatch(r"([^=/]+)=(.+)", written, re.DOTALL)):
         if len(prefixes) == 2 or (prefixes and not splits.find(prefixes[0], input_splits)):
             break
         prefixes.append(tidy(match[1]))

@@ -1,6 +1,5 @@
 """Boxes that come from the user's own code in the form that the reader gives: `boxes`, with `labels` beside them."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -17,7 +16,6 @@ from .cells import Embedded
 from .objects import BOXES, MASKS, Box, Objects, Wanted
 
 KEYPOINT_NAMES = "keypoint_names"
-_LEFT_OUT = "your function left it out"
 
 
 def has_listed_boxes(cells: Mapping[str, object], wanted: Wanted) -> bool:
@@ -98,30 +96,3 @@ def _outline(mask: np.ndarray[Any, Any]) -> Outline:
             "object-mask-shape", "an object's mask has the shape {shape}, not [H,W]", shape=list(mask.shape)
         )
     return Outline(png=png.encode_object((mask.shape[1], mask.shape[0]), 0, 0, (mask > 0).astype(np.uint8)))
-
-
-def boxes_in(cells: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """Copies of a row's boxes, which stay as they are when a function changes the row."""
-    boxes = cells[BOXES].get("boxes") if isinstance(cells.get(BOXES), dict) else None
-    return [dict(box) for box in boxes if isinstance(box, dict)] if isinstance(boxes, list | tuple) else []
-
-
-def list_left_out(before: Sequence[dict[str, Any]], rows: Sequence[dict[str, Any]]) -> None:
-    """Puts the boxes that a function has left out back into its first row, as faults, so that they are listed."""
-
-    def identity(box: Mapping[str, Any]) -> str:
-        return repr(_box(_as_list(box.get("corners")), "xyxy").corners)
-
-    after = [box for cells in rows for box in boxes_in(cells)]
-    if len(after) >= len(before) or not isinstance(rows[0].get(BOXES), dict):
-        return
-    remaining, missing = Counter(map(identity, after)), []
-    for number, box in enumerate(before, 1):
-        remaining[identity(box)] -= 1
-        if remaining[identity(box)] < 0:
-            name = f"{box.get('name') or f'box {number}'} ({box.get('label', '')})"
-            missing.append({"corners": box.get("corners", (0, 0, 0, 0)), "name": name, "fault": _LEFT_OUT})
-    # A function that also moves the other boxes leaves no way to tell which are gone, but only how many.
-    if len(missing) > len(before) - len(after):
-        missing = [{"name": "a box", "fault": _LEFT_OUT}] * (len(before) - len(after))
-    rows[0][BOXES] = {**rows[0][BOXES], "boxes": [*boxes_in(rows[0]), *missing]}

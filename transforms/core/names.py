@@ -89,8 +89,8 @@ def is_dicom(path: str) -> bool:
     return path.rstrip().lower().endswith(DICOM_EXTENSIONS) and not base_name(path).startswith(".")
 
 
-def may_need_window(name: str) -> bool:
-    return is_dicom(name) or name.lower().endswith((".tif", ".tiff", ".npy"))
+def may_need_option(name: str) -> bool:
+    return is_dicom(name) or name.lower().endswith((".tif", ".tiff", ".npy", ".png", ".pgm"))
 
 
 def is_array_file(name: str) -> bool:

@@ -1,6 +1,6 @@
 """Things that are not rows, and that the user should hear of."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple, Self
 
@@ -68,7 +68,10 @@ class CountedNotes:
         ]
 
 
-def as_stored(message: Message) -> StoredNote:
-    """A manifest outlives the templates of its release, so it holds both spellings as finished text."""
-    text, python_text = str(message), for_python(message)
+def as_stored(message: Message, hide: Callable[[str], str] = str) -> StoredNote:
+    """A manifest outlives the templates of its release, so it holds both spellings as finished text.
+
+    `hide` takes private folders out of that text.
+    """
+    text, python_text = hide(str(message)), hide(for_python(message))
     return StoredNote(message.code, message.severity, text, python_text if python_text != text else "")

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from ...common.errors import BadRow
 from ...common.text import quoted
 
 BOXES, MASKS = "boxes", "masks"  # The names of the columns.
@@ -35,7 +36,9 @@ class Box(msgspec.Struct, omit_defaults=True):
     area: float | None = None  # Of the object itself in pixels, where the annotation gives it.
     name: str = ""  # What messages call it, such as `annotation 17`.
     outline: int | None = None  # Its place in the row's instance masks.
-    fault: str = ""  # Why it cannot be read.
+    fault: str = ""  # Why it is not stored. That makes its row a bad one, unless it is unwanted.
+    is_unwanted: bool = False  # It is left out on purpose, as a region to ignore is.
+    label_id: int | None = None  # The number that a TFRecord gives its class, beside the name.
     keypoints: tuple[float, ...] = ()  # The x, the y and the visibility of each in turn.
     oriented: tuple[float, ...] = ()  # The x and the y of each of four corners in turn.
     runs: Runs | None = None  # They stand for its corners and its outline.
@@ -65,9 +68,17 @@ class Objects(msgspec.Struct, omit_defaults=True):
     is_relative: bool = False  # The corners are fractions of the width and height, and not pixels.
     declared_size: tuple[int, int] | None = None  # The image's width and height, as the annotation states them.
     is_upright: bool = False  # The format always draws on the upright image.
+    is_as_stored: bool = False  # Another image has proved that the tool which drew these ignores EXIF.
     source_id: int | None = None
     point_names: tuple[str, ...] = ()  # The names of each box's keypoints, where they are known.
     has_pixel_points: bool = False  # Keypoints and oriented corners are pixels, even if the boxes are fractions.
+
+    def check_all_are_read(self) -> None:
+        """A record without one of its objects would teach a model that the object is background."""
+        for number, box in enumerate(self.boxes, 1):
+            if not box.is_unwanted and (box.fault or box.label == ""):
+                name = (box.name or f"box {number}") + (f" ({box.label})" if box.label != "" else "")
+                raise BadRow.of("object-unreadable", "{name}: {fault}", name=name, fault=box.fault or "it has no class")
 
     def to_plain(self) -> dict[str, Any]:
         plain: dict[str, Any] = msgspec.to_builtins(self)

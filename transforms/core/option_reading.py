@@ -68,7 +68,7 @@ def _clash(options: Options, stated: set[str]) -> str | None:
         return stated_flag + " needs shares to divide by. Add {--split:train=0.8,validation=0.2}, or other shares."
     if options.from_path and options.layout == "classes":
         return "{--from-path} takes the place of class folders. Leave out {--layout}."
-    if options.labels_from and not options.labels:
+    if options.labels_from is not None and not options.labels:
         return "{--labels-from} says how labels count the lines of {--labels}. Add {--labels:FILE}."
     if not options.update and (options.append or options.max_removed):
         return ("{--append}" if options.append else "{--max-removed}") + " is for an update. Add {--update}."

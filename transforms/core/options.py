@@ -151,7 +151,9 @@ class Options:
     labels: str = _option(
         "", INPUT, "FILE", option_types.path, "the classes in order of id: a file with one name a line, or a dataset"
     )
-    labels_from: int = _choice(0, INPUT, (0, 1), "whether the label 0 or the label 1 means the first line of --labels")
+    labels_from: int | None = _choice(
+        None, INPUT, (0, 1), "whether the label 0 or the label 1 means the first line of --labels (default: 0)"
+    )
     class_map: str = _option(
         "",
         INPUT,
@@ -191,7 +193,7 @@ class Options:
         None,
         IMAGES,
         ("crop", "pad", "stretch", "short-side", "long-side"),
-        "how to resize an image of another shape (default: crop, or pad with boxes)",
+        "how to resize an image of another shape (default: crop, or pad with boxes or masks)",
     )
     no_upscale: bool = _switch(IMAGES, "never enlarge an image")
     encoding: str = _choice("auto", IMAGES, ("auto", "jpeg", "png", "raw"), "how pixels are stored")
@@ -234,6 +236,9 @@ class Options:
     )
     empty_tiles: str = _choice("keep", IMAGES, ("keep", "drop"), "what to do with tiles that show nothing")
     ignore_exif: bool = _switch(IMAGES, "do not rotate images by their EXIF orientation")
+    keep_metadata: bool = _switch(
+        IMAGES, "keep the EXIF, comments and trailing bytes of files that are stored unchanged"
+    )
     srgb: bool = _switch(IMAGES, "convert colours to sRGB by each image's ICC profile")
     mask_colors: str = _option(
         "", IMAGES, "FILE", option_types.path, "turn colour masks into ids, by a file with one R,G,B a line"
@@ -306,9 +311,11 @@ class Options:
         return Wanted(self.instance_masks, self.keypoints, self.oriented_boxes)
 
     @property
-    def reads_own_labels(self) -> bool:
-        """Whether other options say where labels come from, so that LabelMe, DOTA and captions are not looked for."""
-        return any((self.map, self.join, self.select, self.from_path)) and not (self.layout or any(self.wanted))
+    def columns_to_read(self) -> tuple[str, ...]:
+        """The names, before --rename, of the only columns that a file need give. It is empty if any may be needed."""
+        if self.map or self.map_image or self.boxes or self.run_lengths or self.combine:
+            return ()
+        return (*self.select, *(old for old, new in self.rename.items() if new in self.select))
 
     @property
     def most_pixels(self) -> int:
@@ -375,7 +382,7 @@ ALLOW_UNLABELLED = Suggestion("To store the rows that lack it", options={"allow_
 RECIPE_OPTIONS = (
     *("from_path", "column", "rename", "combine", "map", "map_image", "select", "join", "boxes", "instance_masks"),
     *("labels", "labels_from", "class_map", "keep_classes", "mask_colors", "allow_unlabelled", "similar"),
-    *("keypoints", "oriented_boxes", "run_lengths"),
+    *("keypoints", "oriented_boxes", "run_lengths", "keep_metadata"),
 )
 RESHARD_OPTIONS = (
     *("shards", "shard_size", "balance", "compression", "seed", "no_shuffle"),

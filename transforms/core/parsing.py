@@ -5,7 +5,7 @@ import json
 import math
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -17,7 +17,10 @@ from .cells import Array
 WHOLE = re.compile(r"[-+]?[0-9]{1,19}(\.0*)?")
 DECIMAL = re.compile(r"[-+]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[-+]?[0-9]+)?|nan|inf(inity)?)", re.IGNORECASE)
 WITH_COMMA = re.compile(r"[-+]?[0-9]*,[0-9]+(e[-+]?[0-9]+)?", re.IGNORECASE)
+LIKE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")  # The comma may mark either.
 _MISSING_NUMBER = ("na", "n/a", "#n/a", "nan", "null", "none", "?")
+# How pandas, R, Excel and SQL write a gap. `None` and `Na` are not here, because they may well be classes.
+GAPS_AMONG_NAMES = frozenset(("NA", "N/A", "n/a", "#N/A", "<NA>", "nan", "NaN", "NAN", "null", "NULL"))
 NO_LABEL = ("-1", *_MISSING_NUMBER)  # Among whole numbers, these are not names.
 LARGEST_EXACT_FLOAT32 = 2**24  # A float32 holds every whole number up to this one.
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
@@ -56,6 +59,16 @@ def loses_digits_as_float32(number: float) -> bool:
     return not math.isnan(number) and number not in (float(rounded), float(str(rounded)))
 
 
+def loses_units_as_float32(number: float) -> bool:
+    """Whether it is so large that a float32 cannot tell it from the next whole number, as a timestamp is."""
+    return abs(number) > LARGEST_EXACT_FLOAT32 and loses_digits_as_float32(number)
+
+
+def merge_as_float32(numbers: Iterable[float]) -> bool:
+    distinct = {number for number in numbers if abs(number) <= _LARGEST_FLOAT32}
+    return any(map(loses_units_as_float32, distinct)) or len(set(map(np.float32, distinct))) < len(distinct)
+
+
 def is_number(label: str) -> bool:
     return label.isascii() and label.isdigit() and len(label) < 20
 
@@ -80,7 +93,9 @@ def text(value: object) -> str:
         try:
             written.encode()
         except UnicodeEncodeError:
-            raise BadRow.of("not-utf8", "{written!r} is not valid UTF-8", written=written) from None
+            raise BadRow.of(
+                "not-utf8", "{written!r} is not valid UTF-8 ({--text-encoding} names another encoding)", written=written
+            ) from None
     if len(written) > limits.CELL_BYTES:
         raise BadRow.of(
             "cell-too-long", "the cell is longer than the limit of {limit:,} characters", limit=limits.CELL_BYTES

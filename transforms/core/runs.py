@@ -7,14 +7,14 @@ import numpy as np
 
 from ...common.errors import BadRow
 from ...common.messages import Message
+from ...records import png
 from ...records.geometry import Corners, Geometry, Pixels, Size
+from ..images.boxes import View
+from ..images.outlines import Outline
 from . import names, parsing
-from .objects import Runs
+from .objects import Box, Runs
 
 MAGIC = b"\0run lengths\0"  # No image file starts so.
-_OVERLAP = Message.warning(
-    "run-classes-overlap", "masks in which classes overlap, where the later row's class is stored"
-)
 _TURNED = Message.note(
     "runs-on-turned-image",
     "images with an EXIF orientation, whose runs are taken to count the upright pixels, which {--ignore-exif} changes",
@@ -63,7 +63,7 @@ def extent(mask: Pixels) -> Corners:
 def draw_classes(packed: bytes, image: Geometry, id_names: Sequence[str]) -> tuple[Pixels, list[Message]]:
     """The mask of class ids, and the topics of the notes that it counts towards."""
     size = image.upright
-    ids, overlaps = np.zeros(size[::-1], np.uint16), False
+    ids = np.zeros(size[::-1], np.uint16)
     try:
         of_classes = msgspec.msgpack.decode(packed.removeprefix(MAGIC), type=list[ClassRuns])
     except msgspec.DecodeError:
@@ -71,9 +71,11 @@ def draw_classes(packed: bytes, image: Geometry, id_names: Sequence[str]) -> tup
     for each in of_classes:
         class_id, inside = _id_of(each.label, id_names), draw(each.runs, size).view(bool)
         covered = ids[inside]
-        overlaps |= bool(((covered != 0) & (covered != class_id)).any())
+        if ((covered != 0) & (covered != class_id)).any():
+            text = "two of its classes share pixels, and a mask has only one class for each pixel"
+            raise BadRow.of("run-classes-overlap", text, "To store a mask for each row, add {--instance-masks}.")
         ids[inside] = class_id
-    return ids, [_OVERLAP] * overlaps + [_TURNED] * (image.orientation != 1)
+    return ids, [_TURNED] if image.orientation != 1 else []
 
 
 def _id_of(label: str, id_names: Sequence[str]) -> int:
@@ -86,3 +88,11 @@ def _id_of(label: str, id_names: Sequence[str]) -> int:
         remedy = "In {--labels}, list the background and then every class, even if they are numbers."
         raise BadRow.of("run-class-unknown", text, remedy, label=label)
     return class_id
+
+
+def outline_of(box: Box, outlines: Sequence[Outline], view: View) -> Outline:
+    if box.runs:
+        return Outline(png=png.encode_object(view.size, 0, 0, draw(box.runs, view.size)))
+    if box.outline is None or not 0 <= box.outline < len(outlines):
+        raise BadRow.of("outline-missing", "one of its boxes has no outline")
+    return outlines[box.outline]

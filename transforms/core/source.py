@@ -63,6 +63,8 @@ class SourceInfo:
     opened: tuple[str, ...] = ()  # The paths of the tables and annotation files that it reads.
     images_in: str = ""  # The folder of its images, where that lies under `root`.
     labels_in: str = ""  # The folder of its annotation files, where each image has one.
+    bare_box_format: str = ""  # What --boxes says of a table whose coordinates have no names to bear that out.
+    skips_unannotated: bool = False  # An image without an annotation file is listed, and not stored.
     delimiter: str = ""
     has_guessed_names: bool = False  # The file has no header, so its columns were named by their values.
     notes: tuple[Note, ...] = ()  # What was guessed in order to open it.
@@ -87,6 +89,13 @@ class Source(Protocol):
 
 def all_rows(source: Source) -> Iterator[SourceRow]:
     return (item for piece in source.pieces() for item in source.read(piece) if isinstance(item, SourceRow))
+
+
+def quick_rows(source: Source) -> Iterator[SourceRow]:
+    """A row for every image, which may lack its objects."""
+    if source.info.sample_piece is None:
+        return all_rows(source)
+    return (item for item in source.read(source.info.sample_piece) if isinstance(item, SourceRow))
 
 
 def class_folders(source: Source) -> list[str]:

@@ -4,8 +4,9 @@ from ..core.encoder import Encoder
 from .array import ArrayEncoder
 from .boxes import BoxesEncoder, InstanceMasksEncoder
 from .labels import ClassEncoder, MultilabelEncoder
+from .masks import MaskEncoder
 from .payload import PayloadEncoder
-from .pictures import ImageEncoder, MaskEncoder
+from .pictures import ImageEncoder
 from .rasters import RasterEncoder
 from .scalars import FloatEncoder, IntEncoder, TextEncoder
 

@@ -45,6 +45,10 @@ class ArrayEncoder(Encoder):
         else:
             dtype = _dtype_for_text(filled)
             numbers = [number for array in filled for number in array.ravel()[:50].tolist()]
+            if dtype == "float32" and sample.old and sample.old.dtype in ("float32", "float64"):
+                dtype = sample.old.dtype
+            elif dtype == "float32" and any(map(parsing.loses_units_as_float32, numbers)):
+                dtype = "float64"
             if dtype == "float32" and any(map(parsing.loses_digits_as_float32, numbers)):
                 declaration = f"{printable(sample.name)}={sample.kind._replace(dtype='float64')}"
                 notes.append(

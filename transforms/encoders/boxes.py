@@ -9,7 +9,7 @@ import msgspec
 
 from ...common.errors import BadRow, ShardwrightError
 from ...common.messages import Message
-from ...records import example, png
+from ...records import example
 from ...records.columns.base import StoredValues
 from ...records.columns.boxes import EDGES, BoxesColumn, InstanceMasksColumn
 from ...records.geometry import Corners, Geometry
@@ -18,17 +18,19 @@ from ..core import box_sense, parsing, runs
 from ..core.cells import Cell, ObjectsCell
 from ..core.class_map import ClassMap
 from ..core.encoder import CellContext, ColumnSample, Content, Encoder, ObservedShape, RecordDraft
+from ..core.inputs import Input
 from ..core.notes import Note
 from ..core.objects import Box, Objects
 from ..core.options import Options
 from ..core.points import CORNERS_LEFT_OUT, KEYPOINTS_LEFT_OUT
 from ..images import boxes as placing
 from ..images.boxes import View
-from ..images.outlines import Outline, mask_files, read_outlines
+from ..images.outlines import mask_files, read_outlines
 from .labels import LabelEncoder, only_classes
 
 ROUNDING = 0.01  # Of a pixel. Annotations are written with few decimals, so less than this is no overhang.
 _THINNEST = 1e-6  # As a fraction of the image. A float32 could not tell the edges of a thinner box apart.
+_STATED_ID = "id "  # It starts the name of a counter, which goes on with a number and a class.
 _UNDER_A_PIXEL = Message.warning("boxes-under-a-pixel", "boxes that are smaller than one pixel of their image")
 _UNCLEAR_ORIENTATION = Message.note(
     "orientation-unclear",
@@ -69,7 +71,13 @@ class BoxesEncoder(LabelEncoder):
         for box in objects.boxes:
             label = parsing.label(box.label)
             box.label = self.class_of(label) if label else ""
+        context.input.apply_exif_proof(objects)
+        self.conform_points(objects)
+        objects.check_all_are_read()
         return ObjectsCell(objects)
+
+    def conform_points(self, objects: Objects) -> None:
+        """Gives each object the column's points, or else a fault."""
 
     def count_items(self, value: object) -> int:
         objects = parsing.literal(value) if isinstance(value, str) else value
@@ -84,10 +92,22 @@ class BoxesEncoder(LabelEncoder):
         return {"kept": count, "written": count, "empty_records": int(not count)}
 
     def tally(self, cells: Iterable[Cell]) -> Counter[str]:
-        return box_sense.count_sizes(cell.objects for cell in cells if isinstance(cell, ObjectsCell))
+        all_objects = [cell.objects for cell in cells if isinstance(cell, ObjectsCell)]
+        counts = box_sense.count_sizes(all_objects)
+        boxes = (box for objects in all_objects for box in objects.boxes)
+        counts.update(f"{_STATED_ID}{box.label_id} {box.label}" for box in boxes if box.label_id is not None)
+        return counts
 
-    def check_tally(self, input_name: str, counts: Counter[str], options: Options) -> None:
-        box_sense.check_sizes(input_name, counts, options.boxes)
+    def stated_ids(self, counts: Counter[str]) -> dict[str, int]:
+        pairs = (key.removeprefix(_STATED_ID).split(" ", 1) for key in counts if key.startswith(_STATED_ID))
+        return {name: number for number, name in sorted(((int(text), name) for text, name in pairs), reverse=True)}
+
+    def check_tally(self, source: Input, counts: Counter[str], options: Options) -> None:
+        box_sense.check_sizes(source.info, counts, options.boxes)
+
+    def check_records(self, counts: Counter[str], inputs: Sequence[Input]) -> None:
+        for number, source in enumerate(inputs):
+            box_sense.check_placed(number, source.info, counts)
 
     def meaning(self, cell: Cell) -> object:
         """The ids of images and boxes are left out, because exporting the same annotations again may change them."""
@@ -116,13 +136,15 @@ class BoxesEncoder(LabelEncoder):
                 "{--map-image} changed the size of an image, so its boxes would no longer fit it.",
                 "Keep the size, and use {--resize} and {--fit}, which move boxes too.",
             )
-        view = placing.annotated_view(geometry, record.exif_orientation, objects.declared_size, objects.is_upright)
-        if view.is_guess and objects.boxes:
+        view = placing.annotated_view(geometry, record.exif_orientation, objects)
+        if view.is_guess and objects.boxes and not objects.is_as_stored:
             record.notes.append(Note(_UNCLEAR_ORIENTATION, record.filename))
+        if geometry.orientation != 1 and (view.is_proof or (view.is_guess and objects.boxes)):
+            record.counts[box_sense.view_counter(record.input, view.is_proof, is_turned=view.orientation != 1)] = 1
         placed = []
-        record.counts = dict.fromkeys(("clipped", "reordered"), 0)
+        record.counts.update(clipped=0, reordered=0)
         for number, box in enumerate(objects.boxes, 1):
-            if box.runs:
+            if box.runs and not any(box.corners):
                 pixels = runs.draw(box.runs, view.size)
                 box = msgspec.structs.replace(box, corners=runs.extent(pixels), area=float(sum(box.runs.pairs[1::2])))
             try:
@@ -168,14 +190,16 @@ def read_objects(value: object) -> Objects:
 
 
 def _place(box: Box, objects: Objects, view: View, geometry: Geometry, record: RecordDraft) -> _Placed:
-    if box.fault or not box.label:
-        raise _Unplaced(box.fault or "it has no class")
+    if box.fault:
+        raise _Unplaced(box.fault)
     width, height = (1, 1) if objects.is_relative else view.size
     left, top, right, bottom = box.corners
     whole = placing.in_whole((left / width, top / height, right / width, bottom / height), view, geometry)
     in_image = placing.clipped(whole, (0, 0, *geometry.upright))
     uncropped = placing.on_canvas(in_image, geometry)
     visible = placing.clipped(uncropped, geometry.content)
+    # A tile sees each object of its scene that it holds, so the shares stay about the same.
+    record.count(box_sense.placed_counter(record.input, placing.area_of(in_image) < 0.9 * placing.area_of(whole)))
     if not placing.area_of(whole):
         raise _Unplaced("it has no area")
     if not placing.area_of(in_image):
@@ -234,15 +258,7 @@ class InstanceMasksEncoder(Encoder):
         assert record.view and record.geometry and record.objects
         outlines = read_outlines(content) if isinstance(content, bytes) else []
         boxes = record.objects.boxes
-        files = mask_files([_outline_of(box, outlines, record.view) for box in boxes], record.view, record.geometry)
+        files = mask_files([runs.outline_of(box, outlines, record.view) for box in boxes], record.view, record.geometry)
         record.features.append(example.feature(self.keys["value"], "bytes", files))
         width, height = record.geometry.canvas
         record.shapes[self.column.name] = ObservedShape((None, height, width))
-
-
-def _outline_of(box: Box, outlines: Sequence[Outline], view: View) -> Outline:
-    if box.runs:
-        return Outline(png=png.encode_object(view.size, 0, 0, runs.draw(box.runs, view.size)))
-    if box.outline is None or not 0 <= box.outline < len(outlines):
-        raise BadRow.of("outline-missing", "one of its boxes has no outline")
-    return outlines[box.outline]

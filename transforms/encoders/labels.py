@@ -35,8 +35,11 @@ class LabelEncoder(Encoder):
     minus_one_is_a_class: bool = field(repr=False)
     refuses_lists: bool = field(repr=False)  # The column has a plural name, but was taken for one class a row.
     first_number: int = field(default=0, repr=False)  # The label that means the first of the listed classes.
+    guesses_first_number: bool = field(default=False, repr=False)
     numbered_classes: tuple[str, ...] = field(default=(), repr=False)  # What numbers mean, if only some inputs list.
     renamed_labels: frozenset[str] = field(default=frozenset(), repr=False)  # --class-map makes them listed classes.
+    # The user has named these, or the dataset that is being updated has them, so they are no gaps.
+    known_names: frozenset[str] = field(default=frozenset(), repr=False)
 
     @classmethod
     def from_sample(cls, sample: ColumnSample, options: Options, notes: list[Message]) -> Self:
@@ -55,6 +58,13 @@ class LabelEncoder(Encoder):
         return cls(
             cls.column_type(sample.name, classes=only_classes(sample)),
             numbered_classes=first_list,
+            known_names=parsing.GAPS_AMONG_NAMES.intersection(
+                [
+                    *(sample.old.classes if sample.old else ()),
+                    *options.keep_classes,
+                    *(name for each in inputs for name in each.declared_classes(sample.name)),
+                ]
+            ),
             separators=separators,
             numbered=are_numbers and not (are_folder_names or minus_one_is_a_class or first_list),
             minus_one_is_a_class=minus_one_is_a_class,
@@ -68,14 +78,22 @@ class LabelEncoder(Encoder):
     def labels_in(self, values: Sequence[object]) -> Iterable[str]:
         return _labels_in([each.tolist() if isinstance(each, np.ndarray) else each for each in values], self.separators)
 
-    def with_class_list(self, classes: Sequence[str], first_number: int) -> Self:
-        return replace(self.with_classes(classes), first_number=first_number)
+    def with_class_list(self, classes: Sequence[str], first_number: int, is_guess: bool) -> Self:
+        return replace(self.with_classes(classes), first_number=first_number, guesses_first_number=is_guess)
 
     def with_class_map(self, class_map: ClassMap) -> Self:
         """A list of classes may have the names that they have before the map, or after it."""
         listed = {*self.class_ids, *map(class_map.renamed, self.class_ids)}
         fitting = (old for old, new in class_map.renames.items() if not new or new in listed)
-        return replace(self, renamed_labels=frozenset(fitting))
+        known_names = self.known_names | parsing.GAPS_AMONG_NAMES.intersection(class_map.renames)
+        return replace(self, renamed_labels=frozenset(fitting), known_names=known_names)
+
+    def is_gap(self, value: object, context: CellContext) -> bool:
+        """Whether a cell says that it is blank, in a word such as NA."""
+        word = value.strip() if isinstance(value, str) else ""
+        if word not in parsing.GAPS_AMONG_NAMES or context.is_folder_name:
+            return False
+        return word not in self.known_names and word not in self.class_ids
 
     def class_of(self, label: str) -> str:
         """The class that a label means. Where the classes are listed, a label may also be a number in that list."""
@@ -127,9 +145,12 @@ class ClassEncoder(LabelEncoder):
     column_type = ClassColumn
 
     def parse(self, value: object, context: CellContext) -> Cell:
-        if parsing.is_blank(value):
+        if parsing.is_blank(value) or self.is_gap(value, context):
             if context.may_be_unlabelled:
                 return None
+            if not parsing.is_blank(value):
+                text = "{label!r} means no label unless {--labels} lists it, and only a test split may be unlabelled"
+                raise BadRow.of("no-label", text, label=value)
             raise context.blank_cell("it has none, and only a test split may be unlabelled")
         label = parsing.text(value).strip() if context.is_folder_name else parsing.label(value)
         if context.may_be_unlabelled and self._means_unlabelled(label):
@@ -173,7 +194,8 @@ class MultilabelEncoder(LabelEncoder):
     column_type = MultilabelColumn
 
     def parse(self, value: object, context: CellContext) -> Cell:
-        return Labels([self.class_of(label) for label in parsing.labels(value, self.separators)])
+        labels = parsing.labels(value, self.separators)
+        return Labels([self.class_of(label) for label in labels if not self.is_gap(label, context)])
 
     def class_names(self, cell: Cell) -> Sequence[str]:
         return cell.names if isinstance(cell, Labels) else []

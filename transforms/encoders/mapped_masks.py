@@ -13,7 +13,7 @@ from ..core import names
 from ..core.class_map import ClassMap, check_are_classes
 from ..core.encoder import RecordDraft
 from ..core.parsing import is_number
-from .pictures import MaskEncoder
+from .masks import MaskEncoder
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,16 @@ class MappedMaskEncoder(MaskEncoder):
     can_reuse = False  # An old record no longer tells which ids were dropped, and those must be listed.
 
     @classmethod
-    def of(cls, encoder: MaskEncoder, class_map: ClassMap) -> Self:
+    def of(cls, encoder: MaskEncoder, class_map: ClassMap, is_drawn: bool) -> Self:
+        """`is_drawn` says that the masks come from run lengths, whose table never names the background."""
         column = encoder.column
         old_names = tuple(map(names.composed, column.id_names))
+        if str(column.padding) in (*class_map.renames, *class_map.kept):
+            encoder = encoder.with_values_as_they_are()  # The map says what becomes of white.
+        background = class_map.renamed(_name_of("0", old_names))
+        if is_drawn and class_map.kept and background and background not in class_map.kept:
+            kept = {name: new_id for new_id, name in enumerate((background, *class_map.kept))}
+            class_map = replace(class_map, kept=kept)
         own_names = [name for name in class_map.renames if name in old_names or is_number(name)]
         renames = {_name_of(old, old_names): class_map.renames[old] for old in own_names}
         class_map = replace(class_map, renames=renames)
@@ -53,7 +60,14 @@ class MappedMaskEncoder(MaskEncoder):
         by_id = {new_id: name for name, new_id in new_ids.items() if class_map.kept or not is_number(name)}
         id_names = tuple(by_id.get(new_id, str(new_id)) for new_id in range(max(by_id, default=-1) + 1))
         return cls(
-            replace(column, id_names=id_names), encoder.settings, class_map, old_names, new_ids, tuple(own_names)
+            replace(column, id_names=id_names),
+            encoder.settings,
+            class_map,
+            old_names,
+            new_ids,
+            tuple(own_names),
+            is_guess=encoder.is_guess,
+            old_contents=encoder.old_contents,
         )
 
     @property

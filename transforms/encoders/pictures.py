@@ -1,4 +1,4 @@
-"""Images and masks. The work on their pixels is in `transforms/images`."""
+"""Images, and what all pictures share. The work on their pixels is in `transforms/images`."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
@@ -14,11 +14,11 @@ from ...common.messages import Message
 from ...records import example
 from ...records.catalogue import Entry
 from ...records.columns.base import Shape, StoredValues
-from ...records.columns.pictures import ImageColumn, MaskColumn
+from ...records.columns.pictures import ImageColumn
 from ...records.columns.raster import is_data
-from ...records.geometry import Geometry, Pixels, Resize, Size, plan_geometry, turned
+from ...records.geometry import Pixels, Resize, Size, plan_geometry, turned
 from ...records.tiles import Tile
-from ..core import names, parsing, runs
+from ..core import names
 from ..core.cells import Cell, FileRef
 from ..core.encoder import CellContext, ColumnSample, Content, Encoder, ObservedShape, RecordDraft
 from ..core.functions import UserFunction, describe_row
@@ -26,12 +26,10 @@ from ..core.inputs import name_in
 from ..core.notes import Note
 from ..core.options import Options
 from ..images import kernel, scenes, topics
-from ..images.decode import Decoded, opened
+from ..images.decode import Decoded
 from ..images.kernel import EncodedImage, PictureSettings
 from ..images.looks import OnlyTheLook
-from ..images.masks import load_mask, store_mask, unlabelled_mask
 from ..images.windows import NeedsWindow
-from ..inputs.option_files.mask_colours import read_mask_colours
 from .samples import sampled_contents
 
 _ONE_CHANNEL_MODES = ("1", "L", "LA", "P", "PA", "I", "F")
@@ -125,7 +123,7 @@ class ImageEncoder(PictureEncoder):
     @classmethod
     def from_sample(cls, sample: ColumnSample, options: Options, notes: list[Message]) -> Self:
         if options.resize and not sample.is_first and not sample.is_declared:
-            modes = set(_sampled_modes(sample))
+            modes = set(sampled_modes(sample))
             if modes and modes.issubset(_ONE_CHANNEL_MODES):
                 raise ambiguous_column(
                     sample.name,
@@ -141,10 +139,12 @@ class ImageEncoder(PictureEncoder):
             dtype="uint16" if options.bit_depth == 16 else "uint8",
             ignore_exif=options.ignore_exif,
             srgb=options.srgb,
+            keep_metadata=options.keep_metadata,
             window=options.window,
         )
         if not (options.window or options.update or options.tile):
-            _check_for_window(sample, settings)
+            with suppress(OSError, MemoryError):  # The build meets these again, and says what to do.
+                _check_first_files(sample, settings)
         if settings.encoding == "jpeg" and settings.channels == 4:
             raise UsageError.of(
                 "alpha-in-jpeg",
@@ -172,112 +172,33 @@ class ImageEncoder(PictureEncoder):
         return partial(_changed_pixels, self.function, record) if self.function else None
 
 
-@dataclass(frozen=True)
-class MaskEncoder(PictureEncoder):
-    column: MaskColumn
-
-    column_type = MaskColumn
-
-    @classmethod
-    def from_sample(cls, sample: ColumnSample, options: Options, notes: list[Message]) -> Self:
-        colours, id_names = (
-            read_mask_colours(options.mask_colors, options.text_encoding) if options.mask_colors else ((), ())
-        )
-        stored = (item.input.info.stored_columns.get(sample.name) for item in sample.values)
-        known_names = {column.id_names for column in stored if column and column.id_names}
-        if len(known_names) > 1:
-            raise ShardwrightError.of(
-                "mask-names-differ",
-                "the ids in {column!r} have other names in each dataset, and the pixels of masks are never renumbered.",
-                "Build the datasets with the same {--labels} first.",
-                column=sample.name,
-            )
-        of_runs = dict.fromkeys(name for item in sample.values for name in item.input.declared_classes(sample.name))
-        id_names = id_names or next(iter(known_names), ()) or tuple(of_runs)
-        dtype = sample.kind.dtype or ("uint16" if "I" in _sampled_modes(sample) else "uint8")
-        if any(class_id > 255 for _, class_id in colours):
-            dtype = "uint16"
-        settings = PictureSettings(
-            resize=resize_for(sample.own_size or sample.main_size, options),
-            encoding="png",
-            channels=1,
-            dtype=dtype,
-            ignore_exif=options.ignore_exif,
-            mask_colours=colours,
-            most_pixels=options.most_pixels,
-        )
-        return cls(MaskColumn(sample.name, dtype=dtype, shape=planned_shape(settings), id_names=id_names), settings)
-
-    def parse(self, value: object, context: CellContext) -> Cell:
-        if context.may_be_unlabelled and parsing.is_blank(value):
-            return None
-        return context.file_ref(value)
-
-    def encode(self, cell: Cell, content: Content | None, record: RecordDraft) -> None:
-        if content is not None and record.was_reshaped:
-            raise ShardwrightError.of(
-                "reshaped-with-mask",
-                "{--map-image} changed the size of an image, so its {column} would no longer fit it.",
-                "Keep the size, and use {--resize} and {--fit}, which move masks too.",
-                column=self.column.name,
-            )
-        if content is not None:
-            mask = self.store(self._load(content, record.geometry), record)
-        elif record.geometry is not None:
-            size = record.tile.size if record.tile else record.geometry.upright
-            mask = unlabelled_mask(size, self.settings, self.column.padding)
-        else:
-            raise BadRow.of("no-mask-or-image", "it has no mask, and no image to give an empty one its size")
-        self.add(mask, cell, record)
-
-    def load_scene(self, content: Content, tile: Tile) -> Decoded:
-        return self._load(content, tile.geometry(None))
-
-    def _load(self, content: Content, image: Geometry | None) -> Decoded:
-        of_runs: list[Message] = []
-        if isinstance(content, bytes) and content.startswith(runs.MAGIC) and image:
-            content, of_runs = runs.draw_classes(content, image, self.input_id_names)
-        mask = load_mask(content, image, self.settings, self.column.padding)
-        return mask._replace(notes=(*of_runs, *mask.notes))
-
-    def store(self, pixels: Decoded, record: RecordDraft) -> EncodedImage:
-        return store_mask(pixels, self.settings, self.column.padding, partial(self.renumbered, record))
-
-    def is_empty(self, tile: Decoded) -> bool:
-        ids = self.renumbered(RecordDraft(), tile.pixels.astype(self.settings.dtype, copy=False))
-        return not ((ids != 0) & (ids != self.column.padding)).any()
-
-    @property
-    def input_id_names(self) -> tuple[str, ...]:
-        return self.column.id_names
-
-    def renumbered(self, record: RecordDraft, ids: Pixels) -> Pixels:
-        return ids
-
-
-def _check_for_window(sample: ColumnSample, settings: PictureSettings) -> None:
-    """Stops at once if the first files all need a window. Photos never do, and are not opened."""
-    if not any(names.may_need_window(name_in(item.value)) for item in sample.values[:1]):
+def _check_first_files(sample: ColumnSample, settings: PictureSettings) -> None:
+    """Stops at once if the first files all need an option, such as a window. Photos never do, and are not opened."""
+    if not any(names.may_need_option(name_in(item.value)) for item in sample.values[:1]):
         return
-    errors = []
+    errors: list[BadRow] = []
     for content in sampled_contents(sample.values):
         try:
             kernel.load_image(content, settings, OnlyTheLook())
             return
-        except NeedsWindow as error:
+        except BadRow as error:
             errors.append(error)
-        except BadRow:
-            continue
-    if errors:
+    source, column = sample.values[0].input.info.name, sample.name
+    if ranges := [error for error in errors if isinstance(error, NeedsWindow)]:
         raise ShardwrightError.of(
             "first-files-need-window",
             "{input}: the first files of {column!r} hold values from {low} to {high}, and nothing says which are "
             "black and which are white. {remedy}",
-            input=sample.values[0].input.info.name,
-            column=sample.name,
-            low=f"{min(error.low for error in errors):g}",
-            high=f"{max(error.high for error in errors):g}",
-            remedy=errors[0].message.only_remedy,
+            low=f"{min(error.low for error in ranges):g}",
+            high=f"{max(error.high for error in ranges):g}",
+            remedy=ranges[0].message.only_remedy,
+            input=source,
+            column=column,
+        )
+    if len(errors) > 1 and all(error.message.remedy for error in errors):
+        text = "{input}: none of the first files of {column!r} can be stored. For one, {reason}"
+        raise ShardwrightError.of(
+            "first-files-need-option", text, reason=errors[0].message, input=source, column=column
         )
 
 
@@ -332,14 +253,12 @@ def _own_channels(sample: ColumnSample) -> int:
     return content.shape[2] if content.shape[2] in (1, 3, 4) else 3
 
 
-def _sampled_modes(sample: ColumnSample) -> Iterator[str]:
+def sampled_modes(sample: ColumnSample) -> Iterator[str]:
     """Pillow's mode of each of the first pictures, without its bit depth. An array gets the mode that it amounts to."""
     for content in sampled_contents(sample.values):
         if isinstance(content, bytes):
             with suppress(BadRow):
-                with opened(content) as image:
-                    mode = image.mode.partition(";")[0]
-                yield mode
+                yield scenes.mode_of(content)
         elif content.ndim == 3 and content.shape[2] > 1:
             yield "RGB"
         elif content.size and content.dtype.kind in "iuf" and (content.dtype == np.uint16 or content.max() > 255):

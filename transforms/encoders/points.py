@@ -16,8 +16,7 @@ from ...common.text import some_of
 from ...records import skeleton as skeletons
 from ...records.columns.points import BoxesWithPointsColumn, with_points
 from ...records.skeleton import Skeleton
-from ..core.cells import Cell, ObjectsCell
-from ..core.encoder import CellContext, ColumnSample, RecordDraft
+from ..core.encoder import ColumnSample, RecordDraft
 from ..core.inputs import Input
 from ..core.notes import Note
 from ..core.objects import Box, Objects
@@ -26,9 +25,6 @@ from .boxes import ROUNDING, BoxesEncoder, read_objects
 
 _OUTSIDE = Message.note(
     "keypoints-outside", "keypoints that lie outside their image or its crop, and become unlabelled"
-)
-_LIKE_FRACTIONS = Message.warning(
-    "keypoints-like-fractions", "images whose keypoints all lie in their first pixel, and may be fractions, not pixels"
 )
 _UPRIGHT = Message.note(
     "corners-of-box", "objects with neither an angle nor four corners, which get the corners of their box"
@@ -39,10 +35,8 @@ _UPRIGHT = Message.note(
 class BoxesWithPointsEncoder(BoxesEncoder):
     column: BoxesWithPointsColumn
 
-    def parse(self, value: object, context: CellContext) -> Cell:
-        cell = super().parse(value, context)
-        assert isinstance(cell, ObjectsCell)
-        objects, skeleton = cell.objects, self.column.skeleton
+    def conform_points(self, objects: Objects) -> None:
+        skeleton = self.column.skeleton
         for box in objects.boxes:
             if len(box.oriented) not in (0, 8):
                 box.fault = box.fault or "its corners are not four points"
@@ -53,7 +47,6 @@ class BoxesWithPointsEncoder(BoxesEncoder):
                 box.fault = box.fault or text
         if skeleton:
             objects.point_names = skeleton.names
-        return cell
 
     def point_values(self, boxes: Sequence[Box], record: RecordDraft) -> dict[str, Any]:
         values: dict[str, Any] = {}
@@ -77,7 +70,8 @@ class BoxesWithPointsEncoder(BoxesEncoder):
             raise BadRow.of("keypoint-visibility", "the visibility of a keypoint is not 0, 1 or 2")
         are_pixels = not record.objects.is_relative or record.objects.has_pixel_points
         if are_pixels and 0 < max(x.max(), y.max()) <= 1:
-            record.notes.append(Note(_LIKE_FRACTIONS, record.filename))
+            text = "all its keypoints lie in its first pixel, so they look like fractions, where its boxes are pixels"
+            raise BadRow.of("keypoints-like-fractions", text, "Multiply them by the image's size, as with {--map}.")
         x, y = _on_canvas(x, y, record)
         left, top, right, bottom = record.geometry.content
         is_kept = (x >= left - ROUNDING) & (x <= right + ROUNDING) & (y >= top - ROUNDING) & (y <= bottom + ROUNDING)

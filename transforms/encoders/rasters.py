@@ -103,6 +103,8 @@ def _with_bands_of_first_files(
         # A user's own steps give the records of a dataset back as bare arrays.
         no_data = image.no_data if sample.name in sample.values[0].input.info.stored_columns else None
         own = replace(own, channels=pixels.shape[2], dtype=pixels.dtype.name, no_data=no_data)
+        if shape:
+            own = replace(own, array_bands=shape[0 if own.bands_first else 2])
         found[own] += 1
         shapes[own] = shape
         if found.total() == _FILES_ASKED or pixels.nbytes > 10_000_000:
@@ -111,7 +113,10 @@ def _with_bands_of_first_files(
         text = "the first files of {column!r} do not show which bands it has: {problem}"
         raise ShardwrightError.of("bands-unknown", text, column=sample.name, problem=problem)
     ((chosen, _),) = found.most_common(1)
-    if (shape := shapes[chosen]) and shape[0] != shape[1]:
+    shape = shapes[chosen]
+    if not shape:
+        return replace(chosen, array_bands=0 if chosen.bands else chosen.channels)
+    if shape[0] != shape[1]:
         text = "the arrays of {column!r}, such as one of shape {shape}, are taken for {order}"
         remedy = "if that is wrong, save them as TIFFs that have a sample for each band"
         order = "[C,H,W]" if chosen.bands_first else "[H,W,C]"

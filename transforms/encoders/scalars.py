@@ -1,6 +1,7 @@
 """Text, whole numbers and floats."""
 
 import math
+import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Self
@@ -12,14 +13,18 @@ from ...common.messages import Message
 from ...common.text import printable, quoted
 from ...records import example
 from ...records.columns.scalars import FloatColumn, IntColumn, TextColumn
-from ..core import names, parsing
+from ..core import names, parsing, private_paths
 from ..core.cells import Cell
 from ..core.encoder import CellContext, ColumnSample, Content, Encoder, RecordDraft
 from ..core.options import Options
 
+_FILE_NAME = re.compile(r"[/\\][^/\\]+\.[A-Za-z0-9]{2,8}$")
+
 
 @dataclass(frozen=True)
 class TextEncoder(Encoder):
+    shortens_paths: bool = field(default=False, repr=False)  # Its cells say where files were, on the user's machine.
+
     column_type = TextColumn
 
     @classmethod
@@ -47,10 +52,20 @@ class TextEncoder(Encoder):
                     word=words[0],
                 )
             )
+        are_paths = sum(bool(private_paths.is_absolute(text) and _FILE_NAME.search(text)) for text in texts) * 2 > len(
+            texts
+        )
+        if are_paths and not sample.is_declared:
+            text = "{column!r} holds absolute paths, of which only the ends are stored"
+            notes.append(
+                Message.note("paths-shortened", text, "{--column:{column}=text} keeps them whole", column=sample.name)
+            )
+            return cls(TextColumn(sample.name), shortens_paths=True)
         return cls(TextColumn(sample.name))
 
     def parse(self, value: object, context: CellContext) -> Cell:
-        return parsing.text(value)
+        text = parsing.text(value)
+        return context.input.locator.stored_name(text) if self.shortens_paths else text
 
     def encode(self, cell: Cell, content: Content | None, record: RecordDraft) -> None:
         assert isinstance(cell, str)
@@ -60,16 +75,22 @@ class TextEncoder(Encoder):
 @dataclass(frozen=True)
 class FloatEncoder(Encoder):
     is_declared: bool = field(repr=False)
+    may_round: bool = field(default=False, repr=False)  # The user chose float32, or the dataset has it already.
 
     column_type = FloatColumn
 
     @classmethod
     def from_sample(cls, sample: ColumnSample, options: Options, notes: list[Message]) -> Self:
-        return cls(FloatColumn(sample.name), sample.is_declared)
+        return cls(FloatColumn(sample.name), sample.is_declared, may_round=sample.is_declared or bool(sample.old))
 
     def parse(self, value: object, context: CellContext) -> Cell:
         if not parsing.is_missing_number(value):
-            return parsing.real(value, context.decimal_comma)
+            number = parsing.real(value, context.decimal_comma)
+            if isinstance(number, float) and not self.may_round and parsing.loses_units_as_float32(number):
+                text = "{number} is too large for float32 to keep it apart from its neighbours"
+                remedy = "Use {--column:{name}=array:float64}, or {--column:{name}=float} to round it."
+                raise BadRow.of("too-large-for-float32", text, remedy, number=number, name=self.column.name)
+            return number
         if not context.may_be_unlabelled and names.like(names.CLASS, self.column.name):
             raise BadRow.of("no-label", "the value is missing, and only a test split may be unlabelled")
         return math.nan

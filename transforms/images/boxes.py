@@ -1,9 +1,9 @@
 """Where a box goes when its image is turned, cropped, scaled and padded."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from ...common.errors import BadRow
-from ...records.geometry import Corners, Geometry, Size, turned
+from ...records.geometry import Corners, Geometry, Size, plan_geometry, turned
 
 
 class View(NamedTuple):
@@ -12,10 +12,20 @@ class View(NamedTuple):
     size: Size
     orientation: int
     is_guess: bool = False
+    is_proof: bool = False  # The annotation's size shows whether its tool follows EXIF.
 
 
-def annotated_view(geometry: Geometry, exif_orientation: int, declared: Size | None, is_upright: bool) -> View:
+class Annotated(Protocol):
+    """What an annotation says of the picture that it was drawn on."""
+
+    declared_size: Size | None
+    is_upright: bool
+    is_as_stored: bool
+
+
+def annotated_view(geometry: Geometry, exif_orientation: int, objects: Annotated) -> View:
     """Some tools show an image upright, and others as it is stored. The size that they declare may tell which."""
+    declared = objects.declared_size
     stored_size = turned(geometry.upright, geometry.orientation)
     upright, stored = View(turned(stored_size, exif_orientation), exif_orientation), View(stored_size, 1)
     fitting = [view for view in dict.fromkeys([upright, stored]) if declared in (None, view.size)]
@@ -28,10 +38,13 @@ def annotated_view(geometry: Geometry, exif_orientation: int, declared: Size | N
             other_width=upright.size[0],
             other_height=upright.size[1],
         )
-    if len(fitting) == 1 or is_upright:
-        return fitting[0]
+    if len(fitting) == 1:
+        return fitting[0]._replace(is_proof=upright != stored)
+    if objects.is_upright and not objects.is_as_stored:
+        return upright
     # There is no evidence, so the boxes are taken to belong to the image as it is going to be stored.
-    return (upright if geometry.orientation == exif_orientation else stored)._replace(is_guess=True)
+    is_turned = geometry.orientation == exif_orientation and not objects.is_as_stored
+    return (upright if is_turned else stored)._replace(is_guess=True)
 
 
 def in_whole(corners: Corners, view: View, geometry: Geometry) -> Corners:
@@ -39,6 +52,14 @@ def in_whole(corners: Corners, view: View, geometry: Geometry) -> Corners:
     x, y = geometry.to_whole(corners[0], corners[1], view.orientation)
     other_x, other_y = geometry.to_whole(corners[2], corners[3], view.orientation)
     return min(x, other_x), min(y, other_y), max(x, other_x), max(y, other_y)
+
+
+def in_view(corners: Corners, view: View, geometry: Geometry) -> Corners:
+    """The way back: from pixels of the whole upright image to pixels of the view."""
+    width, height = geometry.upright
+    fractions = (corners[0] / width, corners[1] / height, corners[2] / width, corners[3] / height)
+    to_view = plan_geometry(turned(view.size, view.orientation), view.orientation, None)
+    return in_whole(fractions, View(geometry.upright, geometry.orientation), to_view)
 
 
 def on_canvas(corners: Corners, geometry: Geometry) -> Corners:

@@ -10,6 +10,7 @@ from ...common.errors import BadRow
 from ...records.geometry import Pixels
 
 _LUMA = np.array([0.299, 0.587, 0.114])
+_NEARLY_WHITE = 0.96
 
 
 def to_depth(pixels: Pixels, dtype: str) -> Pixels:
@@ -24,6 +25,28 @@ def on_white(pixels: Pixels) -> Pixels:
     white = np.iinfo(pixels.dtype).max
     colour, alpha = pixels[:, :, :-1], pixels[:, :, -1:].astype(np.uint16 if white == 255 else np.uint32)
     return np.asarray((colour * alpha + white * (white - alpha) + white // 2) // white, pixels.dtype)
+
+
+def check_can_be_blended(pixels: Pixels, alpha_may_be_a_band: bool) -> None:
+    """Refuses an image whose last channel holds what blending it on white would destroy."""
+    opaque = np.iinfo(pixels.dtype).max
+    colour, alpha = pixels[:, :, :-1], pixels[:, :, -1]
+    if alpha.min() == opaque:
+        return
+    if alpha_may_be_a_band and np.count_nonzero((alpha > 0) & (alpha < opaque)) * 2 > alpha.size:
+        raise BadRow.of(
+            "alpha-like-a-band",
+            "its last band is marked as alpha, but most of it is half transparent, as a band such as infrared would be",
+            "To store it as a band, add {--bands:all}. If it is alpha, add {--channels:4}.",
+        )
+    nearly_white = _NEARLY_WHITE * opaque
+    # A few rows and columns nearly always show some colour, which spares looking at the rest.
+    for step in (8, 1):
+        if (colour[::step, ::step][alpha[::step, ::step] > 0] < nearly_white).any():
+            return
+    if alpha.min() != alpha.max():
+        text = "it is white on a transparent ground, so it would be blank on white"
+        raise BadRow.of("blank-on-white", text, "To keep its transparency, add {--channels:4}.")
 
 
 def to_channels(pixels: Pixels, channels: int) -> Pixels:

@@ -1,8 +1,8 @@
-"""Decoding any image file, by its content, into plain pixels."""
+"""Decoding an image file, by its content, into plain pixels. TIFF and DICOM have modules of their own."""
 
 import io
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, Protocol
 
@@ -10,25 +10,23 @@ import msgspec
 import numpy as np
 import simplejpeg
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
-from PIL.TiffImagePlugin import TiffImageFile
 
 from ...common import limits
 from ...common.errors import BadRow
 from ...common.messages import Message
 from ...common.overrides import Override
 from ...records import png
-from ...records.columns.raster import NO_DATA_TAG
-from ...records.geometry import Pixels, Size, to_stored
+from ...records.geometry import Pixels, Size
 from ...records.jpeg import is_lossless, tensorflow_obstacle
 from . import colour, jpeg, samples, topics
 
-# Pillow knows more, but some of those run other programs, as EPS does.
-_FORMATS = ["JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP", "AVIF", "JPEG2000", "PPM", "TGA"]
+# Pillow knows more, but some of those run other programs, as EPS does, and it misreads many TIFFs.
+_FORMATS = ["JPEG", "PNG", "GIF", "BMP", "WEBP", "AVIF", "JPEG2000", "PPM", "TGA"]
 _HEIF_BRANDS = (b"heic", b"heix", b"hevc", b"hevx", b"heim", b"heis", b"mif1", b"msf1")
 _JPEG_COLOUR_SPACES = {"Gray": "GRAY", "CMYK": "CMYK", "YCCK": "CMYK"}
 # By the end of the header, for 8 bits without interlacing.
 _PLAIN_PNG_CHANNELS = {b"\x08\x00\0\0\0": 1, b"\x08\x02\0\0\0": 3, b"\x08\x06\0\0\0": 4}
-_CHUNKS_THAT_MATTER = frozenset((b"tRNS", b"eXIf", b"acTL"))
+_CHUNKS_THAT_MATTER = frozenset((b"tRNS", b"acTL"))
 _LOW_BIT_GREY = {"1": 255, "L;2": 85, "L;4": 17}  # by what Pillow multiplies such samples
 
 
@@ -41,9 +39,12 @@ class Decoded(NamedTuple):
     shrink: int = 1
     notes: tuple[Message, ...] = ()  # The topics of notes that this image counts towards.
     bits: int = 8  # Of a sample in the file, which may be more than `pixels` holds.
-    bands_left_out: int = 0
     is_exact: bool = True  # The pixels are the file's own values, and not a scaled form of them.
     no_data: float | None = None  # The value that stands for no measurement.
+    has_data: Pixels | None = None  # It is set where a TIFF marks its measurements with a mask and not by a value.
+    white_is_zero: bool = False
+    alpha_may_be_a_band: bool = False  # GDAL marks any fourth band as alpha, unless it is told otherwise.
+    mask_content: str = ""  # What kinds of value a mask had, as `masks.content_of` names them.
 
 
 class Checked(msgspec.Struct):
@@ -126,20 +127,10 @@ def opened(data: bytes, limit: int = limits.PIXELS_PER_IMAGE) -> Iterator[ImageF
     except UnidentifiedImageError:
         raise _why_unknown(data) from None
     except Exception as error:  # Decoders raise every type of error there is.
-        failure = decoding_failure(error)
-        if (
-            isinstance(failure, BadRow)
-            and failure.message.code == "undecodable"
-            and data.startswith(samples.TIFF_MAGICS)
-        ):
-            remedy = "If the file is sound, {--bands:all} may read it, because that has other decoders."
-            failure = BadRow.of("undecodable", "the image cannot be decoded: {cause}", remedy, cause=error)
-        raise failure from None
+        raise decoding_failure(error) from None
 
 
 def _why_unknown(data: bytes) -> BadRow:
-    if data.startswith(samples.TIFF_MAGICS):
-        return samples.unsupported_tiff(data)
     if data.startswith((jpeg.MAGIC, png.MAGIC)):
         return BadRow.of("header-damaged", "the file's header is truncated or damaged")
     if data.startswith(b"version https://git-lfs"):
@@ -163,7 +154,7 @@ def decoding_failure(error: Exception) -> Exception:
 def page_notes(image: Image.Image) -> tuple[Message, ...]:
     # A camera's MPO file is a photo with a preview, and no animation.
     has_more = image.format != "MPO" and getattr(image, "is_animated", False)
-    return (topics.FIRST_PAGE_ONLY,) if has_more else ()
+    return (topics.FIRST_FRAME_ONLY,) if has_more else ()
 
 
 def orientation_of(image: Image.Image) -> int:
@@ -249,6 +240,10 @@ def _plain_png(data: bytes, needs: Needs, srgb: bool) -> Decoded | Checked | Non
         is_critical = kind[:1].isupper()
         if is_critical or kind in _CHUNKS_THAT_MATTER or (srgb and kind == b"iCCP"):
             return None
+        if kind == b"eXIf":
+            with opened(data) as image:
+                if orientation_of(image) != 1:
+                    return None
     keeps_as = "" if png.tensorflow_obstacle(chunks) else "png"
     if channels := _PLAIN_PNG_CHANNELS.get(header[8:]):
         if not png.has_known_filters(lines, size[1]):
@@ -266,30 +261,18 @@ def grey_step(image: ImageFile.ImageFile) -> int:
     return _LOW_BIT_GREY.get(png.raw_mode(image), 1)
 
 
-def load_as_stored(image: ImageFile.ImageFile, read: Callable[[], Pixels]) -> tuple[Pixels, int]:
-    """The pixels that `read` gives, as stored, and their orientation. Pillow turns only a TIFF by itself."""
-    before = orientation_of(image) if image.format == "TIFF" else 1
-    pixels = read()
-    pixels = pixels.reshape(*pixels.shape[:2], -1)
-    return (to_stored(pixels, before), before) if image.format == "TIFF" else (pixels, orientation_of(image))
-
-
 def _any_image(image: ImageFile.ImageFile, data: bytes, srgb: bool) -> Decoded:
-    bits, bands_left_out = samples.bits_per_sample(image, data), samples.bands_left_out(image)
-    if bits > 8 and samples.is_planar(image):
-        raise BadRow.of(
-            "tiff-planar",
-            "the TIFF stores bands of {bits} bits one after another, which is not read",
-            samples.AS_BANDS,
-            bits=bits,
-        )
-    is_exact = samples.are_read_exactly(image, data)
-    pixels, orientation = load_as_stored(image, lambda: _pixels(image, data, srgb))
-    is_exact |= bits == 16 and pixels.dtype == np.uint16
-    size = (pixels.shape[1], pixels.shape[0])
-    lossy = _is_lossy(image, data)
-    no_data = samples.no_data(image.tag_v2.get(NO_DATA_TAG), pixels.dtype) if isinstance(image, TiffImageFile) else None
-    return Decoded(pixels, size, orientation, lossy, "", 1, page_notes(image), bits, bands_left_out, is_exact, no_data)
+    bits, is_exact = samples.bits_per_sample(image, data), samples.are_read_exactly(image, data)
+    pixels = np.atleast_3d(_pixels(image, data, srgb))
+    return Decoded(
+        pixels,
+        (pixels.shape[1], pixels.shape[0]),
+        orientation_of(image),
+        _is_lossy(image, data),
+        notes=page_notes(image),
+        bits=bits,
+        is_exact=is_exact or (bits == 16 and pixels.dtype == np.uint16),
+    )
 
 
 def _pixels(image: ImageFile.ImageFile, data: bytes, srgb: bool) -> Pixels:
@@ -318,4 +301,4 @@ def _is_lossy(image: ImageFile.ImageFile, data: bytes) -> bool:
     if image.format == "WEBP":  # the first picture chunk is "VP8 " if lossy and "VP8L" if not
         lossy, lossless = data.find(b"VP8 "), data.find(b"VP8L")
         return lossy >= 0 and not 0 <= lossless < lossy
-    return image.format in ("JPEG", "MPO", "AVIF", "HEIF") or "jpeg" in str(image.info.get("compression"))
+    return image.format in ("JPEG", "MPO", "AVIF", "HEIF")

@@ -13,11 +13,11 @@ from ...common.errors import BadRow
 from ...common.messages import Message
 from ...records import jpeg, png
 from ...records.geometry import Geometry, Pixels, Resize, Size, pad, plan_geometry, to_upright, turned
-from . import colour, dicom, resample, topics
+from ...records.metadata import without_metadata
+from . import colour, dicom, resample, tiff, tiff_pictures, topics
 from .decode import Checked, Decoded, Needs, check_size, decode
 from .levels import from_array, with_levels
 from .looks import OnlyTheLook, look_of
-from .samples import AS_BANDS
 from .scenes import decode_scene
 from .windows import Window
 
@@ -34,10 +34,13 @@ class PictureSettings:
     dtype: str = "uint8"
     ignore_exif: bool = False
     srgb: bool = False
+    keep_metadata: bool = False
     mask_colours: tuple[tuple[int, int], ...] = ()  # (0xRRGGBB, id), in order of colour
+    white_is_one: bool = False  # A mask of only black and white gets the ids 0 and 1.
     window: Window | None = None
     bands: tuple[int, ...] = ()  # The bands that a raster keeps, counted from 1. Without any, it keeps all.
     bands_first: bool = False  # The raster's arrays are [C,H,W].
+    array_bands: int = 0  # How many bands each of those arrays has, before any are chosen. It is 0 if any will do.
     no_data: float | None = None  # The no-data value for arrays, which cannot declare their own.
     most_pixels: int = limits.PIXELS_PER_IMAGE
 
@@ -88,8 +91,10 @@ def load_image(source: bytes | Pixels, settings: PictureSettings, needs: Needs) 
     """Its pixels are uint8 or uint16."""
     if not isinstance(source, bytes) or dicom.is_dicom(source):
         return load_scene(source, settings)
+    if tiff.is_tiff(source):
+        return _fit_to_store(tiff_pictures.decode_picture(source, settings.srgb, limits.PIXELS_PER_IMAGE), settings)
     image = decode(source, needs, settings.srgb)
-    return with_levels(image, settings.window, settings.dtype) if isinstance(image, Decoded) else image
+    return _fit_to_store(image, settings) if isinstance(image, Decoded) else image
 
 
 def load_scene(source: bytes | Pixels, settings: PictureSettings) -> Decoded:
@@ -97,7 +102,15 @@ def load_scene(source: bytes | Pixels, settings: PictureSettings) -> Decoded:
     if isinstance(source, bytes) and dicom.is_dicom(source):
         return dicom.decode_dicom(source, settings.window, settings.dtype)
     image = decode_scene(source, settings.srgb) if isinstance(source, bytes) else from_array(source)
-    return with_levels(image, settings.window, settings.dtype)
+    return _fit_to_store(image, settings)
+
+
+def _fit_to_store(image: Decoded, settings: PictureSettings) -> Decoded:
+    """Refuses a whole image whose picture would be lost in the bits or the channels that are stored."""
+    image = with_levels(image, settings.window, settings.dtype)
+    if settings.channels != 4 and image.pixels.shape[2] in (2, 4):
+        colour.check_can_be_blended(image.pixels, image.alpha_may_be_a_band)
+    return image
 
 
 def store_tile(tile: Decoded, settings: PictureSettings, change: Callable[[Pixels], Pixels] | None) -> EncodedImage:
@@ -118,9 +131,8 @@ def _keep_or_store(
     if isinstance(decoded, Checked):
         assert isinstance(source, bytes)
         width, height = decoded.size
-        return EncodedImage(
-            source, decoded.format, (height, width, decoded.channels), geometry, (), decoded.orientation
-        )
+        shape = (height, width, decoded.channels)
+        return EncodedImage(_as_kept(source, settings), decoded.format, shape, geometry, (), decoded.orientation)
     if change:
         plain = colour.to_depth(colour.to_channels(decoded.pixels, settings.channels), settings.dtype)
         upright = to_upright(plain, geometry.orientation)
@@ -136,10 +148,13 @@ def _keep_or_store(
             return stored._replace(geometry=geometry, exif_orientation=decoded.orientation)
     is_fit = _may_keep(decoded.keeps_as, decoded.size, decoded.pixels.shape[2], decoded.pixels.dtype, settings)
     if isinstance(source, bytes) and geometry.changes_nothing and is_fit:
-        return EncodedImage(
-            source, decoded.keeps_as, decoded.pixels.shape, geometry, decoded.notes, decoded.orientation
-        )
+        data = _as_kept(source, settings)
+        return EncodedImage(data, decoded.keeps_as, decoded.pixels.shape, geometry, decoded.notes, decoded.orientation)
     return _store(decoded, geometry, settings)
+
+
+def _as_kept(file: bytes, settings: PictureSettings) -> bytes:
+    return file if settings.keep_metadata else without_metadata(file)
 
 
 def _store(decoded: Decoded, geometry: Geometry, settings: PictureSettings) -> EncodedImage:
@@ -154,7 +169,7 @@ def _store(decoded: Decoded, geometry: Geometry, settings: PictureSettings) -> E
 
 
 def _check_what_is_lost(decoded: Decoded, settings: PictureSettings) -> tuple[Message, ...]:
-    """Refuses an image that cannot give the bits or channels that were asked for, and notes any that go unasked."""
+    """Refuses an image that cannot give the bits that were asked for, and notes any that go unasked."""
     notes = []
     if settings.dtype == "uint16" and decoded.bits > 8 and decoded.pixels.dtype == np.uint8 and not settings.srgb:
         raise BadRow.of(
@@ -165,12 +180,6 @@ def _check_what_is_lost(decoded: Decoded, settings: PictureSettings) -> tuple[Me
         )
     if settings.dtype == "uint8" and (decoded.bits > 8 or decoded.pixels.dtype == np.uint16):
         notes.append(topics.BITS_SCALED_DOWN)
-    if decoded.bands_left_out:
-        if settings.channels == 4:
-            raise BadRow.of(
-                "fourth-band-not-alpha", "its fourth band is not alpha, which is what a fourth channel holds", AS_BANDS
-            )
-        notes.append(topics.BAND_LEFT_OUT)
     return tuple(notes)
 
 

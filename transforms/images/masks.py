@@ -7,17 +7,22 @@ from PIL import ImageFile
 
 from ...common.errors import BadRow
 from ...common.messages import Message
-from ...records.geometry import Geometry, Pixels, Size, pad, plan_geometry, to_upright, turned
-from . import resample, samples, topics
-from .decode import Decoded, check_png, check_size, grey_step, load_as_stored, opened, page_notes
+from ...records.geometry import Geometry, Pixels, Size, have_same_proportions, pad, plan_geometry, to_upright, turned
+from . import resample, samples, tiff, tiff_pictures, topics
+from .decode import Decoded, check_png, check_size, grey_step, opened, orientation_of, page_notes
 from .kernel import EncodedImage, PictureSettings, encode
 
 _JPEG_FORMATS = ("JPEG", "MPO")
+# What a mask can hold besides 0. White is 255, or 65535 in 16 bits, which is also the id of padding.
+ONLY_WHITE, ONLY_IDS, IDS_AND_WHITE = "only white", "only ids", "ids and white"
 
 
 def load_mask(source: bytes | Pixels, image: Geometry | None, settings: PictureSettings, padding: int) -> Decoded:
-    """The mask's ids, turned upright together with its image."""
+    """The mask's ids, turned upright and scaled so that they lie on its image."""
     ids, notes = _read(source, settings)
+    content = content_of(ids, padding)
+    if content == ONLY_WHITE and settings.white_is_one:
+        ids, notes = (ids == padding).view(np.uint8), (*notes, topics.WHITE_IS_ONE)
     if ids.min() == -1 and ids.max() <= padding:
         ids, notes = np.where(ids < 0, np.uint16(padding), ids), (*notes, topics.MINUS_ONE_IS_PADDING)
     if ids.min() < 0 or ids.max() > np.iinfo(settings.dtype).max:
@@ -32,9 +37,30 @@ def load_mask(source: bytes | Pixels, image: Geometry | None, settings: PictureS
             most=ids.max(),
             dtype=settings.dtype,
         )
+    if image and ids.shape[1::-1] != image.upright:
+        if ids.shape[1::-1] != turned(image.upright, image.orientation):
+            notes = (*notes, topics.MASK_SCALED)
+        ids = _onto_image(ids, image)
+    return Decoded(ids, (ids.shape[1], ids.shape[0]), notes=notes, mask_content=content)
+
+
+def read_ids(source: bytes | Pixels, settings: PictureSettings) -> Pixels:
+    return _read(source, settings)[0]
+
+
+def content_of(ids: Pixels, white: int) -> str:
+    """It is empty for a mask that is all 0."""
+    if ids.max() != white:
+        return ONLY_IDS if ids.any() else ""
+    return ONLY_WHITE if np.count_nonzero(ids) == np.count_nonzero(ids == white) else IDS_AND_WHITE
+
+
+def _onto_image(ids: Pixels, image: Geometry) -> Pixels:
+    """The mask may show the image before or after its EXIF rotation, and at any scale."""
     size = (ids.shape[1], ids.shape[0])
-    if image and size != image.upright:
-        if size != turned(image.upright, image.orientation):
+    stored_size = turned(image.upright, image.orientation)
+    if size == stored_size or not have_same_proportions(size, image.upright):
+        if not have_same_proportions(size, stored_size):
             raise BadRow.of(
                 "mask-size-differs",
                 "the mask is {width}x{height}, and its image is {other_width}x{other_height}",
@@ -43,8 +69,8 @@ def load_mask(source: bytes | Pixels, image: Geometry | None, settings: PictureS
                 other_width=image.upright[0],
                 other_height=image.upright[1],
             )
-        ids, size = to_upright(ids, image.orientation), image.upright
-    return Decoded(ids, size, notes=notes)
+        ids = to_upright(ids, image.orientation)
+    return resample.nearest(ids, (0, 0, ids.shape[1], ids.shape[0]), image.upright)
 
 
 def store_mask(
@@ -53,11 +79,7 @@ def store_mask(
     ids, notes = mask.pixels, mask.notes
     geometry = plan_geometry(mask.size, 1, settings.resize)
     check_size(geometry.canvas, "resized, the mask would have")
-    is_padded = geometry.scaled != geometry.canvas
-    is_black_and_white = is_padded and ids.max() == padding and np.isin(ids, (0, padding)).all()
     ids = renumbered(resample.nearest(ids.astype(settings.dtype), geometry.box, geometry.scaled))
-    if is_black_and_white and ids.max() == padding:
-        notes += (topics.padding_merges(padding),)
     ids = pad(ids, geometry.canvas, padding)
     return EncodedImage(encode(ids, "png", is_mask=True), "png", ids.shape, geometry, notes)
 
@@ -71,19 +93,41 @@ def unlabelled_mask(size: Size, settings: PictureSettings, padding: int) -> Enco
 
 def _read(source: bytes | Pixels, settings: PictureSettings) -> tuple[Pixels, tuple[Message, ...]]:
     """The ids, and the topics of any notes."""
-    notes: tuple[Message, ...] = ()
-    if isinstance(source, bytes):
-        check_png(source, settings.most_pixels)
-        with opened(source, settings.most_pixels) as image:
-            _check_ids_are_read_exactly(image, source)
-            values, orientation = load_as_stored(image, lambda: _samples(image, bool(settings.mask_colours)))
-            notes = page_notes(image)
-            if image.format in _JPEG_FORMATS:
-                values, notes = _nearest_colours(values, settings.mask_colours), (topics.NEAREST_COLOURS,)
-        values = to_upright(values, 1 if settings.ignore_exif else orientation)
+    if not isinstance(source, bytes):
+        return _plain_ids(source[:, :, None] if source.ndim == 2 else source, settings), ()
+    by_colour = bool(settings.mask_colours)
+    if tiff.is_tiff(source):
+        mask = tiff_pictures.decode_mask(source, by_colour, settings.most_pixels)
     else:
-        values = source[:, :, None] if source.ndim == 2 else source
-    return _plain_ids(values, settings), notes
+        mask = _decode_with_pillow(source, by_colour, settings.most_pixels)
+    values, notes = mask.pixels, mask.notes
+    if values.shape[2] == 4:
+        if not by_colour and values[:, :, 3].min() != np.iinfo(values.dtype).max:
+            text = "the mask has transparent pixels, whose id is unclear; save it as plain grey ids"
+            raise BadRow.of("mask-transparent", text)
+        values = values[:, :, :3]
+    if mask.lossy and not by_colour:
+        remedy = (
+            "Use the lossless original, or give {--mask-colors} a file of the colours, such as the lines 0,0,0 and "
+            "255,255,255: each pixel then takes the nearest."
+        )
+        raise BadRow.of("mask-is-jpeg", "the mask is a JPEG, which blurs ids into new ones", remedy)
+    if mask.lossy:
+        values, notes = _nearest_colours(values, settings.mask_colours), (topics.NEAREST_COLOURS,)
+    ids = _plain_ids(values, settings)
+    if mask.has_data is not None:
+        ids = np.where(mask.has_data, ids.astype(np.int64), -1)
+    return to_upright(ids, 1 if settings.ignore_exif else mask.orientation), notes
+
+
+def _decode_with_pillow(data: bytes, by_colour: bool, most_pixels: int) -> Decoded:
+    check_png(data, most_pixels)
+    with opened(data, most_pixels) as image:
+        _check_ids_are_read_exactly(image, data)
+        values = np.atleast_3d(_samples(image, by_colour))
+        return Decoded(
+            values, image.size, orientation_of(image), lossy=image.format in _JPEG_FORMATS, notes=page_notes(image)
+        )
 
 
 def _check_ids_are_read_exactly(image: ImageFile.ImageFile, data: bytes) -> None:
@@ -116,23 +160,13 @@ def _plain_ids(values: Pixels, settings: PictureSettings) -> Pixels:
 
 
 def _samples(image: ImageFile.ImageFile, by_colour: bool) -> Pixels:
-    if image.format in _JPEG_FORMATS and not by_colour:
-        remedy = (
-            "Use the lossless original, or give {--mask-colors} a file of the colours, such as the lines 0,0,0 and "
-            "255,255,255: each pixel then takes the nearest."
-        )
-        raise BadRow.of("mask-is-jpeg", "the mask is a JPEG, which blurs ids into new ones", remedy)
     if image.mode[0] in "IF":
         return np.asarray(image)
     if image.mode in ("1", "L", "P") and not by_colour:
         step = grey_step(image) if image.mode == "L" else 1
         ids = np.asarray(image).astype(np.uint8, copy=False)
         return ids // step if step > 1 else ids
-    if image.mode in ("LA", "RGBA") and not by_colour and image.getchannel("A").getextrema() != (255, 255):
-        raise BadRow.of(
-            "mask-transparent", "the mask has transparent pixels, whose id is unclear; save it as plain grey ids"
-        )
-    return np.asarray(image.convert("RGB"))
+    return np.asarray(image.convert("RGBA" if image.mode in ("LA", "RGBA") else "RGB"))
 
 
 def _nearest_colours(rgb: Pixels, table: tuple[tuple[int, int], ...]) -> Pixels:

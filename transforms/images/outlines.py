@@ -37,16 +37,13 @@ def read_outlines(packed: bytes) -> list[Outline]:
 
 def mask_files(outlines: Sequence[Outline], view: View, geometry: Geometry) -> list[bytes]:
     """Most of a mask is empty, so only the object's own extent is drawn, turned and scaled."""
-    width, height = view.size
     columns, rows = resample.nearest_indexes(geometry.upright, geometry.box, geometry.scaled)
     margin_left, margin_top = geometry.corner
     is_whole = geometry.scaled == geometry.upright == geometry.box[2:]
     files = []
     for outline in outlines:
-        x, y, drawn = _drawn(_runs_of(outline, view), height)
-        region = to_upright(to_stored(drawn, view.orientation), geometry.orientation)
-        extent = (x / width, y / height, (x + drawn.shape[1]) / width, (y + drawn.shape[0]) / height)
-        left, top, right, bottom = map(round, in_whole(extent, view, geometry))
+        left, top, region = upright_region(outline, view, geometry)
+        right, bottom = left + region.shape[1], top + region.shape[0]
         if not is_whole:
             first_column, last_column = columns.searchsorted((left, right))
             first_row, last_row = rows.searchsorted((top, bottom))
@@ -54,6 +51,15 @@ def mask_files(outlines: Sequence[Outline], view: View, geometry: Geometry) -> l
             left, top = first_column, first_row
         files.append(png.encode_object(geometry.canvas, margin_left + left, margin_top + top, region))
     return files
+
+
+def upright_region(outline: Outline, view: View, geometry: Geometry) -> tuple[int, int, Pixels]:
+    """The left and the top of an object in the whole upright image, and its pixels from there on."""
+    width, height = view.size
+    x, y, drawn = _drawn(_runs_of(outline, view), height)
+    extent = (x / width, y / height, (x + drawn.shape[1]) / width, (y + drawn.shape[0]) / height)
+    left, top, _, _ = map(round, in_whole(extent, view, geometry))
+    return left, top, to_upright(to_stored(drawn, view.orientation), geometry.orientation)
 
 
 def _runs_of(outline: Outline, view: View) -> NDArray[np.int64]:

@@ -5,7 +5,7 @@ import numpy as np
 from ...common.errors import BadRow
 from ...records.columns.raster import RASTER_DTYPES, is_data
 from ...records.geometry import Geometry, Pixels, Size, pad, plan_geometry, to_upright
-from . import dicom, resample, samples, scenes, tiff
+from . import dicom, resample, samples, scenes, tiff, tiff_no_data
 from .decode import Decoded, check_size
 from .kernel import EncodedImage, PictureSettings, encode
 from .windows import in_window
@@ -14,7 +14,7 @@ from .windows import in_window
 def unnamed_shape(source: bytes | Pixels) -> tuple[int, ...]:
     """The shape of an array, or of a TIFF that is only an array. Neither says which side counts its bands."""
     if isinstance(source, bytes):
-        return tiff.unnamed_shape(source) if source.startswith(samples.TIFF_MAGICS) else ()
+        return tiff.unnamed_shape(source) if tiff.is_tiff(source) else ()
     return source.shape if source.ndim == 3 else ()
 
 
@@ -28,7 +28,7 @@ def has_bands_first(shape: tuple[int, ...]) -> bool:
 def size_and_orientation(source: bytes | Pixels, settings: PictureSettings) -> tuple[Size, int]:
     if not isinstance(source, bytes):
         return _from_array(source, settings).size, 1
-    if source.startswith(samples.TIFF_MAGICS):
+    if tiff.is_tiff(source):
         return tiff.size_and_orientation(source, settings.bands_first, settings.most_pixels)
     return scenes.size_and_orientation(source)
 
@@ -39,6 +39,15 @@ def load_raster(source: bytes | Pixels, settings: PictureSettings) -> Decoded:
     count = image.pixels.shape[2]
     if image.pixels.dtype.name not in RASTER_DTYPES:
         raise BadRow.of("raster-dtype", "its values are {dtype}, and not real numbers", dtype=image.pixels.dtype)
+    if settings.array_bands not in (0, count) and (shape := unnamed_shape(source)):
+        raise BadRow.of(
+            "band-order-differs",
+            "its shape is {shape}, and the first arrays of its column are {order} with {bands} bands",
+            "Save all arrays with the same bands, and with their sides in one order.",
+            shape=list(shape),
+            order="[C,H,W]" if settings.bands_first else "[H,W,C]",
+            bands=settings.array_bands,
+        )
     if not settings.bands:
         return image
     if max(settings.bands) > count:
@@ -50,8 +59,10 @@ def load_raster(source: bytes | Pixels, settings: PictureSettings) -> Decoded:
 def _all_bands(source: bytes | Pixels, settings: PictureSettings) -> Decoded:
     if not isinstance(source, bytes):
         return _from_array(source, settings)
-    if source.startswith(samples.TIFF_MAGICS):
-        return tiff.decode_tiff(source, settings.bands_first, settings.most_pixels)
+    if tiff.is_tiff(source):
+        with tiff.open_tiff(source) as file:
+            image = tiff.read_values(file, settings.bands_first, settings.most_pixels)
+        return tiff_no_data.marked_by_value(image, may_be_floats=bool(settings.window))
     if dicom.is_dicom(source):
         remedy = "Leave out {--bands}. To keep more of its range, use {--window:LOW,HIGH} with {--bit-depth:16}."
         raise BadRow.of("dicom-with-bands", "a DICOM file has no bands", remedy)

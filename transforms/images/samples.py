@@ -1,26 +1,16 @@
-"""What a file's header says of its bits, bands and pages, of which Pillow may decode fewer without a word."""
+"""What a file's header says of its bits, of which Pillow may decode fewer without a word."""
 
-import io
-import math
 import re
-import struct
-import warnings
-from typing import Any
 
-import numpy as np
-from PIL import ImageFile, TiffImagePlugin
-from PIL.TiffImagePlugin import BITSPERSAMPLE, PLANAR_CONFIGURATION, SAMPLESPERPIXEL
+from PIL import ImageFile
 
 from ...common.errors import BadRow
 
-TIFF_MAGICS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 AS_BANDS = "To store every band with its own values, add {--bands:all}."
 _PNM_LARGEST_VALUE = re.compile(rb"P[2356](?:(?:\s|#[^\r\n]*)+(\d+)){3}")
 
 
 def bits_per_sample(image: ImageFile.ImageFile, data: bytes) -> int:
-    if isinstance(image, TiffImagePlugin.TiffImageFile):
-        return int(max(image.tag_v2.get(BITSPERSAMPLE, (1,))))
     if image.format == "PNG":
         return data[24]
     if image.format == "PPM":
@@ -51,53 +41,3 @@ def not_one_image(what: str) -> BadRow:
 def largest_pnm_value(data: bytes) -> int | None:
     match = _PNM_LARGEST_VALUE.match(data[:1000])
     return int(match[1]) if match else None
-
-
-def is_planar(image: ImageFile.ImageFile) -> bool:
-    """Whether it is a TIFF that stores each band by itself."""
-    is_tiff = isinstance(image, TiffImagePlugin.TiffImageFile)
-    return is_tiff and _tag(image, PLANAR_CONFIGURATION) == 2 and _tag(image, SAMPLESPERPIXEL) > 1
-
-
-def bands_left_out(image: ImageFile.ImageFile) -> int:
-    """Pillow skips a band that is neither a colour nor alpha, such as near infrared."""
-    return max(_tag(image, SAMPLESPERPIXEL) - len(image.getbands()), 0)
-
-
-def _tag(image: ImageFile.ImageFile, tag: int) -> int:
-    return int(image.tag_v2.get(tag, 1)) if isinstance(image, TiffImagePlugin.TiffImageFile) else 1
-
-
-def unsupported_tiff(data: bytes) -> BadRow:
-    """Why Pillow cannot open a TIFF."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            tags = TiffImagePlugin.ImageFileDirectory_v2(data[: 16 if b"+" in data[2:4] else 8])
-            file = io.BytesIO(data)
-            file.seek(tags.next)
-            tags.load(file)
-            bands, bits = int(tags.get(SAMPLESPERPIXEL, 1)), int(max(tags[BITSPERSAMPLE]))
-    except (KeyError, SyntaxError, ValueError, TypeError, OverflowError, struct.error):
-        return BadRow.of("header-damaged", "the file's header is truncated or damaged")
-    return BadRow.of(
-        "tiff-bands",
-        "the TIFF has {bands} bands of {bits} bits, which are not grey, RGB, RGBA or CMYK",
-        AS_BANDS,
-        bands=bands,
-        bits=bits,
-    )
-
-
-def no_data(text: str | None, dtype: np.dtype[Any]) -> float | None:
-    """From the text of a GeoTIFF's tag. That seldom has a float32's exact value, so it is rounded."""
-    try:
-        value = float(str(text).replace(",", "."))
-    except ValueError:
-        return None
-    if dtype.kind == "f" and math.isfinite(value):
-        largest = float(np.finfo(dtype).max)
-        is_the_end = math.isclose(abs(value), largest, rel_tol=1e-5)
-        return math.copysign(largest, value) if is_the_end else float(dtype.type(value))
-    if dtype.kind in "iu" and value.is_integer() and np.iinfo(dtype).min <= value <= np.iinfo(dtype).max:
-        return value
-    return None

@@ -1,4 +1,4 @@
-"""What the readers of DICOM and of a TIFF's bands share. Their libraries are those of the [science] extra."""
+"""What the readers of DICOM and of TIFF share."""
 
 import logging
 import warnings

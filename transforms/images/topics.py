@@ -2,9 +2,7 @@
 
 from ...common.messages import Message
 
-FIRST_PAGE_ONLY = Message.note(
-    "first-frame-only", "files with several pages or frames, of which only the first is stored"
-)
+FIRST_FRAME_ONLY = Message.note("first-frame-only", "animations, of which the first frame is stored")
 JPEG_PADDING = Message.note("jpeg-padding", "JPEGs with padding before a marker, which is harmless")
 WHOLE_RANGE = Message.note(
     "dicom-whole-range", "DICOM files without a window, whose whole range is mapped ({--window:LOW,HIGH} chooses one)"
@@ -19,26 +17,23 @@ MINUS_ONE_IS_PADDING = Message.note(
 BITS_SCALED_DOWN = Message.note(
     "bits-scaled-down", "images with more than 8 bits a channel, scaled down to 8 ({--bit-depth:16} keeps more)"
 )
-BAND_LEFT_OUT = Message.note("band-left-out", "images with a band that is neither a colour nor alpha, and is left out")
+SCALE_NOT_APPLIED = Message.note(
+    "scale-not-applied", "GeoTIFFs that declare a scale or an offset, whose values are read as the file stores them"
+)
+MASK_SCALED = Message.note("mask-scaled", "masks of another size with the same proportions, scaled onto their image")
+WHITE_IS_ONE = Message.note(
+    "white-is-one", "masks of only black and white, stored as the ids 0 and 1 ({--mask-colors} chooses other ids)"
+)
 NEAREST_COLOURS = Message.note(
     "nearest-colours", "JPEG masks, in which each pixel takes the nearest of {--mask-colors}"
 )
 
 
-def padding_merges(padding: int) -> Message:
-    return Message.note(
-        "padding-merges",
-        "masks that hold only 0 and {padding}, so that the padding of {--fit:pad} merges with the object",
-        "to make the object 1, give {--mask-colors} a file with the lines 0,0,0 and 255,255,255",
-        padding=padding,
-    )
-
-
 _ALL = (
-    *(FIRST_PAGE_ONLY, JPEG_PADDING, BITS_SCALED_DOWN, BAND_LEFT_OUT, NEAREST_COLOURS),
+    *(FIRST_FRAME_ONLY, JPEG_PADDING, BITS_SCALED_DOWN, SCALE_NOT_APPLIED, NEAREST_COLOURS, MASK_SCALED, WHITE_IS_ONE),
     *(WHOLE_RANGE, NOT_WINDOWED, NO_DATA_IS_BLACK, MINUS_ONE_IS_PADDING),
 )
-_BY_TEXT = {str(topic): topic for topic in (*_ALL, padding_merges(255), padding_merges(65535))}
+_BY_TEXT = {str(topic): topic for topic in _ALL}
 
 
 def stored_as(text: str) -> Message:

@@ -11,7 +11,7 @@ from ..core.job import Job
 from ..core.options import RECIPE_OPTIONS
 from ..core.parsing import is_number
 from ..encoders.mapped_masks import MappedMaskEncoder
-from ..encoders.pictures import MaskEncoder
+from ..encoders.masks import MaskEncoder
 from ..inputs.option_files.class_renames import read_renames
 
 
@@ -30,7 +30,9 @@ def with_class_maps(job: Job) -> Job:
         if not isinstance(encoder, MaskEncoder):
             encoders[place] = encoder.with_class_map(class_maps.get(encoder.column.name, ClassMap()))
         elif not labelled or not of_names.renames.keys().isdisjoint(encoder.column.id_names):
-            encoders[place] = MappedMaskEncoder.of(encoder, of_names if labelled else whole)
+            encoders[place] = MappedMaskEncoder.of(
+                encoder, of_names if labelled else whole, bool(job.options.run_lengths)
+            )
     if not labelled:
         masks = [each for each in encoders if isinstance(each, MappedMaskEncoder)]
         if not masks:

@@ -1,13 +1,10 @@
 """Telling whether a comma or a point in a number marks decimals or thousands."""
 
-import re
 from collections.abc import Sequence
 
 from ...common.errors import ShardwrightError
 from ..core import parsing
 from .values import is_numeric, most, texts_among
-
-_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
 
 
 def uses_decimal_commas(name: str, values: Sequence[object], delimiter: str, stated: str | None) -> bool:
@@ -17,7 +14,7 @@ def uses_decimal_commas(name: str, values: Sequence[object], delimiter: str, sta
         return stated == ","
     if not most(texts, is_numeric, 0.9):
         return False
-    if delimiter != ";" and all(map(_THOUSANDS.fullmatch, with_comma)):
+    if delimiter != ";" and all(map(parsing.LIKE_THOUSANDS.fullmatch, with_comma)):
         raise ShardwrightError.of(
             "comma-unclear",
             "the column {name!r} holds {with_comma!r}, where the comma may mark decimals or thousands.",
@@ -31,7 +28,9 @@ def uses_decimal_commas(name: str, values: Sequence[object], delimiter: str, sta
 def check_points(name: str, values: Sequence[object], delimiter: str, stated: str | None) -> None:
     """Where commas mark decimals, points mark thousands."""
     with_point = [text for text in texts_among(values) if "." in text]
-    could_be_thousands = with_point and all(_THOUSANDS.fullmatch(text.replace(".", ",")) for text in with_point)
+    could_be_thousands = with_point and all(
+        parsing.LIKE_THOUSANDS.fullmatch(text.replace(".", ",")) for text in with_point
+    )
     looks_european = not stated and delimiter in (";", "\t") and len(with_point) < len(values)
     if could_be_thousands and (stated == "," or looks_european):
         raise ShardwrightError.of(

@@ -11,6 +11,7 @@ from ...records import tfds
 from ...records.columns import Column
 from ...records.columns.pictures import ImageColumn
 from ...records.columns.raster import RasterColumn
+from ...records.manifest import Manifest, Recipe
 from ...records.schema import Kind, reader_columns, with_keys
 from ..core import names, parsing
 from ..core.encoder import ColumnSample, Encoder, SampledValue
@@ -31,6 +32,7 @@ def make_encoders(
     split_column: str,
     aliases: Mapping[str, str],
     options: Options,
+    old: Manifest | None,
     notes: list[Message],
 ) -> tuple[Encoder, ...]:
     """`aliases` has the name that each renamed image column has now."""
@@ -50,6 +52,8 @@ def make_encoders(
             is_first=not encoders,
             own_size=sizes.get(name),
             main_size=sizes.get(first_picture),
+            old=next((column for column in old.schema if column.name == name), None) if old else None,
+            old_recipe=old.recipe if old else Recipe(),
         )
         is_guessed = not sample.is_first and not sample.is_declared and not kind.column_type.is_picture
         if is_guessed and not kind.column_type.has_objects and _looks_like_coordinates(sample):
@@ -80,7 +84,7 @@ def make_encoders(
     if options.labels and any(column.has_classes for column in columns):
         index = next(index for index, column in enumerate(columns) if column.has_classes)
         listed = read_class_list(options, labels_seen(samples, encoders[index]), notes)
-        encoders[index] = encoders[index].with_class_list(listed.names, listed.first_number)
+        encoders[index] = encoders[index].with_class_list(listed.names, listed.first_number, listed.is_guess)
     elif options.labels:
         listed = read_class_list(options, (), notes, renumbers=False)
         id_names = ("0",) * listed.first_number + listed.names

@@ -62,7 +62,7 @@ def check_first_boxes(samples: Sequence[InputSample], kind_by_column: Mapping[st
         for value in (value for name in columns for value in values_of(rows, name)):
             with suppress(BadRow):
                 sampled.append(read_objects(value))
-        box_sense.check_sizes(source.info.name, box_sense.count_sizes(sampled), options.boxes)
+        box_sense.check_sizes(source.info, box_sense.count_sizes(sampled), options.boxes)
 
 
 def hint_at_run_lengths(

@@ -7,9 +7,10 @@ from contextlib import suppress
 
 import numpy as np
 
-from ...common.errors import BadRow, ambiguous_column
+from ...common.errors import BadRow, ShardwrightError, ambiguous_column
 from ...common.text import tidy
 from ...records import splits
+from ...records.columns import Column
 from ...records.columns.array import ArrayColumn
 from ...records.columns.labels import ClassColumn, MultilabelColumn
 from ...records.columns.scalars import FloatColumn, IntColumn, TextColumn
@@ -20,6 +21,7 @@ from .values import is_array, is_numeric, is_plainly_an_array, most, texts_among
 
 ARRAY, CLASS, MULTILABEL = Kind(ArrayColumn), Kind(ClassColumn), Kind(MultilabelColumn)
 TEXT, INT, FLOAT = Kind(TextColumn), Kind(IntColumn), Kind(FloatColumn)
+FLOAT64 = Kind(ArrayColumn, "float64")
 _LEADING_ZERO = re.compile(r"0[0-9]|\+[0-9]{7}")
 _LARGEST_GUESSED_CLASS = 9_999
 
@@ -62,12 +64,30 @@ def kind_of(name: str, values: Sequence[object], is_only_other: bool, has_blanks
     return CLASS if is_only_other and not is_id and most(values, _could_be_a_class_name, 0.9) else TEXT
 
 
+def plain_kind(name: str, values: Sequence[object]) -> Kind:
+    """For a column that is not stored. Any doubt about it leaves it as it was read."""
+    with suppress(ShardwrightError):
+        return kind_of(name, values, is_only_other=False, has_blanks=False)
+    return TEXT
+
+
+def precise_enough(kind: Kind, values: Sequence[object], old: Column | None) -> Kind:
+    """A column of floats gets 64 bits where 32 would merge its values. In an update, it keeps those that it has."""
+    if old and old.has_fractions and not old.shape:
+        return FLOAT64 if old.dtype == "float64" else kind
+    numbers = set()
+    for value in values if kind == FLOAT else ():
+        with suppress(BadRow):
+            numbers.add(parsing.real(value, decimal_comma="," in str(value)))
+    return FLOAT64 if parsing.merge_as_float32(numbers) else kind
+
+
 def _with_room_for_gaps(values: Sequence[object], is_id: bool) -> Kind:
     """The kind for whole numbers with gaps, which only a float can mark. It must hold each of them exactly."""
     largest = max(abs(whole_number(value) or 0) for value in values)
     if largest <= parsing.LARGEST_EXACT_FLOAT32:
         return FLOAT
-    return TEXT if is_id or largest > 2**53 else Kind(ArrayColumn, "float64")
+    return TEXT if is_id or largest > 2**53 else FLOAT64
 
 
 def _is_flat_list(value: object) -> bool:

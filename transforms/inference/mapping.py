@@ -7,7 +7,6 @@ from ...common.errors import UsageError
 from ...records.columns.labels import ClassColumn
 from ...records.schema import Kind
 from ..core import names
-from ..core.listed_boxes import boxes_in
 from ..core.objects import BOXES
 from ..core.options import Options
 from ..core.path_columns import PathColumns
@@ -50,7 +49,12 @@ def finish_samples(samples: Sequence[InputSample], joins: Sequence[Join], option
 
 def _mapped(sample: InputSample, joins: Sequence[Join], options: Options) -> InputSample:
     source = replace(sample.input, function=options.map, renames={}, allows_new_keys=bool(options.select))
-    source = replace(source, takes_listed_boxes=_may_list_boxes(sample, options), wanted=options.wanted)
+    source = replace(
+        source,
+        takes_listed_boxes=_may_list_boxes(sample, options),
+        wanted=options.wanted,
+        ignore_exif=options.ignore_exif,
+    )
     matchers = [joins[number].start() for number in source.joins]
     items = (item for piece in source.source.pieces() for item in source.read(piece, matchers))
     # The function may drop all of the first rows, so the input is read until enough have been kept.
@@ -58,16 +62,15 @@ def _mapped(sample: InputSample, joins: Sequence[Join], options: Options) -> Inp
     rows = first_rows(kept, source.info.is_listing)
     fields = tuple(dict.fromkeys(name for row in rows if not row.problem for name in row.cells))
     mapped = with_pictures(replace(source, mapped_fields=fields), fields, rows, options)
-    if not source.takes_listed_boxes or not any(
-        isinstance(each, dict) and each.get("is_upright") for each in values_of(rows, BOXES)
-    ):
+    returned = [each for each in values_of(rows, BOXES) if isinstance(each, dict) and each.get("is_upright")]
+    if not source.takes_listed_boxes or not returned:
         return mapped
-    has_masks = any(box.get("outline") is not None for row in rows for box in boxes_in(row.cells))
+    has_masks = any(box.get("outline") is not None for objects in returned for box in objects["boxes"])
     return mapped._replace(kinds=mapped.kinds | object_kinds(has_masks))
 
 
 def _may_list_boxes(sample: InputSample, options: Options) -> bool:
-    """A table's own columns `boxes` and `labels` stay what they are without a function, unless --column says so."""
+    """A table's own column `boxes` may be in any format, so it is not taken for `xyxy` unless --column says so."""
     if kind := options.declared_kinds.get(BOXES) or sample.kinds.get(BOXES):
         return kind.column_type.has_objects
     return BOXES not in sample.input.fields

@@ -1,5 +1,6 @@
 """How large the images are, which decides how many workers fit in memory."""
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -8,7 +9,7 @@ from ...common.errors import BadRow
 from ..core import files
 from ..core.inputs import name_in
 from ..core.options import Options
-from ..images.decode import opened
+from ..images import scenes
 from .sampling import InputSample, values_of
 
 _INPUTS_SAMPLED = 4
@@ -29,6 +30,7 @@ def most_sampled_pixels(samples: Sequence[InputSample], options: Options) -> int
                 most = max(most, min(largest.length * _PIXELS_PER_BYTE, options.most_pixels))
                 continue
             # Whatever is wrong with the file is for the build to report.
-            with suppress(BadRow, OSError, MemoryError), opened(files.read(largest), options.most_pixels) as image:
-                most = max(most, image.width * image.height)
+            with suppress(BadRow, OSError, MemoryError):
+                pixels = math.prod(scenes.size_and_orientation(files.read(largest))[0])
+                most = max(most, pixels if pixels <= options.most_pixels else 0)
     return most

@@ -15,7 +15,7 @@ from ..core.cells import Embedded
 from ..core.files import Locator
 from ..core.inputs import Input, name_in
 from ..core.options import Options
-from ..core.source import Source, SourceRow, all_rows
+from ..core.source import Source, SourceRow, quick_rows
 from ..inputs.discover import OpenedSource
 from ..inputs.image_search import stated_roots
 from . import pictures
@@ -73,8 +73,7 @@ def first_rows(all_of_them: Iterable[SourceRow], is_listing: bool) -> list[Sourc
 
 
 def _sample(stated_split: str, source: Source, options: Options) -> InputSample:
-    items = source.read(source.info.sample_piece) if source.info.sample_piece else all_rows(source)
-    rows = first_rows((item for item in items if isinstance(item, SourceRow)), source.info.is_listing)
+    rows = first_rows(quick_rows(source), source.info.is_listing)
     return with_pictures(Input(source, Locator(source.info.root), stated_split), source.info.fields, rows, options)
 
 

@@ -9,6 +9,8 @@ from ...common import storage
 from ...common.errors import ShardwrightError, UnclearInput, UsageError, ambiguous_column
 from ...common.messages import Message
 from ...common.text import printable, some_of
+from ...records.columns.pictures import MaskColumn
+from ...records.manifest import Manifest
 from ...records.schema import Kind
 from ..core import names
 from ..core.encoder import Encoder
@@ -21,8 +23,10 @@ from ..inputs.discover import OpenedInputs
 from ..inputs.joins.by_table import TableJoin
 from ..inputs.reshape import innermost
 from . import decimals, kinds, pictures
+from .absolute_paths import private_folders, with_shared_folders
 from .class_maps import with_class_maps
 from .encoders import labels_seen, make_encoders
+from .exif_proof import with_exif_proof
 from .hints import (
     check_first_boxes,
     check_for_row_numbers,
@@ -46,27 +50,31 @@ class _Columns(NamedTuple):
     kinds: dict[str, Kind]  # The stored columns, in order.
     split_column: str
     aliases: dict[str, str]  # By its name in the input, the new name of a lone image column.
+    unstored: dict[str, Kind]  # The columns that only --map-image sees.
 
     @property
     def has_boxes(self) -> bool:
         return any(kind.column_type.has_objects for kind in self.kinds.values())
 
 
-def infer_job(opened: OpenedInputs, output: str, given: Options) -> Job:
+def infer_job(opened: OpenedInputs, output: str, given: Options, old: Manifest | None) -> Job:
+    """`old` is the dataset that is being updated, whose columns keep their meaning."""
     first_samples, joins = _sample_rows(opened, output, given)
     guesses = [note for _, source in opened.sources for note in source.info.notes]
     guesses += [note for join in joins for note in join.notes]
     notes = [*opened.notes, *CountedNotes.of(guesses).messages()]
 
-    columns = _choose_columns(first_samples, joins, given)
+    columns = _choose_columns(first_samples, joins, given, old)
     options = _with_defaults(given, first_samples, columns)
     _check_columns(first_samples, columns, options, notes)
     picture_columns = [name for name, kind in columns.kinds.items() if kind.column_type.is_picture]
     sampled_files = check_roots(first_samples, picture_columns, output, options)
 
-    samples = [_with_decimal_marks(sample, columns.kinds, options) for sample in first_samples]
+    samples = [_with_decimal_marks(sample, columns.kinds | columns.unstored, options) for sample in first_samples]
+    file_columns = [name for name, kind in columns.kinds.items() if kind.column_type.holds_files]
+    samples = [with_shared_folders(sample, file_columns) for sample in samples]
     check_first_boxes(samples, columns.kinds, options)
-    encoders = make_encoders(samples, columns.kinds, columns.split_column, columns.aliases, options, notes)
+    encoders = make_encoders(samples, columns.kinds, columns.split_column, columns.aliases, options, old, notes)
     inputs = tuple(sample.input for sample in samples)
     for sample in samples:
         if sample.rows:
@@ -83,6 +91,12 @@ def infer_job(opened: OpenedInputs, output: str, given: Options) -> Job:
         notes=tuple(notes),
         scopes=tuple(scopes_of(opened, inputs, joins, options, columns.has_boxes)),
         opened=tuple(files_opened(opened, joins, options)),
+        unstored_numbers=tuple(
+            name
+            for name, kind in columns.unstored.items()
+            if kind.column_type.has_fractions or kind.column_type.is_number
+        ),
+        private=private_folders(opened.named, inputs, output, options),
         overview=Overview(
             splits=first_splits(samples, columns.split_column, options),
             classes=_first_classes(samples, encoders),
@@ -97,12 +111,15 @@ def infer_job(opened: OpenedInputs, output: str, given: Options) -> Job:
 
 def _sample_rows(opened: OpenedInputs, output: str, options: Options) -> tuple[list[InputSample], tuple[Join, ...]]:
     """The first rows of each input, after --join, --from-path and --map."""
-    as_read = with_path_columns(list(sample_all(opened.sources, options)), opened.base, options)
+    sampled = [with_exif_proof(sample) for sample in sample_all(opened.sources, options)]
+    as_read = with_path_columns(sampled, opened.base, options)
     joined, joins = join_samples(as_read, output, options)
     return finish_samples(joined, joins, options), joins
 
 
-def _choose_columns(samples: Sequence[InputSample], joins: Sequence[Join], options: Options) -> _Columns:
+def _choose_columns(
+    samples: Sequence[InputSample], joins: Sequence[Join], options: Options, old: Manifest | None
+) -> _Columns:
     rows = [row for sample in samples for row in sample.rows]
     if not samples[0].input.info.is_schema:
         _check_has_good_rows(printable(samples[0].input.info.name), rows, options)
@@ -116,12 +133,15 @@ def _choose_columns(samples: Sequence[InputSample], joins: Sequence[Join], optio
     split_column = _split_column(fields, known, rows, options)
     selected = {aliases.get(name, name) for name in options.select}
     stored = [name for name in fields if name != split_column and (not selected or name in selected)]
-    return _Columns(_kinds(stored, known, rows, options), split_column, aliases)
+    others = [name for name in fields if name not in (*stored, split_column)] if options.map_image else []
+    unstored = {name: known.get(name) or kinds.plain_kind(name, values_of(rows, name)) for name in others}
+    return _Columns(_kinds(stored, known, rows, options, old), split_column, aliases, unstored)
 
 
 def _with_defaults(options: Options, samples: Sequence[InputSample], columns: _Columns) -> Options:
     """Fills in the defaults that depend on the input."""
-    fit = "pad" if columns.has_boxes and options.resize else "crop"  # A crop would cut objects off.
+    has_masks = any(kind.column_type is MaskColumn for kind in columns.kinds.values())
+    fit = "pad" if (columns.has_boxes or has_masks) and options.resize else "crop"  # A crop would cut objects off.
     stored = [column for sample in samples for column in sample.input.info.stored_columns.values()]
     images = [column for column in stored if column.input_rank == 0 and not column.has_bands]
     bit_depth = 16 if any(column.dtype == "uint16" for column in images) else None
@@ -258,12 +278,16 @@ def _split_column(fields: Sequence[str], known: Mapping[str, Kind], rows: Sequen
 
 
 def _kinds(
-    fields: Sequence[str], known: Mapping[str, Kind], rows: Sequence[SourceRow], options: Options
+    fields: Sequence[str], known: Mapping[str, Kind], rows: Sequence[SourceRow], options: Options, old: Manifest | None
 ) -> dict[str, Kind]:
     """Each column's kind, with the images first and `image` first of those."""
     others = [name for name in fields if name not in known or not known[name].column_type.holds_files]
     has_one_other = len(others) == 1 and len(fields) > 1 and others[0] != options.keep_together
     found = {name: known.get(name) or _kind_of(name, rows, has_one_other) for name in fields}
+    old_columns = {column.name: column for column in old.schema} if old else {}
+    for name, kind in found.items():
+        if name not in known and kind in (kinds.FLOAT, kinds.INT):
+            found[name] = kinds.precise_enough(kind, values_of(rows, name), old_columns.get(name))
     in_order = sorted(
         found,
         key=lambda name: (found[name] != pictures.IMAGE, name != "image", found[name].column_type.follows_objects),

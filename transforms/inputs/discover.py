@@ -21,6 +21,7 @@ from . import globs, image_files
 from .candidate import Candidate, InputFormat
 from .detection import labelme, voc
 from .detection.box_tables import with_boxes
+from .detection.merged_images import merging_images
 from .detection.run_tables import with_run_lengths
 from .detection.shared_images import sharing_images
 from .exports import open_export
@@ -38,11 +39,11 @@ class NamedInput(NamedTuple):
 
     @classmethod
     def parse(cls, item: object) -> Self:
-        """Takes `SPLIT=` off a path, unless that path exists: a folder may well be called date=2024."""
+        """Takes `SPLIT=` off a path, unless all of it names files: a folder may well be called date=2024."""
         if isinstance(item, os.PathLike):
             return cls("", os.fspath(item))
         match = re.fullmatch(r"([\w-]+)=(.+)", item, re.DOTALL) if isinstance(item, str) else None
-        if match and not os.path.exists(match[0]):
+        if match and not patterns.names_something(match[0]):
             return cls(match[1].lower(), match[2])
         return cls("", item)
 
@@ -58,6 +59,7 @@ class OpenedInputs:
     scopes: list[Scope] = field(default_factory=list)
     files: list[str] = field(default_factory=list)  # The paths of the files that were opened as sources.
     notes: list[Message] = field(default_factory=list)
+    named: list[str] = field(default_factory=list)  # The paths, as the command spells them.
     base: str = ""  # The folder that holds all inputs, with a slash at its end.
 
 
@@ -69,7 +71,7 @@ def open_inputs(inputs: Sequence[NamedInput], output: str, options: Options) -> 
         if not isinstance(path_or_table, str):
             opener.add(
                 split,
-                in_memory.open_table(path_or_table, () if options.boxes or options.run_lengths else options.select),
+                in_memory.open_table(path_or_table, options.columns_to_read),
             )
             continue
         named = Candidate(
@@ -99,6 +101,7 @@ class _Opener:
 
     def look_up(self, named: Candidate) -> None:
         """Opens what a name on the command line stands for: a file, a folder, or the matches of a glob."""
+        self._opened.named.append(named.name)
         info = storage.stat(named.path)
         if info is None:
             named = replace(named, path=storage.input_path(named.path))
@@ -215,8 +218,9 @@ class _Opener:
                 "layout-unused", text, "Name the folder, or leave that option out.", layout=options.layout
             )
         among_inputs.check_splits_share_classes([source for split, source in opened.sources if not split], options)
-        shared = sharing_images([(split or source.info.split, source) for split, source in opened.sources], options)
-        opened.sources = [each._replace(source=source) for each, source in zip(opened.sources, shared, strict=True)]
+        for store_once in (sharing_images, merging_images):
+            sources = store_once([(split or source.info.split, source) for split, source in opened.sources], options)
+            opened.sources = [each._replace(source=new) for each, new in zip(opened.sources, sources, strict=True)]
         opened.base = "/".join([*names.shared_steps(self._bases), ""]) if self._bases else ""
         return opened
 

@@ -68,6 +68,7 @@ def open_export(root: Candidate) -> OpenedFolder | None:
                 skeleton=skeleton or info.skeleton,
                 has_corners=corners,
                 is_padded=found.is_padded,
+                bare_box_format="",
                 category_ids=info.category_ids or found.category_ids,
                 opened=(*info.opened, *opened),
             )

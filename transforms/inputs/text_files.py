@@ -4,28 +4,26 @@ import gzip
 import io
 import re
 import zlib
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 
 import charset_normalizer
-from charset_normalizer import CharsetMatch
 
 from ...common import compression, limits, storage
 from ...common.errors import ShardwrightError
 from ...common.messages import Message
+from ...common.text import looks_western
 from ..core import names
 from ..core.notes import Note
+from . import unread_formats
 
 _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _OTHER_ARCHIVE = re.compile(rb"BZh\d1AY|\xfd7zXZ|7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd")
-_NARROW_ENCODINGS = ["utf_8", "cp1252"]
-_WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
-_WIDE_SAMPLE_BYTES = 4096
-_WORDS_SAMPLED = 9
-_WORD_WITH_ACCENT = re.compile(rb"[A-Za-z]{0,20}[\x80-\xff]+[A-Za-z]{0,20}")
+_ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_32"]
+_ENCODINGS_WITH_ZEROS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
+_WORD_WITH_ACCENT = re.compile(r"[A-Za-z]{0,20}[^\0-\x7f]{1,20}[A-Za-z]{0,20}")
 
 
 class UnreadableFile(ShardwrightError):
@@ -120,55 +118,38 @@ class TextFile:
 def open_text(path: str, stated_encoding: str | None) -> TextFile:
     """Settles a file's encoding. A byte-order mark overrules the stated one, which may be meant for another file."""
     file = TextFile(path)
-    samples, encodings = _samples(file, search=stated_encoding is None)
-    match = _likeliest([_read(sample, encodings) for sample in samples])
+    start = _start_of(file)
+    if start.isascii() and b"\0" not in start:  # Most annotation files are, and there may be a million.
+        return TextFile(path, stated_encoding or "utf-8")
+    # Labels are not prose, so no reading is refused for looking odd.
+    encodings = _ENCODINGS_WITH_ZEROS if b"\0" in start else _ENCODINGS
+    matches = charset_normalizer.from_bytes(start, cp_isolation=encodings, threshold=100, preemptive_behaviour=False)
+    match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
     if stated_encoding and not (match and match.bom):
         return TextFile(path, stated_encoding)
-    if match is None or "\0" in str(match):
+    if match is None or "\0" in str(match) or (match.encoding == "cp1252" and not looks_western(str(match))):
         raise file.error(
-            Message.error(
+            unread_formats.explain(start)
+            or Message.error(
                 "not-text",
                 "it is not text in Unicode or Windows-1252, nor any other format that is read (see docs/inputs.md).",
-                "If it is text, save it as UTF-8 or name its encoding, as in {--text-encoding:shift_jis}.",
+                "If it is text, save it as UTF-8 or name its encoding, as in {--text-encoding:cp1251}.",
             )
         )
-    if match.encoding == "cp1252":
+    if match.encoding == "cp1252" and (word := _WORD_WITH_ACCENT.search(str(match))):
         topic = "files read as Windows-1252 (if the word shown is wrong, name the encoding with {--text-encoding})"
         return TextFile(
-            path, "cp1252", (Note(Message.note("windows-1252", topic), f"{match} in {names.base_name(path)}"),)
+            path, "cp1252", (Note(Message.note("windows-1252", topic), f"{word[0]} in {names.base_name(path)}"),)
         )
     return TextFile(path, match.encoding.replace("_", "-"))
 
 
-def _read(sample: bytes, encodings: list[str]) -> CharsetMatch | None:
-    # Labels are not prose, so no reading is refused for looking odd.
-    matches = charset_normalizer.from_bytes(sample, cp_isolation=encodings, threshold=100, preemptive_behaviour=False)
-    return min(matches, key=lambda match: match.encoding != "utf_8", default=None)
-
-
-def _likeliest(matches: list[CharsetMatch | None]) -> CharsetMatch | None:
-    """The reading of most samples, so that one stray byte decides nothing. A byte-order mark settles it."""
-    votes = Counter(match.encoding if match else None for match in matches)
-
-    def likelihood(match: CharsetMatch | None) -> tuple[bool, int, bool]:
-        return (match.bom, votes[match.encoding], match.encoding == "utf_8") if match else (False, votes[None], False)
-
-    return max(matches, key=likelihood)
-
-
-def _samples(file: TextFile, search: bool) -> tuple[list[bytes], list[str]]:
-    """Bytes that tell the encodings apart, and the encodings that they could be in."""
+def _start_of(file: TextFile) -> bytes:
+    """It does not end in the middle of a character of UTF-8."""
     with file.open_bytes() as stream:
-        block = stream.read(_WIDE_SAMPLE_BYTES)
-        if block.count(0) > len(block) // 256 + 1:
-            # Any one length may end in the middle of a character.
-            return [block, block[:-2], block[:32], block[:128], block[:512]], _WIDE_ENCODINGS
-        while block and stream.tell() <= limits.ENCODING_SEARCH_BYTES:
-            if not block.isascii():
-                words = _WORD_WITH_ACCENT.finditer(block + stream.read(1 << 16) + stream.readline(1 << 16))
-                return [word[0] for word in islice(words, _WORDS_SAMPLED)], _NARROW_ENCODINGS
-            block = stream.read(compression.BLOCK_BYTES) if search else b""
-    return [b""], _NARROW_ENCODINGS
+        start = stream.read(limits.ENCODING_SEARCH_BYTES)
+    is_cut = len(start) == limits.ENCODING_SEARCH_BYTES and b"\0" not in start
+    return start.rstrip(bytes(range(128, 256))) if is_cut else start
 
 
 def existing_path(written_path: str, option: str) -> str:

@@ -106,6 +106,7 @@ class BatchSummary:
     cost: Counter[str]  # By split, in bytes of input.
     undivided_splits: set[str]  # The splits that rows came with, as opposed to those that --split makes.
     labels: dict[tuple[str, int], set[str]]  # By column and input.
+    classes_used: dict[tuple[str, bool], set[str]]  # After any class map, by column and by whether in train.
     origins: set[str]
     has_siblings: bool  # Some rows that --split divides are named as augmented copies are.
     notes: CountedNotes

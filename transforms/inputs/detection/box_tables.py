@@ -88,6 +88,7 @@ def with_boxes(source: Source, options: Options) -> Source:
             kinds={name: kind for name, kind in info.kinds.items() if name in kept} | kinds,
             classes={**info.classes, BOXES: classes},
             notes=(*info.notes, *notes),
+            bare_box_format=options.boxes if len(columns.coordinates) == 1 and not info.stored_columns else "",
         ),
         source,
         columns,
@@ -96,4 +97,5 @@ def with_boxes(source: Source, options: Options) -> Source:
         of_size,
         class_names,
         options.wanted,
+        decimal_comma=options.decimal == "," or (not options.decimal and info.delimiter == ";"),
     )

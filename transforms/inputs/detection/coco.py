@@ -105,8 +105,8 @@ class CocoSource:
             drawn = read_segmentation(segmentation, Box(), [])
             if drawn and len(drawn.polygons) == 1:
                 found.add_points(box, corners=four_corners(drawn.polygons[0]))
-        if not degrees and not box.oriented and rows.has_angle(annotation):
-            found.ignore_angle(box)
+        if not degrees and not box.oriented:
+            rows.refuse_angle(box, annotation)
         found.add_points(box, keypoints=annotation.get("keypoints"))
         if self.info.skeleton and (point_names := self.point_names_by_id.get(category)):
             box.rearrange_keypoints(point_names, self.info.skeleton.names)
@@ -190,8 +190,8 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
     classes = list(dict.fromkeys(class_by_id.values()))
     info = rows.detection_info(candidate.name, root, split, classes, candidate.options, notes)
     ids = {name: int(written) for written, name in reversed(class_by_id.items()) if parsing.is_number(written)}
-    skeleton, point_names = read_skeleton(file, categories) if candidate.options.keypoints else (None, {})
-    info = replace(info, sample_piece=_ONLY_IMAGES, category_ids=ids, skeleton=skeleton)
+    skeleton, point_names = read_skeleton(file, categories, notes) if candidate.options.keypoints else (None, {})
+    info = replace(info, sample_piece=_ONLY_IMAGES, category_ids=ids, skeleton=skeleton, notes=tuple(notes))
     yield CocoSource(info, file, class_by_id, candidate.options.wanted, point_names)
 
 

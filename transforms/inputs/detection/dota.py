@@ -61,5 +61,7 @@ def open_folder(candidate: Candidate, folder: str, split: str, chosen: sidecars.
     options = candidate.options
     found = sidecars.find_images(candidate, folder, split, chosen, DotaReader.extension)
     info = rows.detection_info(storage.near(folder), found.root, split, (), options)
-    info = replace(info, layout="DOTA", labels_in=folder)
+    info = replace(
+        info, layout="DOTA", labels_in=folder, skips_unannotated=sidecars.skips_unannotated(candidate, split)
+    )
     yield PerImageSource(info, found.for_split(candidate, split), DotaReader(), options.text_encoding, options.wanted)

@@ -55,6 +55,8 @@ def read_objects(features: Mapping[str, Feature], wanted: Wanted) -> ImageAnnota
         label = own.get("class/text") or own.get("class/label", "")
         box = read_box(label.decode(errors="replace") if isinstance(label, bytes) else str(label), corners, "xyxy", "")
         box.is_crowd, box.is_difficult = is_set(own.get("is_crowd")), is_set(own.get("difficult"))
+        if own.get("class/text") and isinstance(own.get("class/label"), int):
+            box.label_id = own["class/label"]
         box.area = as_number(own.get("area"))
         annotation.add_points(box, keypoints[index], oriented[index])
         annotation.add(box, Outline(png=own["mask"]) if isinstance(own.get("mask"), bytes) else None)

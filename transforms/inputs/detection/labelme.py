@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 import msgspec
 
 from ....common import limits, storage
+from ....common.errors import Suggestion, UnclearInput
 from ....common.messages import Message
 from ....records import skeleton as skeletons
 from ....records.columns.labels import ClassColumn, MultilabelColumn
@@ -27,9 +28,6 @@ from .per_image import FolderPairing, Pair, PerImageSource
 from .rows import ImageAnnotation
 
 _FILES_SAMPLED = 200
-_FLAGS_LEFT_OUT = Message.warning(
-    "flags-left-out", "images whose flags are left out, because none of the files that were sampled has any"
-)
 
 
 class _File(msgspec.Struct, rename="camel"):
@@ -79,7 +77,8 @@ class LabelMeReader:
         if self.flag_column:
             into.cells[self.flag_column] = "".join(flags) if self.has_one_flag and len(flags) < 2 else flags
         elif flags:
-            into.topics.append(_FLAGS_LEFT_OUT)
+            remedy = "To store flags, add {--column:flags=multilabel}."
+            raise file.error(Message.error("flags-unexpected", "it has flags, and most files have none.", remedy))
         if self.has_boxes:
             labelme_shapes.add_objects(content.shapes, into)
         elif content.shapes:
@@ -135,30 +134,45 @@ def open_folder(candidate: Candidate, folder: str, split: str, chosen: sidecars.
     found = sidecars.find_images(candidate, folder, split, chosen, LabelMeReader.extension, may_be_embedded=True)
     paths = list(found.pairing.labels(LabelMeReader.extension).values())
     has_shapes, flag_counts, point_names = False, set[int](), set[str]()
+    has_only_points = True
     # Any file may have a point that no other has, so for keypoints all are read.
     sampled = paths if options.keypoints else paths[:: len(paths) // _FILES_SAMPLED + 1]
     for file in _readable(sampled, options.text_encoding):
         has_shapes |= bool(file.shapes)
         flag_counts.add(len(file.set_flags))
-        shapes = labelme_shapes.read_shapes(file.shapes).values() if options.keypoints else ()
-        point_names.update(each.name for each in shapes if not isinstance(each, str) and each.is_point)
+        if options.keypoints or has_only_points:
+            shapes = [each for each in labelme_shapes.read_shapes(file.shapes).values() if not isinstance(each, str)]
+            point_names.update(each.name for each in shapes if each.is_point)
+            has_only_points &= all(each.is_point for each in shapes)
+    if point_names and has_only_points and not (options.keypoints or options.instance_masks):
+        text = "{input} has only points, and each would become a box of 10 pixels."
+        raise UnclearInput(
+            Message.error("only-points", text, input=candidate.name),
+            [
+                Suggestion("If they are the keypoints of an object", options={"keypoints": True}),
+                Suggestion("To store each as a small disc, with its box", options={"instance_masks": True}),
+            ],
+        )
     info = rows.detection_info(storage.near(folder), found.root, split, (), options)
     kinds, reader = dict(info.kinds), LabelMeReader()
-    if any(flag_counts) and (has_shapes or BOXES in options.column):
+    if "flags" in options.column or (any(flag_counts) and (has_shapes or BOXES in options.column)):
         kinds["flags"], reader = Kind(MultilabelColumn), LabelMeReader(flag_column="flags")
     elif any(flag_counts):
         kind = options.declared_kinds.get("label", Kind(MultilabelColumn if max(flag_counts) > 1 else ClassColumn))
         kinds = {"image": Kind(ImageColumn), "label": kind}
         reader = LabelMeReader(has_boxes=False, flag_column="label", has_one_flag=kind.column_type.has_one_class)
-    skeleton = skeletons.named(sorted(point_names, key=names.natural_order)) if point_names else None
+    skeleton = (
+        skeletons.named(sorted(point_names, key=names.natural_order)) if options.keypoints and point_names else None
+    )
     info = replace(info, fields=tuple(kinds), kinds=kinds, layout="LabelMe", labels_in=folder, skeleton=skeleton)
+    info = replace(info, skips_unannotated=reader.has_boxes and sidecars.skips_unannotated(candidate, split))
     pairing = _Pairing(**vars(found.for_split(candidate, split)), encoding=options.text_encoding)
     yield PerImageSource(info, pairing, reader, options.text_encoding, options.wanted)
 
 
 def _recognises(candidate: Candidate) -> bool:
     """A file that is named must be sound, because it may well be a table."""
-    if not candidate.has_extension(".json") or candidate.options.reads_own_labels:
+    if not candidate.has_extension(".json"):
         return False
     return is_labelme(candidate.path) and any(_readable([candidate.path], candidate.options.text_encoding))
 

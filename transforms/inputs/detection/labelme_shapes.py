@@ -99,7 +99,7 @@ def _measure(found: _Object) -> None:
         box.corners = rows.read_box("", rows.extent_of(polygons), "xyxy", "").corners
     box.is_difficult = any(shape.difficult for shape in found.shapes if not shape.is_point)
     if box.label == IGNORED:
-        box.fault = "it marks a region to ignore"
+        box.fault, box.is_unwanted = "it marks a region to ignore", True
 
 
 def _with_keypoints(objects: Sequence[_Object], points: dict[int, Shape]) -> list[_Object]:
@@ -108,12 +108,17 @@ def _with_keypoints(objects: Sequence[_Object], points: dict[int, Shape]) -> lis
     all_are_read = all(each.shapes for each in objects)  # Otherwise a point's object may be the one that is not.
     of_points: dict[object, _Object] = {}
     strays = []
+    by_group: dict[object, list[_Object]] = {}
+    for each in drawn:
+        by_group.setdefault(each.shapes[0].group_id, []).append(each)
+    lefts, tops, rights, bottoms = np.reshape([each.box.corners for each in drawn], (-1, 4)).T.copy()
     for number, point in points.items():
         x, y = point.points[0]
         if point.group_id is None:
-            owners = [each for each in drawn if _contains(each.box, x, y)]
+            around = np.flatnonzero((lefts <= x) & (x <= rights) & (tops <= y) & (y <= bottoms))
+            owners = [drawn[place] for place in around]
         else:
-            owners = [each for each in drawn if each.shapes[0].group_id == point.group_id]
+            owners = by_group.get(point.group_id, [])
         if not owners and all_are_read and (point.group_id is not None or not drawn):
             owners = [of_points.setdefault(point.group_id, _Object(Box(rows.ONLY_CLASS, name=f"shape {number}"), []))]
             owners[0].shapes.append(point)
@@ -130,16 +135,17 @@ def _with_keypoints(objects: Sequence[_Object], points: dict[int, Shape]) -> lis
     return [*objects, *of_points.values(), *strays]
 
 
-def _contains(box: Box, x: float, y: float) -> bool:
-    left, top, right, bottom = box.corners
-    return left <= x <= right and top <= y <= bottom
-
-
 def _add(found: _Object, into: ImageAnnotation) -> None:
     box, shapes = found.box, found.shapes
     if box.fault:
         # The label of a stray point, or of a region to ignore, is no class.
-        into.add(Box(name=f"{box.name} ({box.label})" if box.label else box.name, fault=box.fault))
+        into.add(
+            Box(
+                name=f"{box.name} ({box.label})" if box.label else box.name,
+                fault=box.fault,
+                is_unwanted=box.is_unwanted,
+            )
+        )
         return
     if found.keypoints:
         point_names = into.objects.point_names or found.keypoints

@@ -23,6 +23,11 @@ from .rows import ImageAnnotation
 _MOST_PIECES = 16
 _IMAGES_PER_PIECE = 1000
 _NOT_LABELS = ("classes", "labels", "readme", "train", "val", "valid", "test")
+_UNANNOTATED = Message.error("unannotated", "it has no annotation file, so it may show objects that nobody has marked")
+_LEFT_OUT = Message.warning(
+    "unannotated-left-out", "images with no annotation file, left out ({--allow-unlabelled} stores them with no boxes)"
+)
+_STORED_EMPTY = Message.note("unannotated-stored", "images with no annotation file, stored with no boxes")
 
 
 class LabelReader(Protocol):
@@ -169,10 +174,11 @@ class PerImageSource:
                     self.reader.read(file, found)
                 except UnreadableFile as error:
                     found.problem = Problem(error.cause)
+            elif self.info.skips_unannotated and not pair.problem:
+                found.problem = Problem(_UNANNOTATED, pair.image, dropped=True)
+                yield Note(_LEFT_OUT, pair.image)
             elif not pair.problem:
-                found.topics.append(
-                    Message.note("no-annotation-file", "images with no annotation file, stored with no boxes")
-                )
+                found.topics.append(_STORED_EMPTY)
             found.file = pair.label_path
             if found.image_data:
                 image: object = Embedded(found.image_data, pair.image + self.reader.extension)
@@ -185,7 +191,7 @@ class PerImageSource:
                 yield SourceRow(None, cells, found.problem, opened=(found.file,) if found.file else ())
 
     def _pairs(self) -> list[Pair]:
-        """An image with no annotation here is background, unless another source annotates it."""
+        """An image with no annotation here gives no row if another source annotates it."""
         pairs = self.pairing.pairs(self.reader.extension)
         if not self.rivals or all(pair.label_path for pair in pairs):
             return pairs

@@ -3,16 +3,19 @@
 import cmath
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import msgspec
 
+from ....common.errors import BadRow
 from ....common.messages import Message
 from ....common.text import quoted
 from ....records import box_formats
 from ....records.columns.boxes import BoxesColumn, InstanceMasksColumn
 from ....records.columns.pictures import ImageColumn
 from ....records.schema import Kind
+from ...core import parsing
 from ...core.cells import Embedded
 from ...core.notes import Note
 from ...core.objects import BOXES, MASKS, Box, Objects, Wanted
@@ -29,12 +32,7 @@ OUTLINES_LEFT_OUT = Message.note(
 SHORT_POLYGON = Message.note(
     "polygon-too-short", "objects with a polygon of fewer than three points, which is left out of their mask"
 )
-ANGLE_IGNORED = Message.warning(
-    "angle-ignored", "boxes with an angle whose unit and direction are not known, so that it is ignored"
-)
-TOPIC_BY_CODE = {
-    each.code: each for each in (KEYPOINTS_LEFT_OUT, OUTLINES_LEFT_OUT, SHORT_POLYGON, CORNERS_LEFT_OUT, ANGLE_IGNORED)
-}
+TOPIC_BY_CODE = {each.code: each for each in (KEYPOINTS_LEFT_OUT, OUTLINES_LEFT_OUT, SHORT_POLYGON, CORNERS_LEFT_OUT)}
 UNREAD_FORMAT = Message.error(
     "format-not-read",
     "These annotations are in no format that Shardwright reads",
@@ -56,9 +54,13 @@ def detection_info(
 
 
 def as_number(value: object) -> float | None:
-    """Returns None for anything but a finite number, which may be written as text with a decimal comma."""
+    """Returns None for anything but a finite number. A comma marks decimals, unless it could mark thousands."""
+    if isinstance(value, str) and "," in value:
+        with suppress(BadRow):
+            is_clear = not parsing.LIKE_THOUSANDS.fullmatch(value.strip())
+            return float(parsing.real(value, decimal_comma=True)) if is_clear else None
     try:
-        number = float(value.replace(",", ".") if isinstance(value, str) else value)  # type: ignore[arg-type]
+        number = float(value)  # type: ignore[arg-type]
     except (TypeError, ValueError, OverflowError):
         return None
     return number if math.isfinite(number) else None
@@ -97,9 +99,12 @@ def turn(box: Box, radians: float, into: "ImageAnnotation") -> None:
     into.add_points(box, corners=[(corner.real, corner.imag) for corner in corners])
 
 
-def has_angle(fields: Mapping[str, object]) -> bool:
-    """Whether any of an object's own fields says that its box is not upright."""
-    return any(as_number(fields[name]) for name in _ANGLE_NAMES.intersection(fields))
+def refuse_angle(box: Box, fields: Mapping[str, object]) -> None:
+    """Gives the box a fault if any of its own fields says that it is not upright."""
+    for name in _ANGLE_NAMES.intersection(fields):
+        if as_number(fields[name]):
+            cause = f"the unit and direction of its {name!r} are not known"
+            box.fault = box.fault or f"{cause}; give its four corners or, if it is not turned, rename that field"
 
 
 def extent_of(polygons: Sequence[Sequence[float]]) -> list[float]:
@@ -131,12 +136,6 @@ class ImageAnnotation:
             set_corners(box, corners)
         elif corners:
             self.topics.append(CORNERS_LEFT_OUT)
-
-    def ignore_angle(self, box: Box) -> None:
-        if self.wanted.corners:
-            box.fault = box.fault or "the unit and direction of its angle are not known, so neither are its corners"
-        else:
-            self.topics.append(ANGLE_IGNORED)
 
     def add(self, box: Box, outline: Outline | None = None) -> None:
         if self.wanted.masks and outline:

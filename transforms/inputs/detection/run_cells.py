@@ -33,6 +33,10 @@ def read_pairs(value: object) -> tuple[int, ...]:
     pairs = sorted(zip(map(int, numbers[::2]), map(int, numbers[1::2]), strict=True))
     for (start, length), (next_start, _) in pairwise(pairs):
         if start + length > next_start:
+            if numbers[::2] != sorted(set(numbers[::2])):
+                text = "its starts do not rise, so each seems to be relative to the end of the run before"
+                remedy = "Make every start count from the image's first pixel, by adding up the numbers before it."
+                raise BadRow.of("runs-relative", text, remedy)
             text = "its runs overlap at pixel {pixel:,}, so they are not starts and lengths"
             raise BadRow.of("runs-overlap", text, pixel=next_start)
     return tuple(number for pair in pairs for number in pair)

@@ -8,6 +8,7 @@ from ....common import storage
 from ....common.errors import ShardwrightError
 from ....records import splits
 from ...core import names
+from ...core.objects import BOXES
 from ...core.source import Source
 from ..candidate import Candidate
 from ..image_search import image_folders_for, stated_roots
@@ -42,6 +43,13 @@ def find_images(
             stem=all_stems[0],
         )
     return Sidecars("/".join(names.shared_steps(folders or [folder])), replace(pairing, by_base_name=len(folders) > 1))
+
+
+def skips_unannotated(candidate: Candidate, split: str) -> bool:
+    """Labelling tools save no file for an image that nobody has looked at, so its absence proves nothing."""
+    options = candidate.options
+    stores_boxes = not options.select or BOXES in options.select
+    return stores_boxes and not options.may_be_unlabelled(candidate.stated_split or split)
 
 
 def open_files(open_folder: OpenFolder, candidates: Sequence[Candidate]) -> Iterator[Source]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ....common.errors import BadRow
+from ....common.messages import Message
 from ....common.text import quoted
 from ....records import box_formats
 from ...core import parsing
@@ -30,6 +31,7 @@ class BoxTableSource(WrappingSource):
     size_columns: tuple[str, str]
     class_names: tuple[str, ...]  # What the table says that its class numbers mean.
     wanted: Wanted
+    decimal_comma: bool  # A comma marks decimals even in a number such as 1,234.
 
     def pieces(self) -> Iterator[Piece]:
         return iter([Piece()]) if self.key else self.inner.pieces()
@@ -62,7 +64,7 @@ class BoxTableSource(WrappingSource):
         found = self._annotation(first_cells)
         for position, cells in image.rows:
             self.add_box(cells, f"row {position}", found)
-        found.problem = image.difference([name for name in self._own_fields if name != self.key])
+        found.problem = found.problem or image.difference([name for name in self._own_fields if name != self.key])
         yield from found.items(first_position, image.own_cells(self._own_fields), name_in(first_cells[self.key]))
 
     @property
@@ -77,7 +79,7 @@ class BoxTableSource(WrappingSource):
 
     def add_box(self, cells: Cells, name: str, found: ImageAnnotation) -> None:
         columns = self.columns
-        values = [as_list(cells.get(column)) for column in columns.coordinates]
+        values = [self._coordinate(cells.get(column), found) for column in columns.coordinates]
         if all(value == [] or parsing.is_missing_number(value) for value in values):
             return  # The image has no objects.
         box = rows.read_box("", values if len(values) > 1 else values[0], columns.box_format, name)
@@ -94,12 +96,21 @@ class BoxTableSource(WrappingSource):
         if columns.coordinates[0] in columns.corners:
             box.corners = (0, 0, 0, 0)  # Those were only the first two corners, and all four give the extent.
         found.add_points(box, *(None if parsing.is_missing_number(each) else each for each in (keypoints, corners)))
-        if rows.has_angle(cells) and not box.oriented:
-            found.ignore_angle(box)
+        if not box.oriented:
+            rows.refuse_angle(box, cells)
         segmentation = as_list(cells.get(columns.segmentation))
         found.add(box, read_segmentation(segmentation, box, found.topics) if self.wanted.masks else None)
         if segmentation and not self.wanted.masks:
             found.topics.append(rows.OUTLINES_LEFT_OUT)
+
+    def _coordinate(self, value: object, found: ImageAnnotation) -> object:
+        if not isinstance(value, str) or not parsing.LIKE_THOUSANDS.fullmatch(value.strip()):
+            return as_list(value)
+        if not self.decimal_comma:
+            text = "the comma in {value!r} may mark decimals or thousands"
+            remedy = "For decimals use {--decimal:,}; for thousands, take the commas out."
+            found.problem = found.problem or Problem(Message.error("comma-unclear", text, remedy, value=value))
+        return parsing.real(value, decimal_comma=True)
 
     def _class_of(self, value: object) -> str:
         label = "" if parsing.is_blank(value) else parsing.label(value)

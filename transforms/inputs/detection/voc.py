@@ -65,8 +65,8 @@ def _read_box(element: Element, name: str, into: ImageAnnotation) -> Box:
         radians = math.radians(rows.as_number(element.findtext("attributes/attribute[name='rotation']/value")) or 0)
     if radians:
         rows.turn(box, radians, into)
-    elif rows.has_angle({child.tag: child.text for child in (*element, *element.findall("bndbox/*"))}):
-        into.ignore_angle(box)
+    else:
+        rows.refuse_angle(box, {child.tag: child.text for child in (*element, *element.findall("bndbox/*"))})
     return box
 
 
@@ -104,6 +104,7 @@ def open_folder(candidate: Candidate, folder: str, split: str, chosen: sidecars.
     for own_split, file in lists.items() or [(split, None)]:
         info = rows.detection_info(storage.near(file.path if file else folder), found.root, own_split, (), options)
         info = replace(info, layout="Pascal VOC", labels_in=folder, opened=(file.path,) if file else ())
+        info = replace(info, skips_unannotated=sidecars.skips_unannotated(candidate, own_split))
         own_pairing = replace(found.for_split(candidate, own_split), stem_list=file)
         yield PerImageSource(info, own_pairing, VocReader(), options.text_encoding, options.wanted)
 

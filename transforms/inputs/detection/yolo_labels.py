@@ -45,7 +45,7 @@ class YoloReader:
                 self._add_line(line.split(), f"line {number} of {names.base_name(file.path)}", into)
 
     def _add_line(self, words: list[str], name: str, into: ImageAnnotation) -> None:
-        class_number, *values = (number for number in map(rows.as_number, words))
+        class_number, *values = (rows.as_number(word.replace(",", ".")) for word in words)  # None is in thousands.
         numbers = [number for number in values if number is not None]
         if class_number is None or class_number < 0 or class_number % 1 or len(numbers) < len(values):
             into.add(Box(name=name, fault=f"{quoted(' '.join(words))} is not a class number and coordinates"))

@@ -14,7 +14,7 @@ from ...core.notes import Note
 from ...core.rows import Problem
 from ...core.source import ImageName, Join, JoinEntry, Matcher, Named, Piece, SourceRow
 from ..listing import walk
-from ..text_files import open_text
+from ..text_files import UnreadableFile, open_text
 from .name_index import NameIndex
 
 
@@ -85,8 +85,11 @@ class _FileMatcher(Matcher):
         except BadRow as error:
             return row._replace(problem=Problem.of(error))
         if entry:
-            row.cells[self._column] = self._text_in(entry.value) if self.join.of_texts else entry.value
             row = row._replace(opened=(*row.opened, entry.value))
+            try:
+                row.cells[self._column] = self._text_in(entry.value) if self.join.of_texts else entry.value
+            except UnreadableFile as error:
+                return row._replace(problem=row.problem or Problem(error.cause))
         elif self.join.of_texts and not row.problem:
             return row._replace(
                 problem=Problem(

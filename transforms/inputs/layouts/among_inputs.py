@@ -16,7 +16,7 @@ from .masks import holds_masks_of
 
 def check_for_masks(folders: Sequence[Candidate], options: Options) -> None:
     """For a command such as `build images masks`."""
-    if options.layout or options.column.keys() & {"image", "label"}:
+    if options.layout:
         return
     for masks in (each for each in folders if names.mentions_masks(names.base_name(each.path))):
         for images in folders:
@@ -32,7 +32,7 @@ def check_for_masks(folders: Sequence[Candidate], options: Options) -> None:
                     problem,
                     [
                         _joining(masks, images, folders),
-                        Suggestion("If they really are photos", options={"column": {"image": "image"}}),
+                        Suggestion("If they really are photos", options={"layout": "images"}),
                     ],
                 )
 
@@ -56,7 +56,7 @@ def check_splits_share_classes(sources: Sequence[Source], options: Options) -> N
     """Folders that differ from split to split are more likely cities, patients or videos than classes."""
     guessed = [source for source in sources if source.info.has_class_folders and source.info.split]
     guessed = [source for source in guessed if not source.info.stored_columns]  # An export states its classes.
-    if len(guessed) < 2 or options.layout or "label" in options.column or options.labels or options.map:
+    if len(guessed) < 2 or options.layout or options.labels or options.map:
         return
     first, *others = sorted(guessed, key=lambda source: not source.info.split.startswith("train"))
     first_classes = class_folders(first)

@@ -50,7 +50,7 @@ def coco_readings(inventory: Inventory, is_named: bool) -> Iterator[Reading]:
         yield Reading("coco", Evidence.PAIRED, "boxes", ("",), doubt=doubt)
     if True not in has_boxes.values() and not (is_named and None in has_boxes.values()):
         captions = {path: files[path] for path in has_boxes if coco_captions.has_captions(files[path].text)}
-        if captions and not inventory.root.options.reads_own_labels:
+        if captions:
             evidence = Evidence.BESIDE if inventory.looks_like_classes else Evidence.SOLE
             yield _declared(inventory, "coco", captions)._replace(evidence=evidence, gives="images")
         return
@@ -100,7 +100,7 @@ def _may_be_sole(inventory: Inventory, extension: str, is_named: bool) -> bool:
     if is_named or any(options.wanted):
         return True
     count = sum(len(paths) for _, paths in inventory.others((extension,)))
-    return not options.reads_own_labels and count >= min(inventory.images_under[""] / 2, _FILES_TRIED)
+    return count >= min(inventory.images_under[""] / 2, _FILES_TRIED)
 
 
 def _sidecar_readings(

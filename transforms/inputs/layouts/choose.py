@@ -9,6 +9,7 @@ from ....common.messages import Message
 from ....common.text import some_of
 from ...core import names
 from ...images import dicom
+from .. import unread_formats
 from . import boxes, class_folders, data_files, masks, tables
 from .image_sets import WITHOUT_LABELS
 from .inventory import Inventory
@@ -28,7 +29,6 @@ LAYOUTS: Mapping[str, Layout] = {
     "dota": boxes.dota_readings,
 }
 _FOLDERS_GLANCED_AT = 5
-_OF_BOXES_OR_MASKS = ("masks", "coco", "voc", "yolo", "roboflow-csv", "labelme", "dota")
 
 
 def propose(inventory: Inventory) -> list[Reading]:
@@ -42,11 +42,6 @@ def propose(inventory: Inventory) -> list[Reading]:
     elif options.from_path or (options.select and options.rename.get("label", "label") not in options.select):
         asked["images"] = True
         del asked["classes"]
-    elif "label" in options.column:
-        asked["classes"] = True
-    if not options.layout and options.column.keys() & {"image", "label"}:
-        # Before there was --layout, declaring one of these columns was the way to ask for no annotations.
-        asked = {name: insists for name, insists in asked.items() if name not in _OF_BOXES_OR_MASKS}
     readings = [reading for name, insists in asked.items() for reading in LAYOUTS[name](inventory, insists)]
     return sorted(readings, key=lambda each: (-each.evidence, each.layout, each.claims, each.files))
 
@@ -129,12 +124,15 @@ def _nothing_to_read(inventory: Inventory) -> ShardwrightError:
         remedy = "Save the slices that you need as files of their own."
         return ShardwrightError.of("only-volumes", "{input} holds volumes, which are not read", remedy, input=root.name)
     for _, paths in islice(inventory.others(), _FOLDERS_GLANCED_AT):
-        path = inventory.path_of(paths[-1])
-        info = storage.stat(path)
-        if info and info.regular and dicom.is_dicom(storage.read_start(path, dicom.SIGNATURE_END)):
-            text = "{input} holds DICOM files whose names do not end in .dcm, such as {name}"
-            remedy = "Rename them, or list them in a CSV under the header `image` and add {--column:image=image}."
-            return ShardwrightError.of("unnamed-dicom", text, remedy, input=root.name, name=paths[-1])
+        for path in (paths[-1], paths[0]):
+            info = storage.stat(inventory.path_of(path))
+            start = storage.read_start(inventory.path_of(path), dicom.SIGNATURE_END) if info and info.regular else b""
+            if dicom.is_dicom(start):
+                text = "{input} holds DICOM files whose names do not end in .dcm, such as {name}"
+                remedy = "Rename them, or list them in a CSV under the header `image` and add {--column:image=image}."
+                return ShardwrightError.of("unnamed-dicom", text, remedy, input=root.name, name=path)
+            if reason := unread_formats.explain(start):
+                return ShardwrightError(reason.after(inventory.name_of(path)))
     return ShardwrightError.of(
         "no-images",
         "{input} holds no images, and no Parquet, array, TFRecord or WebDataset files",

@@ -11,7 +11,7 @@ from ....common.storage import patterns
 from ....common.text import quoted
 from ....records import splits
 from ...core import names
-from ...images.decode import opened
+from ...images import jpeg, scenes
 from .image_sets import AS_CLASSES
 from .inventory import Inventory, first_images, parent_of
 from .mask_names import Globs, is_named_like_a_mask, pairing_globs
@@ -19,6 +19,7 @@ from .reading import Evidence, Reading
 
 _NAMES_SAMPLED = 2000
 _MOST_FOLDERS_BESIDE = 8  # Among more folders of ordinary names than this, `masks` is a class.
+_HEADER_BYTES = 16_000_000  # A TIFF may keep its header at its end.
 _PAIRING = "To pair images with masks"
 
 
@@ -48,9 +49,11 @@ def holds_masks_of(mask_folder: str, image_folder: str, output: str) -> bool:
     if globs_between(image_folder, mask_folder, output) is None:
         return False
     (image,), (mask_name,) = first_images(image_folder, output, 1), first_images(mask_folder, output, 1)
-    with suppress(BadRow, OSError), opened(storage.read(storage.join(mask_folder, mask_name), 0, 1 << 20)) as mask:
+    with suppress(BadRow, OSError):
+        mask = storage.read(storage.join(mask_folder, mask_name), 0, _HEADER_BYTES)
+        mode = scenes.mode_of(mask)
         other_format = mask_name.rpartition(".")[2].lower() != image.rpartition(".")[2].lower()
-        return mask.format != "JPEG" and (other_format or mask.mode[0] in "1LPI")
+        return not mask.startswith(jpeg.MAGIC) and (other_format or mode[0] in "1LPI")
     return False
 
 
@@ -171,7 +174,7 @@ def _beside_images(inventory: Inventory) -> UnclearInput | None:
                 Message.error("masks-beside-images", text, mask=masks[0], input=inventory.root.name),
                 [
                     Suggestion(_PAIRING, inventory.root.named_as, inputs, {"join": [f"mask={anywhere}/{globs.mask}"]}),
-                    Suggestion("To store every file as an image", options={"column": {"image": "image"}}),
+                    Suggestion("To store every file as an image", options={"layout": "images"}),
                 ],
             )
     return None

@@ -133,7 +133,6 @@ def _has_other_labels(root: Candidate) -> bool:
             options.join,
             options.map,
             options.select,
-            options.column.keys() & {"image", "label"},
         )
     )
 

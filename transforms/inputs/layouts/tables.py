@@ -6,7 +6,6 @@ from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
-from ....common import storage
 from ....common.errors import ShardwrightError
 from ....common.messages import Message
 from ....records import splits
@@ -102,11 +101,9 @@ def _lone_table(inventory: Inventory, is_named: bool) -> Iterator[Reading]:
         "metadata", Evidence.LAST_RESORT, "images", ("",), partial(_open, inventory, inside, paths[0]), tuple(paths)
     )
     has_classes = sum(not names.is_image_folder(name) for name in inventory.image_folders(inside)) > 1
-    # For a folder, --column image=image has always asked for the images alone. For an archive, it never has.
-    asks_for_images = "image" in root.options.column and not storage.is_archive(root.named_as)
     if is_named or not inventory.images_under[""]:
         yield reading
-    elif not has_classes and not asks_for_images and not names.base_name(paths[0]).startswith("_"):
+    elif not has_classes and not names.base_name(paths[0]).startswith("_"):
         glance = glance_at(inventory.candidate(paths[0]))
         # A table of a few of the images, such as a list of faulty ones, does not explain the folder.
         half = -(-inventory.images_under[""] // 2)

@@ -25,6 +25,7 @@ _ID_LAST = re.compile(r"(?P<name>.*[^\s:,;=])(?:\s?[:,;=]\s?|\s)(?P<id>[0-9]{1,9
 class ClassList(NamedTuple):
     names: tuple[str, ...]  # In order of id.
     first_number: int  # The number by which the input means the first class.
+    is_guess: bool = False  # Labels are numbers of lines, and nothing says that they count from 0.
 
 
 def read_class_list(
@@ -35,11 +36,11 @@ def read_class_list(
         return _classes_of_dataset(dataset, options)
     file = open_text(existing_path(options.labels, "labels"), options.text_encoding)
     notes += CountedNotes.of(file.notes).messages()
-    if declared := declared_classes(file, labels_seen, options.labels_from):
+    if declared := declared_classes(file, labels_seen, options.labels_from or 0):
         _check_distinct(file, declared[0])
         return ClassList(*declared)
     lines = _json_lines(file) or _without_heading(_lines(file), labels_seen, notes)
-    whole_lines = ClassList(tuple(lines), options.labels_from)
+    whole_lines = ClassList(tuple(lines), options.labels_from or 0)
     readings = [reading for pattern in (_ID_FIRST, _ID_LAST) if (reading := _with_ids(lines, pattern))]
     names_seen = {names.composed(label) for label in labels_seen if not parsing.is_number(label)}
     if names_seen:
@@ -73,7 +74,9 @@ def read_class_list(
             )
         )
     _check_no_labels_merge(chosen, labels_seen)
-    _check_numbers_start_right(chosen, labels_seen, notes)
+    numbers = {int(label) for label in labels_seen if parsing.is_number(label) and label not in chosen.names}
+    if numbers and options.labels_from is None:
+        _check_numbers_start_right(chosen, numbers, is_plain=chosen == whole_lines)
     if any(name.isdecimal() and int(name) != number for number, name in enumerate(chosen.names, chosen.first_number)):
         notes.append(
             Message.note(
@@ -83,7 +86,7 @@ def read_class_list(
                 first_number=chosen.first_number,
             )
         )
-    return chosen
+    return chosen._replace(is_guess=bool(numbers) and options.labels_from is None and chosen == whole_lines)
 
 
 def _classes_of_dataset(dataset: Manifest, options: Options) -> ClassList:
@@ -95,7 +98,7 @@ def _classes_of_dataset(dataset: Manifest, options: Options) -> ClassList:
             "Name another, or a file with one class a line.",
             labels=options.labels,
         )
-    return ClassList(next(filter(None, listed)), options.labels_from)
+    return ClassList(next(filter(None, listed)), options.labels_from or 0)
 
 
 def _json_lines(file: TextFile) -> list[str]:
@@ -162,12 +165,13 @@ def _check_no_labels_merge(listed: ClassList, labels_seen: Collection[str]) -> N
             )
 
 
-def _check_numbers_start_right(listed: ClassList, labels_seen: Collection[str], notes: list[Message]) -> None:
-    known = set(listed.names)
-    numbers = {int(label) for label in labels_seen if parsing.is_number(label) and label not in known}
-    if listed.first_number or not numbers or 0 in numbers:
-        return
-    if max(numbers) == len(listed.names):
+def _check_numbers_start_right(listed: ClassList, numbers: set[int], is_plain: bool) -> None:
+    """`is_plain` says that the file is only names, with no ids."""
+    if is_plain and len(listed.names) > 2 and names.is_familiar(listed.names[0]):
+        text = "the first line of {--labels}, {first!r}, looks like a header, which would shift every class by one."
+        remedy = "Remove that line or, if it is the class 0, add {--labels-from:0}."
+        raise ShardwrightError.of("labels-perhaps-header", text, remedy, first=listed.names[0])
+    if not listed.first_number and 0 not in numbers and max(numbers) == len(listed.names):
         raise UnclearInput(
             Message.error(
                 "labels-count-from-one",
@@ -179,13 +183,6 @@ def _check_numbers_start_right(listed: ClassList, labels_seen: Collection[str], 
             ),
             [Suggestion("To count the lines from 1", options={"labels_from": 1})],
         )
-    notes.append(
-        Message.note(
-            "labels-perhaps-from-one",
-            "no label in the first rows is 0",
-            "if the labels count the lines of {--labels} from 1, add {--labels-from:1}",
-        )
-    )
 
 
 def _lines(file: TextFile) -> list[str]:

@@ -194,7 +194,7 @@ def _array_source(name: str, split: str, columns: Sequence[tuple[str, ArrayFile]
 def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
     candidates[0].refuse_if_gzipped()
     first = candidates[0]
-    select = first.options.select
+    select = first.options.columns_to_read
     columns_by_split: dict[str, list[tuple[str, ArrayFile]]] = {}
     for candidate in candidates:
         for array in find_arrays(candidate.path):

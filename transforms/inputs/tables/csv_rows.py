@@ -15,13 +15,16 @@ from .space_rows import SpacedColumns, is_comment
 
 SPACE = " "
 _UNCLOSED_QUOTE = Message.error("quote-unclosed", 'a quote is not closed, or not doubled ("") inside a quoted cell')
-_ROW_IN_A_CELL = Message.note(
-    "row-in-a-cell", "quoted cells that run over a line that looks like a row; check them for a stray quote"
+_QUOTE_AROUND_ROWS = Message.error(
+    "quote-around-rows",
+    "a quoted cell runs over a line that looks like a row of its own",
+    "Remove the quote if it is stray. If the cell really has several lines, save the table as JSON Lines or Parquet.",
 )
 _ESCAPED_QUOTES = Message.note("quotes-escaped", 'rows that write a quote as \\"')
 _QUOTES_AS_TEXT = Message.note(
     "quotes-as-text", "rows whose quotes are kept as text, because they do not enclose a cell"
 )
+_ID = re.compile(r"(?=\D*\d)[\w./-]+")
 _long_cells = Override(csv.field_size_limit, csv.field_size_limit, limits.CELL_BYTES)
 
 
@@ -107,30 +110,38 @@ def lines_by_row(lines: Iterable[str], dialect: Dialect) -> Iterator[list[str]]:
 
 def _next_row(line: int, feed: _Lines, reader: Iterator[list[str]], dialect: Dialect) -> CsvRow | None:
     """Returns None at the end."""
+    problem = _UNCLOSED_QUOTE
     try:
         cells = next(reader)
         if row := CsvRow(line, cells) if len(feed.taken) == 1 else _long_row(line, cells, feed.taken, dialect):
             return row
+        problem = _QUOTE_AROUND_ROWS
     except StopIteration:
         return None
     except csv.Error:
         pass
     # A stray quote must not swallow the rows after it, so its own line is read alone.
     feed.give_back(kept=1)
-    return _row_with_odd_quotes(line, feed.taken[0], dialect)
+    return _row_with_odd_quotes(line, feed.taken[0], dialect, problem)
 
 
 def _long_row(line: int, cells: list[str], lines: list[str], dialect: Dialect) -> CsvRow | None:
     """A row whose quoted cell runs over several lines. Returns None if those are more likely rows of their own."""
-    later_rows = list(_reader(lines[1:], dialect, with_quotes=False))
-    like_rows = sum(len(row) == len(cells) and any(map(names.is_image, row)) for row in later_rows)
-    # One such line may be part of a caption, except in TSV, whose writers seldom quote.
-    if like_rows == len(later_rows) and (like_rows > 1 or dialect.delimiter == "\t"):
+    later_rows = _reader(lines[1:], dialect, with_quotes=False)
+    if any(_is_like_a_row(row, cells) for row in later_rows):
         return None
-    return CsvRow(line, _with_plain_line_breaks(cells, lines), note=_ROW_IN_A_CELL if like_rows else None)
+    return CsvRow(line, _with_plain_line_breaks(cells, lines))
 
 
-def _row_with_odd_quotes(line: int, text: str, dialect: Dialect) -> CsvRow:
+def _is_like_a_row(row: list[str], cells: list[str]) -> bool:
+    """Whether a line has the cells of a row, with an image or with an id like that of the row around it."""
+    if len(row) != len(cells):
+        return False
+    is_id = len(row) > 1 and _ID.fullmatch(row[0]) and _ID.fullmatch(cells[0]) and abs(len(row[0]) - len(cells[0])) < 2
+    return bool(is_id) or any(map(names.is_image, row))
+
+
+def _row_with_odd_quotes(line: int, text: str, dialect: Dialect, problem: Message) -> CsvRow:
     if '\\"' in text and not re.search(r'\\[^"]', text):
         with suppress(csv.Error):
             return CsvRow(line, next(_reader([text], dialect, escape="\\")), note=_ESCAPED_QUOTES)
@@ -140,7 +151,7 @@ def _row_with_odd_quotes(line: int, text: str, dialect: Dialect) -> CsvRow:
     are_text = all(cell.count('"') % 2 == 0 and not cell.endswith('"') for cell in quoted)
     if are_text or dialect.delimiter == "\t":
         return CsvRow(line, cells, note=_QUOTES_AS_TEXT)
-    return CsvRow(line, cells, problem=_UNCLOSED_QUOTE)
+    return CsvRow(line, cells, problem=problem)
 
 
 def _with_plain_line_breaks(cells: list[str], lines: list[str]) -> list[str]:

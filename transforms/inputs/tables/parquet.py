@@ -80,7 +80,7 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
     candidate.refuse_if_gzipped()
     partition = _partition(candidate)
     root = candidate.found_in if partition else candidate.folder
-    select = () if candidate.options.boxes else candidate.options.select  # Boxes come from columns of other names.
+    select = candidate.options.columns_to_read
     with _opened(candidate.path) as file:
         info = arrow.describe_table(file.schema_arrow, candidate.name, root, candidate.split, select)
     fields = tuple(dict.fromkeys([*info.fields, *partition]))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from itertools import takewhile
 
-from ...core import names
+from ...core import names, parsing
 from .csv_rows import SPACE, CsvRow, Dialect, read_rows
 from .headers import first_table_row, has_path, is_path, usual_width
 from .space_rows import SpacedColumns, is_comment
@@ -83,10 +83,21 @@ def _spaced_columns(
     width = usual_width(with_paths)
     above = rows[: rows.index(with_paths[0])]
     has_header = width > 2 and above and len(above[-1].cells) in (width - 1, width)
-    if path_index or (has_header and sum(len(row.cells) == width for row in with_paths) * 10 > 9 * len(with_paths)):
+    is_even = sum(len(row.cells) == width for row in with_paths) * 10 > 9 * len(with_paths)
+    if path_index or (is_even and (has_header or _are_columns(lines, with_paths))):
         return SpacedColumns(width, path_index, ends_in_text=False)
     have_labels = sum(not is_path(row.cells[-1]) or sum(map(is_path, row.cells)) > 1 for row in with_paths)
     return SpacedColumns() if have_labels * 2 >= len(with_paths) and len(with_paths) * 2 >= len(rows) else None
+
+
+def _are_columns(lines: list[str], rows: list[CsvRow]) -> bool:
+    """Whether the words after each path are several values, and not one label or a list of classes."""
+    are_aligned = sum(bool(re.search(r"\S\s+\S+ {2,}\S", line)) for line in lines) * 2 > len(lines)
+    columns = list(zip(*(row.cells[1:] for row in rows if is_path(row.cells[0])), strict=False))
+    are_numbers = [all(map(parsing.DECIMAL.fullmatch, column)) for column in columns]
+    # A name may end in a number, as `class 1` does, but it hardly starts with a fraction.
+    starts_with_fraction = any(are_numbers[:1]) and any("." in cell for cell in columns[0])
+    return len(columns) > 1 and not all(are_numbers) and (are_aligned or starts_with_fraction)
 
 
 def _spaced_ids(rows: list[CsvRow]) -> SpacedColumns | None:

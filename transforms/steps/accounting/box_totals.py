@@ -10,12 +10,9 @@ from ...core.work_items import Survey
 from ..elements import EncodedPart
 
 
-def account_for_boxes(job: Job, survey: Survey, parts: Sequence[EncodedPart]) -> Boxes | None:
+def account_for_boxes(job: Job, survey: Survey, parts: Sequence[EncodedPart], counts: Counter[str]) -> Boxes | None:
     if not job.has_boxes:
         return None
-    counts: Counter[str] = Counter()
-    for part in parts:
-        counts.update(part.counts)
     boxes = Boxes(
         read=survey.items + counts["kept"],
         written=counts["written"],

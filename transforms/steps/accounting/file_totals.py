@@ -6,6 +6,7 @@ No format says what it left out. What is there is compared with what was read, s
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 from ....common.errors import ShardwrightError
 from ....common.messages import Message
@@ -126,8 +127,9 @@ def notes_on(remainders: Sequence[Remainder]) -> list[Message]:
 def passed_over_lines(job: Job, passed_over: PassedOverFiles) -> Iterator[bytes]:
     yield rejected.lines([("source", "file")])
     waiting: list[tuple[str, str]] = []
+    input_name = cache(job.private.input_name)
     for name in passed_over.lists:
-        waiting += job.work.load_passed_over(name)
+        waiting += ((input_name(source), file) for source, file in job.work.load_passed_over(name))
         if len(waiting) > _MOST_SORTED:
             yield rejected.lines(sorted(waiting))
             waiting = []

@@ -86,11 +86,11 @@ def _sorted_lines(job: Job, rows: list[RejectedRow]) -> bytes:
 
     return rejected.lines(
         rejected.Reject(
-            row.origin or job.inputs[row.input].info.name,
+            job.private.input_name(row.origin or job.inputs[row.input].info.name),
             row.position,
             row.split,
-            row.problem.file,
-            str(row.problem.reason),
+            job.private.file_name(row.problem.file),
+            job.private.hide(str(row.problem.reason)),
         )
         for row in sorted(rows, key=order)
     )

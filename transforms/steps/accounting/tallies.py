@@ -22,13 +22,25 @@ def tally(job: Job, rows: Sequence[Row]) -> dict[tuple[int, int], Counter[str]]:
     return tallies
 
 
-def check_tallies(job: Job, batches: Sequence[BatchSummary]) -> None:
+def _added_up(batches: Sequence[BatchSummary]) -> dict[tuple[int, int], Counter[str]]:
     totals: dict[tuple[int, int], Counter[str]] = defaultdict(Counter)
     for batch in batches:
         for key, counts in batch.tallies.items():
             totals[key].update(counts)
-    for (index, input_number), counts in totals.items():
-        job.encoders[index].check_tally(job.inputs[input_number].info.name, counts, job.options)
+    return totals
+
+
+def stated_ids(job: Job, batches: Sequence[BatchSummary]) -> dict[str, dict[str, int]]:
+    """By column, the number that the rows give each class. Where inputs disagree, the first counts."""
+    stated: dict[str, dict[str, int]] = defaultdict(dict)
+    for (index, _), counts in sorted(_added_up(batches).items(), key=lambda item: item[0], reverse=True):
+        stated[job.columns[index].name].update(job.encoders[index].stated_ids(counts))
+    return stated
+
+
+def check_tallies(job: Job, batches: Sequence[BatchSummary]) -> None:
+    for (index, input_number), counts in _added_up(batches).items():
+        job.encoders[index].check_tally(job.inputs[input_number], counts, job.options)
     # Where every row is bad, their own reasons say more.
     if any(batch.source_ids for batch in batches) and not any(batch.items for batch in batches):
         raise no_boxes()

@@ -35,7 +35,7 @@ def make_record(
     before_decoding: Callable[[FileRef], None] | None = None,
 ) -> tuple[bytes, RecordDraft]:
     """The framed record, and what the columns said of it. `file_contents` has one item for each of `row.files`."""
-    record = RecordDraft(wants_look=job.options.similar and not row.match)  # Matching has found it already.
+    record = RecordDraft(row.input, wants_look=job.options.similar and not row.match)  # Matching has found a look.
     if row.tiling:
         drop_if_empty(job, encoders, row, scenes)
         record.tile = row.files[0].tile

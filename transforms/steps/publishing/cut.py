@@ -41,7 +41,9 @@ def cut_shards(job: Job, elements: Iterable[EncodedPart | FoundDuplicates]) -> I
         image_notes.merge(part.notes)
     notes = [*survey.notes, *image_notes.messages(), *(note for each in found_duplicates for note in each.notes)]
     rows = account_for_rows(job, survey, parts, totals, notes)
-    boxes = account_for_boxes(job, survey, parts)
+    for encoder in job.encoders:
+        encoder.check_records(totals.counts, job.inputs)
+    boxes = account_for_boxes(job, survey, parts, totals.counts)
     duplicates = account_for_duplicates(job, found_duplicates, rows.written)
     with_records = {part.id.split for part in parts if part.records}
     if all_dropped := [split for split in survey.splits if split not in with_records]:

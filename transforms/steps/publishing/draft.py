@@ -14,12 +14,14 @@ from ....records.columns import Column
 from ....records.loading import load_finished
 from ....records.manifest import DROPPED_LABELS, REMOVED, Boxes, Duplicates, Manifest, Recipe, Rows, Shard, Split
 from ....records.schema import ColumnEntry
+from ...core import private_paths
 from ...core.encoder import ObservedShape, ObservedShapes, merge_shapes
 from ...core.job import Job
 from ...core.libraries import library_versions
 from ...core.notes import as_stored
 from ...core.options import RESHARD_OPTIONS
 from ...core.work_items import Draft, Survey
+from ...encoders.masks import MaskEncoder
 from ..elements import EncodedPart, ShardPlan, WrittenShard
 from ..surveying import labels
 from ..updating.entries import OTHER_SPLIT, total_changes
@@ -35,12 +37,14 @@ class RecordTotals:
         self.class_counts: dict[tuple[str, str], Counter[int]] = defaultdict(Counter)  # By split and column.
         self.changes: Counter[str] = Counter()
         self.left_out: Counter[str] = Counter()
+        self.counts: Counter[str] = Counter()  # The encoders' own.
         self.removed_lines = 0
 
     def add(self, part: EncodedPart) -> None:
         merge_shapes(self.shapes, part.shapes)
         self.changes.update(part.changes)
         self.left_out.update(part.left_out)
+        self.counts.update(part.counts)
         self.removed_lines += part.removed.lines
         for column, counts in part.class_counts.items():
             self.class_counts[part.id.split, column].update(counts)
@@ -75,7 +79,7 @@ def draft_manifest(
         split: {column.name: totals.counts_by_id(split, column) for column in columns if column.classes}
         for split in survey.splits
     }
-    options, recipe = job.options.for_manifest(), job.recipe
+    options, recipe = job.options.for_manifest(), replace(job.recipe, mask_contents=_mask_contents(job, totals))
     removed = survey.removed.lines + totals.removed_lines
     category_ids = _category_ids(job, columns, old.manifest if old else None)
     came_padded = any(each.info.is_padded for each in job.inputs)
@@ -104,7 +108,7 @@ def draft_manifest(
         dropped_labels=totals.left_out[DROPPED_LABELS],
         removed=removed,
         has_catalogue=survey.has_catalogue,
-        recipe=recipe,
+        recipe=_without_folders(recipe),
         category_ids=category_ids,
         came_padded=came_padded,
         update=update,
@@ -116,6 +120,16 @@ def draft_manifest(
         if tfds.obstacle(columns, survey.splits, job.options.compression)
         else sorted(tfds.files(columns, {})),
     )
+
+
+def _without_folders(recipe: Recipe) -> Recipe:
+    options = {name: list(map(private_paths.in_option, values)) for name, values in recipe.options.items()}
+    return replace(recipe, options=options)
+
+
+def _mask_contents(job: Job, totals: RecordTotals) -> dict[str, list[str]]:
+    found = {each.column.name: each.contents(totals.counts) for each in job.encoders if isinstance(each, MaskEncoder)}
+    return {name: contents for name, contents in found.items() if contents is not None}
 
 
 def _with_old_class_map(recipe: Recipe, old: Recipe) -> Recipe:
@@ -213,7 +227,7 @@ def complete_manifest(job: Job, fingerprint: str, draft: Draft, shards: Sequence
         libraries=library_versions(),
         fingerprint=fingerprint,
         rows_fingerprint=draft.rows_fingerprint,
-        messages=tuple(map(as_stored, draft.notes)),
+        messages=tuple(as_stored(note, job.private.hide) for note in draft.notes),
         tfds_files=tuple(draft.tfds_files),
     )
 

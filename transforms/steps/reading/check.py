@@ -206,6 +206,19 @@ def _labels_seen(job: Job, rows: Sequence[Row]) -> dict[tuple[str, int], set[str
     return seen
 
 
+def _classes_used(job: Job, rows: Sequence[Row]) -> dict[tuple[str, bool], set[str]]:
+    used: dict[tuple[str, bool], set[str]] = {}
+    training_splits = {split for split in {row.split for row in rows} if splits.meaning(split) == "train"}
+    for is_train in (True, False):
+        some = [row for row in rows if (row.divided or row.split in training_splits) == is_train]
+        for index, encoder in enumerate(job.encoders):
+            if some and encoder.column.has_classes:
+                used[encoder.column.name, is_train] = {
+                    name for row in some for name in encoder.class_names(row.cells[index])
+                }
+    return used
+
+
 def _rename_classes(job: Job, rows: Sequence[Row]) -> None:
     for column_index, encoder in enumerate(job.encoders):
         if class_map := job.class_maps.get(encoder.column.name):
@@ -248,6 +261,7 @@ def check_batch(job: Job, batch: Batch) -> Iterator[BatchSummary]:
         source_ids=own_ids(job, rows),
         undivided_splits={row.split for row in rows if not row.divided},
         labels=labels,
+        classes_used=_classes_used(job, rows),
         origins={row.origin for row in rows} if job.upstream else set(),
         has_siblings=any(row.divided and names.SIBLING_MARK in row.key for row in rows),
         notes=notes,

@@ -1,6 +1,7 @@
 """From a source's rows to typed rows, in batches of bounded size."""
 
 import json
+import math
 import mmap
 import zlib
 from contextlib import suppress
@@ -106,18 +107,19 @@ class Packer:
             # pandas writes 1 as 1.0 in a column that has a gap.
             row.group = "" if parsing.is_blank(group) else _group_name(group).removesuffix(".0")
         if self._job.options.map_image:
-            row.extra = self._unstored_cells(source_row)
+            row.extra = self._unstored_cells(row.input, source_row)
 
-    def _unstored_cells(self, row: SourceRow) -> dict[str, object]:
-        """Numbers that were read as text become numbers, as they would in a stored column. Files are left out."""
+    def _unstored_cells(self, input_number: int, row: SourceRow) -> dict[str, object]:
+        """Each is what it would be in a stored column, and files are left out."""
         stored = {column.name for column in self._job.columns}
         cells: dict[str, object] = {}
         for name, value in row.cells.items():
             if name in stored or isinstance(value, FileRef | Embedded):
                 continue
-            if isinstance(value, str):
+            if isinstance(value, str) and name in self._job.unstored_numbers:
                 with suppress(BadRow):
-                    value = parsing.real(value, decimal_comma=False)
+                    decimal_comma = name in self._job.inputs[input_number].decimal_commas
+                    value = math.nan if parsing.is_missing_number(value) else parsing.real(value, decimal_comma)
             with suppress(TypeError, ValueError):
                 cells[name] = json.loads(json.dumps(value.tolist() if isinstance(value, np.ndarray) else value))
         return cells

@@ -3,7 +3,8 @@
 Those of the dataset that is being updated come first, then those that the inputs declare, and then the rest.
 """
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 
 from ....common.messages import Message
 from ....records.columns import Column
@@ -18,8 +19,10 @@ from . import labels
 LabelsSeen = Mapping[tuple[str, int], set[str]]  # By column and input, as they were before any class map.
 
 
-def label_maps(job: Job, seen: LabelsSeen, old: Manifest | None, notes: list[Message]) -> dict[str, list[str]]:
-    """The classes of each column, in order of id."""
+def label_maps(
+    job: Job, seen: LabelsSeen, stated_ids: Mapping[str, Mapping[str, int]], old: Manifest | None, notes: list[Message]
+) -> dict[str, list[str]]:
+    """The classes of each column, in order of id. `stated_ids` has the numbers that rows give their classes."""
     if job.class_maps:
         _check_class_map(job, seen, old)
     classes = {}
@@ -29,7 +32,14 @@ def label_maps(job: Job, seen: LabelsSeen, old: Manifest | None, notes: list[Mes
             for number, each in enumerate(job.inputs):
                 if found := seen.get((column.name, number)):
                     by_input.setdefault(each.info.name, set()).update(found)
-            classes[column.name] = _classes_of(job, column, by_input, notes)
+            before = next((each.classes for each in old.schema if each.name == column.name), ()) if old else ()
+            if _numbers_are_names(job, column, by_input, before):
+                classes[column.name] = sorted(set().union(*by_input.values()))
+                text = "the numbers in {column!r} lie far apart, so they count as names, in sorted order"
+                remedy = "to keep their values as ids, add {--column:{column}=class}"
+                notes.append(Message.note("sparse-numbers-as-names", text, remedy, column=column.name))
+            else:
+                classes[column.name] = _classes_of(job, column, by_input, stated_ids.get(column.name, {}), notes)
     if old:
         classes = with_old_ids(job, old, classes, notes)
     for names in classes.values():
@@ -42,7 +52,21 @@ def _declared(job: Job, column: Column) -> list[str]:
     return labels.merged(declared_classes(job.inputs, column.name), upstream)
 
 
-def _classes_of(job: Job, column: Column, by_input: Mapping[str, set[str]], notes: list[Message]) -> list[str]:
+def _numbers_are_names(job: Job, column: Column, by_input: Mapping[str, set[str]], old: Sequence[str]) -> bool:
+    """Folders called 2019 and 2020 are two classes. An update goes on as its dataset began."""
+    seen = set().union(*by_input.values())
+    if column.classes or not seen or not all(map(is_number, (*seen, *old))) or column.name in job.class_maps:
+        return False
+    if old:
+        return any(int(name) != class_id for class_id, name in enumerate(old))
+    are_folders = all(each.has_folder_names_in(column.name) for each in job.inputs if column.name in each.fields)
+    is_stated = column.name in job.options.column or _declared(job, column)
+    return are_folders and not is_stated and labels.are_sparse(seen)
+
+
+def _classes_of(
+    job: Job, column: Column, by_input: Mapping[str, set[str]], stated_ids: Mapping[str, int], notes: list[Message]
+) -> list[str]:
     class_map = job.class_maps.get(column.name, ClassMap())
     if class_map.kept:
         return list(class_map.kept)
@@ -59,6 +83,8 @@ def _classes_of(job: Job, column: Column, by_input: Mapping[str, set[str]], note
     if class_map and are_numbers_now:
         declared = []  # Numbers keep their value.
     found = labels.class_names(column.name, renamed, notes, one_is_usual=column.has_objects or bool(declared))
+    if not are_numbers_now:
+        found = tuple(sorted(found, key=lambda name: stated_ids.get(name, math.inf)))
     return labels.merged(class_map.applied_to(declared), found)
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from ....common import limits
 from ....common.errors import ShardwrightError
@@ -11,6 +11,14 @@ from ....common.text import quoted, some_of
 from ....records.columns import Column
 from ...core import names
 from ...core.parsing import is_number
+
+_MOST_UNUSED_IDS = 50
+
+
+def are_sparse(numbers: Collection[str]) -> bool:
+    """Whether most ids would stay unused if these whole numbers kept their values."""
+    unused = max(map(int, numbers), default=0) + 1 - len(numbers)
+    return unused > max(_MOST_UNUSED_IDS, 3 * len(numbers))
 
 
 def class_names(column: str, seen: Mapping[str, set[str]], notes: list[Message], one_is_usual: bool) -> tuple[str, ...]:
@@ -70,12 +78,15 @@ def class_names(column: str, seen: Mapping[str, set[str]], notes: list[Message],
     return tuple(sorted(labels))  # as Keras sorts class folders
 
 
+def letters_of(name: str) -> str:
+    """A name without its case, spaces and punctuation. The marks in -1, 0.5 and C++ stay, as they tell those apart."""
+    return re.sub(r"(?<=[^\W\d_])[\s_.'/-]+(?=[^\W_])", "", name.casefold())
+
+
 def notes_on_spelling(classes: Sequence[str]) -> Iterator[Message]:
     by_letters: dict[str, str] = {}
     for name in classes:
-        # The marks in names such as -1, 0.5 and C++ are what tells them apart.
-        letters = re.sub(r"(?<=[^\W\d_])[\s_.'/-]+(?=[^\W_])", "", name.casefold())
-        if (earlier := by_letters.setdefault(letters, name)) != name:
+        if (earlier := by_letters.setdefault(letters_of(name), name)) != name:
             text = "{earlier!r} and {name!r} differ only in case, spaces or punctuation, and are two classes"
             remedy = "to merge them, give {--class-map} a file with the line `{name},{earlier}`"
             yield Message.note("classes-spelt-alike", text, remedy, earlier=earlier, name=name)

@@ -1,7 +1,7 @@
 """Settling what needs every row: the label map, the splits, and the size of the parts."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from ...core.rows import Row, digest_of
 from ...core.work_items import RemovedLists, Survey
 from .. import ownership, progress
 from ..accounting.image_ids import can_keep_ids
-from ..accounting.tallies import check_tallies
+from ..accounting.tallies import check_tallies, stated_ids
 from ..elements import FIRST_BATCH, NO_MORE_BATCHES, BatchGroup, BatchSummary, Leftovers
 from ..reading.check import cost_by_split
 from ..reading.packing import BATCH_ROWS
@@ -26,6 +26,7 @@ from ..updating.leftovers import check_removed
 from ..updating.same_recipe import check_can_append
 from ..updating.up_to_date import input_fingerprint, is_up_to_date
 from . import labels
+from .class_checks import check_classes
 from .class_ids import label_maps
 from .limit import choose_rows
 from .split_checks import check_splits, one_spelling, warn_of_parted_groups, warn_of_parted_siblings
@@ -54,6 +55,7 @@ class _Totals:
     undivided_splits: set[str] = field(default_factory=set)
     split_spellings: dict[str, str] = field(default_factory=dict)
     labels: dict[tuple[str, int], set[str]] = field(default_factory=dict)
+    classes_used: dict[tuple[str, bool], set[str]] = field(default_factory=lambda: defaultdict(set))
     items: int = 0
     notes: CountedNotes = field(default_factory=CountedNotes)
 
@@ -85,7 +87,9 @@ def survey_rows(job: Job, summaries: Iterable[BatchSummary | Leftovers]) -> Iter
     updated = find_old_dataset(job)
     origins = set().union(*(batch.origins for batch in batches))
     upstream = tuple(each for each in job.upstream if each.origin in origins)
-    classes = label_maps(replace(job, upstream=upstream), totals.labels, updated.manifest if updated else None, notes)
+    old = updated.manifest if updated else None
+    check_classes(replace(job, upstream=upstream), totals.classes_used, totals.rows.total(), old)
+    classes = label_maps(replace(job, upstream=upstream), totals.labels, stated_ids(job, batches), old, notes)
     if updated:
         fingerprint = digest_of([of_input, updated.manifest.fingerprint])
         _check_leftovers(job, updated.manifest, totals)
@@ -158,7 +162,9 @@ def _add_up(summaries: Iterable[BatchSummary | Leftovers]) -> _Totals:
             seen.update(found)
             if len(seen) > limits.CLASSES:
                 raise labels.too_many_classes(column)
-        totals.batches.append(replace(summary, labels={}))
+        for key, used in summary.classes_used.items():
+            totals.classes_used[key].update(used)
+        totals.batches.append(replace(summary, labels={}, classes_used={}))
     totals.leftovers.sort(key=lambda each: each.number)
     totals.batches.sort(key=lambda batch: batch.id)
     check_all_arrived(totals.batches)

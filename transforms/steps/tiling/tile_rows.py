@@ -1,13 +1,12 @@
 """From the row of a scene to a row for each of its tiles. Nothing is decoded here."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 from itertools import product
 
 import msgspec
 
-from ....common import limits, storage
+from ....common import limits
 from ....common.errors import BadRow
 from ....common.messages import Message
 from ....records import tiles
@@ -24,7 +23,6 @@ from ...images.boxes import annotated_view
 from ...images.outlines import Outline, read_outlines
 from .objects import DealtObjects, Grid, deal_out
 
-_HEADER_BYTES = 256_000
 _SMALL = Message.note(
     "smaller-than-tile",
     "images with a side that is shorter than {--tile}, whose tiles keep that side "
@@ -57,7 +55,7 @@ def _tiles_of(job: Job, row: Row, size: Size, notes: CountedNotes) -> list[Row]:
         notes.add(Note(_SMALL, row.files[0].name))
     dealt = DealtObjects()
     if objects := row.objects:
-        view = annotated_view(whole, exif_orientation, objects.declared_size, objects.is_upright)
+        view = annotated_view(whole, exif_orientation, objects)
         dealt = deal_out(objects, _outlines(job, row), view, whole, Grid(lefts, tops, size))
     tile_rows = []
     for number, (top, left) in enumerate(product(tops, lefts)):
@@ -78,10 +76,7 @@ def _tiles_of(job: Job, row: Row, size: Size, notes: CountedNotes) -> list[Row]:
 def _header(job: Job, ref: FileRef) -> tuple[Size, int]:
     encoder = job.encoders[0]
     assert isinstance(encoder, PictureEncoder)
-    if ref.length > _HEADER_BYTES and not ref.dtype:
-        with suppress(BadRow):  # A TIFF may keep its header at its end.
-            return encoder.size_and_orientation(storage.read(ref.path, ref.offset, _HEADER_BYTES))
-    return encoder.size_and_orientation(files.content(ref, files.read(ref)))
+    return files.read_header(ref, encoder.size_and_orientation)
 
 
 def _outlines(job: Job, row: Row) -> Sequence[Outline]:

@@ -4,7 +4,10 @@ from collections.abc import Sequence
 
 from ....common import storage
 from ....common.errors import ShardwrightError
+from ....records.columns.base import StoredValues
 from ....records.example import Feature
+from ....records.metadata import without_metadata
+from ...core import private_paths
 from ...core.cells import Cell, FileRef
 from ...core.encoder import Encoder, RecordDraft
 from ...core.job import Job
@@ -34,11 +37,31 @@ def kept_record(job: Job, encoders: Sequence[Encoder], row: Row, frame: bytes) -
     """What encoding would have said of the record."""
     features, record = _features(job, row, frame), RecordDraft(whole_frame=frame)
     for encoder in encoders:
+        if encoder.column.is_picture:
+            _check_is_not_private(job, row, encoder.column.stored_values(features))
         if encoder.column.has_classes:
             stored = encoder.column.stored_values(features)
             record.class_ids[encoder.column.name] = encoder.column.class_ids(stored)
             record.counts |= encoder.count_stored(stored)
     return record
+
+
+def _check_is_not_private(job: Job, row: Row, picture: StoredValues) -> None:
+    """A record is kept byte for byte, with whatever the build that made it let through."""
+    if job.options.keep_metadata:
+        return
+    is_file = picture["format"] != b"raw"
+    has_metadata = is_file and without_metadata(picture["value"]) != picture["value"]
+    if has_metadata or private_paths.is_absolute(picture["filename"].decode(errors="replace")):
+        raise ShardwrightError.of(
+            "kept-record-private",
+            "the record of {name} in {output} holds {what}, which {--append} would keep.",
+            "To remove that, give {--update} the whole input, or build this dataset into another folder and append "
+            "to that. To keep it, add {--keep-metadata}.",
+            name=row.files[0].name,
+            output=storage.near(job.output),
+            what="metadata, such as EXIF" if has_metadata else "an absolute path",
+        )
 
 
 def _features(job: Job, row: Row, frame: bytes) -> dict[str, Feature]:

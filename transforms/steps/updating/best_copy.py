@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from ....common.messages import Message
 from ....records import splits
-from ...core.cells import Labels, ObjectsCell
+from ...core.cells import Label, Labels, ObjectsCell
 from ...core.job import Job
 from ...core.rows import Problem, Row
 from ..encoding.one_record import try_record
 from ..tiling.scenes import Scenes
-from .entries import name_of, stamp_of
+from .entries import Describer, name_of, stamp_of
 
 _EVALUATION_SPLITS = ("test", "validation", "dev", "eval")  # The first has the best claim to a copy.
 
@@ -17,11 +17,17 @@ _EVALUATION_SPLITS = ("test", "validation", "dev", "eval")  # The first has the 
 def drop_copies(job: Job, rows: Sequence[Row]) -> None:
     """Of good rows in the order of the input, keeps only those that name the best copy in its split."""
     candidates = sorted(rows, key=lambda row: _claim(job, row))
-    # A copy's mask or boxes may turn out to be bad, and it must not take the place of a good one.
+    # A copy's mask or boxes may turn out to be bad, and it must neither replace a good one nor contradict it.
     # That is not tried for tiles, because each would decode its scene again.
     if not rows[0].tiling and any(_what_may_fail(row) != _what_may_fail(rows[0]) for row in rows):
-        while len(candidates) > 1 and try_record(job, candidates[0], Scenes()):
-            del candidates[0]
+        candidates = [row for row in candidates if not try_record(job, row, Scenes())] or candidates[-1:]
+    if contradicting := _contradicting(job, candidates):
+        for row in candidates:
+            text = "it is a copy of {other}, and their labels differ, so neither is kept"
+            other = next(each for each in contradicting if each is not row)
+            reason = Message.error("duplicate", text, other=name_of(other))
+            row.problem = Problem(reason, row.files[0].name, dropped=True, duplicate=True)
+        return
     kept = candidates[0]
     texts_kept = {_texts(kept)}
     for row in candidates[1:]:
@@ -33,6 +39,23 @@ def drop_copies(job: Job, rows: Sequence[Row]) -> None:
             texts_kept.add(_texts(row))
             continue
         drop_copy(row, name_of(kept), kept.split, kept.match.identity if kept.match else "")
+
+
+def _contradicting(job: Job, rows: Sequence[Row]) -> list[Row]:
+    """Two of the rows, if their files have different labels. A copy without any contradicts nothing."""
+    describer = Describer(job)
+    are_identical = len({row.match.identity for row in rows if row.match}) == 1
+    by_file: dict[tuple[str, str], tuple[Row, set[str]]] = {}
+    for row in rows:
+        assert row.match is not None
+        if are_identical:
+            labels = describer.entry(row, row.match.contents).labels
+        else:  # Images that only look alike may well differ in their masks and their objects.
+            labels = [cell.name for cell in row.cells if isinstance(cell, Label)]
+        file = ("" if row.divided else row.split, stamp_of(row.files[0]))
+        by_file.setdefault(file, (row, set()))[1].update(labels)
+    by_labels = {frozenset(labels): row for row, labels in by_file.values() if labels}
+    return list(by_labels.values())[:2] if len(by_labels) > 1 else []
 
 
 def drop_copy(row: Row, kept_name: str, kept_split: str, kept_identity: str) -> None:

@@ -27,6 +27,7 @@ from ...core.cells import FileRef
 from ...core.encoder import RecordDraft
 from ...core.job import Job
 from ...core.rows import OldRecord, Row, content_hash
+from ...core.work_folder import WorkFolder
 from ..elements import MatchTask
 from ..encoding.one_record import row_for_function
 from ..ownership import existing_dataset
@@ -47,6 +48,15 @@ def find_old_dataset(job: Job) -> OldDataset | None:
     if history := job.work.find_history():
         return OldDataset(loading.parse(history.manifest, job.work.path), history.by_pixels)
     return None
+
+
+def find_old_manifest(output: str) -> Manifest | None:
+    """For planning an update, before there is a job. A manifest that cannot be used is named later."""
+    with suppress(loading.UnusableManifest):
+        if found := loading.load(output):
+            return found
+    history = WorkFolder(output).find_history()
+    return loading.parse(history.manifest, output) if history else None
 
 
 def saved_records(job: Job, task: MatchTask) -> Iterator[OldRecord]:

@@ -30,7 +30,7 @@ def settle_leftovers(job: Job, old_records: Sequence[OldRecord]) -> Leftovers:
             kept.append(kept_row(job, old))
         else:
             prefix = "" if old.is_gone or old.entry.cells else removed.BY_PIXELS
-            lines.append(Removed(old.entry.filename, old.split, prefix + old.entry.content))
+            lines.append(Removed(job.private.file_name(old.entry.filename), old.split, prefix + old.entry.content))
             leaving += not old.is_gone
     return Leftovers(
         number=old_records[0].number,

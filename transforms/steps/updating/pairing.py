@@ -128,7 +128,7 @@ def _drop_copies(job: Job, rows: Sequence[Row], old_records: Sequence[OldRecord]
     for row in rows:
         if not (row.match and row.match.contents):
             continue
-        if staying and not (row.match.old and name_of(row) == row.match.old.entry.filename):
+        if staying and not (row.match.old and _is_same_file(row, row.match.old.entry)):
             drop_copy(row, staying.entry.filename, staying.split, staying.entry.content)
         elif not staying:
             by_content.setdefault("" if job.options.similar else row.match.contents[0], []).append(row)
@@ -137,12 +137,22 @@ def _drop_copies(job: Job, rows: Sequence[Row], old_records: Sequence[OldRecord]
             drop_copies(job, copies)
 
 
+def _is_same_file(row: Row, old: Entry) -> bool:
+    return name_of(row) == old.filename or (old.place != "" and place_of(row) == old.place)
+
+
 _Agreement = Callable[[Entry, str], object]
 _SAME_ROW: list[_Agreement] = [
     lambda entry, split: (entry.filename, entry.cells, split),
     lambda entry, split: (entry.filename, entry.cells),
+    # The names of absolute paths depend on the other rows of their table.
+    lambda entry, split: (entry.place or entry.filename, entry.cells),
 ]
-_SAME_NAME: list[_Agreement] = [lambda entry, split: (entry.filename, split), lambda entry, split: entry.filename]
+_SAME_NAME: list[_Agreement] = [
+    lambda entry, split: (entry.filename, split),
+    lambda entry, split: entry.filename,
+    lambda entry, split: entry.place or entry.filename,
+]
 _SAME_IMAGE: list[_Agreement] = [
     lambda entry, split: names.base_name(entry.filename),
     lambda entry, split: entry.cells,

@@ -11,9 +11,11 @@ from ....records.manifest import Manifest
 from ...core.job import Job
 from ...core.options import IMAGES, SPECS, Options
 from ...core.parsing import is_number
+from ...encoders.masks import MaskEncoder
+from ...images.masks import ONLY_WHITE
 
 # Without one of these, the same columns would silently hold other values. A new batch may be laid out otherwise.
-_ALWAYS_NEEDED = ("class_map", "keep_classes", "map_image", "mask_colors", "similar")
+_ALWAYS_NEEDED = ("class_map", "keep_classes", "map_image", "mask_colors", "similar", "keep_metadata")
 _NEEDED_FOR_THE_SAME_INPUT = ("map", "from_path", "select")
 
 
@@ -67,6 +69,10 @@ def _stored_value(old: Manifest, name: str) -> object:
 
 
 def _changed_columns(job: Job, old: Manifest) -> Iterator[Message]:
+    stored_unannotated = any(note.code == "no-annotation-file" for note in old.messages)  # Releases up to 0.3 did so.
+    if stored_unannotated and not job.options.append and any(each.info.skips_unannotated for each in job.inputs):
+        text = "it holds images without an annotation file, which only {--allow-unlabelled} keeps"
+        yield Message.error("unannotated-lost", text)
     for before in old.schema:
         # A column that was renamed still has its key.
         same = [each for each in job.encoders if before.name == each.column.name or before.key == each.column.key]
@@ -99,6 +105,10 @@ def _check_mask_ids(job: Job, old: Manifest) -> None:
         now = next((column.id_names for column in job.columns if column.key == before.key), ())
         ids = {name: class_id for class_id, name in enumerate(now)}
         moved += (name for old_id, name in enumerate(before.id_names) if ids.get(name, old_id) != old_id)
+    for encoder in job.encoders:
+        was_converted = old.recipe.mask_contents.get(encoder.column.name) == [ONLY_WHITE]
+        if was_converted and isinstance(encoder, MaskEncoder) and not encoder.settings.white_is_one:
+            moved += ["white"] if colours.get("ffffff") != 1 else []
     if moved:
         raise ShardwrightError.of(
             "mask-ids-moved",
