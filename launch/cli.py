@@ -39,7 +39,7 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     status = run(sys.argv[1:], owns_process=True)
-    has_spawned_workers = sys.platform != "linux" or sys.argv[1:2] == ["export"]
+    has_spawned_workers = sys.platform != "linux"
     has_started_prism = re.search(r"--runner[= ]\S*prism", " ".join(sys.argv), re.IGNORECASE) is not None
     if has_spawned_workers or has_started_prism:
         sys.exit(status)  # Only an ordinary exit frees such workers' semaphores, and makes Beam stop its server.

@@ -18,7 +18,7 @@ from ...transforms.steps.running import Step, run_step
 
 _SLOT_BYTES = 8192
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # From glibc's malloc.h.
-_job: Job
+_job: Job  # It is what the pool shares, where that runs a job's steps.
 
 
 class ImageSlots:
@@ -47,7 +47,7 @@ class ImageSlots:
         return None
 
 
-def start(pickled_job: bytes, counts: Connection, log: Connection, slots: ImageSlots) -> None:
+def start(shared: bytes, counts: Connection, log: Connection, slots: ImageSlots) -> None:
     global _job
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and is the driver's to handle.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -57,7 +57,7 @@ def start(pickled_job: bytes, counts: Connection, log: Connection, slots: ImageS
     slots.claim_one()
     # Each message is small enough to be written at once, so the workers share this pipe without a lock.
     progress.count_listeners.add(counts.send)
-    _job = pickle.loads(pickled_job)
+    _job = pickle.loads(shared)
 
 
 def run(step: Step, element: object) -> list[object]:

@@ -105,7 +105,7 @@ def test_a_webdataset_key_ends_at_the_first_dot(extensions):
 
 
 def test_a_zip_name_in_a_code_page_is_read_from_its_unicode_field():
-    written, proper = "bär/0.png".encode("cp437"), "bär/0.png".encode()
+    written, proper = "кот/0.png".encode("cp1251"), "кот/0.png".encode()
     for crc in (zlib.crc32(written), 0):
         with zipfile.ZipFile("in.zip", "w") as archive:
             info = zipfile.ZipInfo("bXr/0.png")
@@ -115,7 +115,7 @@ def test_a_zip_name_in_a_code_page_is_read_from_its_unicode_field():
         write("in.zip", Path("in.zip").read_bytes().replace(b"bXr/0.png", written))
         if crc:
             ok("build in.zip -o out")
-            assert labels_by_split()["train"]["bär/0.png"] == "bär"
+            assert labels_by_split()["train"]["кот/0.png"] == "кот"
         else:
             assert "code page" in fails("build in.zip -o stale")
 
@@ -176,8 +176,8 @@ sys.exit(cli.run(["build", "in", "-o", "other"]))
 AS_ON_MACOS = """
 import sys, types
 from shardwright.launch import cli
-from shardwright.pipeline.runners import pool
-cli.sys = pool.sys = types.SimpleNamespace(**vars(sys) | {"platform": "darwin"})
+from shardwright.pipeline.runners import processes
+cli.sys = processes.sys = types.SimpleNamespace(**vars(sys) | {"platform": "darwin"})
 cli.main()
 """
 
