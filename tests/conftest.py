@@ -27,7 +27,8 @@ pytest.register_assert_rewrite("helpers", "model")
 def without_beam():
     """A build in the tests' own process calls the steps directly, unless it names its `workers`.
 
-    Those that do, and all that use `helpers.shell`, take the path that users' builds take.
+    Those that do, and all that use `helpers.shell`, take the path that users' builds take. The direct path is a copy of
+    the graph that is kept by hand, so only those tests can show a fault in the graph itself.
     """
     from direct import run_directly
     from shardwright.pipeline.runners import driver

@@ -3,7 +3,6 @@
 import csv
 import io
 import random
-from collections import Counter
 from pathlib import Path
 from unittest.mock import patch
 
@@ -88,7 +87,13 @@ def test_groups_stay_whole_and_the_shares_hold_beside_a_video(stratify):
     found = split_of()
     assert all(found[one] == found[other] for one, other in pairs)
     assert len({found[f"frame{n}.png"] for n in range(30)}) == 1 and "30 different images" in shown
-    assert stratify or abs(Counter(found.values())["val"] - 30) <= 2
+    in_val = [name for name, split in found.items() if split == "val"]
+    if stratify:
+        # Each class gets its share, except the video's, which cannot be divided.
+        photos = [name for name in found if not name.endswith(".png")]
+        assert len(set(photos) & set(in_val)) == pytest.approx(0.3 * len(photos), abs=2)
+    else:
+        assert len(in_val) == pytest.approx(30, abs=2)
     assert "different splits" not in shown
 
 

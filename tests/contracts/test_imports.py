@@ -115,6 +115,18 @@ def test_no_code_tests_the_name_of_a_kind():
                 assert not kinds, f"{path}:{node.lineno}"
 
 
+def test_only_the_code_that_chooses_or_defines_a_kind_asks_for_one():
+    """All other code asks what a column can do, so that a new kind needs no change there."""
+    kinds = {column_type.__name__ for column_type in COLUMN_TYPES}
+    may_ask = ("records/columns/", "transforms/encoders/", "transforms/inference/", "transforms/inputs/")
+    for path in source_files():
+        if not str(path.relative_to(ROOT)).startswith(may_ask):
+            for node in ast.walk(ast.parse(path.read_text())):
+                is_type_test = isinstance(node, ast.Call) and ast.unparse(node.func) in ("isinstance", "issubclass")
+                if is_type_test or isinstance(node, ast.Compare | ast.MatchClass):
+                    assert kinds.isdisjoint(re.findall(r"\w+", ast.unparse(node))), f"{path}:{node.lineno}"
+
+
 def test_every_kind_has_both_halves():
     assert [encoder.column_type for encoder in ENCODERS] == list(COLUMN_TYPES)
 

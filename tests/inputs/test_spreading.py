@@ -3,11 +3,12 @@
 import gzip
 import json
 import random
+import unicodedata
 from pathlib import Path
 from unittest.mock import patch
 
 import pytest
-from helpers import flat, manifest, ok, rejects, save, shard_bytes, write
+from helpers import flat, manifest, ok, pictures, rejects, rows, save, shard_bytes, write
 from shardwright.pipeline import plan
 from shardwright.transforms.core import source
 from shardwright.transforms.core.source import all_rows
@@ -66,6 +67,15 @@ def test_a_join_in_partitions_gives_what_one_reader_gives(line, short_sections):
     assert shard_bytes() == shard_bytes("one") and manifest()["rows"] == manifest("one")["rows"]
     assert sorted(map(str, rejects())) == sorted(map(str, rejects("one"))) and len(rejects()) >= 6
     assert manifest().get("passed_over") == manifest("one").get("passed_over")
+
+
+def test_a_join_in_partitions_matches_accents_however_they_are_written():
+    names = [f"café{letter}" for letter in "abcdefgh"]
+    pictures(*(f"in/{unicodedata.normalize('NFD', name)}.png" for name in names))
+    write("labels.csv", "id,label\n" + "".join(f"{name},cat\n" for name in names))
+    with patch.object(schema, "is_small", return_value=False):
+        ok("build in --join labels.csv -o out")
+    assert len(rows()) == 8
 
 
 def test_labels_that_are_also_stems_are_not_taken_for_the_key():

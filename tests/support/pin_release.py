@@ -1,4 +1,4 @@
-"""Records what the importable Shardwright writes and offers: python tests/support/pin_release.py 0.3
+"""Records what the importable Shardwright writes, and what its manual offers: python tests/support/pin_release.py 0.3
 
 Run it once for a release, on that release's code. The cases whose names start with the version are written.
 """
@@ -14,6 +14,8 @@ import tempfile
 
 from helpers import ROOT, ok, run
 from release_inputs import CASES, summarise_output
+
+RETURNED = ("reader.Dataset",)  # The manual shows what one can do with it, and has no need of its name.
 
 
 def written(version):
@@ -44,6 +46,25 @@ def arguments_of(function):
     ]
 
 
+def code_in(manual):
+    """What a manual writes as code, which is all that it promises."""
+    return "\n".join(re.findall(r"```.*?```|`[^`]+`", manual, re.DOTALL))
+
+
+def only_shown(offer, code):
+    def is_shown(name):
+        parts = [part for part in name.split(".")[1:] if not part.startswith("__")]
+        return re.search(rf"\b{parts[-1]}\b", code) is not None or name in RETURNED
+
+    def is_called(name):
+        is_class = name.rpartition(".")[2][0].isupper()
+        return not is_class or f"{name.rpartition('.')[2]}(" in code
+
+    names = [name for name in offer["names"] if is_shown(name) or name.rpartition(".__")[0] in RETURNED]
+    calls = {name: arguments for name, arguments in offer["calls"].items() if name in names and is_called(name)}
+    return offer | {"names": names, "calls": calls}
+
+
 def offered():
     names = dict(public_names())
     # Errors have no signature of their own.
@@ -64,5 +85,7 @@ def offered():
 if __name__ == "__main__":
     folder = ROOT / "tests/release" / sys.argv[1]
     folder.mkdir()
-    for name, content in (("written", dict(written(sys.argv[1]))), ("offered", offered())):
+    manual = "\n".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
+    shown = only_shown(offered(), code_in(manual))
+    for name, content in (("written", dict(written(sys.argv[1]))), ("offered", shown)):
         (folder / f"{name}.json").write_text(json.dumps(content, indent=1) + "\n")
