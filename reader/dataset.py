@@ -18,7 +18,7 @@ from ..records.manifest import Manifest, Shard
 from ..records.schema import main_classes
 from ..records.skeleton import Skeleton
 from . import shards
-from .freshness import Freshness
+from .pinned import PinnedVersion
 from .random_access import RandomAccess
 from .row_columns import row_columns
 from .rows import decode_row, features_of
@@ -109,13 +109,13 @@ class Dataset:
         self._splits = [found.splits[name] for name in split.split("+")]
         self._shards = [shard for each in self._splits for shard in each.shards]
         self._firsts = [0, *accumulate(shard.records for shard in self._shards)]
-        self._freshness = Freshness.of(folder, found.fingerprint)
-        self._random_access = RandomAccess(self._freshness, found.has_catalogue)
+        self._pinned = PinnedVersion.of(folder, found.fingerprint)
+        self._random_access = RandomAccess(self._pinned, found.has_catalogue)
         self._image_info = None
         if image_info:
             from .image_info import ImageInfo
 
-            self._image_info = ImageInfo(self._freshness, found, self._row_columns)
+            self._image_info = ImageInfo(self._pinned, found, self._row_columns)
         self.split = split
 
     def __repr__(self) -> str:
@@ -166,7 +166,7 @@ class Dataset:
         """The first image column's `mean` and `std` by channel, without padding. It decodes every image."""
         from .statistics import measure
 
-        return measure(self._freshness, self._manifest, self._shards).statistics()
+        return measure(self._pinned, self._manifest, self._shards).statistics()
 
     @overload
     def __getitem__(self, key: slice) -> list[Row]: ...
@@ -213,12 +213,12 @@ class Dataset:
             raise UsageError("to_tf does not give image_info. Read that from a second Dataset, with columns=[].")
         from . import tf_data
 
-        self._freshness.check_manifest()
+        self._pinned.check_manifest()
         for listed in self._shards:
-            self._freshness.check_size(listed)
-            self._freshness.check_ending(listed)
+            self._pinned.check_size(listed)
+            self._pinned.check_ending(listed)
         buffer = shuffle_buffer if shuffle else 0
-        records = tf_data.read_records(self._freshness, self._shards, self._compression, shard, buffer, seed)
+        records = tf_data.read_records(self._pinned, self._shards, self._compression, shard, buffer, seed)
         return tf_data.to_rows(
             records, self._columns, self._row_columns, batch_size, pad, drop_remainder, as_supervised
         )
@@ -230,7 +230,7 @@ class Dataset:
             if self._image_info:
                 row |= self._image_info.of(shard, record, features)
         except WrongRecord as error:
-            raise self._freshness.fault(shard, str(error), record) from None
+            raise self._pinned.fault(shard, str(error), record) from None
         return self._transform(row) if self._transform else row
 
     def _payload(self, number: int) -> tuple[Shard, int, bytes]:
@@ -245,7 +245,7 @@ class Dataset:
             if first >= stop or first + shard.records <= start:
                 continue
             own_start, own_stop = max(start - first, 0), min(stop - first, shard.records)
-            payloads = shards.read_some(self._freshness, shard, own_start, own_stop)
+            payloads = shards.read_some(self._pinned, shard, own_start, own_stop)
             yield from ((shard, record, payload) for record, payload in enumerate(payloads, own_start))
 
 

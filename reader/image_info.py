@@ -11,23 +11,23 @@ from ..common.text import printable
 from ..records.columns import Column
 from ..records.example import Feature
 from ..records.manifest import Manifest, Shard
-from .freshness import Freshness
+from .pinned import PinnedVersion
 from .placement import Placements
 
 _KEYS = ("image_id", "original_size", "scale", "offset")
 
 
 class ImageInfo:
-    def __init__(self, freshness: Freshness, dataset: Manifest, row_columns: Sequence[Column]) -> None:
+    def __init__(self, pinned: PinnedVersion, dataset: Manifest, row_columns: Sequence[Column]) -> None:
         self._image, self._boxes = dataset.schema[0], dataset.boxes_column
         if not self._image.is_picture:
             raise UsageError("image_info=True needs a column of images, and this dataset has none.")
         if taken := [column.name for column in row_columns if column.name in _KEYS]:
             raise UsageError(f"the dataset has a column called {taken[0]!r} already. Leave it out with columns=.")
-        self._placements = Placements(freshness, dataset)
+        self._placements = Placements(pinned, dataset)
         if not self._placements.are_known:
             raise UsageError(
-                f"{printable(freshness.folder)} has no catalogue, which alone holds the original sizes of its images. "
+                f"{printable(pinned.folder)} has no catalogue, which alone holds the original sizes of its images. "
                 "Build it from the original images, with this release and without `reshard`."
             )
         firsts = accumulate((shard.records for shard in dataset.shards), initial=0)

@@ -14,7 +14,7 @@ from ..common import storage
 from ..records import framing
 from ..records.manifest import Shard, catalogue_name
 from . import shards
-from .freshness import Freshness
+from .pinned import PinnedVersion
 
 # A careful read also reads the index, the manifest and the shard's end. Loading a catalogue costs about this many.
 _CAREFUL_READS_FROM_A_BUCKET, _CAREFUL_READS_FROM_A_DISK = 2, 50
@@ -29,15 +29,15 @@ class _Frames(NamedTuple):
 class RandomAccess:
     """It holds 12 bytes for each record, and no open file."""
 
-    def __init__(self, freshness: Freshness, has_catalogue: bool) -> None:
-        self._freshness, self._has_catalogue = freshness, has_catalogue
-        is_remote = storage.is_remote(freshness.folder)
+    def __init__(self, pinned: PinnedVersion, has_catalogue: bool) -> None:
+        self._pinned, self._has_catalogue = pinned, has_catalogue
+        is_remote = storage.is_remote(pinned.folder)
         self._most_careful_reads = _CAREFUL_READS_FROM_A_BUCKET if is_remote else _CAREFUL_READS_FROM_A_DISK
         self._careful_reads: Counter[str] = Counter()
         self._frames: dict[str, _Frames | None] = {}
 
     def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (self._freshness, self._has_catalogue)
+        return type(self), (self._pinned, self._has_catalogue)
 
     def read(self, shard: Shard, record: int) -> bytes:
         if frames := self._frames.get(shard.path):
@@ -49,12 +49,12 @@ class RandomAccess:
             payload = framing.unframe(frame)
             if payload is not None and framing.crc_of(frame) == frames.crcs[record]:
                 return payload
-            shards.read_one(self._freshness, shard, record)  # It can usually say more of what is wrong.
-            raise self._freshness.fault(shard, "the record is not the one that its catalogue describes", record)
+            shards.read_one(self._pinned, shard, record)  # It can usually say more of what is wrong.
+            raise self._pinned.fault(shard, "the record is not the one that its catalogue describes", record)
         self._careful_reads[shard.path] += 1
         is_due = self._careful_reads[shard.path] >= self._most_careful_reads and shard.path not in self._frames
         frames = self._load(shard) if is_due and self._has_catalogue else None
-        payload = shards.read_one(self._freshness, shard, record)  # Its checks vouch for what was just loaded.
+        payload = shards.read_one(self._pinned, shard, record)  # Its checks vouch for what was just loaded.
         if is_due:
             self._frames[shard.path] = frames
         return payload
@@ -63,11 +63,11 @@ class RandomAccess:
         """A reader does without a catalogue that is missing, damaged or another shard's."""
         from ..records import catalogue
 
-        path = storage.join(self._freshness.folder, catalogue_name(shard.path))
+        path = storage.join(self._pinned.folder, catalogue_name(shard.path))
         with suppress(FileNotFoundError, catalogue.DamagedCatalogue):
             lengths, crcs = catalogue.read_columns(path, "length", "crc")
             last_crc = b"".join(crc.to_bytes(4, "little") for crc in crcs[-1:]).hex()
             if (len(lengths), sum(lengths)) == (shard.records, shard.bytes) and shard.ending.endswith(last_crc):
                 offsets = array("q", accumulate(lengths, initial=0))
-                return _Frames(storage.join(self._freshness.folder, shard.path), offsets, array("I", crcs))
+                return _Frames(storage.join(self._pinned.folder, shard.path), offsets, array("I", crcs))
         return None

@@ -7,33 +7,33 @@ from itertools import islice, pairwise
 from ..common import storage
 from ..records import framing, index, manifest, shard_check
 from ..records.manifest import Shard
-from .freshness import Freshness
+from .pinned import PinnedVersion
 
 
-def read_one(freshness: Freshness, shard: Shard, record: int) -> bytes:
+def read_one(pinned: PinnedVersion, shard: Shard, record: int) -> bytes:
     """For an uncompressed shard, through its index."""
-    folder = freshness.folder
+    folder = pinned.folder
     try:
         offset, length = index.locate(storage.join(folder, manifest.index_name(shard.path)), record)
         payload = framing.unframe(storage.read(storage.join(folder, shard.path), offset, length))
         if payload is None:
-            raise freshness.fault(shard, "the record is cut short or fails its CRC", record, offset)
+            raise pinned.fault(shard, "the record is cut short or fails its CRC", record, offset)
         # These come after the read, so that nothing can be replaced between them and it.
-        freshness.check_manifest()
-        freshness.check_ending(shard)
+        pinned.check_manifest()
+        pinned.check_ending(shard)
     except FileNotFoundError as error:
-        raise freshness.fault(shard, f"{error.filename} is missing") from None
+        raise pinned.fault(shard, f"{error.filename} is missing") from None
     return payload
 
 
-def read_all(freshness: Freshness, shard: Shard) -> Iterator[bytes]:
-    freshness.check_manifest()
-    freshness.check_size(shard)
-    freshness.check_ending(shard)
+def read_all(pinned: PinnedVersion, shard: Shard) -> Iterator[bytes]:
+    pinned.check_manifest()
+    pinned.check_size(shard)
+    pinned.check_ending(shard)
     file_hash = hashlib.sha256()
 
     def hashed_blocks() -> Iterator[bytes]:
-        for block in storage.blocks(storage.join(freshness.folder, shard.path)):
+        for block in storage.blocks(storage.join(pinned.folder, shard.path)):
             file_hash.update(block)
             yield block
 
@@ -41,15 +41,15 @@ def read_all(freshness: Freshness, shard: Shard) -> Iterator[bytes]:
     records = 0
     for item in framing.scan(blocks):
         if isinstance(item, framing.Damage):
-            raise freshness.fault(shard, item.cause, records, item.offset)
+            raise pinned.fault(shard, item.cause, records, item.offset)
         if records == shard.records:
-            raise freshness.fault(shard, "it has more records than the manifest says", records, item.offset)
+            raise pinned.fault(shard, "it has more records than the manifest says", records, item.offset)
         yield item.payload
         records += 1
     if records < shard.records:
-        raise freshness.fault(shard, f"it has {records:,} records, not {shard.records:,}")
+        raise pinned.fault(shard, f"it has {records:,} records, not {shard.records:,}")
     if file_hash.hexdigest() != shard.sha256:
-        raise freshness.fault(shard, "its SHA-256 is not the one in the manifest, so its rows were the wrong ones")
+        raise pinned.fault(shard, "its SHA-256 is not the one in the manifest, so its rows were the wrong ones")
 
 
 def runs_in(shard: Shard, bytes_per_run: int) -> Iterator[tuple[int, int]]:
@@ -58,28 +58,28 @@ def runs_in(shard: Shard, bytes_per_run: int) -> Iterator[tuple[int, int]]:
     return pairwise(shard.records * number // runs for number in range(runs + 1))
 
 
-def read_some(freshness: Freshness, shard: Shard, start: int, stop: int) -> Iterator[bytes]:
+def read_some(pinned: PinnedVersion, shard: Shard, start: int, stop: int) -> Iterator[bytes]:
     if not shard.path.endswith(".gz") and stop - start < shard.records:
-        return _read_run(freshness, shard, start, stop)
+        return _read_run(pinned, shard, start, stop)
     # A shard that is read to its end has its hash checked.
-    return islice(read_all(freshness, shard), start, stop if stop < shard.records else None)
+    return islice(read_all(pinned, shard), start, stop if stop < shard.records else None)
 
 
-def _read_run(freshness: Freshness, shard: Shard, start: int, stop: int) -> Iterator[bytes]:
+def _read_run(pinned: PinnedVersion, shard: Shard, start: int, stop: int) -> Iterator[bytes]:
     """Some of an uncompressed shard's records, through its index."""
-    freshness.check_manifest()
-    freshness.check_size(shard)
-    freshness.check_ending(shard)
-    index_path = storage.join(freshness.folder, manifest.index_name(shard.path))
+    pinned.check_manifest()
+    pinned.check_size(shard)
+    pinned.check_ending(shard)
+    index_path = storage.join(pinned.folder, manifest.index_name(shard.path))
     offset, _ = index.locate(index_path, start)
     end = sum(index.locate(index_path, stop - 1))
     record = start
-    for item in framing.scan(storage.blocks(storage.join(freshness.folder, shard.path), offset, end - offset)):
+    for item in framing.scan(storage.blocks(storage.join(pinned.folder, shard.path), offset, end - offset)):
         if isinstance(item, framing.Damage):
-            raise freshness.fault(shard, item.cause, record, offset + item.offset)
+            raise pinned.fault(shard, item.cause, record, offset + item.offset)
         if record < stop:
             yield item.payload
         record += 1
     if record != stop:
-        raise freshness.fault(shard, f"its index puts {stop - start:,} records where it has {record - start:,}", start)
-    freshness.check_manifest()
+        raise pinned.fault(shard, f"its index puts {stop - start:,} records where it has {record - start:,}", start)
+    pinned.check_manifest()

@@ -17,8 +17,8 @@ from ..records.columns.raster import no_data_of
 from ..records.geometry import Geometry, Pixels
 from ..records.manifest import Manifest, Shard
 from . import shards
-from .freshness import Freshness
 from .moments import Moments
+from .pinned import PinnedVersion
 from .placement import Placements
 from .rows import decode_row, features_of
 
@@ -54,19 +54,19 @@ def has_images(dataset: Manifest) -> bool:
     return dataset.schema[0].input_rank == 0
 
 
-def measure(freshness: Freshness, dataset: Manifest, listed: Sequence[Shard], sample: int | None = None) -> Measures:
+def measure(pinned: PinnedVersion, dataset: Manifest, listed: Sequence[Shard], sample: int | None = None) -> Measures:
     """With `sample`, it takes only the sizes, and of only so many records of each shard."""
     if not has_images(dataset):
         raise UsageError("this dataset has no image column to measure. Its class_counts has the counts of its labels.")
-    placements, total = Placements(freshness, dataset), Measures()
+    placements, total = Placements(pinned, dataset), Measures()
 
     def measure_shard(shard: Shard) -> Measures:
         found = Measures()
-        for record, payload in enumerate(islice(shards.read_all(freshness, shard), sample)):
+        for record, payload in enumerate(islice(shards.read_all(pinned, shard), sample)):
             try:
                 _measure_record(found, dataset, placements, shard, record, payload, with_pixels=sample is None)
             except WrongRecord as error:
-                raise freshness.fault(shard, str(error), record) from None
+                raise pinned.fault(shard, str(error), record) from None
         return found
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:

@@ -12,7 +12,7 @@ from ..records.columns import Column
 from ..records.columns.base import Field
 from ..records.manifest import Shard
 from ..records.schema import supervised_pair
-from .freshness import Freshness
+from .pinned import PinnedVersion
 from .shards import read_all
 
 try:
@@ -67,14 +67,14 @@ def _first_bytes(path: str, length: int) -> Any:
     return single_bytes.batch(length).map(tf.autograph.experimental.do_not_convert(tf.strings.reduce_join))
 
 
-def _first_record_hashes(freshness: Freshness, shards: Sequence[Shard]) -> list[Any]:
+def _first_record_hashes(pinned: PinnedVersion, shards: Sequence[Shard]) -> list[Any]:
     """Hashes by which a replaced shard is noticed. TensorFlow could reach its ending only by reading all of it."""
     with ThreadPoolExecutor(_OPEN_SHARDS) as pool:
-        return [_hash(payload) for payload in pool.map(lambda shard: next(read_all(freshness, shard)), shards)]
+        return [_hash(payload) for payload in pool.map(lambda shard: next(read_all(pinned, shard)), shards)]
 
 
 def read_records(
-    freshness: Freshness, shards: Sequence[Shard], compression: str, of_hosts: tuple[int, int], buffer: int, seed: int
+    pinned: PinnedVersion, shards: Sequence[Shard], compression: str, of_hosts: tuple[int, int], buffer: int, seed: int
 ) -> Any:
     """One host's serialised records. `of_hosts` is its number and the number of hosts. A `buffer` of 0 keeps order."""
     host, hosts = of_hosts
@@ -88,12 +88,12 @@ def read_records(
     for number, shard in enumerate(shards):
         skip, end = max(start - first, 0), min(stop - first, shard.records)
         if skip < end:
-            path = storage.join(freshness.folder, shard.path)
+            path = storage.join(pinned.folder, shard.path)
             runs.append(_Run(path, number, shard.records, skip, end - skip))
         first += shard.records
-    is_read_by_tensorflow = _tensorflow_can_read(freshness.folder)
+    is_read_by_tensorflow = _tensorflow_can_read(pinned.folder)
     if is_read_by_tensorflow:
-        hashes = _first_record_hashes(freshness, [shards[run.number] for run in runs])
+        hashes = _first_record_hashes(pinned, [shards[run.number] for run in runs])
         runs = [run._replace(first_record_hash=each) for run, each in zip(runs, hashes, strict=True)]
 
     @tf.autograph.experimental.do_not_convert  # type: ignore[untyped-decorator]
@@ -102,11 +102,11 @@ def read_records(
             records = tf.data.TFRecordDataset(run.path, "GZIP" if compression == "gzip" else "", _READ_BUFFER_BYTES)
             message = "A shard is not the one that the manifest describes. Run `shardwright verify`."
             records = _after_checking(records, records, run.first_record_hash, message)
-            head = _first_bytes(freshness.manifest_path, len(freshness.manifest_head))
-            records = _after_checking(records, head, _hash(freshness.manifest_head), freshness.rebuilt_message)
+            head = _first_bytes(pinned.manifest_path, len(pinned.manifest_head))
+            records = _after_checking(records, head, _hash(pinned.manifest_head), pinned.rebuilt_message)
         else:
             records = tf.data.Dataset.from_generator(
-                lambda number: read_all(freshness, shards[number]),
+                lambda number: read_all(pinned, shards[number]),
                 args=(run.number,),
                 output_signature=tf.TensorSpec((), tf.string),
             )

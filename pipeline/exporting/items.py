@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...reader import shards
-from ...reader.freshness import Freshness
+from ...reader.pinned import PinnedVersion
 from ...reader.rows import features_of
 from ...records.columns import Column
 from ...records.columns.base import StoredValues, WrongRecord
@@ -96,10 +96,10 @@ def safe_stem(stored_name: bytes, allows_dots: bool) -> str:
     return stem.encode()[:_LONGEST_STEM_BYTES].decode(errors="ignore") or "record"
 
 
-def read_items(freshness: Freshness, dataset: Manifest, run: Run, allows_dots: bool) -> Iterator[Item]:
+def read_items(pinned: PinnedVersion, dataset: Manifest, run: Run, allows_dots: bool) -> Iterator[Item]:
     """Checks each record's CRCs, and its features, labels and boxes against the schema. No image is decoded."""
     schema, keeps_metadata = dataset.schema, "keep_metadata" in dataset.recipe.options
-    for index, payload in enumerate(shards.read_some(freshness, run.shard, run.start, run.stop)):
+    for index, payload in enumerate(shards.read_some(pinned, run.shard, run.start, run.stop)):
         try:
             features = features_of(payload)
             stored: dict[str, StoredValues] = {column.name: column.stored_values(features) for column in schema}
@@ -112,7 +112,7 @@ def read_items(freshness: Freshness, dataset: Manifest, run: Run, allows_dots: b
                 for points in column.point_columns():
                     points.decode(points.stored_values(features))
         except (WrongRecord, ValueError) as error:
-            raise freshness.fault(run.shard, str(error), run.start + index) from None
+            raise pinned.fault(run.shard, str(error), run.start + index) from None
         number = run.first_record + index
         stem = safe_stem(stored[schema[0].name].get("filename", b""), allows_dots)
         is_shared = run.shared_names and run.shared_names[index]

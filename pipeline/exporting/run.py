@@ -13,7 +13,7 @@ from ...common.errors import ShardwrightError, UsageError, explain
 from ...common.messages import Message
 from ...common.text import printable, quoted, some_of
 from ...reader import shards
-from ...reader.freshness import Freshness
+from ...reader.pinned import PinnedVersion
 from ...records import export
 from ...records.export import DESCRIPTION, Export, find_export
 from ...records.loading import load_finished
@@ -63,7 +63,7 @@ def run_export(
         with alone_in(folder):
             earlier = _earlier_export(folder, dataset, to)
             if not (earlier and earlier.finished):
-                _export(Freshness.of(source, dataset.fingerprint), dataset, folder, to, watcher)
+                _export(PinnedVersion.of(source, dataset.fingerprint), dataset, folder, to, watcher)
             storage.delete_folder(storage.join(folder, _WORK))
     except BrokenPipeError:
         raise
@@ -117,7 +117,7 @@ def _earlier_export(folder: str, dataset: Manifest, to: str) -> Export | None:
     return earlier
 
 
-def _export(freshness: Freshness, dataset: Manifest, folder: str, to: str, watcher: Watcher) -> None:
+def _export(pinned: PinnedVersion, dataset: Manifest, folder: str, to: str, watcher: Watcher) -> None:
     def show(event: Progress | Message) -> None:
         if isinstance(event, Progress):
             watcher.reached(event)
@@ -126,21 +126,21 @@ def _export(freshness: Freshness, dataset: Manifest, folder: str, to: str, watch
 
     def export_with_workers(report: Report) -> None:
         with Processes(usable_workers()) as pool:
-            _export_runs(freshness, dataset, folder, to, pool.map, report)
+            _export_runs(pinned, dataset, folder, to, pool.map, report)
 
     if dataset.rows.written < _FEWEST_RECORDS_FOR_WORKERS and sum(each.bytes for each in dataset.shards) < _RUN_BYTES:
-        _export_runs(freshness, dataset, folder, to, map, show)
+        _export_runs(pinned, dataset, folder, to, map, show)
     else:
         call_in_child(export_with_workers, show)
 
 
-def _export_runs(freshness: Freshness, dataset: Manifest, folder: str, to: str, each: Map, report: Report) -> None:
+def _export_runs(pinned: PinnedVersion, dataset: Manifest, folder: str, to: str, each: Map, report: Report) -> None:
     work = storage.join(folder, _WORK)
     # On a disk, nothing is seen until all is there. A bucket cannot move a folder.
     root = folder if storage.is_remote(folder) else f"{work}/files"
     runs_by_split = {name: _runs(dataset, name) for name in dataset.splits}
     runs = [run for some in runs_by_split.values() for run in some]
-    look = partial(_inspect, freshness, dataset, WRITERS[to].allows_dots)
+    look = partial(_inspect, pinned, dataset, WRITERS[to].allows_dots)
     findings = iter(_in_turn("Checking", each(look, runs), runs, report))
     counts: Counter[str] = Counter()
     runs = []
@@ -154,7 +154,7 @@ def _export_runs(freshness: Freshness, dataset: Manifest, folder: str, to: str, 
     _describe(writer, folder, to, finished=False)
     if not storage.stat(f"{work}/written"):
         storage.delete_folder(work)
-        _in_turn("Exporting", each(partial(_write, freshness, writer), runs), runs, report)
+        _in_turn("Exporting", each(partial(_write, pinned, writer), runs), runs, report)
         writer.finish(runs)
         storage.write(f"{work}/written", lambda: [b"\n"])
     if root != folder:
@@ -184,12 +184,12 @@ def _in_turn(stage: str, results: Iterator[Any], runs: Sequence[Run], report: Re
     return found
 
 
-def _inspect(freshness: Freshness, dataset: Manifest, allows_dots: bool, run: Run) -> inspection.Findings:
-    return inspection.inspect(dataset.schema, read_items(freshness, dataset, run, allows_dots))
+def _inspect(pinned: PinnedVersion, dataset: Manifest, allows_dots: bool, run: Run) -> inspection.Findings:
+    return inspection.inspect(dataset.schema, read_items(pinned, dataset, run, allows_dots))
 
 
-def _write(freshness: Freshness, writer: Writer, run: Run) -> None:
-    writer.write_run(run, read_items(freshness, writer.dataset, run, writer.allows_dots))
+def _write(pinned: PinnedVersion, writer: Writer, run: Run) -> None:
+    writer.write_run(run, read_items(pinned, writer.dataset, run, writer.allows_dots))
 
 
 def _losses(writer: Writer, to: str, runs: Sequence[Run]) -> Iterator[Message]:

@@ -11,7 +11,7 @@ from ...records import locate
 from ...records.foreign_schema import Key, Sample, sample_files
 from ...records.manifest import Manifest
 from ..checking.shards import ShardReport, verify
-from ..freshness import Freshness
+from ..pinned import PinnedVersion
 from .mistakes import find_mistakes
 from .parse_code import parse_function
 
@@ -85,7 +85,7 @@ def _statistics(folder: str, dataset: Manifest) -> dict[str, Any]:
 
     found = {}
     for name, split in dataset.splits.items():
-        measures = measure(Freshness.of(folder, dataset.fingerprint), dataset, split.shards)
+        measures = measure(PinnedVersion.of(folder, dataset.fingerprint), dataset, split.shards)
         statistics = measures.statistics()
         found[name] = statistics._asdict()
         for key in ("mean", "std"):  # JSON has no NaN, which a band without any data gives.

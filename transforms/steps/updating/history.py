@@ -14,7 +14,7 @@ from ....common.compression import DamagedStream
 from ....common.errors import BadRow, ShardwrightError
 from ....common.text import printable
 from ....reader import shards
-from ....reader.freshness import Freshness
+from ....reader.pinned import PinnedVersion
 from ....reader.rows import decode_row, features_of
 from ....records import catalogue, example, framing, loading, removed
 from ....records.catalogue import Entry
@@ -130,7 +130,7 @@ def _checked_entries(job: Job, shard: Shard) -> Iterator[Entry]:
 def _entries_from_records(job: Job, shard: Shard) -> Iterator[Entry]:
     dataset = load_finished(job.output)
     main = main_input(dataset.schema)
-    for payload in shards.read_all(Freshness.of(job.output, dataset.fingerprint), shard):
+    for payload in shards.read_all(PinnedVersion.of(job.output, dataset.fingerprint), shard):
         features = features_of(payload)
         labels = [
             column.classes[class_id]

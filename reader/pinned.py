@@ -20,18 +20,18 @@ def shard_fault(
 
 
 @dataclass(frozen=True)
-class Freshness:
+class PinnedVersion:
     """Each check reads a few bytes and looks at no time or path, so it still holds for a copy of the dataset."""
 
     folder: str
     manifest_head: bytes
 
     @classmethod
-    def of(cls, folder: str, fingerprint: str) -> "Freshness":
-        freshness = cls(folder, storage.read(storage.join(folder, MANIFEST), 0, _MANIFEST_HEAD_BYTES))
-        if b'"fingerprint": "' in freshness.manifest_head and fingerprint[:32].encode() not in freshness.manifest_head:
-            raise ShardwrightError(freshness.rebuilt_message)
-        return freshness
+    def of(cls, folder: str, fingerprint: str) -> "PinnedVersion":
+        pinned = cls(folder, storage.read(storage.join(folder, MANIFEST), 0, _MANIFEST_HEAD_BYTES))
+        if b'"fingerprint": "' in pinned.manifest_head and fingerprint[:32].encode() not in pinned.manifest_head:
+            raise ShardwrightError(pinned.rebuilt_message)
+        return pinned
 
     @property
     def manifest_path(self) -> str:
