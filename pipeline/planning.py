@@ -25,7 +25,7 @@ from ..transforms.inputs.tables.in_memory import TableSource
 from ..transforms.inputs.tables.sample_rows import SampleRowsSource, open_sample
 from ..transforms.steps import ownership
 from ..transforms.steps.surveying.split_checks import SIBLINGS_PARTED
-from ..transforms.steps.updating.history import find_old_dataset, find_old_manifest
+from ..transforms.steps.updating.old_records import find_old_dataset, find_old_manifest
 from ..transforms.steps.updating.same_recipe import check_same_recipe
 from .suggestions import with_commands
 

@@ -5,7 +5,7 @@ import apache_beam as beam
 from .stage import Spread, Stage
 from .steps.elements import EncodedPart, ShardPlan
 from .steps.publishing.cut import cut_shards
-from .steps.publishing.remove_old import remove_old_dataset
+from .steps.publishing.lists import remove_old_dataset
 from .steps.updating.duplicates import find_duplicates, scatter
 
 

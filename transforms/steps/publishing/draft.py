@@ -25,7 +25,7 @@ from ...encoders.masks import MaskEncoder
 from ..elements import EncodedPart, ShardPlan, WrittenShard
 from ..surveying import labels
 from ..updating.entries import OTHER_SPLIT, total_changes
-from ..updating.history import find_old_dataset
+from ..updating.old_records import find_old_dataset
 from ..updating.leftovers import check_removed, notes_on_removed
 
 

@@ -21,7 +21,7 @@ from ..elements import FIRST_BATCH, NO_MORE_BATCHES, BatchGroup, BatchSummary, L
 from ..reading.check import cost_by_split
 from ..reading.packing import BATCH_ROWS
 from ..updating import changes
-from ..updating.history import find_old_dataset
+from ..updating.old_records import find_old_dataset
 from ..updating.leftovers import check_removed
 from ..updating.same_recipe import check_can_append
 from ..updating.up_to_date import input_fingerprint, is_up_to_date

@@ -13,7 +13,7 @@ from ...core.rows import OldRecord, Row, RowContent, content_hash
 from ..surveying.split_facts import keeps_old_split
 from .best_copy import drop_copies, drop_copy
 from .entries import Describer, content_of, identity_of, name_of, place_of, stamp_of
-from .history import pixel_identity
+from .old_records import pixel_identity
 from .lookalikes import tie_together
 
 

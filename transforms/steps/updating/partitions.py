@@ -27,7 +27,7 @@ from ..reading.packing import BATCH_ROWS
 from ..surveying.split_facts import save_split_facts
 from ..surveying.survey import check_all_arrived
 from .entries import name_of
-from .history import find_old_dataset, saved_records
+from .old_records import find_old_dataset, saved_records
 from .leftovers import settle_leftovers
 from .look_search import find_groups
 from .lookalikes import add_looks
