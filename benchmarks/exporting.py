@@ -17,7 +17,7 @@ from measure import SHARDWRIGHT, copy_many, photos_in, run, verdict
 from shardwright.reader import open_dataset
 from shardwright.reader.dataset import records_in
 from shardwright.reader.rows import decode_row, features_of
-from shardwright.records.loading import load_finished
+from shardwright.records import versions
 
 ROWS = 20_000
 FORMATS = ("folders", "parquet", "webdataset", "coco", "yolo")
@@ -63,7 +63,7 @@ def array_record(path: Path, records: Iterable[bytes]) -> ArrayRecordDataSource:
 
 
 def random_access(dataset: Path, root: Path) -> None:
-    ours, schema = open_dataset(dataset), load_finished(str(dataset)).schema
+    ours, schema = open_dataset(dataset), versions.require(str(dataset)).manifest.schema
     examples = array_record(root / "examples", (record for record, _ in records_in(ours, 0, len(ours))))
     bare = array_record(
         root / "bare", (bytes([row["label"]]) + row["image"] for row in open_dataset(dataset, decode=False))

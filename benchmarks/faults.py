@@ -1,6 +1,7 @@
 """Seeded faults: kills that must resume to the same bytes, and damage that `verify` must catch."""
 
 import argparse
+import glob
 import os
 import random
 import shutil
@@ -17,10 +18,12 @@ import psutil
 from measure import SHARDWRIGHT, environment
 from PIL import Image
 from shardwright.reader import verify
+from shardwright.records import versions
 from shardwright.records.export import find_export
+from shardwright.records.manifest import MANIFEST
 
 # Kills come after the work starts, or after the shards are cut: that last stretch is short, and has the most at stake.
-MARKS = (".shardwright", ".shardwright/draft")
+MARKS = (".shardwright", ".shardwright/*/runs/*/draft")
 
 
 def draw(folder: Path, chance: random.Random) -> None:
@@ -45,11 +48,20 @@ def start(source: Path, out: Path, *flags: str) -> subprocess.Popen[bytes]:
 
 
 def content(folder: Path) -> dict[Path, bytes]:
-    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    """It leaves out the versions' folders, whose names and times differ from run to run."""
+    files = (path for path in folder.rglob("*") if path.is_file() and ".versions" not in path.parts)
+    return {path.relative_to(folder): path.read_bytes() for path in files}
 
 
-def wait_for(build: subprocess.Popen[bytes], path: Path) -> float:
-    while build.poll() is None and not path.exists():
+def opened(folder: Path) -> dict[Path, bytes]:
+    """The files of the version that a reader would get."""
+    found = versions.newest(str(folder))
+    names = [MANIFEST, *found.manifest.files()] if found else []
+    return {Path(name): Path(found.folder, name).read_bytes() for name in names}
+
+
+def wait_for(build: subprocess.Popen[bytes], folder: Path, pattern: str) -> float:
+    while build.poll() is None and not glob.glob(str(folder / pattern)):
         time.sleep(0.002)
     return time.monotonic()
 
@@ -71,7 +83,7 @@ def _scene(root: Path, before: Path | None, command: tuple[object, ...], marks: 
     out = root / "unbroken"
     _restore(before, out)
     build = launch(*command, "-o", out)
-    reached = {mark: wait_for(build, out / mark) for mark in marks}
+    reached = {mark: wait_for(build, out, mark) for mark in marks}
     assert build.wait() == 0
     return Scene(before, command, {mark: time.monotonic() - when for mark, when in reached.items()}, content(out))
 
@@ -100,7 +112,7 @@ def kills(root: Path, rounds: int, chance: random.Random) -> None:
         _restore(before, out)
         old = content(out)
         build = launch(*command, "-o", out)
-        wait_for(build, out / (mark := chance.choice(list(seconds_left))))
+        wait_for(build, out, mark := chance.choice(list(seconds_left)))
         time.sleep(chance.uniform(0, seconds_left[mark]))
         workers = psutil.Process(build.pid).children() if build.poll() is None else []
         how = chance.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGINT, signal.SIGTERM, None])
@@ -111,11 +123,12 @@ def kills(root: Path, rounds: int, chance: random.Random) -> None:
         for worker in psutil.wait_procs(workers, timeout=2)[1]:
             assert worker.status() == psutil.STATUS_ZOMBIE, "a worker outlived its driver"
         left = {name: data for name, data in content(out).items() if name.parts[0] != ".shardwright"}
-        export = find_export(str(out))
-        is_whole = bool(export and export.finished) if name == "export" else bool(verify(out))
-        assert is_whole == (bool(left) and left in (expected, old)), (
-            f"{name}: what was left passes for a dataset, or a whole one does not"
-        )
+        if name == "export":
+            export = find_export(str(out))
+            assert bool(export and export.finished) == (left == expected), "an export is wrongly marked as finished"
+        else:
+            assert opened(out) in (old, expected), f"{name}: a reader gets neither the old dataset nor the new"
+            assert not verify(out) or left in (old, expected), f"{name}: a mixed top passes for a dataset"
         assert launch(*command, "-o", out).wait(60) == 0 and content(out) == expected, "resuming gave other bytes"
         stage = "after the manifest" if left == expected else "before shards" if left in ({}, old) else "among shards"
         outcomes[f"{name}, {stage}"] += 1

@@ -28,6 +28,10 @@ class UsageError(ShardwrightError, ValueError):
     """The command or call was wrong."""
 
 
+class TryAgain(ShardwrightError):
+    """Another run got in the way and nothing was changed, so the same command may succeed later."""
+
+
 class Suggestion(NamedTuple):
     """A change to the command."""
 

@@ -5,6 +5,7 @@ from importlib import resources
 
 import jinja2
 
+from .paths import shortened
 from .text import count_of, human_size, printable, shorten
 
 
@@ -12,7 +13,7 @@ from .text import count_of, human_size, printable, shorten
 def template(package: str, name: str) -> jinja2.Template:
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
     environment.filters.update(
-        text=lambda value: printable(shorten(str(value), 300)),
+        text=lambda value: printable(shorten(shortened(str(value)), 300)),
         number="{:,}".format,
         count_of=count_of,
         human_size=human_size,

@@ -62,6 +62,18 @@ _REPORT = """examples:
 
 Writes one HTML page with sample images, class counts, duplicates and bad rows."""
 
+_VERSIONS = """examples:
+  shardwright versions out
+  shardwright versions out --tag paper
+
+Lists a dataset's versions. OUT@3 or OUT@paper names one of them, wherever a
+dataset is read."""
+_DIFF = """examples:
+  shardwright diff out@1 out
+
+Lists each file that was added, removed, relabelled, edited or moved between
+two datasets, with its old and new labels and split."""
+
 
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **settings: Any) -> None:
@@ -158,4 +170,15 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     report = commands.add_parser("report", help="write one HTML page that shows a dataset", description=_REPORT)
     report.add_argument("path", metavar="PATH", help="a dataset")
     report.add_argument("-o", "--output", required=True, metavar="FILE.html", help="the page to write")
+    versions = commands.add_parser("versions", help="list, tag or restore a dataset's versions", description=_VERSIONS)
+    versions.add_argument("dataset", metavar="DATASET", help="a dataset, or one of its versions")
+    action = versions.add_mutually_exclusive_group()
+    action.add_argument("--tag", metavar="NAME", help="name this version, so that it is never pruned")
+    action.add_argument("--untag", metavar="NAME", help="remove a tag")
+    action.add_argument("--restore", action="store_true", help="publish this version again, as the newest")
+    diff = commands.add_parser("diff", help="list the files in which two datasets differ", description=_DIFF)
+    diff.add_argument("old", metavar="OLD", help="a dataset, or a version such as out@3")
+    diff.add_argument("new", metavar="NEW", help="the dataset to compare it with")
+    for command in (versions, diff):
+        command.add_argument("--json", action="store_true", help="print one JSON object")
     return main, dict(commands.choices)

@@ -10,12 +10,13 @@ from ..common import storage
 from ..common.text import count_of, human_size, printable, some_of
 from ..pipeline.events import Progress, Watcher
 from ..pipeline.result import BuildResult
-from ..records import loading, manifest
+from ..records import manifest
 from ..records.columns.base import Column
 from .terminal import say, show_boxes, show_splits, table
 
 if TYPE_CHECKING:
     from ..pipeline.preview import Preview
+    from ..records.versions import StoredVersion
     from ..transforms.core.job import Job
 
 _SECONDS_BETWEEN_PLAIN_LINES = 5.0
@@ -32,8 +33,8 @@ class BuildDisplay(Watcher):
         self._output, self._started = output, time.monotonic()
         if not sys.stderr.isatty():
             self.seconds_between_updates = _SECONDS_BETWEEN_PLAIN_LINES
-        self.can_ask = bool(sys.stdin) and sys.stdin.isatty() and sys.stdout.isatty()
         self._bar: Any = None
+        self._dataset: manifest.Manifest | None = None
         self._names: list[str] = []
 
     def __enter__(self) -> Self:
@@ -62,10 +63,8 @@ class BuildDisplay(Watcher):
         for name, classes in job.overview.classes.items():
             say(f"First classes of {name}: {some_of(classes)}")
 
-    def agrees(self, question: str) -> bool:
-        self.__exit__()
-        print(f"{question} [y/N] ", end="", flush=True)
-        return sys.stdin.readline().strip().lower() in ("y", "yes")
+    def finished_with(self, version: "StoredVersion") -> None:
+        self._dataset = version.manifest
 
     def show_note(self, note: manifest.StoredNote) -> None:
         if note.code == "read-as-boxes":
@@ -123,7 +122,7 @@ class BuildDisplay(Watcher):
         say("This was a dry run: nothing was written.")
 
     def summarise(self, result: BuildResult) -> None:
-        dataset = loading.load(result.output)
+        dataset = self._dataset
         assert dataset is not None
         notes = [*dataset.messages, *self.closing_notes]
         for note in notes:
@@ -133,6 +132,8 @@ class BuildDisplay(Watcher):
         self._show_left_out(dataset)
         for note in notes:
             self.noted(note)  # The warnings are not shown again.
+        own_folder = self._output.rstrip("/") + result.folder.removeprefix(result.output)
+        say(f"Version {result.version} has the id {result.id}, and lies in {own_folder}")
         if not dataset.schema[0].is_whole_record:
             split = "train" if "train" in dataset.splits else next(iter(dataset.splits))
             path = json.dumps(self._output, ensure_ascii=False)

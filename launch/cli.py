@@ -13,12 +13,13 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 from ..common import storage
-from ..common.errors import ShardwrightError, UsageError, explain
+from ..common.errors import ShardwrightError, TryAgain, UsageError, explain
 from ..common.messages import Message
 from ..common.text import count_of, human_size, printable
 from . import arguments
 
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000  # Importing makes many objects, and no garbage.
+_TRY_AGAIN = 75  # EX_TEMPFAIL, which Windows lacks.
 _WRITING_COMMANDS = ("build", "reshard", "export")
 
 
@@ -51,16 +52,22 @@ def main() -> NoReturn:
 
 
 def run(argv: Sequence[str], owns_process: bool = False) -> int:
-    """The exit status: 0 done, 1 the data or the job failed, 2 the command was wrong."""
+    """The exit status: 0 done, 1 the data or the job failed, 2 the command was wrong, 75 it may succeed later."""
     top, commands = arguments.parsers()
     try:
         if not argv or argv[0] not in commands:
             top.parse_args(argv)
         if argv[0] in ("build", "reshard"):
             return _build(commands[argv[0]], argv[1:], owns_process, reshard=argv[0] == "reshard")
-        return {"export": _export, "verify": _verify, "info": _info, "report": _report}[argv[0]](
-            commands[argv[0]].parse_intermixed_args(argv[1:])
-        )
+        handlers = {
+            "export": _export,
+            "verify": _verify,
+            "info": _info,
+            "report": _report,
+            "versions": _versions,
+            "diff": _diff,
+        }
+        return handlers[argv[0]](commands[argv[0]].parse_intermixed_args(argv[1:]))
     except SystemExit as request:  # --help
         return int(request.code or 0)
     except BrokenPipeError:
@@ -77,6 +84,8 @@ def run(argv: Sequence[str], owns_process: bool = False) -> int:
             traceback.print_exc()
         message = str(error) if isinstance(error, ShardwrightError) else _unexpected(error)
         print("error:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+        if isinstance(error, TryAgain):
+            return _TRY_AGAIN
         return 2 if isinstance(error, UsageError) else 1
 
 
@@ -176,3 +185,15 @@ def _report(parsed: argparse.Namespace) -> int:
         file.write(page)
     print(f"Wrote {printable(parsed.output)} ({human_size(len(page))}).")
     return 0
+
+
+def _versions(parsed: argparse.Namespace) -> int:
+    from .version_commands import run_versions
+
+    return run_versions(parsed)
+
+
+def _diff(parsed: argparse.Namespace) -> int:
+    from .version_commands import run_diff
+
+    return run_diff(parsed)

@@ -9,7 +9,7 @@ GROUPS = {
     "storing images": "fit no_upscale encoding quality channels bit_depth ignore_exif srgb keep_metadata map_image",
     "satellite and medical images": "tile tile_overlap empty_tiles bands window",
     "splits and duplicates": "keep_together duplicates similar",
-    "updating": "update append max_removed",
+    "updating": "update append max_removed keep_versions",
     "shards": "shards shard_size balance compression seed no_shuffle",
     "running": "limit workers no_wait verbose",
 }

@@ -7,16 +7,15 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 
 from ..common import storage
-from ..common.errors import ShardwrightError, UsageError, explain
+from ..common.errors import ShardwrightError, TryAgain, UsageError, explain
 from ..common.text import printable
-from ..records import loading, manifest
+from ..records import manifest, versions
 from ..transforms.core.job import Job
 from ..transforms.core.join_requests import join_path
 from ..transforms.core.notes import as_stored
-from ..transforms.core.option_types import MaxBad
 from ..transforms.core.options import Options
-from ..transforms.steps.ownership import manifest_version
-from ..transforms.steps.updating.leftovers import OTHER_CAUSES, TOO_MANY_REMOVED
+from ..transforms.core.work_folder import ONLY_RUN
+from ..transforms.steps.ownership import check_has_not_lost
 from . import planning
 from .events import Watcher
 from .locking import alone_in, refuse_windows
@@ -64,8 +63,8 @@ def run_build(
                 notes=_for_result(watcher, map(as_stored, previewed.notes)),
                 changes=asdict(previewed.changes) if previewed.changes else {},
             )
-        with alone_in(folder):
-            result = _run_or_ask(job, runner, watcher)
+        with alone_in(folder) as is_locked:
+            result = _run_job(replace(job, run=ONLY_RUN) if is_locked else job, runner, watcher)
         if result.finished and (offer := planning.offer_to_keep_siblings(job, named, options, beam_args)):
             watcher.closing_notes.append(as_stored(offer))
             return replace(result, notes=(*result.notes, as_stored(offer).plain(for_python=True)))
@@ -78,54 +77,39 @@ def run_build(
         storage.close_archives()
 
 
-def _run_or_ask(job: Job, runner: Runner, watcher: Watcher) -> BuildResult:
-    """Workers cannot ask, so the job stops before it removes most of a dataset, and runs again if the user agrees."""
-    options = job.options
-    if watcher.can_ask and options.update and not options.max_removed and not options.no_wait:
-        try:
-            return _run_job(replace(job, options=replace(options, max_removed=MaxBad(percent=50))), runner, watcher)
-        except ShardwrightError as error:
-            if error.message.code != TOO_MANY_REMOVED:
-                raise
-            facts = error.message.facts
-            question = f"The update would remove {facts['leaving']:,} of {facts['old']:,} records. Remove them?"
-            if not watcher.agrees(question):
-                raise ShardwrightError.of(
-                    "update-declined", "the update was cancelled, and the dataset is as it was.", OTHER_CAUSES
-                ) from None
-        watcher.totals.clear()
-    return _run_job(job, runner, watcher)
-
-
 def _run_job(job: Job, runner: Runner, watcher: Watcher) -> BuildResult:
-    old_version = manifest_version(job)
-    # A bucket has no locks, so a work folder that is already there may be in use.
-    is_only_user = not storage.is_remote(job.output) or not storage.is_folder(job.work.path)
-    job.work.mark_started()
     try:
+        job.work.mark_started()
         submission = runner.run(planning.share_tables(job))
     except JobStillRunning:
         raise
     except Exception as error:
+        _leave_if_lost(job)
         failure = None
         with suppress(OSError):
             failure = job.work.find_failure()
-            if is_only_user and not job.work.holds_work_worth_keeping():
-                job.work.remove()
+            job.work.remove_after_failure()
         if failure:
             raise (UsageError if failure.is_usage_error else ShardwrightError)(failure.message) from error
         raise
     if not submission.waited:
         return BuildResult(job.output, finished=False, job_id=submission.job_id, notes=_for_result(watcher, ()))
     # Only the graph's last step removes the marker, so this holds whatever the runner says.
-    dataset = None if job.work.is_unfinished() else loading.load(job.output)
-    if dataset is None:
+    newest = None if job.work.is_unfinished() else versions.newest(job.output)
+    if newest is None:
         raise ShardwrightError(
             f"the job ended without finishing {printable(job.output)}. Run it again: finished work is kept."
         )
-    up_to_date = old_version == manifest_version(job)
+    up_to_date = newest.version.number < job.version_number
+    # Another run may have added a version since.
+    found = newest if up_to_date else versions.load(job.output, job.version_number) or newest
+    dataset = found.manifest
+    watcher.finished_with(found)
     return BuildResult(
         output=job.output,
+        id=dataset.id,
+        version=found.version.number,
+        folder=found.folder,
         splits={name: split.records for name, split in dataset.splits.items()},
         rejected=dataset.rows.rejected,
         dropped=dataset.rows.dropped,
@@ -136,6 +120,20 @@ def _run_job(job: Job, runner: Runner, watcher: Watcher) -> BuildResult:
         job_id=submission.job_id,
         notes=_for_result(watcher, dataset.messages),
     )
+
+
+def _leave_if_lost(job: Job) -> None:
+    """If another run has committed first, this removes what the job has written, and raises TryAgain."""
+    try:
+        check_has_not_lost(job)
+    except TryAgain:
+        with suppress(OSError):
+            for folder in (versions.VERSIONS, versions.FIRST_WORK):
+                for name in storage.names_in(storage.join(job.output, folder)):
+                    if name.startswith(f"{job.version_number}-") and name.endswith(job.run) and job.run != ONLY_RUN:
+                        storage.delete_folder(storage.join(job.output, f"{folder}/{name}"))
+            job.work.remove()
+        raise
 
 
 def _for_result(watcher: Watcher, later_notes: Iterable[manifest.StoredNote]) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from ..records.manifest import StoredNote
 from ..transforms.core.notes import as_stored
 
 if TYPE_CHECKING:
+    from ..records.versions import StoredVersion
     from ..transforms.core.job import Job
     from .preview import Preview
 
@@ -27,7 +28,6 @@ class Watcher:
     """Keeps the totals and shows nothing. The command line and notebooks have subclasses that show them."""
 
     seconds_between_updates = 0.1
-    can_ask = False
 
     def __init__(self) -> None:
         self.totals: Counter[str] = Counter()
@@ -44,8 +44,8 @@ class Watcher:
     def said(self, line: str) -> None:
         pass
 
-    def agrees(self, question: str) -> bool:
-        return False
+    def finished_with(self, version: "StoredVersion") -> None:
+        pass
 
     def show_note(self, note: StoredNote) -> None:
         pass

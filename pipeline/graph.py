@@ -21,10 +21,10 @@ def write_dataset(batches: beam.PCollection[Batch], job: Job) -> beam.PCollectio
         | SurveyRows(job)  # Check the rows, find their files, and make one label map.
         | OrderRows(job)  # Shuffle all rows into parts of a few hundred.
         | EncodeParts(job)  # Decode, resize and encode each part.
-        | CutShards(job)  # Account for every row, plan balanced shards, and remove the old dataset.
+        | CutShards(job)  # Account for every row, and plan balanced shards.
         | WriteShards(job)  # Join ranges of parts.
         | VerifyShards(job)  # Read every record back.
-        | CommitManifest(job)
+        | CommitManifest(job)  # Make the new version the newest, with one write.
     )
 
 

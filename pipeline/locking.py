@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from ..common import storage
-from ..common.errors import ShardwrightError, UsageError
+from ..common.errors import TryAgain, UsageError
 from ..common.text import printable
 
 _WAIT_SECONDS = 1.0  # The workers of a killed build take a moment to go.
@@ -19,18 +19,18 @@ def refuse_windows() -> None:
 
 
 @contextmanager
-def alone_in(folder: str) -> Iterator[None]:
-    """Locks a local output. The system drops the lock when its holder dies, so no lock is ever stale."""
+def alone_in(folder: str) -> Iterator[bool]:
+    """Locks a local output, and says if it could. The system drops the lock when its holder dies, so none is stale."""
     if storage.is_remote(folder):
-        yield
+        yield False
         return
     is_new = not os.path.exists(folder)
     os.makedirs(folder, exist_ok=True)
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        _lock(descriptor, folder)
+        is_locked = _lock(descriptor, folder)
         try:
-            yield
+            yield is_locked
         finally:
             if is_new:
                 with suppress(OSError):
@@ -39,7 +39,7 @@ def alone_in(folder: str) -> Iterator[None]:
         os.close(descriptor)
 
 
-def _lock(descriptor: int, folder: str) -> None:
+def _lock(descriptor: int, folder: str) -> bool:
     import fcntl  # Windows lacks it, and must get as far as the message that says so.
 
     deadline = time.monotonic() + _WAIT_SECONDS
@@ -50,8 +50,6 @@ def _lock(descriptor: int, folder: str) -> None:
             time.sleep(0.05)
             continue
         except OSError:
-            pass  # Some network file systems have no locks.
-        return
-    raise ShardwrightError(
-        f"another build is writing to {printable(folder)}. Wait for it, or choose another output folder."
-    )
+            return False  # Some network file systems have no locks.
+        return True
+    raise TryAgain(f"another build is writing to {printable(folder)}. Wait for it, or choose another output folder.")

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from ..common import storage
-from ..common.errors import ShardwrightError, Suggestion, UnclearInput, UsageError
+from ..common.errors import Suggestion, UnclearInput, UsageError
 from ..common.messages import Message
 from ..common.text import printable, quoted
-from ..records import splits
-from ..records.loading import find_dataset, load_finished
+from ..records import splits, versions
 from ..records.manifest import SHARD_NAME, Manifest
+from ..records.versions import StoredVersion
 from ..transforms.core.files import Locator
 from ..transforms.core.inputs import Input, declared_classes
 from ..transforms.core.job import Job
@@ -25,7 +25,7 @@ from ..transforms.inputs.tables.in_memory import TableSource
 from ..transforms.inputs.tables.sample_rows import SampleRowsSource, open_sample
 from ..transforms.steps import ownership
 from ..transforms.steps.surveying.split_checks import SIBLINGS_PARTED
-from ..transforms.steps.updating.old_records import find_old_dataset, find_old_manifest
+from ..transforms.steps.updating.old_records import find_old_dataset
 from ..transforms.steps.updating.same_recipe import check_same_recipe
 from .suggestions import with_commands
 
@@ -71,7 +71,7 @@ def offer_to_keep_siblings(
     """The command that mends a finished dataset whose --split has parted augmented copies, if it has."""
     if not options.split or options.update or options.from_path or options.keep_together:
         return None
-    if all(note.code != SIBLINGS_PARTED for note in load_finished(job.output).messages):
+    if all(note.code != SIBLINGS_PARTED for note in versions.require(job.output).manifest.messages):
         return None
     folder = "{label}/" if any(each.info.has_class_folders for each in job.inputs) else ""
     changes = {"from_path": f"{folder}{{source}}{SIBLING_MARK}*", "keep_together": "source", "overwrite": True}
@@ -83,6 +83,7 @@ def offer_to_keep_siblings(
 
 
 def _plan(inputs: Sequence[NamedInput], output: str, options: Options) -> Job:
+    parent = find_parent(output, options)
     opened = open_inputs(inputs, output, options)
     sources = opened.sources
     if options.image_root and all(source.info.is_listing for _, source in sources):
@@ -98,7 +99,7 @@ def _plan(inputs: Sequence[NamedInput], output: str, options: Options) -> Job:
                 "Write {name}=INPUT.",
                 name=name,
             )
-    return _job(opened, output, options)
+    return _job(opened, output, options, parent)
 
 
 def plan_for_rows(sample: Sequence[object], schema: Mapping[str, str] | None, output: str, options: Options) -> Job:
@@ -120,7 +121,8 @@ def plan_for_rows(sample: Sequence[object], schema: Mapping[str, str] | None, ou
         raise UsageError("a PCollection has no order, so it takes neither join nor no_shuffle.")
     kinds = read_options({"column": schema or None}).column
     source = open_sample(sample, kinds)
-    job = _job(OpenedInputs([OpenedSource("", source)]), output, replace(options, column=options.column | kinds))
+    opened, parent = OpenedInputs([OpenedSource("", source)]), find_parent(output, options)
+    job = _job(opened, output, replace(options, column=options.column | kinds), parent)
     # The sample has done its work, and may be too large for the graph.
     return replace(job, inputs=(replace(job.inputs[0], source=replace(source, rows=())),))
 
@@ -129,9 +131,9 @@ def plan_like(like: object, output: str, options: Options) -> Job:
     """A job for rows that have the columns of `like`."""
     if options.map or options.no_shuffle:
         raise UsageError("with like=, there is neither map nor no_shuffle. Change a PCollection's rows with beam.Map.")
-    named = name_inputs(like)
+    named, parent = name_inputs(like), find_parent(output, options)
     for _, path in named:
-        if isinstance(path, str) and (dataset := find_dataset(storage.absolute(path))):
+        if isinstance(path, str) and (dataset := versions.find_manifest(storage.absolute(path))):
             options = _for_records_of(dataset, options)
     model = plan_job(named, "", replace(options, dry_run=True, update=False))
     stored = {name: column for each in reversed(model.inputs) for name, column in each.info.stored_columns.items()}
@@ -158,6 +160,7 @@ def plan_like(like: object, output: str, options: Options) -> Job:
         # The rows may bring new classes, unless --labels lists them all.
         encoders=tuple(each if options.labels else each.with_classes(()) for each in model.encoders),
         output=output,
+        parent=parent.version if parent else None,
         options=replace(model.options, dry_run=options.dry_run, update=options.update),
         like=tuple(info.stored_columns.values()),
         joins=(),
@@ -194,30 +197,34 @@ def plan_for_reading(inputs: object, keywords: Mapping[str, object]) -> Job:
     return plan_job(name_inputs(inputs), "", replace(options, dry_run=True))
 
 
-def _job(opened: OpenedInputs, output: str, options: Options) -> Job:
-    job = infer_job(opened, output, options, find_old_manifest(output) if options.update else None)
+def find_parent(output: str, options: Options) -> StoredVersion | None:
+    """The version that the job builds on. Without --update, a dry run shows a new build, whatever the output holds."""
+    if not output or (options.dry_run and not options.update):
+        return None
+    if not storage.is_folder(output) and storage.stat(output):
+        raise UsageError(f"{printable(output)} is a file, but the output must be a folder. Choose another.")
+    if versions.split_name(output)[1] or f"/{versions.VERSIONS}/" in f"{output}/":
+        raise UsageError(
+            f"{printable(output)} names a version, and a version never changes. Name the dataset's own folder."
+        )
+    return ownership.newest_version(output)
+
+
+def _job(opened: OpenedInputs, output: str, options: Options, parent: StoredVersion | None) -> Job:
+    job = infer_job(opened, output, options, parent.manifest if parent and options.update else None)
+    job = replace(job, parent=parent.version if parent else None)
     if not options.dry_run or options.update:
         check_output(job)
     return job
 
 
 def check_output(job: Job) -> None:
-    if not storage.is_folder(job.output) and storage.stat(job.output):
-        raise UsageError(f"{printable(job.output)} is a file, but the output must be a folder. Choose another.")
     refuse_own_shards(job.opened, job.output)
-    dataset = ownership.existing_dataset(job)
+    dataset = ownership.parent_manifest(job)
     if updated := find_old_dataset(job):
         if updated.manifest.schema[0].is_whole_record:
             raise UsageError(f"{printable(job.output)} holds records that `reshard` copied, which cannot be updated.")
         check_same_recipe(job, updated.manifest)
-    elif dataset is None and job.work.find_history() and not job.options.overwrite:
-        raise ShardwrightError.of(
-            "update-cut-short",
-            "an update of {output} was cut short.",
-            "Add {--update} to finish it, with the old class ids and splits, or {--overwrite} to build anew "
-            "without them.",
-            output=job.output,
-        )
     elif dataset:
         wanted = job.options.for_manifest()
         compared = [name for name in wanted if name in RESHARD_OPTIONS or not job.copies_records]
@@ -229,10 +236,10 @@ def check_output(job: Job) -> None:
 
 
 def refuse_own_shards(paths: Iterable[str], output: str) -> None:
-    """A kill while the shards are being replaced would leave neither the old ones nor a way to make the new."""
+    """Running such a command again, as after a kill, would read what it has written."""
     for path in paths:
         folder, name = os.path.split(os.path.realpath(path))
-        if SHARD_NAME.fullmatch(name) and folder == os.path.realpath(output):
+        if SHARD_NAME.fullmatch(name) and folder.partition(f"/{versions.VERSIONS}/")[0] == os.path.realpath(output):
             text = "{output} holds the records that are to be read, and a build would replace them"
             raise UsageError.of("output-is-input", text, "Choose another output folder.", output=storage.near(output))
 

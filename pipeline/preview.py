@@ -16,11 +16,10 @@ from ..transforms.core.job import Job
 from ..transforms.core.notes import CountedNotes
 from ..transforms.core.rows import Problem, Row
 from ..transforms.core.work_folder import WorkFolder
-from ..transforms.core.work_items import History, Survey
+from ..transforms.core.work_items import Survey
 from ..transforms.steps import in_process
 from ..transforms.steps.accounting import tolerance
 from ..transforms.steps.encoding.one_record import make_record, read_files
-from ..transforms.steps.ownership import manifest_version
 from ..transforms.steps.publishing.draft import closing_notes
 from ..transforms.steps.surveying.stratify import with_splits
 from ..transforms.steps.tiling.scenes import Scenes, drop_if_empty
@@ -52,8 +51,7 @@ class Preview:
 class _TemporaryWorkFolder(WorkFolder):
     """A dry run's work folder. To save room it keeps only the first embedded images, unless all are compared."""
 
-    keeps_every_spill: bool
-    with_history: WorkFolder | None  # The work folder of an update that was cut short. It is only read.
+    keeps_every_spill: bool = False
     spilled: Counter[str] = field(default_factory=Counter)
 
     def save_spill(self, name: str, data: bytes) -> None:
@@ -61,20 +59,11 @@ class _TemporaryWorkFolder(WorkFolder):
             super().save_spill(name, data)
         self.spilled["bytes"] += len(data)
 
-    def find_history(self) -> History | None:
-        return self.with_history.find_history() if self.with_history else None
-
-    def history_path(self, fingerprint: str, name: str) -> str:
-        return (self.with_history or WorkFolder(self.output)).history_path(fingerprint, name)
-
 
 def preview(job: Job) -> Preview:
     with tempfile.TemporaryDirectory() as folder:
-        was_cut_short = job.options.update and not manifest_version(job)
-        work = _TemporaryWorkFolder(folder, job.needs_matching, job.work if was_cut_short else None)
-        # Without --update, a dry run shows a new build, whatever the output holds now.
-        options = job.options if job.options.update else replace(job.options, overwrite=True)
-        job = replace(job, other_work_folder=work, options=options)
+        work = _TemporaryWorkFolder(folder, keeps_every_spill=job.needs_matching)
+        job = replace(job, other_work_folder=work)
         groups = in_process.surveyed(job)
         survey = work.find_survey(groups[0].fingerprint)
         assert survey is not None

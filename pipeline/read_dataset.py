@@ -9,7 +9,8 @@ import apache_beam as beam
 from ..common import storage
 from ..common.errors import UsageError
 from ..reader.dataset import Dataset, open_dataset, records_in, runs_of
-from ..records.loading import load_finished
+from ..reader.pinned import PinnedVersion
+from ..records import versions
 from ..transforms.inputs.stored_rows import Record, StoredRow
 from ..transforms.stage import SEEDS, Spread
 from .upstream import note_files
@@ -42,23 +43,23 @@ class ReadDataset(beam.PTransform):  # type: ignore[misc]
         box_format: str = "xyxy",
     ) -> None:
         super().__init__()
-        self._folder = storage.absolute(path)
-        found = load_finished(self._folder)
+        stored = versions.require(storage.absolute(path))
+        found, pinned = stored.manifest, PinnedVersion(stored)
         gives_split = not split and len(found.splits) > 1
         if gives_split and any(column.name == "split" for column in found.schema):
             raise UsageError("the dataset has several splits, and a column called 'split'. Pass split=.")
         whole = open_dataset(
-            path, list(found.splits) if gives_split else split, filenames=filenames, box_format=box_format
+            stored.folder, list(found.splits) if gives_split else split, filenames=filenames, box_format=box_format
         )
         self._splits = [
             _Split(
-                open_dataset(path, name, filenames=filenames, box_format=box_format),
-                Record(self._folder, found.fingerprint, name, box_format, b""),
+                Dataset(stored, name, filenames=filenames, box_format=box_format),
+                Record(pinned, name, box_format, b""),
                 gives_split,
             )
             for name in whole.split.split("+")
         ]
-        self._first_shard = storage.join(self._folder, found.shards[0].path)
+        self._first_shard = storage.join(stored.folder, found.shards[0].path)
 
     def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection[dict[str, Any]]:
         note_files(begin.pipeline, [self._first_shard])

@@ -8,7 +8,9 @@ from ..common import storage
 from ..common.errors import ShardwrightError, UsageError
 from ..common.messages import Message
 from ..common.text import printable, some_of
-from ..records import locate, splits
+from ..reader.entries import has_whole_catalogue
+from ..reader.pinned import PinnedVersion
+from ..records import locate, splits, versions
 from ..records.columns.payload import PayloadColumn
 from ..transforms.core import names
 from ..transforms.core.files import Locator
@@ -20,17 +22,20 @@ from ..transforms.core.source import SourceInfo
 from ..transforms.encoders.payload import PayloadEncoder
 from ..transforms.inputs.discover import NamedInput
 from ..transforms.inputs.packed.record_files import FramesSource, check_no_shard_is_missing, with_promises
-from .planning import check_output
+from .planning import check_output, find_parent
 
 _SMALL_BYTES = 50_000_000
 
 
 def plan_reshard(inputs: Sequence[NamedInput], output: str, options: Options) -> Job:
     files: list[tuple[str, str]] = []  # Each with its split.
-    original, notes = "", []
+    original, notes, parent = None, [], find_parent(output, options)
+    fields: tuple[str, ...] = ("payload",)
     for stated_split, path in inputs:
         assert isinstance(path, str)
-        found = locate.find(path)
+        root = storage.absolute(path)
+        newest = versions.newest(root) if versions.is_committed(root, 2) else None  # Its own folder cannot change.
+        found = locate.find(newest.folder if newest else path)
         if found.faults:
             raise ShardwrightError(f"{printable(str(found.faults[0]))}.")
         check_no_shard_is_missing(list(found.whole_sets))
@@ -42,7 +47,6 @@ def plan_reshard(inputs: Sequence[NamedInput], output: str, options: Options) ->
                     passed_over=some_of(map(names.base_name, found.passed_over)),
                 )
             )
-        root = storage.absolute(path)
         files += ((stated_split or _split_of(file, root), file) for file in found.files)
         for folder, dataset in found.datasets.items():
             for split, content in dataset.splits.items():
@@ -55,12 +59,14 @@ def plan_reshard(inputs: Sequence[NamedInput], output: str, options: Options) ->
                     f"{printable(folder)} is a dataset with class ids and splits of its own, which `reshard` keeps. "
                     "Name it alone. To merge datasets, or to change their splits, use `shardwright build`."
                 )
-            original = folder
+            original = PinnedVersion.of(folder, dataset)
+            if has_whole_catalogue(folder, dataset):
+                fields += (names.COPIED_ENTRY,)
     _check_files([path for _, path in files], output)
 
     column = PayloadColumn("payload", key="payload")
     sources = [
-        FramesSource(SourceInfo(file.path, "", (column.name,), split), file)
+        FramesSource(SourceInfo(file.path, "", fields, split), file)
         for (split, _), file in zip(files, with_promises([path for _, path in files]), strict=True)
     ]
     size = sum(info.size for info in storage.stat_all(path for _, path in files).values() if info)
@@ -79,6 +85,7 @@ def plan_reshard(inputs: Sequence[NamedInput], output: str, options: Options) ->
             most_pixels=0,
             files=(files[0][1],),
         ),
+        parent=parent.version if parent else None,
         original=original,
         private=PrivateFolders.above([output, *(path for _, path in files)]),
     )
@@ -96,5 +103,5 @@ def _check_files(paths: Sequence[str], output: str) -> None:
     for path, count in Counter(paths).items():
         if count > 1:
             raise UsageError(f"{printable(path)} is named twice, which would repeat its records. Name it once.")
-        if os.path.realpath(path.rpartition("/")[0]) == os.path.realpath(output):
+        if os.path.realpath(path.rpartition("/")[0]).partition(f"/{versions.VERSIONS}/")[0] == os.path.realpath(output):
             raise UsageError(f"{printable(output)} holds the records that are to be read. Choose another output.")

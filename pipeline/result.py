@@ -18,6 +18,9 @@ class BuildResult:
     dropped: int = 0  # Those of the rejected that `map`, `map_image` or `duplicates="drop"` left out.
     duplicates: dict[str, int] = field(default_factory=dict)  # As in the manifest. It is empty if there are none.
     changes: dict[str, int] = field(default_factory=dict)  # What `update` did or, in a dry run, would do.
+    id: str = ""  # A hash of the shards and the schema. These three are set once a build is finished.
+    version: int = 0
+    folder: str = ""  # The version's own, which is a plain dataset.
 
     @property
     def records(self) -> int:

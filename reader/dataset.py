@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any, overload
 from ..common import storage
 from ..common.errors import UsageError
 from ..common.text import printable, quoted, some_of
-from ..records import loading, splits
+from ..records import splits, versions
 from ..records.box_formats import BOX_FORMATS
 from ..records.columns.base import WrongRecord
 from ..records.columns.points import skeleton_of
-from ..records.manifest import Manifest, Shard
+from ..records.manifest import Shard
 from ..records.schema import main_classes
 from ..records.skeleton import Skeleton
+from ..records.versions import StoredVersion
 from . import shards
 from .pinned import PinnedVersion
 from .random_access import RandomAccess
@@ -42,6 +43,8 @@ def open_dataset(
 ) -> "Dataset":
     """Opens a split, or a list of splits as one. `val`, `valid` and `validation` find each other.
 
+    `path` may name an older version, as in `out@3` or `out@paper`.
+
     `split` may be left out when there is only one. `filenames=True` adds the key `filename`, with the name of the row's
     first image. `transform` is applied to each row as it is read. Boxes come in `box_format`: `xyxy`, `yxyx`,
     `xywh` or `center_xywh` in pixels of the stored image, or with `rel_` before it in fractions of its size.
@@ -55,7 +58,8 @@ def open_dataset(
     if box_format not in BOX_FORMATS:
         raise UsageError(f"box_format is {quoted(box_format)}, but it must be one of {some_of(BOX_FORMATS, 8)}.")
     folder = storage.absolute(path)
-    found = loading.load_finished(folder)
+    stored = versions.require(folder)
+    found = stored.manifest
     wanted = [split] if isinstance(split, str) else list(split or ())
     if not any(wanted) and len(found.splits) == 1:
         wanted = list(found.splits)
@@ -75,8 +79,7 @@ def open_dataset(
             raise UsageError(f"split= names {quoted(name)} twice, which would repeat its rows. Name it once.")
         names.append(name)
     return Dataset(
-        folder,
-        found,
+        stored,
         "+".join(names),
         filenames=filenames,
         transform=transform,
@@ -92,8 +95,7 @@ class Dataset:
 
     def __init__(
         self,
-        folder: str,
-        found: Manifest,
+        stored: StoredVersion,
         split: str,
         *,
         filenames: bool = False,
@@ -103,13 +105,14 @@ class Dataset:
         decode: bool = True,
         image_info: bool = False,
     ) -> None:
+        found = stored.manifest
         self._columns, self._compression = found.schema, found.compression
         self._row_columns = row_columns(found.schema, columns, box_format, filenames, decode)
         self._manifest, self._transform = found, transform
         self._splits = [found.splits[name] for name in split.split("+")]
         self._shards = [shard for each in self._splits for shard in each.shards]
         self._firsts = [0, *accumulate(shard.records for shard in self._shards)]
-        self._pinned = PinnedVersion.of(folder, found.fingerprint)
+        self._pinned = PinnedVersion(stored)
         self._random_access = RandomAccess(self._pinned, found.has_catalogue)
         self._image_info = None
         if image_info:
@@ -124,6 +127,16 @@ class Dataset:
 
     def __len__(self) -> int:
         return self._firsts[-1]
+
+    @property
+    def id(self) -> str:
+        """A hash of the shards and the schema of all splits. It depends on no path or time."""
+        return self._manifest.id
+
+    @property
+    def version(self) -> int:
+        """The number of the version that was opened. Updates do not change what this object reads."""
+        return self._pinned.version.number
 
     @property
     def columns(self) -> dict[str, str]:
@@ -213,15 +226,17 @@ class Dataset:
             raise UsageError("to_tf does not give image_info. Read that from a second Dataset, with columns=[].")
         from . import tf_data
 
-        self._pinned.check_manifest()
-        for listed in self._shards:
-            self._pinned.check_size(listed)
-            self._pinned.check_ending(listed)
+        self._pinned.retrying(self._check_shards)
         buffer = shuffle_buffer if shuffle else 0
         records = tf_data.read_records(self._pinned, self._shards, self._compression, shard, buffer, seed)
         return tf_data.to_rows(
             records, self._columns, self._row_columns, batch_size, pad, drop_remainder, as_supervised
         )
+
+    def _check_shards(self, folder: str) -> None:
+        for shard in self._shards:
+            self._pinned.check_shard(folder, shard)
+        self._pinned.check_manifest(folder)
 
     def _decode(self, shard: Shard, record: int, payload: bytes) -> Any:
         try:

@@ -24,7 +24,7 @@ class Placements:
         self.tile_size: Size | None = dataset.options.get("tile")
         self.differ = bool(self.resize or self.tile_size)  # A stored image may be other than its original.
         first_catalogue = storage.join(pinned.folder, catalogue_name(dataset.shards[0].path))
-        # Release 0.1 and `reshard` write no catalogue, and a user may delete it.
+        # Release 0.1 wrote no catalogue, and a user may delete it.
         self.are_known = not self.differ or (dataset.has_catalogue and storage.stat(first_catalogue) is not None)
 
     def of(self, shard: Shard, record: int, stored: StoredValues) -> Geometry:
@@ -43,12 +43,15 @@ class Placements:
 
 @lru_cache(maxsize=4096)
 def _original_sizes(pinned: PinnedVersion, shard: Shard) -> NDArray[np.int32]:
-    path = storage.join(pinned.folder, catalogue_name(shard.path))
-    try:
-        sizes = np.array(catalogue.read_columns(path, "width", "height"), np.int32).T
-    except (catalogue.DamagedCatalogue, FileNotFoundError):
-        sizes = np.zeros((0, 2), np.int32)
-    pinned.check_manifest()
-    if len(sizes) != shard.records:
-        raise pinned.fault(shard, f"its catalogue, {path}, is damaged or missing")
-    return sizes
+    def read(folder: str) -> NDArray[np.int32]:
+        path = storage.join(folder, catalogue_name(shard.path))
+        try:
+            sizes = np.array(catalogue.read_columns(path, "width", "height"), np.int32).T
+        except (catalogue.DamagedCatalogue, FileNotFoundError):
+            sizes = np.zeros((0, 2), np.int32)
+        pinned.check_manifest(folder)
+        if len(sizes) != shard.records:
+            raise pinned.fault(shard, f"its catalogue, {path}, is damaged or missing")
+        return sizes
+
+    return pinned.retrying(read)

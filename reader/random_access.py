@@ -21,7 +21,6 @@ _CAREFUL_READS_FROM_A_BUCKET, _CAREFUL_READS_FROM_A_DISK = 2, 50
 
 
 class _Frames(NamedTuple):
-    path: str
     offsets: "array[int]"  # There is one more than there are records.
     crcs: "array[int]"
 
@@ -41,33 +40,36 @@ class RandomAccess:
 
     def read(self, shard: Shard, record: int) -> bytes:
         if frames := self._frames.get(shard.path):
-            offset = frames.offsets[record]
+            folder, offset = self._pinned.folder, frames.offsets[record]
             try:
-                frame = storage.read(frames.path, offset, frames.offsets[record + 1] - offset)
+                frame = storage.read(storage.join(folder, shard.path), offset, frames.offsets[record + 1] - offset)
             except FileNotFoundError:
                 frame = b""
             payload = framing.unframe(frame)
             if payload is not None and framing.crc_of(frame) == frames.crcs[record]:
                 return payload
-            shards.read_one(self._pinned, shard, record)  # It can usually say more of what is wrong.
+            payload = shards.read_one(self._pinned, shard, record)  # It can usually say more of what is wrong.
+            if self._pinned.folder != folder:
+                return payload
             raise self._pinned.fault(shard, "the record is not the one that its catalogue describes", record)
         self._careful_reads[shard.path] += 1
         is_due = self._careful_reads[shard.path] >= self._most_careful_reads and shard.path not in self._frames
-        frames = self._load(shard) if is_due and self._has_catalogue else None
+        folder = self._pinned.folder
+        frames = self._load(folder, shard) if is_due and self._has_catalogue else None
         payload = shards.read_one(self._pinned, shard, record)  # Its checks vouch for what was just loaded.
-        if is_due:
+        if is_due and self._pinned.folder == folder:
             self._frames[shard.path] = frames
         return payload
 
-    def _load(self, shard: Shard) -> _Frames | None:
+    def _load(self, folder: str, shard: Shard) -> _Frames | None:
         """A reader does without a catalogue that is missing, damaged or another shard's."""
         from ..records import catalogue
 
-        path = storage.join(self._pinned.folder, catalogue_name(shard.path))
+        path = storage.join(folder, catalogue_name(shard.path))
         with suppress(FileNotFoundError, catalogue.DamagedCatalogue):
             lengths, crcs = catalogue.read_columns(path, "length", "crc")
             last_crc = b"".join(crc.to_bytes(4, "little") for crc in crcs[-1:]).hex()
             if (len(lengths), sum(lengths)) == (shard.records, shard.bytes) and shard.ending.endswith(last_crc):
                 offsets = array("q", accumulate(lengths, initial=0))
-                return _Frames(storage.join(self._pinned.folder, shard.path), offsets, array("I", crcs))
+                return _Frames(offsets, array("I", crcs))
         return None

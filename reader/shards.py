@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice, pairwise
 
 from ..common import storage
@@ -12,28 +13,31 @@ from .pinned import PinnedVersion
 
 def read_one(pinned: PinnedVersion, shard: Shard, record: int) -> bytes:
     """For an uncompressed shard, through its index."""
-    folder = pinned.folder
-    try:
+
+    def read(folder: str) -> bytes:
         offset, length = index.locate(storage.join(folder, manifest.index_name(shard.path)), record)
         payload = framing.unframe(storage.read(storage.join(folder, shard.path), offset, length))
         if payload is None:
             raise pinned.fault(shard, "the record is cut short or fails its CRC", record, offset)
         # These come after the read, so that nothing can be replaced between them and it.
-        pinned.check_manifest()
-        pinned.check_ending(shard)
-    except FileNotFoundError as error:
-        raise pinned.fault(shard, f"{error.filename} is missing") from None
-    return payload
+        pinned.check_ending(folder, shard)
+        pinned.check_manifest(folder)
+        return payload
+
+    return pinned.retrying(read)
 
 
 def read_all(pinned: PinnedVersion, shard: Shard) -> Iterator[bytes]:
-    pinned.check_manifest()
-    pinned.check_size(shard)
-    pinned.check_ending(shard)
+    return pinned.streaming(partial(_read_all, pinned, shard))
+
+
+def _read_all(pinned: PinnedVersion, shard: Shard, folder: str) -> Iterator[bytes]:
+    pinned.check_manifest(folder)
+    pinned.check_shard(folder, shard)
     file_hash = hashlib.sha256()
 
     def hashed_blocks() -> Iterator[bytes]:
-        for block in storage.blocks(storage.join(pinned.folder, shard.path)):
+        for block in pinned.checked(folder, storage.blocks(storage.join(folder, shard.path))):
             file_hash.update(block)
             yield block
 
@@ -60,21 +64,21 @@ def runs_in(shard: Shard, bytes_per_run: int) -> Iterator[tuple[int, int]]:
 
 def read_some(pinned: PinnedVersion, shard: Shard, start: int, stop: int) -> Iterator[bytes]:
     if not shard.path.endswith(".gz") and stop - start < shard.records:
-        return _read_run(pinned, shard, start, stop)
+        return pinned.streaming(partial(_read_run, pinned, shard, start, stop))
     # A shard that is read to its end has its hash checked.
     return islice(read_all(pinned, shard), start, stop if stop < shard.records else None)
 
 
-def _read_run(pinned: PinnedVersion, shard: Shard, start: int, stop: int) -> Iterator[bytes]:
+def _read_run(pinned: PinnedVersion, shard: Shard, start: int, stop: int, folder: str) -> Iterator[bytes]:
     """Some of an uncompressed shard's records, through its index."""
-    pinned.check_manifest()
-    pinned.check_size(shard)
-    pinned.check_ending(shard)
-    index_path = storage.join(pinned.folder, manifest.index_name(shard.path))
+    pinned.check_manifest(folder)
+    pinned.check_shard(folder, shard)
+    index_path = storage.join(folder, manifest.index_name(shard.path))
     offset, _ = index.locate(index_path, start)
     end = sum(index.locate(index_path, stop - 1))
     record = start
-    for item in framing.scan(storage.blocks(storage.join(pinned.folder, shard.path), offset, end - offset)):
+    blocks = storage.blocks(storage.join(folder, shard.path), offset, end - offset)
+    for item in framing.scan(pinned.checked(folder, blocks)):
         if isinstance(item, framing.Damage):
             raise pinned.fault(shard, item.cause, record, offset + item.offset)
         if record < stop:
@@ -82,4 +86,4 @@ def _read_run(pinned: PinnedVersion, shard: Shard, start: int, stop: int) -> Ite
         record += 1
     if record != stop:
         raise pinned.fault(shard, f"its index puts {stop - start:,} records where it has {record - start:,}", start)
-    pinned.check_manifest()
+    pinned.check_manifest(folder)

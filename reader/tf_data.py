@@ -1,4 +1,4 @@
-"""A dataset as tf.data. Only this module imports TensorFlow."""
+"""A dataset as tf.data. Only this module and `tf_shards.py` import TensorFlow."""
 
 import os
 from collections.abc import Sequence
@@ -20,17 +20,19 @@ try:
 except ImportError:
     raise UsageError("to_tf needs TensorFlow: pip install 'shardwright[tensorflow]'") from None
 
+from .tf_shards import ShardFile, hash_of, read_shard
+
 _TYPES = {"bytes": tf.string, "int64": tf.int64, "float": tf.float32}
 _OPEN_SHARDS = 16  # fixed, so that a seed gives the same order on any machine
-_READ_BUFFER_BYTES = 1 << 20
 
 
 class _Run(NamedTuple):
     """One host's records in one shard, as Python values or as tensors."""
 
-    path: Any
+    name: Any
     number: Any
     records: Any
+    bytes: Any
     skip: Any
     take: Any
     first_record_hash: Any = 0
@@ -46,31 +48,10 @@ def _tensorflow_can_read(path: str) -> bool:
     return not storage.is_remote(path)
 
 
-def _after_checking(records: Any, found: Any, expected: Any, message: str) -> Any:
-    """Gives the records only if `found` starts with what is expected. It needs no Python, so it runs on any worker."""
-
-    @tf.autograph.experimental.do_not_convert  # type: ignore[untyped-decorator]
-    def checked(value: Any) -> Any:
-        with tf.control_dependencies([tf.debugging.Assert(_hash(value) == expected, [message])]):
-            return tf.identity(value)
-
-    no_records = found.take(1).apply(tf.data.experimental.assert_cardinality(1)).map(checked).filter(lambda _: False)
-    return no_records.concatenate(records)
-
-
-def _hash(content: Any) -> Any:
-    return tf.strings.to_hash_bucket_fast(content, 2**62)
-
-
-def _first_bytes(path: str, length: int) -> Any:
-    single_bytes = tf.data.FixedLengthRecordDataset(path, 1, buffer_size=length).take(length)
-    return single_bytes.batch(length).map(tf.autograph.experimental.do_not_convert(tf.strings.reduce_join))
-
-
 def _first_record_hashes(pinned: PinnedVersion, shards: Sequence[Shard]) -> list[Any]:
     """Hashes by which a replaced shard is noticed. TensorFlow could reach its ending only by reading all of it."""
     with ThreadPoolExecutor(_OPEN_SHARDS) as pool:
-        return [_hash(payload) for payload in pool.map(lambda shard: next(read_all(pinned, shard)), shards)]
+        return [hash_of(payload) for payload in pool.map(lambda shard: next(read_all(pinned, shard)), shards)]
 
 
 def read_records(
@@ -88,8 +69,7 @@ def read_records(
     for number, shard in enumerate(shards):
         skip, end = max(start - first, 0), min(stop - first, shard.records)
         if skip < end:
-            path = storage.join(pinned.folder, shard.path)
-            runs.append(_Run(path, number, shard.records, skip, end - skip))
+            runs.append(_Run(shard.path, number, shard.records, shard.bytes, skip, end - skip))
         first += shard.records
     is_read_by_tensorflow = _tensorflow_can_read(pinned.folder)
     if is_read_by_tensorflow:
@@ -99,11 +79,9 @@ def read_records(
     @tf.autograph.experimental.do_not_convert  # type: ignore[untyped-decorator]
     def read(run: _Run) -> Any:
         if is_read_by_tensorflow:
-            records = tf.data.TFRecordDataset(run.path, "GZIP" if compression == "gzip" else "", _READ_BUFFER_BYTES)
-            message = "A shard is not the one that the manifest describes. Run `shardwright verify`."
-            records = _after_checking(records, records, run.first_record_hash, message)
-            head = _first_bytes(pinned.manifest_path, len(pinned.manifest_head))
-            records = _after_checking(records, head, _hash(pinned.manifest_head), pinned.rebuilt_message)
+            records = read_shard(
+                pinned, ShardFile(run.name, run.records, run.bytes, run.first_record_hash), compression
+            )
         else:
             records = tf.data.Dataset.from_generator(
                 lambda number: read_all(pinned, shards[number]),
@@ -114,8 +92,8 @@ def read_records(
         records = records.apply(tf.data.experimental.assert_cardinality(run.records))
         return records if hosts == 1 else records.skip(run.skip).take(run.take)
 
-    paths, *numbers = zip(*runs, strict=True)
-    columns = _Run(tf.constant(paths), *(tf.convert_to_tensor(some, tf.int64) for some in numbers))
+    names, *numbers = zip(*runs, strict=True)
+    columns = _Run(tf.constant(names), *(tf.convert_to_tensor(some, tf.int64) for some in numbers))
     all_runs = tf.data.Dataset.from_tensor_slices(columns)
     if buffer:
         mixed = all_runs.shuffle(len(runs), seed).interleave(

@@ -3,7 +3,7 @@
 It lets --update know an image again and reuse its record, and tells a reader how large the image once was.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from typing import IO, Any
@@ -76,10 +76,18 @@ def write(file: IO[bytes], lines: Iterable[bytes]) -> None:
             writer.write_table(arrow_json.read_json(pa.BufferReader(text), reading, arrow_json.ParseOptions(schema)))
 
 
-def read_columns(path: str, *names: str) -> list[list[Any]]:
+def as_table(columns: Mapping[str, list[Any]]) -> Any:
+    return pa.table(columns, pa.schema(map(_schema().field, columns)))
+
+
+def read_table(path: str, *names: str) -> Any:
     with _opened(path) as parquet:
-        table = parquet.read(list(names), use_threads=False)
-        return [table[name].to_pylist() for name in names]
+        return parquet.read(list(names), use_threads=False).select(list(names))
+
+
+def read_columns(path: str, *names: str) -> list[list[Any]]:
+    table = read_table(path, *names)
+    return [table[name].to_pylist() for name in names]
 
 
 def read(path: str) -> Iterator[Entry]:

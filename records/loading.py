@@ -15,7 +15,6 @@ from .manifest import (
     FORMAT_VERSION,
     MANIFEST,
     TFDS_NAME,
-    WORK_FOLDER,
     Boxes,
     Changes,
     Duplicates,
@@ -97,20 +96,8 @@ def load(folder: str) -> Manifest | None:
     return parse(storage.read(path), path)
 
 
-def load_finished(folder: str) -> Manifest:
-    """It raises an error where `load` returns None."""
-    if found := load(folder):
-        return found
-    if storage.is_folder(storage.join(folder, WORK_FOLDER)):
-        raise ShardwrightError(f"the build of {printable(folder)} is unfinished. Run its command again.")
-    raise ShardwrightError(
-        f"{printable(folder)} has no manifest.json. Name the folder that `shardwright build` wrote; "
-        "for other TFRecords, `shardwright build` imports them, and `shardwright info` prints a parse function."
-    )
-
-
 def find_dataset(path: str) -> Manifest | None:
-    """The manifest of the dataset that a folder or its manifest.json names, or None if the path names none of ours."""
+    """The manifest that lies in this very folder, or None if there is none of ours. `versions` finds the newest."""
     try:
         return load(path.removesuffix(f"/{MANIFEST}"))
     except NotOurManifest:

@@ -3,13 +3,14 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from ..common import limits, storage
 from ..common.compression import DamagedStream
 from ..common.storage import patterns
 from ..common.text import some_of
-from . import framing, loading, manifest, shard_check
+from . import framing, loading, manifest, shard_check, versions
 from .loading import NotOurManifest, UnusableManifest
 from .manifest import MANIFEST, WORK_FOLDER, Manifest
 from .shard_check import Fault
@@ -31,6 +32,7 @@ class Found:
     folders: set[str] = field(default_factory=set)  # others' folders, named as a whole
     faults: list[Fault] = field(default_factory=list)
     passed_over: list[str] = field(default_factory=list)
+    unfinished_tops: list[str] = field(default_factory=list)  # Their newest version's own folder is among `datasets`.
 
 
 def looks_like_records(path: str) -> bool:
@@ -72,6 +74,11 @@ def _load(folder: str, found: Found) -> bool:
 
 def _add_folder(folder: str, found: Found, inside: str = "") -> None:
     patterns.check_depth(folder.removesuffix(inside.rstrip("/")), inside)
+    with suppress(UnusableManifest):  # It becomes a fault below.
+        newest = versions.newest(folder) if versions.is_committed(folder, 2) else None
+        if newest and not versions.is_shown(newest):
+            found.unfinished_tops.append(folder)
+            folder = newest.folder
     if is_ours := _load(folder, found):
         found.chosen.pop(folder, None)
         if folder in found.datasets:
@@ -116,7 +123,8 @@ def _add_file(path: str, found: Found, one_of_many: bool) -> None:
 def find(paths: Paths) -> Found:
     found = Found()
     named = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
-    for path in map(storage.absolute, named):
+    for written in named:
+        path = versions.without_version_name(storage.absolute(written))
         if storage.is_folder(path):
             _add_folder(path, found)
         elif storage.stat(path):

@@ -1,8 +1,10 @@
 """manifest.json: the last file that a build writes, and the first that a reader trusts."""
 
+import hashlib
 import json
 import re
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from itertools import count
 from typing import Annotated, Any, Self
 
@@ -15,6 +17,7 @@ from .schema import Count
 
 FORMAT = "shardwright"
 FORMAT_VERSION = 4
+FIRST_SAFE_FORMAT = 4  # Earlier datasets may hold absolute paths, and masks whose object is 255, unasked.
 MANIFEST = "manifest.json"
 REJECTED = "rejected.csv"
 DUPLICATES = "duplicates.csv"
@@ -195,6 +198,13 @@ class Manifest:
     came_padded: bool = False  # Some of its images are those of a padded dataset.
     format_version: int = FORMAT_VERSION
 
+    @cached_property
+    def id(self) -> str:
+        """A hash of the shards and the schema. It is the same wherever and whenever they were built."""
+        shards = sorted((shard.path, shard.sha256) for shard in self.shards)
+        content = json.dumps([shards, [column.to_json() for column in self.schema]], sort_keys=True)
+        return hashlib.sha256(content.encode()).hexdigest()[:32]
+
     @property
     def has_padding(self) -> bool:
         return self.came_padded or self.options.get("fit") == "pad"
@@ -242,6 +252,6 @@ class Manifest:
         content["schema"] = [column.to_json() for column in self.schema]
         for name, split in self.splits.items():
             content["splits"][name]["records"] = split.records
-        # An open reader notices a new dataset by the file's first bytes, so the fingerprint must be among those.
-        in_order = {"fingerprint": self.fingerprint} | json.loads(json.dumps(content, sort_keys=True))
+        # An open reader notices a new dataset by the file's first bytes, so these two must be among those.
+        in_order = {"fingerprint": self.fingerprint, "id": self.id} | json.loads(json.dumps(content, sort_keys=True))
         return json.dumps(in_order, indent=1).encode() + b"\n"

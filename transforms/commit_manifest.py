@@ -8,7 +8,9 @@ from .steps.publishing.commit import commit_manifest, delete_scratch, finish, re
 
 
 class CommitManifest(Stage):
-    """Writes the manifest once every shard is verified, removes the work folder, and gives the output's path.
+    """Commits the new version once every shard is verified, shows it at the top, and gives the output's path.
+
+    It also prunes old versions, and removes the work folder.
 
     Example:
         written | VerifyShards(job) | CommitManifest(job) | beam.Map(print)

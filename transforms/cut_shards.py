@@ -1,18 +1,18 @@
-"""The stage that accepts the new dataset, and removes the old one."""
+"""The stage that accepts the new dataset, and plans its shards."""
 
 import apache_beam as beam
 
 from .stage import Spread, Stage
 from .steps.elements import EncodedPart, ShardPlan
 from .steps.publishing.cut import cut_shards
-from .steps.publishing.lists import remove_old_dataset
+from .steps.publishing.lists import write_lists
 from .steps.updating.duplicates import find_duplicates, scatter
 
 
 class CutShards(Stage):
     """Checks that rows read = records + rejects, applies `max_bad`, finds duplicates, and gives a plan for each shard.
 
-    Once those checks pass, it deletes the dataset that the output held before, if it held one.
+    Once those checks pass, it writes the new version's lists. The dataset that the output holds is not touched.
 
     Example:
         plans = parts | EncodeParts(job) | CutShards(job)
@@ -23,6 +23,6 @@ class CutShards(Stage):
             parts
             | "FindDuplicates" >> self.grouped(find_duplicates, scatter)
             | "Cut" >> self.once(cut_shards)
-            | "RemoveOldDataset" >> self.each(remove_old_dataset)
+            | "WriteLists" >> self.each(write_lists)
             | "Spread" >> Spread(lambda shard: shard.path)
         )

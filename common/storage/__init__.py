@@ -3,6 +3,7 @@
 import io
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
 from functools import cache
 from typing import IO, Protocol
@@ -16,6 +17,7 @@ from .local import LocalStore
 
 __all__ = ["FolderEntry", "Info"]
 
+_DELETING_THREADS = 32
 _GZIP_HEAD_BYTES = 4096  # A gzip stream gives nothing until its header and its first table have been read.
 
 
@@ -28,6 +30,10 @@ class Store(Protocol):
     def open_read(self, path: str) -> io.BufferedReader: ...
     def create(self, path: str, staging: str | None, durable: bool) -> AbstractContextManager[IO[bytes]]: ...
     def write(self, path: str, blocks: Callable[[], Iterable[bytes]], staging: str | None) -> None: ...
+    def create_new(self, path: str, data: bytes, staging: str) -> bool: ...
+
+    def copy_all(self, pairs: Sequence[tuple[str, str]], staging: str) -> None: ...
+
     def delete(self, path: str) -> None: ...
     def delete_folder(self, folder: str) -> None: ...
 
@@ -191,15 +197,37 @@ def write(path: str, blocks: Callable[[], Iterable[bytes]], *, staging: str | No
     _store(path).write(path, blocks, staging)
 
 
-def keep_copy(path: str, copy: str) -> None:
-    """The copy outlives the file's deletion or replacement. On a disk that has hard links, it takes no room."""
-    delete(copy)
-    if not is_remote(path):
-        os.makedirs(os.path.dirname(copy), exist_ok=True)
+def create_new(path: str, data: bytes, *, staging: str) -> bool:
+    """Writes a small file, unless one has its name. Of those who try at the same time, only one succeeds.
+
+    A request that was repeated may return False for its own write, so a caller must read what is there.
+    """
+    return _store(path).create_new(path, data, staging)
+
+
+def copy_files(names: Sequence[str], folder: str, to: str, *, staging: str) -> None:
+    """Copies files within one disk or bucket. A disk makes hard links if it can, and a bucket copies on its server."""
+    _store(folder).copy_all([(join(folder, name), join(to, name)) for name in names], staging)
+
+
+def delete_all(paths: Sequence[str]) -> None:
+    with ThreadPoolExecutor(_DELETING_THREADS) as pool:
+        list(pool.map(delete, paths))
+
+
+def delete_if_empty(folder: str) -> None:
+    """A bucket has no empty folders."""
+    if not is_remote(folder):
         with suppress(OSError):
-            os.link(path, copy)
-            return
-    write(copy, lambda: blocks(path))
+            os.rmdir(folder)
+
+
+def names_in(folder: str) -> list[str]:
+    """The names of the files and folders in a folder, which need not exist."""
+    try:
+        return [entry.name for entry in entries(folder)]
+    except FileNotFoundError:
+        return []
 
 
 def delete(path: str) -> None:

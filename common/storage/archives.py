@@ -240,6 +240,12 @@ class ArchiveStore:
     def write(self, path: str, blocks: object, staging: str | None) -> None:
         self.create(path, None, False)
 
+    def create_new(self, path: str, data: bytes, staging: str) -> NoReturn:
+        self.create(path, None, False)
+
+    def copy_all(self, pairs: Sequence[tuple[str, str]], staging: str) -> None:
+        self.create(pairs[0][1], None, False)
+
     def delete(self, path: str) -> None:
         self.create(path, None, False)
 

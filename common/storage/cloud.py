@@ -45,6 +45,12 @@ class Client(Protocol):
     def upload(self, bucket: str, key: str, file: IO[bytes], size: int | None) -> None:
         """Without a size, the file is a stream, which is sent in pieces. Nothing appears unless all of it was read."""
 
+    def upload_new(self, bucket: str, key: str, data: bytes) -> None:
+        """The server refuses it if the object exists."""
+
+    def copy(self, bucket: str, key: str, new_key: str) -> None:
+        """The bytes stay on the server."""
+
     def is_throttled(self, error: Exception) -> bool:
         """Whether the cloud itself has asked us to slow down, and the client has given up."""
 
@@ -113,6 +119,8 @@ class CloudStore:
                 raise
             if status == HTTPStatus.NOT_FOUND:
                 raise FileNotFoundError(errno.ENOENT, "No such object or bucket", path) from None
+            if status in (HTTPStatus.PRECONDITION_FAILED, HTTPStatus.CONFLICT):
+                raise FileExistsError(errno.EEXIST, "Another request has written this object", path) from None
             if status == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
                 raise EOFError from None
             if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
@@ -233,6 +241,19 @@ class CloudStore:
             return upload(bucket, key)
 
         self._call(path, upload_again_if_gone)
+
+    def create_new(self, path: str, data: bytes, staging: str) -> bool:
+        try:
+            self._call(path, self._client.upload_new, data)
+        except FileExistsError:
+            return False
+        return True
+
+    def copy_all(self, pairs: Sequence[tuple[str, str]], staging: str) -> None:
+        with ThreadPoolExecutor(THREADS) as pool:
+            copies = [pool.submit(self._call, path, self._client.copy, _locate(copy)[1]) for path, copy in pairs]
+        for copy in copies:
+            copy.result()
 
     def delete(self, path: str) -> None:
         with suppress(FileNotFoundError):

@@ -72,7 +72,7 @@ def tensorflow_has_credentials() -> bool:
 
 def _info(blob: Any) -> Info:
     """The generation changes with every write. A checksum would not do, because some listings leave it out."""
-    return Info(blob.size, str(blob.generation))
+    return Info(blob.size, str(blob.generation), modified=blob.updated.timestamp() if blob.updated else 0)
 
 
 def _status_of_transfer(error: object) -> int | None:
@@ -156,6 +156,17 @@ class GcsClient:
         blob = self._blob(bucket, key)
         blob.chunk_size = 32 << 20  # the default holds 100 MB in memory
         blob.upload_from_file(file, size=size, retry=self._retry, timeout=_TIMEOUT_SECONDS)
+
+    def upload_new(self, bucket: str, key: str, data: bytes) -> None:
+        blob = self._blob(bucket, key)
+        blob.upload_from_string(data, if_generation_match=0, retry=self._retry, timeout=_TIMEOUT_SECONDS)
+
+    def copy(self, bucket: str, key: str, new_key: str) -> None:
+        """A large object may take several requests, each of which gives a token for the next."""
+        original, copy = self._blob(bucket, key), self._blob(bucket, new_key)
+        token, _, _ = copy.rewrite(original, retry=self._retry, timeout=_TIMEOUT_SECONDS)
+        while token:
+            token, _, _ = copy.rewrite(original, token, retry=self._retry, timeout=_TIMEOUT_SECONDS)
 
     def delete(self, bucket: str, key: str) -> None:
         self._blob(bucket, key).delete(retry=self._retry, timeout=_TIMEOUT_SECONDS)

@@ -9,6 +9,7 @@ class Info(msgspec.Struct, frozen=True):
     size: int
     version: str  # It changes whenever the content does.
     regular: bool = True  # It is not a folder, a pipe, a device or a loop of links.
+    modified: float = 0.0  # In seconds since 1970.
 
 
 class FolderEntry(NamedTuple):

@@ -12,6 +12,7 @@ from typing import IO
 from .listing import FolderEntry, Info
 
 _NOTHING_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG)
+_NO_LINKS = (errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS, errno.EXDEV, errno.EMLINK)
 _BYTES_FLUSHED_AT_ONCE = 8_000_000
 # Windows lacks the one flag, and would change line endings without the other.
 _FOR_READING = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
@@ -24,6 +25,21 @@ def _sync_folder(folder: str) -> None:
             os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def _temporary_name(folder: str) -> str:
+    return os.path.join(folder, f".{os.urandom(8).hex()}.tmp")
+
+
+def _link(path: str, link: str) -> bool:
+    """Returns False if the file system makes no hard links."""
+    try:
+        os.link(path, link)
+    except OSError as error:
+        if error.errno not in _NO_LINKS:
+            raise
+        return False
+    return True
 
 
 def _open_regular(path: str) -> tuple[int, int]:
@@ -49,7 +65,8 @@ class LocalStore:
                 return None
             raise
         # The change time catches what `cp -p` and `rsync` hide from the modification time.
-        return Info(found.st_size, f"{found.st_mtime_ns}.{found.st_ctime_ns}", stat.S_ISREG(found.st_mode))
+        version = f"{found.st_mtime_ns}.{found.st_ctime_ns}"
+        return Info(found.st_size, version, stat.S_ISREG(found.st_mode), found.st_mtime)
 
     def stat_all(self, paths: Sequence[str]) -> list[Info | None]:
         return [self.stat(path) for path in paths]
@@ -92,7 +109,7 @@ class LocalStore:
     def create(self, path: str, staging: str | None, durable: bool) -> Iterator[IO[bytes]]:
         folder = os.path.dirname(path) or "."
         os.makedirs(folder, exist_ok=True)
-        temporary = os.path.join(staging or folder, f".{os.urandom(8).hex()}.tmp")
+        temporary = _temporary_name(staging or folder)
         try:
             with open(temporary, "xb", buffering=1 << 18) as file:
                 yield file
@@ -119,11 +136,46 @@ class LocalStore:
                     os.posix_fadvise(file.fileno(), started, 0, os.POSIX_FADV_DONTNEED)
                     started = file.tell()
 
+    def create_new(self, path: str, data: bytes, staging: str) -> bool:
+        temporary = _temporary_name(staging)
+        self.write(temporary, lambda: [data], None)
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        try:
+            if not _link(temporary, path):
+                with open(path, "xb") as file:
+                    file.write(data)
+        except FileExistsError:
+            return False
+        finally:
+            self.delete(temporary)
+        _sync_folder(os.path.dirname(path))
+        return True
+
+    def copy_all(self, pairs: Sequence[tuple[str, str]], staging: str) -> None:
+        folders = {os.path.dirname(copy) for _, copy in pairs}
+        for folder in (*folders, staging):
+            os.makedirs(folder, exist_ok=True)
+        for path, copy in pairs:
+            temporary = _temporary_name(staging)
+            if _link(path, temporary):
+                os.replace(temporary, copy)
+                with suppress(FileNotFoundError):
+                    os.unlink(temporary)  # Renaming leaves both names if they were links to one file already.
+            else:
+                with self.open_read(path) as original, self.create(copy, staging, durable=True) as file:
+                    shutil.copyfileobj(original, file)
+        for folder in folders:
+            _sync_folder(folder)
+
     def delete(self, path: str) -> None:
         with suppress(FileNotFoundError):
             os.unlink(path)
             _sync_folder(os.path.dirname(path))
 
     def delete_folder(self, folder: str) -> None:
-        with suppress(FileNotFoundError):
+        try:
             shutil.rmtree(folder)
+        except OSError as error:
+            # Another run may be deleting the folder too, or still be writing there. It then clears up after itself.
+            if error.errno not in (errno.ENOENT, errno.ENOTEMPTY):
+                raise

@@ -18,6 +18,7 @@ from .listing import Info
 from .s3_quick import QuickReader
 
 _PIECE_BYTES = 16 << 20  # An upload has at most 10,000 pieces.
+_LARGEST_SINGLE_COPY = 1 << 30  # S3 allows 5 GB, which may take longer than the client waits.
 _BROKEN_CONNECTION = (
     ConnectionError,
     TimeoutError,
@@ -60,7 +61,7 @@ class S3Client:
 
     def stat(self, bucket: str, key: str) -> Info:
         head = self._client.head_object(Bucket=bucket, Key=key)
-        return Info(head["ContentLength"], _version(head))
+        return Info(head["ContentLength"], _version(head), modified=head["LastModified"].timestamp())
 
     def page(self, bucket: str, prefix: str, start: str, token: str | None) -> Page:
         position = {"ContinuationToken": token} if token else {"StartAfter": start} if start else {}
@@ -86,6 +87,13 @@ class S3Client:
             self._client.upload_fileobj(file, bucket, key, Config=settings)
         else:
             self._client.put_object(Bucket=bucket, Key=key, Body=file, ContentLength=size)
+
+    def upload_new(self, bucket: str, key: str, data: bytes) -> None:
+        self._client.put_object(Bucket=bucket, Key=key, Body=data, IfNoneMatch="*")
+
+    def copy(self, bucket: str, key: str, new_key: str) -> None:
+        settings = TransferConfig(_LARGEST_SINGLE_COPY, multipart_chunksize=_LARGEST_SINGLE_COPY, use_threads=False)
+        self._client.copy({"Bucket": bucket, "Key": key}, bucket, new_key, Config=settings)
 
     def is_throttled(self, error: Exception) -> bool:
         return isinstance(error, botocore.exceptions.ClientError) and self.status(error) in (429, 503)

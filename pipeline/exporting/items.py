@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...common.paths import last_steps, shortened
 from ...reader import shards
 from ...reader.pinned import PinnedVersion
 from ...reader.rows import features_of
 from ...records.columns import Column
 from ...records.columns.base import StoredValues, WrongRecord
 from ...records.columns.boxes import EDGES
-from ...records.manifest import Manifest, Shard
+from ...records.manifest import FIRST_SAFE_FORMAT, Manifest, Shard
 from ...records.metadata import without_metadata
 from ...transforms.core import names
-from ...transforms.core.private_paths import last_steps
 
 _LONGEST_STEM_BYTES = 150
 _DECIMALS = 5  # Of a pixel. The stored fractions have no more.
@@ -108,7 +108,9 @@ def read_items(pinned: PinnedVersion, dataset: Manifest, run: Run, allows_dots: 
                 if column.is_picture:
                     stored[column.name] = _without_private_data(stored[column.name], keeps_metadata)
                 if not column.is_picture and not column.follows_objects:
-                    column.decode(stored[column.name])
+                    value = column.decode(stored[column.name])
+                    if isinstance(value, str) and dataset.format_version < FIRST_SAFE_FORMAT:
+                        stored[column.name] = {**stored[column.name], "value": shortened(value).encode()}
                 for points in column.point_columns():
                     points.decode(points.stored_values(features))
         except (WrongRecord, ValueError) as error:

@@ -14,9 +14,8 @@ from ...common.messages import Message
 from ...common.text import printable, quoted, some_of
 from ...reader import shards
 from ...reader.pinned import PinnedVersion
-from ...records import export
+from ...records import export, versions
 from ...records.export import DESCRIPTION, Export, find_export
-from ...records.loading import load_finished
 from ...records.manifest import Manifest
 from ...records.schema import ColumnEntry
 from ...transforms.core import names
@@ -58,12 +57,13 @@ def run_export(
         raise UsageError("the output needs a name.")
     source, folder = storage.absolute(source), storage.absolute(output)
     try:
-        dataset = load_finished(source)
+        found = versions.require(source)
+        dataset = found.manifest
         _check_fits(dataset, to)
         with alone_in(folder):
             earlier = _earlier_export(folder, dataset, to)
             if not (earlier and earlier.finished):
-                _export(PinnedVersion.of(source, dataset.fingerprint), dataset, folder, to, watcher)
+                _export(PinnedVersion(found), dataset, folder, to, watcher)
             storage.delete_folder(storage.join(folder, _WORK))
     except BrokenPipeError:
         raise

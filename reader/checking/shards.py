@@ -4,14 +4,16 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any
 
 from ...common import storage
 from ...common.errors import ShardwrightError
-from ...records import locate, shard_check, tfds
+from ...records import locate, shard_check, tfds, versions
 from ...records.index import LINE_BYTES
+from ...records.loading import UnusableManifest
 from ...records.locate import Paths
 from ...records.manifest import Manifest, Shard, index_name
 from ...records.shard_check import Fault
@@ -123,6 +125,27 @@ def _strays(folder: str, found: Manifest) -> Iterator[str]:
             yield storage.join(folder, name)
 
 
+def _faults_of_own_copy(top: str) -> Iterator[Fault]:
+    """`open_dataset` reads the newest version's own folder, whose files may be other than those at the top."""
+    try:
+        newest = versions.newest(top)
+    except UnusableManifest as error:
+        yield Fault(error.path, f"it {error.problem}")
+        return
+    if newest is None or newest.folder == top:
+        return
+
+    def faults_of(shard: Shard) -> list[Fault]:
+        with suppress(OSError):
+            if os.path.samefile(storage.join(top, shard.path), storage.join(newest.folder, shard.path)):
+                return []
+        return shard_check.check(newest.folder, shard).faults
+
+    with ThreadPoolExecutor(_MOST_THREADS) as pool:
+        for faults in pool.map(faults_of, newest.manifest.shards):
+            yield from faults
+
+
 def _expected_of_theirs(found: locate.Found, faults: list[Fault]) -> dict[str, int | None]:
     expected: dict[str, int | None] = dict.fromkeys(found.files)
     whole_sets = {locate.set_of(path) for path in found.whole_sets}
@@ -161,6 +184,10 @@ def verify(paths: Paths, *, deep: bool = False, expect: int | None = None) -> Ve
             result.faults.extend(
                 Fault(path, "a stray shard: the manifest does not list it") for path in _strays(folder, dataset)
             )
+            result.faults.extend(_faults_of_own_copy(folder))
+    for top in found.unfinished_tops:
+        problem = "its newest version is whole, but is not yet shown at the top; if no run is busy, run it again"
+        result.faults.append(Fault(top, problem))
     checks += (
         partial(_check_theirs, path, count, deep)
         for path, count in sorted(_expected_of_theirs(found, result.faults).items())

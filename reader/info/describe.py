@@ -85,7 +85,7 @@ def _statistics(folder: str, dataset: Manifest) -> dict[str, Any]:
 
     found = {}
     for name, split in dataset.splits.items():
-        measures = measure(PinnedVersion.of(folder, dataset.fingerprint), dataset, split.shards)
+        measures = measure(PinnedVersion.of(folder, dataset), dataset, split.shards)
         statistics = measures.statistics()
         found[name] = statistics._asdict()
         for key in ("mean", "std"):  # JSON has no NaN, which a band without any data gives.

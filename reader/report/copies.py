@@ -11,7 +11,7 @@ from ...records import catalogue, duplicates
 from ...records.duplicates import Duplicate
 from ...records.manifest import DUPLICATES, Manifest, catalogue_name
 from ...records.rejected import inert
-from ..dataset import Dataset
+from ..dataset import open_dataset
 from .figures import Picture, RecordFigure
 
 _GROUPS = 20
@@ -63,7 +63,7 @@ def _pictures(
                     if (name, file) in wanted:
                         records.setdefault(file, {}).setdefault(content, number)
             first += shard.records
-        rows = Dataset(folder, dataset, name)
+        rows = open_dataset(folder, name)
         for file, numbers in records.items():
             if len(numbers) == 1:
                 yield (name, file), RecordFigure(dataset.schema[:1], rows[min(numbers.values())]).pictures[0]

@@ -6,12 +6,11 @@ from typing import NamedTuple
 from ...common import storage
 from ...common.templates import template
 from ...common.text import human_size, spread
-from ...records import rejected
+from ...records import rejected, versions
 from ...records.columns import Column
-from ...records.loading import load_finished
 from ...records.manifest import DROPPED_BOXES, REJECTED, Manifest, Split
 from ...records.schema import reader_columns
-from ..dataset import Dataset
+from ..dataset import open_dataset
 from .copies import groups_to_show
 from .figures import RecordFigure
 from .plots import size_plots
@@ -57,7 +56,7 @@ def _figures(folder: str, dataset: Manifest, split: str, splits_shown: int) -> l
         pictures_per_record *= 2  # Such pictures are drawn larger.
     count = max(min(_PICTURES // splits_shown, _RECORDS_PER_SPLIT) // pictures_per_record, 1)
     has_names = any(column.is_picture for column in columns) and all(each.name != "filename" for each in dataset.schema)
-    rows = Dataset(folder, dataset, split, filenames=has_names)
+    rows = open_dataset(folder, split, filenames=has_names)
     # The samples are spread out, in case the rows were not shuffled. But reaching far into gzip is slow.
     step = max(len(rows) // count, 1) if dataset.compression == "none" else 1
     # Only one record is decoded at a time, because photos can be very large.
@@ -83,14 +82,15 @@ def _class_lines(dataset: Manifest, column: Column, splits_shown: Sequence[str])
     ]
 
 
-def render_report(folder: str) -> str:
-    dataset = load_finished(folder)
+def render_report(path: str) -> str:
+    found = versions.require(path)
+    folder, dataset = found.folder, found.manifest
     splits_shown = list(dataset.splits)[:_SPLITS_SHOWN]
     labelled = [column for column in dataset.schema[:_COLUMNS_SHOWN] if column.classes]
     listing = storage.join(folder, REJECTED)
     plots, records_measured = size_plots(folder, dataset)
     return template(__package__, "page.html").render(
-        title=folder.rpartition("/")[2],
+        title=path.rpartition("/")[2],
         dataset=dataset,
         splits=[_split_line(name, split) for name, split in dataset.splits.items()],
         samples={name: _figures(folder, dataset, name, len(splits_shown)) for name in splits_shown},

@@ -26,7 +26,7 @@ def size_plots(folder: str, dataset: Manifest) -> tuple[list[Histogram], int]:
         return [], 0
     shards = dataset.shards[:: -(-len(dataset.shards) // _SHARDS_SAMPLED)]
     sample = _RECORDS_SAMPLED // len(shards)
-    sizes = measure(PinnedVersion.of(folder, dataset.fingerprint), dataset, shards, sample).sizes
+    sizes = measure(PinnedVersion.of(folder, dataset), dataset, shards, sample).sizes
     plots = [_histogram(title, counts) for title, counts in sizes.items() if counts]
     return plots, sum(min(shard.records, sample) for shard in shards)
 

@@ -144,7 +144,7 @@ def test_the_command_for_a_forgotten_map_has_the_maps_of_all_batches():
     class_folders("second", ["ant", "bee"], each=2, width=9)
     ok("build first -o out --class-map", write("one.csv", "cat,pet\ndog,pet\n"))
     ok("build second -o out --update --append --class-map", write("two.csv", "ant,insect\nbee,insect\n"))
-    assert "0 relabelled" in paste(fails("build first second -o out --update"))
+    assert "is up to date" in paste(fails("build first second -o out --update"))
     assert manifest()["schema"][1]["classes"] == ["pet", "insect"]
 
 

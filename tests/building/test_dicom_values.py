@@ -138,3 +138,8 @@ def test_pydicoms_own_samples_have_the_values_that_it_reads():
             assert np.abs(found.astype(int) - expected).max() <= 1, path.name
             compared += 1
     assert compared > 25
+
+
+def test_bits_at_the_top_of_their_word_make_a_bad_row():
+    with pytest.raises(BadRow, match="HighBit"):
+        shown(file_of(RAMP << 4, 16, BitsStored=12, HighBit=15), (0, 4095))

@@ -8,9 +8,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import tensorflow as tf
-from helpers import all_bytes, by_name, class_folders, fails, manifest, noise, ok, rows, save, write
+from helpers import all_bytes, by_name, class_folders, fails, manifest, noise, ok, pictures, rows, save, write
 from PIL import Image, ImageCms, PngImagePlugin
 from shardwright.pipeline import build
+from shardwright.reader import open_dataset
 
 SECRET = b"jane.private"
 PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
@@ -81,7 +82,7 @@ def test_old_metadata_leaves_in_an_export_or_an_update_and_stops_an_append():
     save("batch/b.png", noise(1))
     assert "--keep-metadata" in fails("build batch -o out --update --append")
     assert holding_the_secret("out")
-    ok("build in -o out --update")
+    ok("build in -o out --update --keep-versions 1")
     assert not holding_the_secret("out", "copy")
 
 
@@ -149,3 +150,35 @@ def test_an_append_relabels_a_file_whose_name_has_another_start(home):
     build(pd.DataFrame({"image": [f"{home}/pets/cat/0.png", f"{home}/pets/dog/0.png"], "label": ["a", "b"]}), "out")
     result = build(pd.DataFrame({"image": [f"{home}/pets/cat/0.png"], "label": ["b"]}), "out", update=True, append=True)
     assert (result.records, result.changes["relabelled"]) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    ("cell", "stored"),
+    [
+        ("/home/SECRET/shoots/day0", "shoots/day0"),
+        ("/home/SECRET/clip.mp4", "clip.mp4"),
+        ("C:\\Users\\SECRET\\1.raw", "1.raw"),
+        ("file:///home/SECRET/1.raw", "1.raw"),
+        ("/mnt/SECRET/raw/day0/1.raw", "day0/1.raw"),
+        ('{"source": "/Users/SECRET/a/1.raw"}', '{"source": "a/1.raw"}'),
+        ("/r/cats is a forum", "/r/cats is a forum"),
+        ("see https://example.org/home/cats/1", "see https://example.org/home/cats/1"),
+    ],
+)
+def test_a_path_in_text_is_shortened_even_if_the_first_rows_have_none(cell, stored):
+    pictures("a.png")
+    cells = [*["some words about this picture"] * 1001, cell]
+    write("t.jsonl", "\n".join(json.dumps({"image": "a.png", "caption": each}) for each in cells))
+    ok("build t.jsonl -o out --no-shuffle")
+    assert open_dataset("out")[-1]["caption"] == stored
+
+
+def test_an_early_datasets_paths_reach_no_export_or_report():
+    pictures("a.png")
+    write("t.csv", "image,label,source\na.png,cat,/mnt/SECRET/raw/day0/1.raw\n")
+    ok("build t.csv -o out --column source=text")
+    write("out/manifest.json", json.dumps(manifest() | {"format_version": 3}))
+    ok("export out -o copy --to folders")
+    ok("report out -o copy/page.html")
+    with_path = [content for content in all_bytes("copy").values() if b"day0/1.raw" in content]
+    assert len(with_path) == 2 and not any(b"SECRET" in content for content in with_path)

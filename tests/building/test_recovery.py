@@ -29,6 +29,7 @@ from helpers import (
     shard_bytes,
     shards,
     shell,
+    top_bytes,
     write,
 )
 from shardwright.common import storage
@@ -47,7 +48,7 @@ def start_and_wait_for_work(command=None):
     driver = subprocess.Popen(
         command or [*COMMAND, *SLOW.split()], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     )
-    while len(list(Path("out/.shardwright/receipts").glob("*/[!.]*"))) < 3:
+    while len(list(Path("out/.shardwright/0/receipts").glob("*/[!.]*"))) < 3:
         assert driver.poll() is None, driver.communicate()
         time.sleep(0.005)
     return driver, psutil.Process(driver.pid).children(recursive=True)
@@ -195,7 +196,7 @@ def test_a_changed_option_or_library_redoes_all(unfinished, monkeypatch):
 
 
 def test_damaged_scratch_is_redone(unfinished):
-    parts, receipts = (sorted(Path(f"out/.shardwright/{name}").glob("*/*")) for name in ("parts", "receipts"))
+    parts, receipts = (sorted(Path(f"out/.shardwright/0/{name}").glob("*/*")) for name in ("parts", "receipts"))
     parts[0].unlink()
     write(parts[1], parts[1].read_bytes().replace(b"IHDR", b"ihdr"))
     write(receipts[0], receipts[0].read_bytes()[:9])
@@ -208,7 +209,8 @@ def test_a_finished_build_is_up_to_date_until_something_changes():
     finished = all_bytes()
     assert "up to date" in ok("build in -o out --workers 1 --max-bad 5") and all_bytes() == finished
     write(shards()[0], shards()[0].read_bytes().replace(b"IHDR", b"ihdr"))
-    assert "Wrote" in ok("build in -o out") and all_bytes() == finished
+    assert "Wrote" in ok("build in -o out") and top_bytes() == finished
+    finished = all_bytes()
     save("in/cat/new.png", flat(1))
     assert "--overwrite" in fails("build in -o out") and "--resize" in fails("build in -o out --resize 3")
     assert all_bytes() == finished
@@ -220,7 +222,7 @@ def test_overwrite_leaves_no_stale_shard_and_no_other_file_is_touched():
     mine = [write(f"in/out/{name}", "mine") for name in ("notes.txt", "train.log", "index/mine.idx", "preview.png")]
     ok("build in -o in/out --shards 2 --compression gzip --overwrite")
     assert all(path.read_text() == "mine" for path in mine)
-    assert len(all_bytes("in/out")) == 2 + 2 + 2 + 2 + len(mine) and "12 records" in ok("verify in/out")
+    assert len(top_bytes("in/out")) == 2 + 2 + 2 + 2 + len(mine) and "12 records" in ok("verify in/out")
 
 
 def test_the_output_may_be_the_input_folder_itself():
@@ -239,7 +241,7 @@ def test_the_old_dataset_stays_whole_until_the_new_rows_are_accepted():
     ok("verify out")
 
 
-def test_a_failed_write_leaves_no_manifest_and_the_next_run_finishes_the_swap(monkeypatch):
+def test_a_failed_write_leaves_the_old_dataset_and_the_next_run_finishes(monkeypatch):
     class_folders()
     ok("build in -o out --shards 5")
     replace = os.replace
@@ -253,10 +255,10 @@ def test_a_failed_write_leaves_no_manifest_and_the_next_run_finishes_the_swap(mo
         patched.setattr(os, "replace", full_disk)
         ran = run("build in -o out --shards 2 --overwrite")
     assert ran.status == 1 and "00001-of-00002.tfrecord: No space left" in ran.err and "Wrote" not in ran.out
-    assert not Path("out/manifest.json").exists() and run("verify out").status == 1
-    assert "Reused 12 of 12" in ok("build in -o out --shards 2")
+    assert "12 records in 5 shards" in ok("verify out")
+    assert "Reused 12 of 12" in ok("build in -o out --shards 2 --overwrite")
     ok("build in -o fresh --shards 2")
-    assert all_bytes() == all_bytes("fresh")
+    assert top_bytes() == all_bytes("fresh")
 
 
 @pytest.mark.slow

@@ -51,7 +51,7 @@ def test_a_mask_is_encoded_again_when_its_image_changes():
         exif = Image.Exif()
         exif[0x0112] = orientation
         save("images/a.jpg", flat(9, 16, 12), exif=exif)
-        ok(f"{line} -o out --update")
+        ok(f"{line} -o out --update --max-removed 1")
     ok(f"{line} -o fresh")
     assert rows()[0]["mask"].shape == (16, 12, 1) and shard_bytes() == shard_bytes("fresh")
     write("f.py", "def crop(pixels, row):\n    return pixels[:4]\n")

@@ -25,6 +25,7 @@ from helpers import (
     ok,
     paste,
     rejects,
+    rows,
     save,
     shards,
     write,
@@ -55,8 +56,7 @@ def test_images_that_left_or_were_rejected_return_to_their_splits():
         if str(path.relative_to("in")) not in [min(names) for names in before.values()] + [max(before["val"])]:
             path.unlink()
     write(f"in/{max(before['val'])}", "torn")
-    said = ok(f"build in -o out {SPLIT} --update --max-bad 1")
-    assert "removes 18 of 20 records" in said and "--append" in said
+    assert "18 removed" in ok(f"build in -o out {SPLIT} --update --max-bad 1 --max-removed 18")
     assert {line["file"] for line in listed("removed.csv")} >= {max(before["val"])}
     ok("reshard out -o copy")
     for folder in ("out", "copy"):
@@ -110,14 +110,14 @@ def test_append_keeps_old_records_without_decoding_them(flags, monkeypatch):
     ok("verify out --deep")
 
 
-def test_append_replaces_only_what_the_input_names():
+def test_append_relabels_the_same_image_and_keeps_another_of_its_name():
     batch("in", "cat/a.png", "cat/b.png", "dog/c.png")
     write("t.csv", "image,label\nin/cat/a.png,cat\nin/cat/b.png,cat\nin/dog/c.png,dog\n")
     ok("build t.csv -o out --duplicates drop")
     save("in/cat/b.png", flat(1)), shutil.copy("in/dog/c.png", "copy.png")
     write("t.csv", "image,label\nin/cat/a.png,dog\nin/cat/b.png,cat\ncopy.png,cat\n")
     said = ok("build t.csv -o out --duplicates drop --update --append")
-    assert "1 added, 1 removed, 1 relabelled" in said and "their files have changed" in said
+    assert "1 added, 0 removed, 1 relabelled" in said and len(rows()) == 4
     assert labels_by_split()["train"] == {"in/cat/a.png": "dog", "in/cat/b.png": "cat", "in/dog/c.png": "dog"}
     assert [line["file"] for line in rejects()] == ["copy.png"]
 

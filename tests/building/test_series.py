@@ -6,28 +6,42 @@ Every feature that changes a dataset gets a step here. `SERIES=2000 pytest -n 2 
 import os
 import random
 import shutil
+from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
 from itertools import count
-from unittest.mock import patch
+from typing import NamedTuple
 
 import numpy as np
 import pytest
 from detection import coco
 from direct import write_rows_directly
 from helpers import manifest, noise, ok, save
+from interruptions import is_killed, overtaken
 from model import KINDS, NAMES, WITH_BOXES, Image, Model, check, files_in, write_input
+from shardwright.common.errors import TryAgain
 from shardwright.pipeline import ReadDataset, WriteDataset, build, export, read_dataset
-from shardwright.reader import open_dataset
-from shardwright.records import png
-from shardwright.transforms.steps.encoding import encode
-from shardwright.transforms.steps.publishing import commit, remove_old, write
+from shardwright.reader import ShardwrightError, open_dataset
+from shardwright.records import png, versions
 
-STEPS = 6
-PLACES_TO_STOP = [(encode, "encode_part"), (remove_old, "reject_lines"), (write, "write_shard"), (commit, "_manifest")]
+STEPS = 7
+MOST_OPERATIONS = 120  # About as many as an update makes.
 
 
-class Stopped(BaseException):
-    """Like a kill, it passes every handler."""
+class Past(NamedTuple):
+    model: Model
+    has_other_names: bool
+    reader: object
+    rows: list
+
+
+def id_of(folder):
+    found = versions.newest(os.path.abspath(folder))
+    return found and found.version.id
+
+
+def kept_versions(folder):
+    return [found.version.number for found in versions.all_stored(os.path.abspath(folder))]
 
 
 class Series:
@@ -40,6 +54,7 @@ class Series:
         self.options["similar"] = self.random.random() < 0.4
         self.model = Model(self.kind, {}, [])
         self.has_other_names = False  # An export may put folders before the names.
+        self.versions, self.tagged = {}, set()  # By folder and number.
         self.out = next(self.folders)
         images = self.new_images(14)
         source, options, classes = self.input(images)
@@ -60,12 +75,74 @@ class Series:
             listed = self.model.classes  # An update refuses to move the ids of masks.
         return write_input(next(self.folders), self.kind, self.random.sample(images, len(images)), listed)
 
-    def build(self, *arguments, **options):
-        """It may be cut short, even several times, before it runs to its end."""
+    def build(self, inputs, out, **options):
+        """It may be killed, even several times, before it runs to its end. No reader may notice."""
+        ids = {id_of(out)}
         while self.random.random() < 0.3:
-            with patch.object(*self.random.choice(PLACES_TO_STOP), side_effect=Stopped), pytest.raises(Stopped):
-                build(*arguments, **options)
-        return build(*arguments, **options)
+            is_killed(lambda: build(inputs, out, **options), at=self.random.randrange(MOST_OPERATIONS))
+            ids.add(id_of(out))
+        result = build(inputs, out, **options)
+        assert len(ids - {result.id}) <= 1
+        return result
+
+    def remember(self):
+        """Opens a reader on the newest version, which stays open to the end."""
+        dataset = open_dataset(self.out, "train", filenames=True)
+        if (self.out, dataset.version) not in self.versions:
+            seen = [(row["filename"], row["image"].tobytes()) for row in dataset]
+            self.versions[self.out, dataset.version] = Past(deepcopy(self.model), self.has_other_names, dataset, seen)
+
+    def check_readers(self):
+        for (out, number), past in self.versions.items():
+            if number in kept_versions(out):
+                assert [(row["filename"], row["image"].tobytes()) for row in past.reader] == past.rows
+            else:
+                assert (out, number) not in self.tagged or not os.path.exists(out)
+                with pytest.raises(ShardwrightError, match="was pruned"):
+                    past.reader[0]
+
+    def tag(self):
+        number = self.random.choice(kept_versions(self.out))
+        ok(f"versions {self.out}@{number} --tag tag{next(self.numbers)}")
+        self.tagged.add((self.out, number))
+
+    def restore(self):
+        number = self.random.choice([each for each in kept_versions(self.out) if (self.out, each) in self.versions])
+        command = f"versions {self.out}@{number} --restore"
+        is_killed(lambda: ok(command), at=self.random.randrange(MOST_OPERATIONS // 2))
+        ok(command)
+        past = self.versions[self.out, number]
+        self.model, self.has_other_names = deepcopy(past.model), past.has_other_names
+
+    def two_writers(self):
+        """Each appends an image. The one that loses runs again."""
+        if not self.may_append():
+            return
+        batches = [self.new_images(1), self.new_images(1)]
+        inputs = [self.input(images) for images in batches]
+        committed = []
+
+        def append(number):
+            source, options, _ = inputs[number]
+            with suppress(TryAgain):
+                build(source, self.out, update=True, append=True, overwrite=True, **options, **self.options)
+                committed.append(number)
+
+        with overtaken(lambda: append(1), at=self.random.randrange(MOST_OPERATIONS)):
+            append(0)
+        assert committed
+        for number in {0, 1} - set(committed):
+            append(number)
+        self.model.images |= {image.number: image for images in batches for image in images}
+        # The order of new classes depends on who came first.
+        classes, old = open_dataset(self.out, "train").class_names, self.model.classes
+        assert classes[: len(old)] == old and set(classes) == {*old, *inputs[0][2], *inputs[1][2]}
+        self.model.classes = classes
+
+    def may_append(self):
+        """An append is refused where the old images' looks are unknown."""
+        dataset = manifest(self.out)
+        return not self.options["similar"] or (dataset["has_catalogue"] and "similar" in dataset["recipe"]["options"])
 
     def build_anew(self, inputs, **options):
         self.out, self.model.gone = next(self.folders), {}
@@ -121,10 +198,7 @@ class Series:
 
     def update(self, appends=False):
         model = self.model
-        if appends and self.options["similar"]:
-            dataset = manifest(self.out)
-            # An append is refused where the old images' looks are unknown.
-            appends = dataset["has_catalogue"] and "similar" in dataset["recipe"]["options"]
+        appends = appends and self.may_append()
         old = list(model.images.values())
         anchors = list({image.split: image for image in old if any(image.labels)}.values())  # No split may empty.
         named = anchors + [image for image in old if image not in anchors and self.random.random() < 0.6]
@@ -137,10 +211,13 @@ class Series:
         self.has_other_names &= appends
         images = named + back + self.new_images(self.random.randint(0, 3))
         source, options, classes = self.input(images)
-        result = self.build(source, self.out, update=True, append=appends, overwrite=True, **options, **self.options)
+        options |= self.options | {"max_removed": "100%", "keep_versions": self.random.choice([None, 1, 2])}
+        result = self.build(source, self.out, update=True, append=appends, overwrite=True, **options)
         now = (model.images if appends else {}) | {image.number: image for image in images}
-        assert result.changes["removed"] == len(model.images.keys() - now.keys())
-        assert result.changes["added"] == len(now.keys() - model.images.keys())
+        is_new_version = (self.out, result.version) not in self.versions
+        changes = manifest(self.out)["update"] if is_new_version else {"removed": 0, "added": 0}
+        assert changes["removed"] == len(model.images.keys() - now.keys())
+        assert changes["added"] == len(now.keys() - model.images.keys())
         model.gone |= {image.number: image.split for image in old}
         model.gone = {number: split for number, split in model.gone.items() if number not in now}
         model.images, model.classes = now, list(dict.fromkeys([*model.classes, *classes]))
@@ -154,10 +231,13 @@ def test_a_dataset_stays_what_the_model_says(seed):
     series = Series(seed)
     check(series.out, series.model)
     steps = [series.identity_map, series.class_map, series.merge, series.round_trip, series.reshard, series.export]
-    for step in series.random.choices(steps + [series.update, series.append] * 2, k=STEPS):
+    steps += [series.update, series.append, series.restore, series.two_writers] * 2 + [series.tag]
+    for step in series.random.choices(steps, k=STEPS):
         print(step.__name__)
+        series.remember()
         step()
         check(series.out, series.model)
+        series.check_readers()
     ok(f"verify {series.out} --deep")
 
 
@@ -181,7 +261,8 @@ class TiledSeries(Series):
         anchors = {split: name for name, split in self.splits.items() if name in self.scenes}.values()
         named = {name: each for name, each in self.scenes.items() if name in anchors or self.random.random() < 0.7}
         for name, (seed, labels) in named.items():
-            named[name] = self.random.choice([(seed, labels), self.scene(seed, len(labels)), self.scene()])
+            edited = [] if appends else [self.scene()]  # An append would keep both scenes of that name.
+            named[name] = self.random.choice([(seed, labels), self.scene(seed, len(labels)), *edited])
         named |= {f"{next(self.numbers)}.png": self.scene() for _ in range(new)}
         for name, (seed, labels) in named.items():
             save(f"in/{name}", noise(seed, 4 * len(labels), 4))
@@ -192,8 +273,11 @@ class TiledSeries(Series):
             if label
         ]
         coco("in/coco.json", [(name, 4 * len(labels), 4) for name, (_, labels) in named.items()], boxes, NAMES)
-        self.build("in/coco.json", "out", update=True, append=appends, **self.options)
+        self.build("in/coco.json", "out", update=True, append=appends, max_removed="100%", **self.options)
         self.scenes = (self.scenes if appends else {}) | named
+        # An append removes nothing, so a tile stays even if it has lost its box.
+        self.stored = self.stored if appends else set()
+        self.stored |= {(name, place) for name, (_, labels) in named.items() for place, x in enumerate(labels) if x}
 
     def check(self):
         found = []
@@ -205,7 +289,8 @@ class TiledSeries(Series):
                 assert np.array_equal(row["image"], noise(seed, 4 * len(labels), 4)[:, int(left) :][:, :4])
                 found.append((name, int(left) // 4, "".join(NAMES[label] for label in row["labels"])))
         expected = [(name, *each) for name, (_, labels) in self.scenes.items() for each in enumerate(labels)]
-        assert sorted(found) == sorted(each for each in expected if each[2] or self.options["empty_tiles"] == "keep")
+        keeps_all = self.options["empty_tiles"] == "keep"
+        assert sorted(found) == sorted(each for each in expected if each[:2] in self.stored or keeps_all)
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("SERIES", 4))))

@@ -1,5 +1,6 @@
 """--tile. Each tile is compared with the same slice of its scene."""
 
+import os
 import random
 import shutil
 from collections import Counter
@@ -32,7 +33,7 @@ from science import bands, dicom, geotiff
 from shardwright.common import limits
 from shardwright.pipeline import build
 from shardwright.reader import open_dataset
-from shardwright.records import catalogue, tiles
+from shardwright.records import catalogue, tiles, versions
 from shardwright.transforms.core.assign_splits import order_hash
 from shardwright.transforms.images import kernel, scenes
 from shardwright.transforms.steps.tiling import objects as sharing
@@ -259,9 +260,9 @@ def test_an_update_decodes_only_what_changed_and_gives_what_a_build_would():
     shutil.move("in/a/2.png", "in/a/moved.png")
     assert "--tile 16" in fails("build in -o out --update --split train=0.5,val=0.5 --shards 2")
     ok(f"{line} -o out --update")
-    ok("build in --tile 8 --split train=0.9,val=0.1 -o out --update --overwrite")
+    ok("build in --tile 8 --split train=0.9,val=0.1 -o out --update --overwrite --max-removed 100%")
     assert splits_of_scenes() == {name.replace("a/2.", "a/moved."): split for name, split in before.items()}
-    shutil.rmtree("out/catalogue")
+    shutil.rmtree(f"{versions.require(os.path.abspath('out')).folder}/catalogue")
     assert "no catalogue" in fails("build in --tile 16 --split train=0.9,val=0.1 -o out --update --overwrite")
 
 

@@ -94,7 +94,7 @@ def test_a_copy_of_the_input_is_known_by_its_content(decoded):
     written = shard_bytes()
     shutil.copytree("in", "copy")
     decoded.clear()
-    assert build("copy", "out", resize=8, update=True).changes == dict.fromkeys(CHANGES, 0) | {"reused": 10}
+    assert build("copy", "out", resize=8, update=True).up_to_date
     assert not decoded and shard_bytes() == written
 
 
@@ -171,7 +171,7 @@ def test_a_dataset_of_the_release_is_updated():
 
 
 @pytest.mark.parametrize("flags", ["", "--compression gzip"])
-def test_a_full_disk_after_the_old_dataset_is_gone_loses_no_ids_or_splits(flags, monkeypatch):
+def test_a_full_disk_leaves_the_old_dataset_with_its_ids_and_splits(flags, monkeypatch):
     class_folders(each=10)
     ok(f"{BUILD} {flags}")
     before = split_by_pixels()
@@ -181,15 +181,9 @@ def test_a_full_disk_after_the_old_dataset_is_gone_loses_no_ids_or_splits(flags,
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patched:
-        patched.setattr(
-            catalogue,
-            "write",
-            lambda file, entries, write=catalogue.write: (
-                write(file, entries) if Path("out/manifest.json").exists() else no_room()
-            ),
-        )
+        patched.setattr(catalogue, "write", no_room)
         assert "No space" in fails(f"{BUILD} {flags} --update")
-    assert not Path("out/manifest.json").exists() and "Add --update" in fails(f"{BUILD} {flags}")
+    assert split_by_pixels() == before and "OK" in ok("verify out")
     save("in/bee/0.png", flat(7))
     assert "6 added" in ok(f"{BUILD} {flags} --update --dry-run") and "6 added" in ok(f"{BUILD} {flags} --update")
     assert len(before.items() & split_by_pixels().items()) == 19

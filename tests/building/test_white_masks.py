@@ -1,10 +1,12 @@
 """White is an object in a mask of black and white, and pixels to ignore in a mask of ids."""
 
+import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import fails, flat, manifest, noise, ok, paste, rows, save, write
+from helpers import fails, flat, manifest, noise, ok, rows, save, write
 from shardwright.reader import open_dataset
 
 BUILD = "build img --join mask=masks -o out"
@@ -39,7 +41,7 @@ def test_white_beside_ids_is_ignored_even_where_it_is_alone():
     assert ids() == [[0, 1, 255], [0, 255]]
 
 
-@pytest.mark.parametrize("masks", [[[1], [255]], [*[[255]] * 9, [3, 255]]], ids=["never together", "ids come late"])
+@pytest.mark.parametrize("masks", [[[2], [255]], [*[[255]] * 9, [3, 255]]], ids=["never together", "ids come late"])
 def test_unclear_white_stops_and_either_flag_settles_it(masks):
     draw(*masks)
     error = fails(BUILD)
@@ -81,7 +83,8 @@ def test_a_dataset_that_has_white_and_is_cropped_stays_so():
     ok(BUILD, "--column", "mask=mask:uint8", "--resize", 8, "--fit", "crop")
     assert not manifest()["recipe"].get("mask_contents")
     draw([0, 255], start=1)
-    paste(fails(BUILD, "--update", "--resize", 8))
+    assert "--fit crop" in fails(BUILD, "--update", "--resize", 8)
+    ok(BUILD, "--update", "--resize", 8, "--fit", "crop")
     assert ids() == [[0, 255]] * 2
 
 
@@ -97,3 +100,22 @@ def test_run_lengths_keep_their_background_when_classes_are_dropped():
     write("t.csv", "image,class,rle\n0.png,cat,1 4\n0.png,dog,9 5\n")
     ok("build t.csv --run-lengths columns --keep-classes cat -o out")
     assert [each.tolist() for each in np.unique(rows()[0]["mask"], return_counts=True)] == [[0, 1, 255], [55, 4, 5]]
+
+
+def test_masks_of_1_and_masks_of_255_show_the_same_object():
+    draw([255])
+    ok(BUILD)
+    draw([1], start=1)
+    for flags in (["--update", "--append"], ["--overwrite"]):
+        ok(BUILD, *flags)
+        assert ids() == [[0, 1]] * 2
+
+
+def test_an_early_datasets_white_is_never_merged_with_padding():
+    draw([0, 255])
+    ok(BUILD, "--column", "mask=mask:uint8")
+    write("out/manifest.json", json.dumps(manifest() | {"format_version": 3}))
+    assert "--fit crop" in fails(BUILD, "--update", "--overwrite", "--resize", "8x16")
+    Path("out").rename("early")
+    ok("build early -o out")
+    assert ids() == [[0, 1]]

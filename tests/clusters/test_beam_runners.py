@@ -81,7 +81,7 @@ import os, pathlib, time
 here = pathlib.Path(__file__).parent
 def wait(pixels, row):
     (here / f"worker-{os.getpid()}").touch()
-    while len(list(here.glob("out/.shardwright/receipts/*/*"))) > 3 and not (here / "killed").exists():
+    while len(list(here.glob("out/.shardwright/0/receipts/*/*"))) > 3 and not (here / "killed").exists():
         (here / f"waiting-{os.getpid()}").touch()
         time.sleep(0.05)
     return pixels

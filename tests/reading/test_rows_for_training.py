@@ -45,6 +45,11 @@ def test_image_info_leads_back_to_the_upright_original(fit):
         original = (row["boxes"].reshape(2, 2) - row["offset"]) / row["scale"]
         assert np.allclose(original, [[25, 27], [35, 39]], atol=1e-3)
     ok("reshard out -o bare")
+    assert sorted(row["original_size"].tolist() for row in open_dataset("bare", image_info=True)) == [
+        [50, 91],
+        [91, 50],
+    ]
+    shutil.rmtree("bare/catalogue")
     with pytest.raises(UsageError, match="no catalogue"):
         open_dataset("bare", image_info=True)
 

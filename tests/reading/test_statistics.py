@@ -4,6 +4,7 @@ import base64
 import io
 import json
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -38,6 +39,8 @@ def test_padding_is_left_out_even_where_the_image_is_black_too():
     assert open_dataset("out").statistics().is_exact
 
     ok("reshard out -o bare")
+    assert_statistics(open_dataset("bare").statistics(), images)
+    shutil.rmtree("bare/catalogue")
     assert_statistics(open_dataset("bare").statistics(), [*images[:2], images[2][4:-4]])
     assert not open_dataset("bare").statistics().is_exact and "these are estimates" in ok("info bare --stats")
 

@@ -16,7 +16,7 @@ from shardwright.pipeline import ShardwrightError, WriteDataset, plan
 from shardwright.pipeline.graph import whole_job
 from shardwright.transforms.steps import running
 from shardwright.transforms.steps.encoding import encode
-from shardwright.transforms.steps.publishing import commit, cut, remove_old
+from shardwright.transforms.steps.publishing import commit, cut, lists
 from shardwright.transforms.steps.publishing import write as writing
 from shardwright.transforms.steps.surveying import order
 
@@ -56,12 +56,11 @@ def test_of_two_builds_with_no_lock_the_overtaken_one_does_not_commit():
     class_folders()
     first, second = plan("in", "out"), plan("in", "out", seed=1)
     overtaken, winner = all_but_the_commit(first), all_but_the_commit(second)
-    with pytest.raises(ShardwrightError, match="another build"):
-        list(commit.commit_manifest(first, overtaken.written))
-    survey = second.work.find_survey(winner.datasets[0].fingerprint)
     commit_and_clean_up(second, winner.written)
-    second.work.save_survey(survey)  # A stalled retry may have loaded it before the clean-up.
-    assert not list(remove_old.remove_old_dataset(second, winner.datasets[0]))
+    finished = all_bytes()
+    with pytest.raises(ShardwrightError, match="another run"):
+        commit_and_clean_up(first, overtaken.written)
+    assert all_bytes() == finished
     ok("verify out")
 
 
@@ -75,7 +74,7 @@ def test_late_repeats_after_the_clean_up_do_no_harm():
         (order.deal_rows, groups[0]),
         (encode.encode_part, parts[0]),
         (cut.cut_shards, encoded),
-        (remove_old.remove_old_dataset, datasets[0]),
+        (lists.write_lists, datasets[0]),
         (writing.write_shard, plans[0]),
         (writing.verify_shard, written[0]),
         (commit.commit_manifest, written),

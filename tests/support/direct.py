@@ -5,7 +5,7 @@ from unittest.mock import patch
 
 from shardwright.transforms.steps import in_process, progress
 from shardwright.transforms.steps.encoding import encode
-from shardwright.transforms.steps.publishing import commit, cut, remove_old, write
+from shardwright.transforms.steps.publishing import commit, cut, lists, write
 from shardwright.transforms.steps.reading import pcollections
 from shardwright.transforms.steps.running import run_step
 from shardwright.transforms.steps.surveying import order
@@ -38,7 +38,7 @@ def all_but_the_commit(job):
     scattered = [pair for part in encoded for pair in duplicates.scatter(part)]
     encoded = list(in_process.grouped(job, duplicates.find_duplicates, scattered))
     datasets = list(in_process.once(job, cut.cut_shards, encoded))
-    plans = each(remove_old.remove_old_dataset, datasets)
+    plans = each(lists.write_lists, datasets)
     written = each(write.verify_shard, each(write.write_shard, plans))
     return Elements(groups, parts, encoded, datasets, plans, written)
 

@@ -117,6 +117,11 @@ def all_bytes(folder="out"):
     return {str(path.relative_to(folder)): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
+def top_bytes(folder="out"):
+    """The files that the top of a dataset shows."""
+    return {name: content for name, content in all_bytes(folder).items() if not name.startswith(".")}
+
+
 def payloads(shard):
     return list(tf.data.TFRecordDataset(str(shard), "GZIP" if shard.suffix == ".gz" else "").as_numpy_iterator())
 

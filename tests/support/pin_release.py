@@ -58,7 +58,7 @@ def only_shown(offer, code):
 
     def is_called(name):
         is_class = name.rpartition(".")[2][0].isupper()
-        return not is_class or f"{name.rpartition('.')[2]}(" in code
+        return not is_class or re.search(rf"\b{name.rpartition('.')[2]}\(", code) is not None
 
     names = [name for name in offer["names"] if is_shown(name) or name.rpartition(".__")[0] in RETURNED]
     calls = {name: arguments for name, arguments in offer["calls"].items() if name in names and is_called(name)}

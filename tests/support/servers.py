@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import json
+import re
 import socket
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.parse import quote, unquote
 
 import pytest
 from shardwright.common import storage
@@ -81,15 +83,25 @@ def serving(answer):
             server.shutdown()
 
 
+def _written_name(path, body):
+    """Cloud Storage has an upload's name in its body, and a copy's at the end of its path."""
+    if path.startswith("/upload/") and (named := re.search(rb'"name": "([^"]*)"', body)):
+        return named[1].decode()
+    return unquote(path.partition("?")[0].rpartition("/o/")[2].removeprefix("/bucket/"))
+
+
 class Bucket:
     """An emulator's bucket, behind a proxy that a test can make fail."""
 
     def __init__(self, scheme, port):
         self.url, self._port, self._lock = f"{scheme}://bucket", port, threading.Lock()
         self.fault = lambda method, path: None
-        self.bytes_sent = 0
+        self.before_writing = lambda name: None  # The request waits until this returns.
+        self.bytes_sent = self.bytes_received = 0
 
     def answer(self, method, path, body, headers):
+        if method in ("PUT", "POST"):
+            self.before_writing(_written_name(path, body))
         fault = self.fault(method, path)
         if isinstance(fault, tuple):
             return fault
@@ -99,9 +111,19 @@ class Bucket:
             return None
         headers.pop("Expect", None)
         with self._lock:  # the emulators take one request at a time
+            if self._breaks_precondition(path, body):
+                return 412, [("Content-Type", "application/json")], b'{"error": {"code": 412, "message": "It exists"}}'
             status, answered, content = request(self._port, method, path, body, headers)
+        self.bytes_received += len(body)
         self.bytes_sent += len(content)
         return status, answered, content[: len(content) // 2] if fault == "cut" else content
+
+    def _breaks_precondition(self, path, body):
+        """Cloud Storage's emulator would accept a second create-only write."""
+        if "ifGenerationMatch=0" not in path:
+            return False
+        name = _written_name(path, body)
+        return request(self._port, "GET", f"/storage/v1/b/bucket/o/{quote(name, safe='')}")[0] == 200
 
     def upload(self, folder):
         for path in Path(folder).rglob("*"):

@@ -47,6 +47,7 @@ class ColumnSample:
     main_size: Size | None  # What it asks for the first column by name.
     old: Column | None = None  # The column of that name in the dataset that is being updated.
     old_recipe: Recipe = Recipe()
+    old_is_padded: bool = False
 
 
 class CellContext(NamedTuple):

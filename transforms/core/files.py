@@ -13,10 +13,11 @@ import numpy as np
 
 from ...common import compression, limits, storage
 from ...common.errors import BadRow, MissingFile, ShardwrightError
+from ...common.paths import is_absolute, last_steps, without_homes
 from ...common.text import printable
 from ...records.geometry import Size
 from ..images import scenes
-from . import names, npy, parsing, private_paths
+from . import names, npy, parsing
 from .cells import Array, Embedded, FileRef
 
 T = TypeVar("T")
@@ -36,12 +37,13 @@ class Locator:
 
     def stored_name(self, name: str) -> str:
         """The name that a record gets, which is never an absolute path."""
-        if not private_paths.is_absolute(name):
+        if not is_absolute(name):
             return name
         for folder in (*self.shared_folders, f"{self.root}/"):
             if name.startswith(folder):
-                return name[len(folder) :].lstrip("/")
-        return private_paths.last_steps(name)
+                rest = name[len(folder) :].lstrip("/")
+                return min(rest, without_homes(name), key=len)  # Several users' homes share only /home.
+        return last_steps(name)
 
     def name(self, written: str) -> str:
         for prefix in self.prefixes:

@@ -4,16 +4,21 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ...common import storage
 from ...common.messages import Message
+from ...reader.pinned import PinnedVersion
+from ...records import committing, versions
 from ...records.columns import Column
 from ...records.manifest import Recipe
+from ...records.versions import Version
 from .class_map import ClassMap
 from .encoder import Encoder
 from .inputs import Input
+from .names import COPIED_ENTRY
 from .options import Options
 from .private_paths import PrivateFolders
 from .source import Join
-from .work_folder import WorkFolder
+from .work_folder import WorkFolder, new_run_name
 from .work_items import Survey
 
 
@@ -55,7 +60,9 @@ class Job:
     options: Options
     notes: tuple[Message, ...]  # What planning guessed or noticed.
     overview: Overview
-    original: str = ""  # The dataset of ours whose records `reshard` copies, if it is one.
+    parent: Version | None = None  # The newest version in the output when the job was planned.
+    run: str = field(default_factory=new_run_name)  # It keeps this run's files apart from those of any other.
+    original: PinnedVersion | None = None  # The dataset of ours whose records `reshard` copies, if it is one.
     scopes: tuple[Scope, ...] = ()
     opened: tuple[str, ...] = ()  # The paths of the tables, annotations and other files that planning opened.
     class_maps: Mapping[str, ClassMap] = field(default_factory=dict)  # By column. A mask's is in its encoder.
@@ -70,6 +77,11 @@ class Job:
     def copies_records(self) -> bool:
         """Whether this is `reshard`."""
         return self.encoders[0].column.is_whole_record
+
+    @property
+    def gives_entries(self) -> bool:
+        """Whether each record gets an entry for the catalogue. `reshard` can only copy those that exist."""
+        return not self.copies_records or COPIED_ENTRY in self.inputs[0].fields
 
     @property
     def columns(self) -> list[Column]:
@@ -94,7 +106,23 @@ class Job:
 
     @property
     def work(self) -> WorkFolder:
-        return self.other_work_folder or WorkFolder(self.output)
+        return self.other_work_folder or WorkFolder(self.output, self.version_number - 1, self.run)
+
+    @property
+    def version_number(self) -> int:
+        """That of the version which this job builds."""
+        return self.parent.number + 1 if self.parent else 1
+
+    @property
+    def parent_folder(self) -> str:
+        return versions.folder_of(self.output, self.parent) if self.parent else self.output
+
+    def new_folder(self, fingerprint: str) -> str:
+        """Where the job writes its version, from the top of the output."""
+        return committing.new_folder(self.version_number, fingerprint[:8] + self.run)
+
+    def new_path(self, fingerprint: str, name: str) -> str:
+        return storage.join(self.output, f"{self.new_folder(fingerprint)}/{name}")
 
     def settled_encoders(self, survey: Survey) -> list[Encoder]:
         """The encoders with what only all rows could tell: their classes, and any wider kind."""

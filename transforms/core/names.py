@@ -7,6 +7,7 @@ from itertools import takewhile
 
 from ...common.text import tidy
 
+COPIED_ENTRY = "entry"  # The cell in which a record that `reshard` copies carries its line of the catalogue.
 SIBLING_MARK = ".rf."  # Roboflow's augmented copies of one photo have the same name up to this.
 IMAGE_EXTENSIONS = (
     *(".jpg", ".jpeg", ".png", ".jpe", ".jfif", ".mpo", ".apng", ".gif", ".bmp", ".webp", ".tif", ".tiff"),

@@ -289,7 +289,18 @@ class Options:
     update: bool = _switch(RUN, "bring OUT up to date, keeping class ids and splits")
     append: bool = _switch(RUN, "with --update, keep the records that the input does not name")
     max_removed: MaxBad | None = _option(
-        None, RUN, "N|P%", option_types.max_bad, "with --update, change nothing if more records than this would leave"
+        None,
+        RUN,
+        "N|P%",
+        option_types.max_bad,
+        "with --update, change nothing if more records than this would leave (default: 50%)",
+    )
+    keep_versions: int | None = _option(
+        None,
+        RUN,
+        "N",
+        option_types.whole(1, 1_000_000),
+        "how many of the newest versions stay, besides tagged ones (default: 3 with --update, otherwise 1)",
     )
     overwrite: bool = _switch(RUN, "replace a different dataset in the output folder")
     dry_run: bool = _switch(RUN, "show the columns, a few rows and the likely size, and write nothing")
@@ -316,6 +327,20 @@ class Options:
         if self.map or self.map_image or self.boxes or self.run_lengths or self.combine:
             return ()
         return (*self.select, *(old for old, new in self.rename.items() if new in self.select))
+
+    @property
+    def versions_to_keep(self) -> int:
+        return self.keep_versions or (3 if self.update else 1)
+
+    @property
+    def encodes_anew(self) -> bool:
+        """Nothing tells when a file that --map-image reads has changed, so --overwrite trusts no old pixels."""
+        return self.overwrite and self.map_image is not None
+
+    @property
+    def renumbers_classes(self) -> bool:
+        """Whether an update is told to give up the old ids."""
+        return bool(self.overwrite and self.keep_classes and not self.append)
 
     @property
     def most_pixels(self) -> int:
@@ -386,5 +411,5 @@ RECIPE_OPTIONS = (
 )
 RESHARD_OPTIONS = (
     *("shards", "shard_size", "balance", "compression", "seed", "no_shuffle"),
-    *("workers", "overwrite", "no_wait", "verbose"),
+    *("workers", "overwrite", "keep_versions", "no_wait", "verbose"),
 )

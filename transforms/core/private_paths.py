@@ -6,15 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+from ...common.paths import is_absolute, last_steps, without_homes
 from . import names
 
-_ABSOLUTE = re.compile(r"/|[A-Za-z]:[/\\]|(gs|s3)://")
 _TOP_FOLDER = re.compile(r"((gs|s3)://|[A-Za-z]:/|/)[^/]*")
 _PATH_IN_A_VALUE = re.compile(r"^((?:[^=/{]+=){0,2})(?:/|~/|gs://|s3://)(?:.*/)?(?=[^/]+/?$)", re.DOTALL)
-
-
-def is_absolute(path: str) -> bool:
-    return _ABSOLUTE.match(path) is not None
 
 
 def shared_folders(paths: Iterable[str]) -> tuple[str, ...]:
@@ -26,11 +22,6 @@ def shared_folders(paths: Iterable[str]) -> tuple[str, ...]:
             if not path.startswith(known):
                 shared[top[0]] = "/".join([*names.shared_steps([known, path]), ""])
     return tuple(sorted(shared.values()))
-
-
-def last_steps(path: str) -> str:
-    """For an absolute path of which nothing else is known: its file, and the folder that may be its class."""
-    return "/".join([step for step in re.split(r"[/\\]", path)[1:] if step][-2:]) if is_absolute(path) else path
 
 
 def in_option(value: str) -> str:
@@ -58,8 +49,8 @@ class PrivateFolders:
         return re.compile(rf"(?<![\w./*!-])(?:{'|'.join(map(re.escape, self.folders))})")
 
     def hide(self, text: str) -> str:
-        """Takes these folders off the start of each path in the text."""
-        return self._pattern.sub("", text) if self.folders and "/" in text else text
+        """Takes these folders, and anyone's home, off the start of each path in the text."""
+        return without_homes(self._pattern.sub("", text) if self.folders and "/" in text else text)
 
     def file_name(self, path: str) -> str:
         return last_steps(self.hide(path))

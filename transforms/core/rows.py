@@ -42,7 +42,6 @@ class OldRecord(msgspec.Struct, array_like=True):
     path: str  # Of an uncompressed file that holds it. It is empty if the record left in an earlier update.
     offset: int
     number: int  # Its place in the dataset, or else in removed.csv.
-    is_replaced: bool = False  # The input names its file, which now has other content.
     is_named: bool = False  # A good row of the input takes its place.
 
     @property
@@ -82,7 +81,7 @@ class Row(msgspec.Struct, array_like=True):
     key: str = ""  # What the row is known by, wherever its folder moves. Checking sets it.
     divided: bool = False  # --split chooses its split.
     origin: str = ""  # For a row of a PCollection, the input that `ReadInputs` read it from.
-    extra: dict[str, object] | None = None  # The cells that are not stored, for --map-image to see.
+    extra: dict[str, object] | None = None  # The cells that are not stored: those for --map-image, or a copy's entry.
     items: int = 0  # How many items, such as boxes, its cells held when it was read.
     match: RowContent | None = None
     is_extra: bool = False  # --map or --tile made several rows of one, and this is not the first.

@@ -58,6 +58,7 @@ class SourceInfo:
     skeleton: Skeleton | None = None  # It is set if its objects' keypoints are read, and it says what they are.
     has_corners: bool = False  # Its objects keep their oriented corners unasked.
     is_padded: bool = False  # Its images come from a dataset of ours that padded them.
+    has_unsettled_masks: bool = False  # They come from an early dataset, in which 255 may be an object.
     is_tiled: bool = False  # Its images are the tiles of a dataset of ours.
     sample_piece: Piece | None = None  # Rows that will do for inferring columns, and are quick to get.
     opened: tuple[str, ...] = ()  # The paths of the tables and annotation files that it reads.

@@ -1,4 +1,10 @@
-"""The folder inside the output where unfinished work lives. A build that succeeds removes it."""
+"""The folder inside the output where unfinished work lives. A build that succeeds removes it.
+
+    .shardwright/N/           the work that builds on version N, or on nothing if N is 0
+    .shardwright/N/runs/RUN/  what only one run needs
+
+Encoded parts lie in the first, where a later run finds them. Runs that overlap only ever add to it.
+"""
 
 import os
 import zlib
@@ -16,7 +22,7 @@ from ...common.text import printable
 from ...records.manifest import DUPLICATES, REJECTED, WORK_FOLDER
 from ...records.removed import Removed
 from .rows import Row, digest, pack, unpack
-from .work_items import Draft, Failure, History, Receipt, RejectedRow, RemovedLists, SplitFacts, Survey
+from .work_items import Draft, Failure, Receipt, RejectedRow, RemovedLists, SplitFacts, Survey
 
 T = TypeVar("T")
 
@@ -31,13 +37,18 @@ _REJECTS = "rejects"  # The bad rows of each part.
 _DUPLICATES = "duplicates"  # The lines of duplicates.csv, by partition.
 _PASSED_OVER = "passed_over"  # The lines of passed_over.csv, by partition.
 _REMOVED = "removed"  # The lines of removed.csv.
-_HISTORY = "history"  # The manifest and catalogue of the dataset that is being updated.
 _CRASHES = "crashes"  # The images that took a worker down.
 _DRAFT = "draft"
-_CLAIMED_FILES = "ours"  # The files in the output that are ours while it has no manifest.
-_OWNER = "owner"  # The fingerprint of the build that may write shards.
 _FAILURES = "failures"
-_WORTH_KEEPING = (_RECEIPTS, _CRASHES, _CLAIMED_FILES, REJECTED, DUPLICATES)
+_INFLATED = "inflated"  # The gzip shards of the version that is being updated.
+_RUNS = "runs"
+_SHARED = (_PARTS, _RECEIPTS, _CRASHES, _INFLATED)
+_PENDING_LISTS = (REJECTED, DUPLICATES)
+ONLY_RUN = "00000000"  # The name of a run that holds the output's lock. It takes over what a killed one has left.
+
+
+def new_run_name() -> str:
+    return os.urandom(4).hex()
 
 
 def _fanned(folder: str, name: str) -> str:
@@ -50,10 +61,20 @@ class WorkFolder:
     """Everything that passes between stages outside Beam goes through one of these methods."""
 
     output: str
+    parent: int = 0  # The number of the version that the run builds on.
+    run: str = ONLY_RUN
+
+    @property
+    def root(self) -> str:
+        return storage.join(self.output, WORK_FOLDER)
+
+    @property
+    def shared(self) -> str:
+        return f"{self.root}/{self.parent}"
 
     @property
     def path(self) -> str:
-        return storage.join(self.output, WORK_FOLDER)
+        return f"{self.shared}/{_RUNS}/{self.run}"
 
     def mark_started(self) -> None:
         """Also proves, before any work, that the output can be written."""
@@ -123,7 +144,7 @@ class WorkFolder:
 
     def pending_path(self, listing: str) -> str:
         """Where bad rows or duplicates are listed while the output's own list belongs to an older dataset."""
-        return self._path(listing)
+        return storage.join(self.root, listing)
 
     def save_duplicates(self, name: str, lines: bytes) -> None:
         self._save(f"{_DUPLICATES}/{name}", lines)
@@ -150,18 +171,8 @@ class WorkFolder:
     def load_removed(self, name: str) -> list[Removed]:
         return self._require(f"{_REMOVED}/{name}", list[Removed])
 
-    def save_history(self, history: History) -> None:
-        self._save(f"{_HISTORY}/manifest", history, durable=True)
-
-    def find_history(self) -> History | None:
-        return self._find(f"{_HISTORY}/manifest", History)
-
-    def history_path(self, fingerprint: str, name: str) -> str:
-        """Where the copy of one of the old dataset's files lies."""
-        return self._path(f"{_HISTORY}/{digest(fingerprint.encode())}/{name}")
-
-    def forget_history(self) -> None:
-        storage.delete(self._path(f"{_HISTORY}/manifest"))
+    def inflated_path(self, fingerprint: str, shard_name: str) -> str:
+        return self._path(f"{_INFLATED}/{digest(fingerprint.encode())}/{shard_name.removesuffix('.gz')}")
 
     def load_crashes(self) -> dict[str, str]:
         """The name of the signal, by the key of the image that was being decoded."""
@@ -176,18 +187,6 @@ class WorkFolder:
     def load_draft(self, fingerprint: str) -> Draft:
         return self._require(f"{_DRAFT}/{fingerprint}", Draft)
 
-    def save_claimed_files(self, names: Iterable[str]) -> None:
-        self._save(_CLAIMED_FILES, sorted(names), durable=True)
-
-    def load_claimed_files(self) -> list[str]:
-        return self._find(_CLAIMED_FILES, list[str]) or []
-
-    def save_owner(self, fingerprint: str) -> None:
-        self._save(_OWNER, fingerprint)
-
-    def find_owner(self) -> str | None:
-        return self._find(_OWNER, str)
-
     def save_failure(self, failure: Failure) -> None:
         """Each has a name of its own, because a bucket makes workers wait when they all write to one."""
         if not self.find_failure():
@@ -200,31 +199,28 @@ class WorkFolder:
                     return failure
         return None
 
-    def publish(self, name: str) -> AbstractContextManager[IO[bytes]]:
+    def publish(self, path: str) -> AbstractContextManager[IO[bytes]]:
         """Creates one of the dataset's own files. Until it is whole and synced, it lies in the work folder."""
-        return storage.create(storage.join(self.output, name), staging=self._staging(), durable=True)
+        return storage.create(path, staging=self._staging(), durable=True)
 
-    def publish_blocks(self, name: str, blocks: Callable[[], Iterable[bytes]]) -> None:
+    def publish_blocks(self, path: str, blocks: Callable[[], Iterable[bytes]]) -> None:
         """For a file that may be larger than a worker's disk."""
-        storage.write(storage.join(self.output, name), blocks, staging=self._staging())
+        storage.write(path, blocks, staging=self._staging())
 
     def _staging(self) -> str:
         if not storage.is_remote(self.output):
             os.makedirs(self.path, exist_ok=True)
         return self.path
 
-    def publish_bytes(self, name: str, pieces: Iterable[bytes]) -> None:
-        with self.publish(name) as file:
+    def publish_bytes(self, path: str, pieces: Iterable[bytes]) -> None:
+        with self.publish(path) as file:
             file.writelines(pieces)
 
-    def holds_work_worth_keeping(self) -> bool:
-        return any(entry.name in _WORTH_KEEPING for entry in storage.entries(self.path))
-
-    def start_removing(self) -> list[str]:
+    def start_removing(self, with_shared: bool) -> list[str]:
         """Returns the folders that hold nearly all of its files. Without a survey, late retries leave them alone."""
         storage.delete_folder(self._path(_SURVEY))
         folders = []
-        for name in (_SPILL, _ROWS, _PARTS, _RECEIPTS):
+        for name in (_SPILL, _ROWS, *((_PARTS, _RECEIPTS) if with_shared else ())):
             with suppress(FileNotFoundError):
                 folders += [f"{name}/{entry.name}" for entry in storage.entries(self._path(name)) if entry.is_folder]
         return folders
@@ -233,15 +229,33 @@ class WorkFolder:
         storage.delete_folder(self._path(name))
 
     def remove(self) -> None:
+        """Removes this run's own files and, unless another run may be using them, the shared ones."""
         storage.delete_folder(self.path)
+        if not storage.names_in(f"{self.shared}/{_RUNS}"):
+            for name in (_PARTS, _RECEIPTS, _INFLATED):
+                self.remove_folder(name)
+            storage.delete_all([self._path(_CRASHES), *map(self.pending_path, _PENDING_LISTS)])
+        self._remove_empty_folders()
+
+    def remove_after_failure(self) -> None:
+        """Whatever the next run can use stays, and so do the lists that the error names."""
+        present = {*storage.names_in(self.shared), *storage.names_in(self.root)}
+        if present.isdisjoint((_RECEIPTS, _CRASHES, *_PENDING_LISTS)):
+            self.remove()
+        else:
+            storage.delete_folder(self.path)
+
+    def _remove_empty_folders(self) -> None:
+        for folder in (f"{self.shared}/{_RUNS}", self.shared, self.root):
+            storage.delete_if_empty(folder)
 
     def vanished(self) -> ShardwrightError:
         return ShardwrightError(
-            f"files in {printable(self.path)} vanished or were damaged during the build. Run the command again."
+            f"files in {printable(self.root)} vanished or were damaged during the build. Run the command again."
         )
 
     def _path(self, name: str) -> str:
-        return storage.join(self.path, name)
+        return storage.join(self.shared if name.partition("/")[0] in _SHARED else self.path, name)
 
     def _put(self, name: str, data: bytes, durable: bool = False) -> str:
         with storage.create(self._path(name), durable=durable) as file:

@@ -12,13 +12,6 @@ from .notes import CountedNotes
 from .rows import Problem
 
 
-class History(msgspec.Struct):
-    """The dataset that is being updated. Its catalogue is saved beside this."""
-
-    manifest: bytes
-    by_pixels: bool  # Without a catalogue, old images are known by their stored pixels.
-
-
 class PassedOverFiles(msgspec.Struct, frozen=True):
     totals: PassedOver = PassedOver()
     lists: tuple[str, ...] = ()  # The names under which their lines wait in the work folder.
@@ -47,7 +40,6 @@ class Survey(msgspec.Struct):
     partitions: int  # The number of hash partitions for finding duplicates.
     widened_columns: list[str]  # The columns in which a later row needed a wider kind.
     notes: list[Message]
-    old_manifest_version: str  # The version of the manifest.json that was in the output, if one was.
     passed_over: PassedOverFiles
     items: int
     removed: RemovedLists

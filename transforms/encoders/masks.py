@@ -34,6 +34,7 @@ _HOW_TO_SAY = (
 )
 # Ids count up from 1. Greys that are meant to be seen lie far apart, or fade into white at an object's edge.
 _DARKEST_SHADE, _LIGHTEST_ID = 32, 249
+_BINARY = frozenset((masks.ONLY_WHITE, masks.ONLY_ONES))  # Two ways to save one object on a background.
 
 
 @dataclass(frozen=True)
@@ -74,16 +75,29 @@ class MaskEncoder(PictureEncoder):
             most_pixels=options.most_pixels,
         )
         encoder = cls(MaskColumn(sample.name, dtype=dtype, shape=planned_shape(settings), id_names=id_names), settings)
-        is_stated = colours or sample.kind.dtype or options.run_lengths
+        # A dataset states its masks' dtype too, but an early one may have given its object the id of padding.
+        is_from_early_dataset = any(item.input.info.has_unsettled_masks for item in sample.values)
+        has_dtype = sample.kind.dtype and (sample.is_declared or not is_from_early_dataset)
+        is_stated = colours or has_dtype or options.run_lengths
         return encoder if is_stated else encoder._with_meaning_of_white(sample)
 
     def _with_meaning_of_white(self, sample: ColumnSample) -> Self:
         old_contents = sample.old_recipe.mask_contents.get(sample.name)
         if sample.old and old_contents is None:
+            self._check_white_is_not_padded(sample)
             return self  # The dataset has its masks' values as they are, and so keeps them.
         contents = set(old_contents or self._sampled_contents(sample))
-        settings = replace(self.settings, white_is_one=contents <= {masks.ONLY_WHITE})
+        settings = replace(self.settings, white_is_one=contents <= _BINARY)
         return replace(self, settings=settings, is_guess=True, old_contents=tuple(old_contents or ()))
+
+    def _check_white_is_not_padded(self, sample: ColumnSample) -> None:
+        pads = self.settings.resize and self.settings.resize.fit == "pad"
+        if pads and not sample.old_is_padded and self._sampled_contents(sample) == {masks.ONLY_WHITE}:
+            raise ShardwrightError.of(
+                "white-becomes-padding",
+                "the dataset's masks have white for their object, and padding would be white too.",
+                "Add {--fit:crop}, or give {--mask-colors} a file with the lines 0,0,0 and 255,255,255.",
+            )
 
     def _sampled_contents(self, sample: ColumnSample) -> set[str]:
         white = self.column.padding
@@ -92,7 +106,7 @@ class MaskEncoder(PictureEncoder):
             with suppress(BadRow):
                 ids = masks.read_ids(content, self.settings)
                 contents.add(masks.content_of(ids, white))
-                if masks.IDS_AND_WHITE in contents or masks.ONLY_IDS in contents:
+                if contents - {"", masks.ONLY_WHITE}:
                     others.update(np.unique(ids[(ids > 0) & (ids != white)]).tolist())
         pads = self.settings.resize and self.settings.resize.fit == "pad"
         are_shades = white == 255 and others and (min(others) >= _DARKEST_SHADE or max(others) > _LIGHTEST_ID)
@@ -115,14 +129,14 @@ class MaskEncoder(PictureEncoder):
 
     def contents(self, counts: Counter[str]) -> list[str] | None:
         """The kinds of mask that the dataset holds, for a later update. It is None where the user gave the meaning."""
-        kinds = (masks.ONLY_WHITE, masks.ONLY_IDS, masks.IDS_AND_WHITE)
+        kinds = (masks.ONLY_WHITE, masks.ONLY_ONES, masks.ONLY_IDS, masks.IDS_AND_WHITE)
         found = [kind for kind in kinds if counts[f"{self.column.name}: {kind}"] or kind in self.old_contents]
         return found if self.is_guess else None
 
     def check_records(self, counts: Counter[str], inputs: Sequence[Input]) -> None:
         found = self.contents(counts) or []
         white_is_ignored = masks.IDS_AND_WHITE in found and not self.settings.white_is_one
-        if masks.ONLY_WHITE in found and len(found) > 1 and not white_is_ignored:
+        if masks.ONLY_WHITE in found and not _BINARY.issuperset(found) and not white_is_ignored:
             raise self._unclear("some masks of {column!r} are only black and white, and others hold ids.")
 
     def parse(self, value: object, context: CellContext) -> Cell:

@@ -1,7 +1,6 @@
 """Text, whole numbers and floats."""
 
 import math
-import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Self
@@ -10,20 +9,19 @@ import numpy as np
 
 from ...common.errors import BadRow
 from ...common.messages import Message
+from ...common.paths import is_absolute_path, shortened, without_homes
 from ...common.text import printable, quoted
 from ...records import example
 from ...records.columns.scalars import FloatColumn, IntColumn, TextColumn
-from ..core import names, parsing, private_paths
+from ..core import names, parsing
 from ..core.cells import Cell
 from ..core.encoder import CellContext, ColumnSample, Content, Encoder, RecordDraft
 from ..core.options import Options
 
-_FILE_NAME = re.compile(r"[/\\][^/\\]+\.[A-Za-z0-9]{2,8}$")
-
 
 @dataclass(frozen=True)
 class TextEncoder(Encoder):
-    shortens_paths: bool = field(default=False, repr=False)  # Its cells say where files were, on the user's machine.
+    shortens_paths: bool = field(default=False, repr=False)  # A cell may say where a file was on the user's machine.
 
     column_type = TextColumn
 
@@ -52,20 +50,20 @@ class TextEncoder(Encoder):
                     word=words[0],
                 )
             )
-        are_paths = sum(bool(private_paths.is_absolute(text) and _FILE_NAME.search(text)) for text in texts) * 2 > len(
-            texts
-        )
-        if are_paths and not sample.is_declared:
+        if sample.is_declared:
+            return cls(TextColumn(sample.name))
+        if any(shortened(text) != text for text in texts):
             text = "{column!r} holds absolute paths, of which only the ends are stored"
             notes.append(
                 Message.note("paths-shortened", text, "{--column:{column}=text} keeps them whole", column=sample.name)
             )
-            return cls(TextColumn(sample.name), shortens_paths=True)
-        return cls(TextColumn(sample.name))
+        return cls(TextColumn(sample.name), shortens_paths=True)
 
     def parse(self, value: object, context: CellContext) -> Cell:
         text = parsing.text(value)
-        return context.input.locator.stored_name(text) if self.shortens_paths else text
+        if not self.shortens_paths:
+            return text
+        return context.input.locator.stored_name(text) if is_absolute_path(text) else without_homes(text)
 
     def encode(self, cell: Cell, content: Content | None, record: RecordDraft) -> None:
         assert isinstance(cell, str)

@@ -71,6 +71,11 @@ def _checked_size(file: Any) -> Size:
 def _stored_values(file: Any) -> tuple[Pixels, str]:
     """The values, and their photometric interpretation once pydicom has turned YCbCr into RGB."""
     dicom_codecs.check_frame(file)
+    is_shifted = (file.get("HighBit") or 0) >= (file.get("BitsStored") or file.BitsAllocated)
+    if is_shifted and not file.file_meta.TransferSyntaxUID.is_encapsulated:
+        text = "its HighBit, {high}, puts its {bits} bits at another place than the standard allows"
+        remedy = "Save such files again with a DICOM tool, or correct that tag if it is wrong."
+        raise BadRow.of("dicom-high-bit", text, remedy, high=file.HighBit, bits=file.BitsStored)
     values, described = dicom_codecs.decoder_for(file.file_meta.TransferSyntaxUID).as_array(file)
     if values.ndim > 2 + (file.SamplesPerPixel > 1):
         raise samples.not_one_image(f"the DICOM file has {len(values):,} frames")

@@ -14,7 +14,7 @@ from .kernel import EncodedImage, PictureSettings, encode
 
 _JPEG_FORMATS = ("JPEG", "MPO")
 # What a mask can hold besides 0. White is 255, or 65535 in 16 bits, which is also the id of padding.
-ONLY_WHITE, ONLY_IDS, IDS_AND_WHITE = "only white", "only ids", "ids and white"
+ONLY_WHITE, ONLY_ONES, ONLY_IDS, IDS_AND_WHITE = "only white", "only ones", "only ids", "ids and white"
 
 
 def load_mask(source: bytes | Pixels, image: Geometry | None, settings: PictureSettings, padding: int) -> Decoded:
@@ -50,8 +50,8 @@ def read_ids(source: bytes | Pixels, settings: PictureSettings) -> Pixels:
 
 def content_of(ids: Pixels, white: int) -> str:
     """It is empty for a mask that is all 0."""
-    if ids.max() != white:
-        return ONLY_IDS if ids.any() else ""
+    if (largest := ids.max()) != white:
+        return ONLY_ONES if largest == 1 else ONLY_IDS if ids.any() else ""
     return ONLY_WHITE if np.count_nonzero(ids) == np.count_nonzero(ids == white) else IDS_AND_WHITE
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from ...common import storage
+from ...common.paths import is_absolute
 from ..core import private_paths
 from ..core.inputs import Input, name_in
 from ..core.join_requests import join_path
@@ -31,7 +32,7 @@ def _absolute_paths(rows: Iterable[SourceRow], columns: Collection[str], source:
     own_columns = [name for name in columns if name not in source.joined_paths]
     values = (row.cells.get(name) for row in rows for name in own_columns)
     paths = (source.locator.name(name_in(value)) for value in values if isinstance(value, str))
-    return filter(private_paths.is_absolute, paths)
+    return filter(is_absolute, paths)
 
 
 def private_folders(named: Sequence[str], inputs: Sequence[Input], output: str, options: Options) -> PrivateFolders:

@@ -54,6 +54,7 @@ def make_encoders(
             main_size=sizes.get(first_picture),
             old=next((column for column in old.schema if column.name == name), None) if old else None,
             old_recipe=old.recipe if old else Recipe(),
+            old_is_padded=bool(old and old.has_padding),
         )
         is_guessed = not sample.is_first and not sample.is_declared and not kind.column_type.is_picture
         if is_guessed and not kind.column_type.has_objects and _looks_like_coordinates(sample):

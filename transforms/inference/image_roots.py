@@ -52,7 +52,7 @@ def _wrong_root(
         remedy += " A sheet's number formats are not read, so if they add zeros to these names, export it as CSV."
     suggestions = [_reading_from(places, [], source, options, by_split)] if places else []
     if column != "image":
-        remedy += " If the column names no files, use {--column:{column}=text}."
+        remedy += " If the column names no files, use {--column:{column}=text}, which stores any paths whole."
     return UnclearInput(
         Message.error(
             "files-not-found",

@@ -11,7 +11,7 @@ from ...common.errors import ShardwrightError, UsageError
 from ...common.messages import Message
 from ...common.storage import patterns
 from ...common.text import printable
-from ...records import splits
+from ...records import splits, versions
 from ..core import names
 from ..core.job import Scope
 from ..core.join_requests import join_path
@@ -104,7 +104,7 @@ class _Opener:
         self._opened.named.append(named.name)
         info = storage.stat(named.path)
         if info is None:
-            named = replace(named, path=storage.input_path(named.path))
+            named = replace(named, path=versions.without_version_name(storage.input_path(named.path)))
             info = storage.stat(named.path)
         if info and info.regular:
             self._add_named(named)

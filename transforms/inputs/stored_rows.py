@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...common.errors import BadRow
+from ...reader.pinned import PinnedVersion
 from ...reader.rows import decode_row, features_of
 from ...records.columns import Column
 from ...records.columns.labels import UNLABELLED
 from ...records.columns.points import skeleton_of
-from ...records.loading import load_finished
 from ...records.schema import reader_columns
 from ..core import listed_boxes, npy
 from ..core.cells import Embedded
@@ -21,8 +21,7 @@ from .packed.datasets import stored_row, wanted_by
 
 
 class Record(NamedTuple):
-    folder: str
-    fingerprint: str
+    version: PinnedVersion
     split: str
     box_format: str
     payload: bytes
@@ -35,9 +34,8 @@ class StoredRow(dict[str, Any]):
 
 
 @lru_cache(maxsize=16)
-def _schema(folder: str, fingerprint: str) -> tuple[Column, ...]:
-    """The fingerprint keeps a process that lives long from using the schema of an older dataset."""
-    return load_finished(folder).schema
+def _schema(version: PinnedVersion) -> tuple[Column, ...]:
+    return version.manifest().schema
 
 
 def as_input(row: object, like: Sequence[Column]) -> dict[str, object]:
@@ -46,7 +44,7 @@ def as_input(row: object, like: Sequence[Column]) -> dict[str, object]:
     if not isinstance(row, StoredRow):
         return _with_names(cells, like, "xyxy")
     record = row.record
-    columns = _schema(record.folder, record.fingerprint)
+    columns = _schema(record.version)
     features = features_of(record.payload)
     decoded = decode_row(reader_columns(columns, record.box_format), features)
     unchanged = {name for name, value in decoded.items() if name in row and _is_same(row[name], value)}

@@ -131,7 +131,6 @@ class MatchTask:
     plan: MatchPlan
     number: int
     batch: BatchSummary | None = None
-    old_fingerprint: str = ""
     old_split: str = ""
     old_shard: Shard | None = None
     first_record: int = 0
@@ -267,7 +266,7 @@ class ShardPlan:
 
 @dataclass(frozen=True)
 class DatasetPlan:
-    """A dataset whose rows are all encoded and accepted, so that it may take the place of the old one."""
+    """A dataset whose rows are all encoded and accepted."""
 
     fingerprint: str
     shards: list[ShardPlan]
@@ -276,6 +275,13 @@ class DatasetPlan:
     removed: list[str]  # The work folder's names for the lines of removed.csv.
     parts_with_rejects: list[PartId]
     left_out: dict[str, list[PartId]]  # By each file such as dropped_boxes.csv, the parts that have lines of it.
+
+
+@dataclass(frozen=True)
+class Unchanged:
+    """It takes the place of the shards where the output turns out to hold the dataset already."""
+
+    path: str = ""  # No shard has this one.
 
 
 @dataclass(frozen=True)

@@ -1,39 +1,66 @@
-"""Which files in the output are ours to replace. No other file is ever overwritten or deleted."""
+"""What a job may do to its output: the version that it builds on, and the files that are ours to replace."""
 
-import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 
-from ...common import storage
 from ...common.errors import ShardwrightError
 from ...common.messages import Message
-from ...common.text import printable, some_of
-from ...records import loading, rejected, tfds
+from ...records import committing, loading, tfds, versions
 from ...records.loading import DamagedManifest, NotOurManifest
-from ...records.manifest import CATALOGUE, MANIFEST, REJECTED, SHARD_NAME, Manifest, is_dataset_file
+from ...records.manifest import REJECTED, Manifest
+from ...records.versions import StoredVersion
 from ..core.job import Job
 from ..core.work_items import Survey
 
 
-def existing_dataset(job: Job) -> Manifest | None:
+@contextmanager
+def _with_remedies() -> Iterator[None]:
     try:
-        return loading.load(job.output)
+        yield
     except NotOurManifest as error:
         raise ShardwrightError(f"{error} Move it away, or choose another output folder.") from None
     except DamagedManifest as error:
         raise ShardwrightError(
-            f"{error} A build deletes only what a manifest lists, so remove the old dataset first."
+            f"{error} A build deletes only what a manifest lists, so otherwise choose another output folder."
         ) from None
 
 
-def manifest_version(job: Job) -> str:
-    """It changes whenever manifest.json is written, and is empty if there is none."""
-    info = storage.stat(storage.join(job.output, MANIFEST))
-    return info.version if info else ""
+def newest_version(output: str) -> StoredVersion | None:
+    """Planning asks this first. Whatever is committed later makes the job lose, so it may rely on the answer."""
+    with _with_remedies():
+        return versions.newest(output)
+
+
+def parent_manifest(job: Job) -> Manifest | None:
+    """The manifest of the version that the job builds on, if there is one."""
+    if job.parent is None:
+        return None
+    with _with_remedies():
+        manifest = loading.load(job.parent_folder)
+    if manifest is None or manifest.id != job.parent.id:
+        raise committing.lost_race(job.output)
+    return manifest
+
+
+def check_has_not_lost(job: Job) -> None:
+    """For a job that has failed. If another run has committed first, that is the cause, since it clears up old work."""
+    child = None
+    if job.output and not job.options.dry_run:
+        with suppress(OSError, ShardwrightError):
+            child = versions.child_of(job.output, job.parent)
+    if child and child.folder != job.new_folder(child.fingerprint):
+        raise committing.lost_race(job.output) from None
 
 
 def is_finished(job: Job, fingerprint: str) -> bool:
-    dataset = existing_dataset(job)
-    return dataset is not None and dataset.fingerprint == fingerprint
+    """Raises TryAgain if another run has committed something else."""
+    child = versions.child_of(job.output, job.parent)
+    if child and child.fingerprint != fingerprint:
+        if job.parent is None:
+            # If the other run was killed, nothing else would show the next run what it has to build on.
+            committing.show_newest(job.output)
+        raise committing.lost_race(job.output)
+    return child is not None
 
 
 def survey_unless_finished(job: Job, fingerprint: str) -> Survey | None:
@@ -59,37 +86,6 @@ def refuse_to_replace(job: Job, difference: Message, may_update: bool = False) -
     )
 
 
-def our_files(job: Job) -> set[str]:
-    """The files of the finished dataset, and those that an unfinished build has claimed."""
-    old = existing_dataset(job)
-    ours = {*(old.files() if old else []), *filter(is_dataset_file, job.work.load_claimed_files())}
-    path = storage.join(job.output, REJECTED)
-    if (info := storage.stat(path)) and info.regular and storage.read(path, 0, len(rejected.HEADER)) == rejected.HEADER:
-        ours.add(REJECTED)
-    return ours
-
-
 def check_way_is_clear(job: Job, wanted: Iterable[str] = (REJECTED, tfds.DATASET_INFO, tfds.FEATURES)) -> None:
-    """Refuses if someone else's file has a name that we want, or would pass for one of our shards."""
-    for folder in (job.work.path, storage.join(job.output, "index"), storage.join(job.output, CATALOGUE)):
-        if os.path.islink(folder):
-            raise ShardwrightError(f"{printable(folder)} is a link, and a build deletes files there. Remove the link.")
-    present: set[str] = set()
-    for inside in ("", "index/", f"{CATALOGUE}/"):
-        folder = storage.join(job.output, inside).rstrip("/")
-        if storage.is_folder(folder):
-            present.update(inside + entry.name for entry in storage.entries(folder))
-    in_the_way = present.intersection(wanted).union(filter(SHARD_NAME.fullmatch, present))
-    if in_the_way and (foreign := sorted(in_the_way - our_files(job))):
-        raise ShardwrightError(
-            f"{printable(job.output)} holds files that no manifest there lists, and that are never replaced: "
-            f"{some_of(foreign)}. Move them away, or choose another output folder."
-        )
-
-
-def check_still_ours(job: Job, fingerprint: str) -> None:
-    """A bucket has no locks, so of two builds into one folder, the one that cut its shards last goes on."""
-    if job.work.find_owner() not in (fingerprint, None):
-        raise ShardwrightError(
-            f"another build has started to write {printable(job.output)}. Let it finish, or choose another folder."
-        )
+    with _with_remedies():
+        committing.check_way_is_clear(job.output, wanted)

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from ...common.errors import ShardwrightError, UsageError, describe_failure
 from ..core.job import Job
 from ..core.work_items import Failure
+from .ownership import check_has_not_lost
 
 Step = Callable[[Job, Any], Iterable[Any]]  # Each step's own signature names the types of its elements.
 
@@ -41,11 +42,13 @@ def run_step(step: Step, job: Job, element: object) -> Iterator[object]:
     try:
         yield from step(job, element)
     except ShardwrightError as error:
+        check_has_not_lost(job)
         # Only our own launcher looks for the message, and it has marked the work folder.
         with suppress(OSError):
             if job.output and job.work.is_unfinished():
                 job.work.save_failure(Failure(error.message, isinstance(error, UsageError)))
         raise
     except (OSError, MemoryError) as error:
+        check_has_not_lost(job)
         # These are not saved, because they may pass when the runner tries again.
         raise ShardwrightError(describe_failure(error)) from error

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from ....common.errors import BadRow, ShardwrightError, UsageError
 from ....common.messages import Message
+from ....records import versions
 from ....records.columns.pictures import ImageColumn, MaskColumn
-from ....records.loading import find_dataset
 from ....records.schema import Kind
 from ...core import names, parsing
 from ...core import runs as drawing
@@ -173,7 +173,7 @@ def _id_names(table: Source, label_column: str, options: Options, output: str) -
         with suppress(BadRow):
             labels.add(_label_in(row.cells, label_column))
     has_names = not all(map(parsing.is_number, labels))
-    old = find_dataset(output) if options.update and not options.labels else None
+    old = versions.find_manifest(output) if options.update and not options.labels else None
     old_mask = next((each for each in old.schema if each.is_picture and each.is_target), None) if old else None
     known = old_mask.id_names if old_mask else ()
     if old_mask and ((has_names and not known) or (not labels and len(known) > 2)):

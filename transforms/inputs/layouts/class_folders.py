@@ -8,7 +8,7 @@ from functools import partial
 from ....common.errors import ShardwrightError, Suggestion, UnclearInput
 from ....common.messages import Message
 from ....common.text import quoted, some_of
-from ....records import loading, splits
+from ....records import splits, versions
 from ....records.columns.labels import ClassColumn
 from ....records.columns.pictures import ImageColumn
 from ....records.schema import Kind
@@ -103,7 +103,7 @@ def _wants_a_lone_class(inventory: Inventory) -> bool:
     root = inventory.root
     if root.has_other_inputs or root.options.labels:
         return True
-    old = loading.find_dataset(root.output) if root.options.update else None
+    old = versions.find_manifest(root.output) if root.options.update else None
     return old is not None and any(column.name == "label" for column in old.schema)
 
 

@@ -10,7 +10,7 @@ from ....common import limits, storage
 from ....common.errors import ShardwrightError, Suggestion, UnclearInput, UsageError
 from ....common.messages import Message
 from ....common.text import quoted, some_of
-from ....records.loading import find_dataset
+from ....records import versions
 from ....records.manifest import Manifest
 from ...core import names, parsing
 from ...core.notes import CountedNotes
@@ -32,7 +32,7 @@ def read_class_list(
     options: Options, labels_seen: Collection[str], notes: list[Message], renumbers: bool = True
 ) -> ClassList:
     """`labels_seen` has some of the input's labels. They tell whether a line such as `1 dollar` is all name."""
-    if dataset := find_dataset(storage.absolute(options.labels)):
+    if dataset := versions.find_manifest(storage.absolute(options.labels)):
         return _classes_of_dataset(dataset, options)
     file = open_text(existing_path(options.labels, "labels"), options.text_encoding)
     notes += CountedNotes.of(file.notes).messages()

@@ -8,13 +8,15 @@ from ....common import storage
 from ....common.errors import Suggestion, UnclearInput, UsageError
 from ....common.messages import Message
 from ....common.text import printable
+from ....reader.pinned import PinnedVersion
 from ....reader.rows import features_of
+from ....reader.shards import read_all
+from ....records import versions
 from ....records.columns import Column
 from ....records.columns.base import WrongRecord
 from ....records.columns.points import has_corners, skeleton_of
 from ....records.example import Feature
-from ....records.loading import find_dataset, load_finished
-from ....records.manifest import MANIFEST
+from ....records.manifest import FIRST_SAFE_FORMAT, MANIFEST, Shard
 from ....records.schema import KINDS, Kind
 from ...core.notes import Note
 from ...core.objects import BOXES, MASKS, Wanted
@@ -32,21 +34,22 @@ class DatasetSource:
 
     info: SourceInfo
     columns: tuple[Column, ...]
-    shards: tuple[RecordFile, ...]
+    version: PinnedVersion
+    shards: tuple[Shard, ...]
 
     def pieces(self) -> Iterator[Piece]:
         records_before = 0
         for number, shard in enumerate(self.shards):
             yield Piece(group=number, start=records_before)
-            records_before += shard.promised_records or 0
+            records_before += shard.records
 
     def read(self, piece: Piece) -> Iterator[SourceRow | Note]:
         shard = self.shards[piece.group]
-        for record, payload in enumerate(shard.payloads()):
+        for record, payload in enumerate(read_all(self.version, shard)):
             try:
                 row = stored_row(self.columns, features_of(payload))
             except (WrongRecord, ValueError) as error:
-                raise shard.damaged(str(error), record) from None
+                raise self.version.fault(shard, str(error), record) from None
             yield row._replace(position=piece.start + record + 1)
 
 
@@ -87,16 +90,16 @@ def check_exif(candidate: Candidate, was_ignored: bool) -> None:
 
 def _is_dataset(candidate: Candidate) -> bool:
     if not candidate.is_folder:
-        return candidate.path.endswith(f"/{MANIFEST}") and find_dataset(candidate.path) is not None
+        return candidate.path.endswith(f"/{MANIFEST}") and versions.find_manifest(candidate.path) is not None
     # A folder of images may hold the dataset that was built from them.
-    return find_dataset(candidate.path) is not None and not holds(candidate.path, "", candidate.output)
+    return versions.find_manifest(candidate.path) is not None and not holds(candidate.path, "", candidate.output)
 
 
 def _open(candidates: Sequence[Candidate]) -> Iterator[Source | Candidate]:
     (candidate,) = candidates
-    folder = candidate.path.removesuffix(f"/{MANIFEST}")
-    dataset = load_finished(folder)
-    if candidate.output and os.path.realpath(folder) == os.path.realpath(candidate.output):
+    found = versions.require(candidate.path.removesuffix(f"/{MANIFEST}"))
+    folder, dataset, version = found.folder, found.manifest, PinnedVersion(found)
+    if candidate.output and os.path.realpath(found.top) == os.path.realpath(candidate.output):
         raise UsageError(f"{printable(candidate.name)} is both the input and the output. Choose another output folder.")
     check_exif(candidate, was_ignored=bool(dataset.options.get("ignore_exif")))
     for split, content in dataset.splits.items():
@@ -118,11 +121,12 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source | Candidate]:
             skeleton=skeleton_of(dataset.boxes_column),
             has_corners=has_corners(dataset.boxes_column),
             is_padded=dataset.has_padding,
+            has_unsettled_masks=dataset.format_version < FIRST_SAFE_FORMAT and not dataset.has_padding,
             is_tiled=dataset.is_tiled,
             category_ids=dataset.category_ids,
             opened=tuple(each.path for each in shards[:1]),
         )
-        yield DatasetSource(info, dataset.schema, shards)
+        yield DatasetSource(info, dataset.schema, version, content.shards)
 
 
 def input_name(column: Column) -> str:

@@ -3,13 +3,15 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import repeat
 from typing import NamedTuple
 
 from ....common import storage
 from ....common.errors import ShardwrightError
 from ....common.text import printable
-from ....records import framing, locate, shard_check, tfds
+from ....records import catalogue, framing, locate, shard_check, tfds
 from ....records.loading import find_dataset
+from ....records.manifest import catalogue_name
 from ....records.shard_check import Fault
 from ...core import names
 from ...core.cells import Embedded, FileRef, InlineArray
@@ -72,8 +74,16 @@ class FramesSource:
     def read(self, piece: Piece) -> Iterator[SourceRow]:
         is_plain = framing.length_at(storage.read(self.file.path, 0, framing.HEADER_BYTES)) is not None
         cells = self._located_frames() if is_plain else map(_carried, map(framing.frame, self.file.payloads()))
+        entries: Iterator[str] = self._entries() if names.COPIED_ENTRY in self.info.fields else repeat("")
         for position, cell in enumerate(cells, 1):
-            yield SourceRow(position, {self.info.fields[0]: cell})
+            yield SourceRow(position, {self.info.fields[0]: cell, names.COPIED_ENTRY: next(entries, "")})
+
+    def _entries(self) -> Iterator[str]:
+        """As JSON. They end early if the catalogue is damaged, which is noticed when the records are copied."""
+        folder, _, name = self.file.path.rpartition("/")
+        with suppress(catalogue.DamagedCatalogue):
+            for entry in catalogue.read(storage.join(folder, catalogue_name(name))):
+                yield catalogue.to_lines([entry]).decode()
 
     def _located_frames(self) -> Iterator[FileRef | InlineArray | Embedded]:
         """Only the headers of large records are read here. Their payloads are checked when they are copied."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from ....common import storage
 from ....common.errors import ShardwrightError
 from ....common.messages import Message
-from ....records import rejected
+from ....records import rejected, versions
 from ....records.manifest import REJECTED, Rows
 from ...core.job import Job
 from ...core.work_items import RejectedRow, Survey
@@ -58,7 +58,7 @@ def account_for_rows(
     summary = advice.RejectSummary(rejects)
     real_causes = advice.real_causes(job, survey, summary, records)
     # A dataset that is already here stays whole, and that includes its own list of rejects.
-    has_old_dataset = ownership.existing_dataset(job) is not None
+    has_old_dataset = job.parent or versions.child_of(job.output, None)
     listing = job.work.pending_path(REJECTED) if has_old_dataset else storage.join(job.output, REJECTED)
     ownership.check_way_is_clear(job)
     job.work.publish_bytes(listing, reject_lines(job, [part.name for part in parts_with_rejects]))

@@ -17,8 +17,9 @@ from ..accounting.tallies import left_out
 from ..elements import EncodedPart, Part
 from ..ownership import survey_unless_finished
 from ..surveying.order import rows_in_order
+from ..tiling.scenes import replaces_a_record
 from ..updating.duplicates import deal_copies
-from ..updating.entries import Describer, changes_of
+from ..updating.entries import IDENTICAL, Describer, changes_of, is_identical
 from ..updating.leftovers import lines_for_rejects
 from .one_record import record_settings
 from .part_file import write_frames
@@ -90,6 +91,7 @@ def _look_at_entries(
         written = (row for index, row in enumerate(good_rows) if index not in receipt.problems)
         for row, entry in zip(written, entries, strict=True):
             changes.update(changes_of(row, entry))
+            changes[IDENTICAL] += is_identical(job, row, entry)
         changes["reused"] = receipt.reused
     describer = Describer(job)
     dropped = [
@@ -117,9 +119,13 @@ def _receipt_name(job: Job, encoders: Sequence[Encoder], rows: Sequence[Row]) ->
         for column_index, encoder in enumerate(encoders)
         if encoder.column.has_classes
     ]
-    seen_by_function = [(row.split, row.extra) for row in rows] if job.options.map_image else []
-    emptiness = [(row.split, row.tiling) for row in rows] if job.options.empty_tiles == "drop" else []
-    return digest_of([record_settings(encoders), cells, class_ids, seen_by_function, job.options.similar, emptiness])
+    other_cells = [(row.split, row.extra) for row in rows] if job.options.map_image or job.original else []
+    emptiness = (
+        [(row.split, row.tiling, replaces_a_record(job, row)) for row in rows]
+        if job.options.empty_tiles == "drop"
+        else []
+    )
+    return digest_of([record_settings(encoders), cells, class_ids, other_cells, job.options.similar, emptiness])
 
 
 def _is_intact(job: Job, receipt: Receipt) -> bool:

@@ -91,7 +91,7 @@ def read_frame(row: Row) -> bytes:
 
 
 def old_features(row: Row, frame: bytes) -> dict[str, example.Feature] | None:
-    """Returns None if the old record is damaged, or if an update that was cut short has replaced its shard."""
+    """Returns None if the old record is damaged."""
     assert row.match and row.match.old
     payload = framing.unframe(frame) if frame and framing.crc_of(frame) == row.match.old.entry.crc else None
     parsed = example.parse(payload) if payload else None

@@ -9,12 +9,14 @@ import google_crc32c
 import msgspec
 
 from ....common import storage
-from ....common.errors import BadRow
-from ....records import catalogue
+from ....common.errors import BadRow, ShardwrightError
+from ....common.text import printable
+from ....records import catalogue, framing
 from ...core import files
 from ...core.cells import FileRef
 from ...core.encoder import Encoder, RecordDraft, merge_shapes
 from ...core.job import Job
+from ...core.names import COPIED_ENTRY
 from ...core.rows import Problem, Row, content_hash
 from ...core.work_items import Receipt
 from .. import progress
@@ -102,7 +104,9 @@ class _FrameWriter:
             _add_to_receipt(self.receipt, loaded.number, len(frame), record)
             if _kept_entry(loaded.row) or (loaded.files and isinstance(loaded.files[0], dict)):
                 self.receipt.reused += 1
-        if not self._job.copies_records:
+        if self._job.copies_records and self._job.gives_entries:
+            self.entries += [_copied_entry(self._job, loaded.row, frame) for loaded, frame, _ in made]
+        elif not self._job.copies_records:
             for loaded, frame, record in made:
                 entry = _kept_entry(loaded.row)
                 if entry is None:
@@ -114,6 +118,17 @@ class _FrameWriter:
 
 def _kept_entry(row: Row) -> catalogue.Entry | None:
     return row.match.old.entry if row.match and row.match.is_kept and row.match.old else None
+
+
+def _copied_entry(job: Job, row: Row, frame: bytes) -> catalogue.Entry:
+    assert row.extra is not None
+    for entry in catalogue.from_lines(str(row.extra[COPIED_ENTRY]).encode()):
+        if (entry.length, entry.crc) == (len(frame), framing.crc_of(frame)):
+            return entry
+    raise ShardwrightError(
+        f"{printable(job.inputs[row.input].info.name)}, record {row.position}: it is not the record that its catalogue "
+        "describes. If the dataset was being updated, run the command again. Otherwise restore it from a copy."
+    )
 
 
 def _content_hashes(row: Row, file_contents: LoadedFiles, record: RecordDraft) -> list[str]:

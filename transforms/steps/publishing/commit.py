@@ -1,34 +1,47 @@
-"""Writing the manifest, which makes the shards a dataset."""
+"""Writing the manifest, committing the new version, and clearing up."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from ....common import storage
 from ....common.errors import ShardwrightError
-from ....records import tfds
+from ....records import committing, tfds, versions
 from ....records.manifest import MANIFEST, Manifest
 from ...core.job import Job
 from .. import ownership
-from ..elements import WrittenShard
+from ..elements import Unchanged, WrittenShard
+from ..updating.up_to_date import clear_up, is_same_as_parent, settle
 from .draft import complete_manifest
 
 
-def commit_manifest(job: Job, written_shards: Iterable[WrittenShard]) -> Iterator[list[str]]:
+def commit_manifest(job: Job, written: Iterable[WrittenShard | Unchanged]) -> Iterator[list[str]]:
     """Gives the folders of scratch that are left to delete, in lists for the workers. There is at least one list."""
-    shards = sorted(written_shards, key=lambda written: written.shard.path)
-    fingerprint = shards[0].fingerprint
-    if not ownership.is_finished(job, fingerprint):
-        ownership.check_still_ours(job, fingerprint)
-        manifest = _manifest(job, fingerprint, shards)
-        if manifest.tfds_files:
-            lengths = {name: [shard.records for shard in split.shards] for name, split in manifest.splits.items()}
-            for name, content in tfds.files(manifest.schema, lengths).items():
-                job.work.publish_bytes(name, [content])
-        for column in manifest.schema:
-            for name, content in column.side_files().items():
-                job.work.publish_bytes(name, [content])
-        job.work.publish_bytes(MANIFEST, [manifest.to_bytes()])
-    folders = job.work.start_removing()
+    shards = sorted((each for each in written if isinstance(each, WrittenShard)), key=lambda each: each.shard.path)
+    if shards and not ownership.is_finished(job, shards[0].fingerprint):
+        _commit(job, shards[0].fingerprint, shards)
+    settle(job)
+    folders = job.work.start_removing(with_shared=versions.child_of(job.output, job.parent) is not None)
     lists = min(len(shards), len(folders)) or 1
     yield from (folders[first::lists] for first in range(lists))
+
+
+def _commit(job: Job, fingerprint: str, shards: Sequence[WrittenShard]) -> None:
+    manifest, folder = _manifest(job, fingerprint, shards), job.new_folder(fingerprint)
+    if job.original:
+        job.original.check_manifest(job.original.folder)  # The records were read from there until just now.
+    if is_same_as_parent(job, manifest):
+        storage.delete_folder(storage.join(job.output, folder))
+        storage.delete_if_empty(storage.join(job.output, versions.VERSIONS))
+        return
+    files: dict[str, bytes] = {}
+    if manifest.tfds_files:
+        lengths = {name: [shard.records for shard in split.shards] for name, split in manifest.splits.items()}
+        files |= tfds.files(manifest.schema, lengths)
+    for column in manifest.schema:
+        files |= column.side_files()
+    for name, content in (*files.items(), (MANIFEST, manifest.to_bytes())):
+        job.work.publish_bytes(job.new_path(fingerprint, name), [content])
+    version = committing.new_version(job.version_number, folder, manifest, job.options.versions_to_keep)
+    committing.commit(job.output, version, job.parent)
 
 
 def delete_scratch(job: Job, folders: list[str]) -> Iterator[int]:
@@ -39,12 +52,12 @@ def delete_scratch(job: Job, folders: list[str]) -> Iterator[int]:
 
 def finish(job: Job, _: object) -> Iterator[str]:
     """Gives the output's path."""
-    job.work.remove()
+    clear_up(job)
     yield job.output
 
 
 def report_output(job: Job, _: object) -> Iterator[str]:
-    if ownership.existing_dataset(job) is None:
+    if versions.newest(job.output) is None:
         raise job.work.vanished()
     yield job.output
 

@@ -1,4 +1,4 @@
-"""With the true totals known, giving each shard its records. Nothing in the output is deleted here."""
+"""With the true totals known, giving each shard its records."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -14,15 +14,17 @@ from ....records.manifest import LEFT_OUT, shard_name
 from ...core.job import Job
 from ...core.notes import CountedNotes
 from ..accounting.box_totals import account_for_boxes
-from ..accounting.row_totals import account_for_rows
-from ..elements import DatasetPlan, EncodedPart, FoundDuplicates, RecordRange, ShardPlan
+from ..accounting.row_totals import account_for_rows, reject_lines
+from ..elements import DatasetPlan, EncodedPart, FoundDuplicates, RecordRange, ShardPlan, Unchanged
 from ..ownership import survey_unless_finished
 from ..updating.duplicates import account_for_duplicates
+from ..updating.entries import IDENTICAL
+from ..updating.up_to_date import changes_nothing
 from . import arithmetic
 from .draft import RecordTotals, draft_manifest, planned_manifest
 
 
-def cut_shards(job: Job, elements: Iterable[EncodedPart | FoundDuplicates]) -> Iterator[DatasetPlan]:
+def cut_shards(job: Job, elements: Iterable[EncodedPart | FoundDuplicates]) -> Iterator[DatasetPlan | Unchanged]:
     totals = RecordTotals()
     parts, found_duplicates = [], []
     for part in elements:
@@ -60,6 +62,10 @@ def cut_shards(job: Job, elements: Iterable[EncodedPart | FoundDuplicates]) -> I
         shards += _cut_split(job, split, [part for part in parts if part.id.split == split], notes)
     draft = draft_manifest(job, survey, rows, boxes, duplicates, totals, notes)
     manifest = planned_manifest(job, draft, shards)
+    rejects = reject_lines(job, [part.id.name for part in parts if part.rejected])
+    if changes_nothing(job, manifest, totals.changes[IDENTICAL], rejects):
+        yield Unchanged()
+        return
     job.work.save_draft(survey.fingerprint, draft)
     yield DatasetPlan(
         fingerprint=survey.fingerprint,

@@ -11,7 +11,6 @@ from ....common.messages import Message
 from ....common.text import count_of
 from ....records import tfds
 from ....records.columns import Column
-from ....records.loading import load_finished
 from ....records.manifest import DROPPED_LABELS, REMOVED, Boxes, Duplicates, Manifest, Recipe, Rows, Shard, Split
 from ....records.schema import ColumnEntry
 from ...core import private_paths
@@ -25,8 +24,8 @@ from ...encoders.masks import MaskEncoder
 from ..elements import EncodedPart, ShardPlan, WrittenShard
 from ..surveying import labels
 from ..updating.entries import OTHER_SPLIT, total_changes
+from ..updating.leftovers import check_removed
 from ..updating.old_records import find_old_dataset
-from ..updating.leftovers import check_removed, notes_on_removed
 
 
 class RecordTotals:
@@ -87,10 +86,10 @@ def draft_manifest(
         came_padded, recipe = came_padded or old.manifest.came_padded, _with_old_class_map(recipe, old.manifest.recipe)
     if job.original:
         # The records are the same, and so is all that the manifest says of them.
-        original = load_finished(job.original)
+        original = job.original.manifest()
         columns, recipe, category_ids = list(original.schema), original.recipe, original.category_ids
         came_padded = original.came_padded
-        removed = original.removed if storage.stat(storage.join(job.original, REMOVED)) else 0
+        removed = original.removed if storage.stat(storage.join(job.original.folder, REMOVED)) else 0
         class_counts = {name: split.class_counts for name, split in original.splits.items()}
         options = original.options | {name: options[name] for name in RESHARD_OPTIONS if name in options}
         boxes = original.boxes and replace(original.boxes, read=original.boxes.written, dropped=0, repeated=0)
@@ -175,9 +174,6 @@ def closing_notes(
                 moved=count_of(moved, "old image"),
             )
         )
-    if survey.old_records is not None:
-        leaving = total_changes(changes, records, survey.old_records).removed
-        notes += notes_on_removed(job, leaving, survey.old_records)
     if survey.old_records is not None and job.options.split and changes["added"] == records:
         notes.append(
             Message.warning(
@@ -233,7 +229,7 @@ def complete_manifest(job: Job, fingerprint: str, draft: Draft, shards: Sequence
 
 
 def planned_manifest(job: Job, draft: Draft, plans: Sequence[ShardPlan]) -> Manifest:
-    """The manifest with made-up sizes and hashes, so that a huge one is refused before the old dataset goes."""
+    """The manifest with made-up sizes and hashes, so that a huge one is refused before any shard is written."""
     large = 10**12
     shards = [
         WrittenShard(plan.fingerprint, plan.split, Shard(plan.path, large, large, large, "0" * 64, "0" * 16))

@@ -15,21 +15,25 @@ from ....records import catalogue, index, shard_check
 from ....records.manifest import ENDING_BYTES, Shard, catalogue_name, index_name
 from ...core.job import Job
 from .. import ownership, progress
-from ..elements import ShardPlan, WrittenShard
+from ..elements import ShardPlan, Unchanged, WrittenShard
 
 _INDEX_LINES_AT_ONCE = 10_000
 
 
-def write_shard(job: Job, plan: ShardPlan) -> Iterator[WrittenShard]:
-    survey = ownership.survey_unless_finished(job, plan.fingerprint)
-    if survey is None:
+def write_shard(job: Job, plan: ShardPlan | Unchanged) -> Iterator[WrittenShard | Unchanged]:
+    if isinstance(plan, Unchanged):
+        yield plan
         return
-    ownership.check_still_ours(job, plan.fingerprint)
+    survey = ownership.survey_unless_finished(job, plan.fingerprint)
+    if survey is None or ownership.is_finished(job, plan.fingerprint):
+        yield Unchanged()
+        return
+    path_of = partial(job.new_path, plan.fingerprint)
     content = _ShardContent(job, plan)
-    job.work.publish_blocks(plan.path, content.blocks)
-    job.work.publish_blocks(index_name(plan.path), partial(_index_lines, content.frame_lengths))
+    job.work.publish_blocks(path_of(plan.path), content.blocks)
+    job.work.publish_blocks(path_of(index_name(plan.path)), partial(_index_lines, content.frame_lengths))
     if survey.has_catalogue:
-        with job.work.publish(catalogue_name(plan.path)) as file:
+        with job.work.publish(path_of(catalogue_name(plan.path))) as file:
             catalogue.write(file, _entries(job, plan))
     lengths = content.frame_lengths
     shard = Shard(plan.path, len(lengths), sum(lengths), content.size, content.hash.hexdigest(), content.ending.hex())
@@ -81,8 +85,12 @@ def _entries(job: Job, plan: ShardPlan) -> Iterator[bytes]:
         yield from job.work.load_receipt(run.receipt).entries.splitlines(keepends=True)[run.start : run.stop]
 
 
-def verify_shard(job: Job, written: WrittenShard) -> Iterator[WrittenShard]:
-    if faults := shard_check.check(job.output, written.shard).faults:
+def verify_shard(job: Job, written: WrittenShard | Unchanged) -> Iterator[WrittenShard | Unchanged]:
+    if isinstance(written, Unchanged):
+        yield written
+        return
+    faults = shard_check.check(storage.join(job.output, job.new_folder(written.fingerprint)), written.shard).faults
+    if faults and not ownership.is_finished(job, written.fingerprint):
         raise ShardwrightError(
             f"a shard did not read back as it was written: {printable(str(faults[0]))}. "
             "Check the disk, and run the command again: damaged work is redone."

@@ -59,7 +59,7 @@ class Packer:
         self.rows: list[Row] = []
         self.spilled = bytearray()
         self._job = job
-        self._needs_other_cells = job.split_column or job.options.keep_together or job.options.map_image
+        self._needs_other_cells = job.split_column or job.options.keep_together or job.options.map_image or job.original
         self._spilled_refs: list[FileRef] = []
         self._characters = 0
 
@@ -108,6 +108,8 @@ class Packer:
             row.group = "" if parsing.is_blank(group) else _group_name(group).removesuffix(".0")
         if self._job.options.map_image:
             row.extra = self._unstored_cells(row.input, source_row)
+        elif self._job.original and self._job.gives_entries:
+            row.extra = {names.COPIED_ENTRY: source_row.cells[names.COPIED_ENTRY]}
 
     def _unstored_cells(self, input_number: int, row: SourceRow) -> dict[str, object]:
         """Each is what it would be in a stored column, and files are left out."""

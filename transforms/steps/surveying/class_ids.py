@@ -82,7 +82,8 @@ def _classes_of(
         return class_map.applied_to([*declared, *sorted(seen, key=int)])  # Numbers that get names keep their order.
     if class_map and are_numbers_now:
         declared = []  # Numbers keep their value.
-    found = labels.class_names(column.name, renamed, notes, one_is_usual=column.has_objects or bool(declared))
+    one_is_usual = column.has_objects or bool(declared) or job.options.append
+    found = labels.class_names(column.name, renamed, notes, one_is_usual)
     if not are_numbers_now:
         found = tuple(sorted(found, key=lambda name: stated_ids.get(name, math.inf)))
     return labels.merged(class_map.applied_to(declared), found)

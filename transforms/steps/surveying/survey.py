@@ -21,10 +21,10 @@ from ..elements import FIRST_BATCH, NO_MORE_BATCHES, BatchGroup, BatchSummary, L
 from ..reading.check import cost_by_split
 from ..reading.packing import BATCH_ROWS
 from ..updating import changes
-from ..updating.old_records import find_old_dataset
 from ..updating.leftovers import check_removed
+from ..updating.old_records import find_old_dataset
 from ..updating.same_recipe import check_can_append
-from ..updating.up_to_date import input_fingerprint, is_up_to_date
+from ..updating.up_to_date import clear_up, input_fingerprint, is_up_to_date, settle
 from . import labels
 from .class_checks import check_classes
 from .class_ids import label_maps
@@ -68,10 +68,11 @@ def survey_rows(job: Job, summaries: Iterable[BatchSummary | Leftovers]) -> Iter
         raise ShardwrightError("the input has no rows. Name a folder that holds images, or a table that lists some.")
     fingerprint = of_input = input_fingerprint(job, batches)
     rows_fingerprint = digest_of([batch.rows_fingerprint for batch in batches])
-    old_manifest_version, old_dataset = ownership.manifest_version(job), ownership.existing_dataset(job)
+    old_dataset = ownership.parent_manifest(job)
     passed_over = totals.batches[0].passed_over
     if is_up_to_date(job, fingerprint, passed_over):
-        job.work.remove()
+        settle(job)
+        clear_up(job)
         return
 
     check_tallies(job, batches)
@@ -93,6 +94,7 @@ def survey_rows(job: Job, summaries: Iterable[BatchSummary | Leftovers]) -> Iter
     if updated:
         fingerprint = digest_of([of_input, updated.manifest.fingerprint])
         _check_leftovers(job, updated.manifest, totals)
+        notes += changes.class_id_warnings(updated.manifest, classes, is_update=True)
         if updated.manifest.options.get("split") != dict(job.options.split):
             notes.append(
                 Message.warning(
@@ -100,7 +102,7 @@ def survey_rows(job: Job, summaries: Iterable[BatchSummary | Leftovers]) -> Iter
                 )
             )
     elif old_dataset and old_dataset.fingerprint != fingerprint:
-        id_warnings = list(changes.class_id_warnings(old_dataset, classes))
+        id_warnings = list(changes.class_id_warnings(old_dataset, classes, is_update=False))
         difference = changes.what_changed(job, old_dataset, totals.rows.total(), rows_fingerprint)
         ownership.refuse_to_replace(job, difference.followed_by(id_warnings, ". Also, "), may_update=True)
         notes += id_warnings
@@ -133,7 +135,6 @@ def survey_rows(job: Job, summaries: Iterable[BatchSummary | Leftovers]) -> Iter
         partitions=1 if job.options.similar else rows.total() // _RECORDS_IN_A_PARTITION + 1,
         widened_columns=sorted(totals.widened_columns),
         notes=notes,
-        old_manifest_version=old_manifest_version,
         items=totals.items,
         passed_over=passed_over,
         removed=RemovedLists(
@@ -142,7 +143,7 @@ def survey_rows(job: Job, summaries: Iterable[BatchSummary | Leftovers]) -> Iter
         ),
         kept=sum(batch.rows for batch in kept),
         # Records that are known only by their pixels cannot be listed beside those that are known by their files.
-        has_catalogue=not job.copies_records and not (kept and updated and updated.by_pixels),
+        has_catalogue=job.gives_entries and not (kept and updated and updated.by_pixels),
         first_source_id=max((each.largest_source_id for each in totals.leftovers), default=0) + 1,
         keeps_source_ids=not kept and can_keep_ids(batch.source_ids for batch in batches),
     )

@@ -64,9 +64,14 @@ class Scenes:
         return _Scene(ref.whole_file, content_hash(data), picture._replace(pixels=pixels, size=pixels.shape[1::-1]))
 
 
+def replaces_a_record(job: Job, row: Row) -> bool:
+    """An append removes nothing, so a tile that it relabels stays even if it is now empty."""
+    return bool(job.options.append and row.match and row.match.is_old)
+
+
 def drop_if_empty(job: Job, encoders: Sequence[Encoder], row: Row, scenes: Scenes) -> None:
     """A tile is judged by its objects and masks or, where its scene has no such labels, by its pixels."""
-    if not row.tiling or job.options.empty_tiles == "keep":
+    if not row.tiling or job.options.empty_tiles == "keep" or replaces_a_record(job, row):
         return
     if row.objects and any(box.label and not box.fault for box in row.objects.boxes):
         return

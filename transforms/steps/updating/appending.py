@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from ....common import storage
 from ....common.errors import ShardwrightError
+from ....common.paths import is_absolute
 from ....records.columns.base import StoredValues
 from ....records.example import Feature
 from ....records.metadata import without_metadata
-from ...core import private_paths
 from ...core.cells import Cell, FileRef
 from ...core.encoder import Encoder, RecordDraft
 from ...core.job import Job
@@ -52,7 +52,7 @@ def _check_is_not_private(job: Job, row: Row, picture: StoredValues) -> None:
         return
     is_file = picture["format"] != b"raw"
     has_metadata = is_file and without_metadata(picture["value"]) != picture["value"]
-    if has_metadata or private_paths.is_absolute(picture["filename"].decode(errors="replace")):
+    if has_metadata or is_absolute(picture["filename"].decode(errors="replace")):
         raise ShardwrightError.of(
             "kept-record-private",
             "the record of {name} in {output} holds {what}, which {--append} would keep.",

@@ -38,7 +38,7 @@ def what_changed(job: Job, old: Manifest, rows: int, rows_fingerprint: str) -> M
     )
 
 
-def class_id_warnings(old: Manifest, classes: Mapping[str, Sequence[str]]) -> Iterator[Message]:
+def class_id_warnings(old: Manifest, classes: Mapping[str, Sequence[str]], is_update: bool) -> Iterator[Message]:
     for column in old.schema:
         new_ids = {name: class_id for class_id, name in enumerate(classes.get(column.name, ()))}
         moved = [
@@ -50,7 +50,8 @@ def class_id_warnings(old: Manifest, classes: Mapping[str, Sequence[str]]) -> It
             yield Message.warning(
                 "class-ids-moved",
                 "the ids of {column!r} differ from the old dataset's ({moved}), so a model that was trained on that "
-                "would be wrong. {--update} keeps them",
+                "would be wrong",
+                "" if is_update else "{--update} keeps them",
                 column=column.name,
                 moved=some_of(moved, 4),
             )
@@ -66,6 +67,10 @@ def with_old_ids(
         same = [each for each in old.schema if each.name == column.name] or [
             each for each in old.schema if each.key == column.key
         ]
+        class_map = job.class_maps.get(column.name, ClassMap())
+        if job.options.renumbers_classes and class_map.kept:
+            kept[column.name] = classes[column.name]
+            continue
         old_classes = same[0].classes if same else ()
         kept[column.name] = labels.merged(old_classes, classes[column.name])
         if added := kept[column.name][len(old_classes) :]:
@@ -78,7 +83,6 @@ def with_old_ids(
                     added=some_of(added),
                 )
             )
-        class_map = job.class_maps.get(column.name, ClassMap())
         changed = [name for name in old_classes if class_map.new_name(name) != name]
         if job.options.append and (changed := [name for name in changed if name not in old.recipe.class_map]):
             text = "the records that {--append} keeps still have the classes {changed}"

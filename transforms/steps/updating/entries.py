@@ -18,6 +18,7 @@ from ...core.rows import Row, content_hash, digest_of
 from ..encoding.one_record import record_settings, row_for_function
 
 OTHER_SPLIT = "other_split"  # It is counted beside the changes, for a warning.
+IDENTICAL = "identical"  # So are the records that are just as they were.
 
 
 def content_of(ref: FileRef, hash_of_file: str) -> str:
@@ -93,7 +94,7 @@ class Describer:
 
     def reusable_columns(self, row: Row) -> set[str]:
         """The columns whose features the row's old record has already."""
-        if not (row.match and row.match.old):
+        if not (row.match and row.match.old) or self._job.options.encodes_anew:
             return set()
         before = {(file.column, file.content, file.settings) for file in row.match.old.entry.files}
         files = self.entry(row, row.match.contents).files
@@ -132,6 +133,28 @@ def changes_of(row: Row, entry: Entry) -> list[str]:
     if old.filename and old.filename != entry.filename:
         changes.append("renamed")
     return changes
+
+
+def has_same_sources(entry: Entry, old: Entry) -> bool:
+    """Whether both records are made from the same values and files, in the same way."""
+    files = [[(file.column, file.content, file.settings) for file in each.files] for each in (entry, old)]
+    return (entry.content, entry.cells, files[0]) == (old.content, old.cells, files[1])
+
+
+def is_identical(job: Job, row: Row, entry: Entry) -> bool:
+    """An append gives a repeated row a new source id, which alone is no change."""
+    if not (row.match and row.match.old and row.match.is_old):
+        return False
+    old = row.match.old.entry
+    if (entry.filename, entry.content, entry.cells, row.split) != (
+        old.filename,
+        old.content,
+        old.cells,
+        row.match.old.split,
+    ):
+        return False
+    is_repeat = job.options.append and not job.options.encodes_anew and has_same_sources(entry, old)
+    return is_repeat or (entry.length, entry.crc) == (old.length, old.crc)
 
 
 def total_changes(counts: Counter[str], records: int, old_records: int) -> Changes:

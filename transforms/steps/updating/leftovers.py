@@ -4,19 +4,17 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from ....common.errors import ShardwrightError
-from ....common.messages import Message
 from ....records import rejected, removed
-from ....records.manifest import REMOVED
 from ....records.removed import Removed
 from ...core.job import Job
+from ...core.option_types import MaxBad
 from ...core.rows import OldRecord, Row
 from ..elements import Leftovers
 from ..reading.check import cost_by_split
 from .appending import kept_row, largest_source_id
 from .entries import identity_of, name_of
 
-TOO_MANY_REMOVED = "too-many-removed"
-OTHER_CAUSES = "If the input is only a new batch, add {--append}. If a part of it is missing, restore that."
+_MOST_REMOVED = MaxBad(percent=50)
 
 
 def settle_leftovers(job: Job, old_records: Sequence[OldRecord]) -> Leftovers:
@@ -26,7 +24,7 @@ def settle_leftovers(job: Job, old_records: Sequence[OldRecord]) -> Leftovers:
     for old in old_records:
         if old.is_named:
             continue
-        if job.options.append and not old.is_gone and not old.is_replaced:
+        if job.options.append and not old.is_gone:
             kept.append(kept_row(job, old))
         else:
             prefix = "" if old.is_gone or old.entry.cells else removed.BY_PIXELS
@@ -61,29 +59,21 @@ def removed_lines(job: Job, saved_names: Iterable[str]) -> Iterator[bytes]:
 
 
 def check_removed(job: Job, leaving: int, old_records: int) -> None:
-    limit = job.options.max_removed
-    if limit and leaving > limit.allows(old_records):
+    if job.options.append and leaving:
         raise ShardwrightError.of(
-            TOO_MANY_REMOVED,
+            "append-would-remove",
+            "{leaving:,} of the batch's rows are bad, and were to take the place of old records. Nothing changed",
+            "Take those rows out of the batch, or give {--update} the whole input without {--append}.",
+            leaving=leaving,
+        )
+    limit = job.options.max_removed or _MOST_REMOVED
+    if leaving > limit.allows(old_records):
+        raise ShardwrightError.of(
+            "too-many-removed",
             "the update would remove {leaving:,} of {old:,} records, and {--max-removed} is {limit}. Nothing changed",
-            ("" if job.options.append else OTHER_CAUSES + " ")
-            + "If they are meant to go, use {--max-removed:{leaving}}.",
+            "If the input is only a new batch, add {--append}. If a part of it is missing, restore that. "
+            "If they are meant to go, use {--max-removed:{leaving}}.",
             leaving=leaving,
             old=old_records,
             limit=limit,
         )
-
-
-def notes_on_removed(job: Job, leaving: int, old_records: int) -> Iterator[Message]:
-    facts = {"leaving": leaving, "old": old_records, "listing": REMOVED}
-    if job.options.append and leaving:
-        text = (
-            "{leaving:,} of {old:,} old records leave, because their files have changed or are now bad: see {listing}"
-        )
-        yield Message.warning("records-replaced", text, "to keep both, give each batch a folder of its own", **facts)
-    elif leaving * 2 > old_records:
-        text = "the update removes {leaving:,} of {old:,} records, which {listing} lists"
-        remedy = (
-            "an update with the whole input returns them to their splits, and {--append} adds a batch and removes none"
-        )
-        yield Message.warning("most-records-removed", text, remedy, **facts)

@@ -9,12 +9,14 @@ from ....records.tiles import scene_name
 from ...core import names
 from ...core.cells import FileRef
 from ...core.job import Job
-from ...core.rows import OldRecord, Row, RowContent, content_hash
+from ...core.rows import OldRecord, Problem, Row, RowContent, content_hash
+from ..encoding.one_record import try_record
 from ..surveying.split_facts import keeps_old_split
+from ..tiling.scenes import Scenes
 from .best_copy import drop_copies, drop_copy
-from .entries import Describer, content_of, identity_of, name_of, place_of, stamp_of
-from .old_records import pixel_identity
+from .entries import Describer, content_of, has_same_sources, identity_of, name_of, place_of, stamp_of
 from .lookalikes import tie_together
+from .old_records import pixel_identity
 
 
 class OldNames:
@@ -22,7 +24,6 @@ class OldNames:
 
     def __init__(self, old_records: Iterable[OldRecord]) -> None:
         self.content_by_stamp: dict[str, str] = {}
-        self.by_place: dict[str, list[OldRecord]] = defaultdict(list)
         self.gone: dict[str, list[OldRecord]] = defaultdict(list)  # By name.
         self._splits: dict[tuple[str, bool], set[str]] = defaultdict(set)
         self._scene_hashes: dict[object, str] = {}
@@ -31,8 +32,6 @@ class OldNames:
             self._splits[scene_name(old.entry.filename), old.is_gone].add(old.split)
             if old.is_gone:
                 self.gone[old.entry.filename].append(old)
-            if old.entry.place:
-                self.by_place[old.entry.place].append(old)
 
     def content(self, ref: FileRef, read: Callable[[FileRef], bytes]) -> str:
         """A file that an old record of the same name was made from is not read, and a scene is read once."""
@@ -63,16 +62,6 @@ def identify(job: Job, row: Row, old: OldNames, by_pixels: bool, read: Callable[
     return RowContent(contents, identity or identity_of(row, contents), old_split)
 
 
-def mark_replaced(rows: Iterable[Row], old: OldNames) -> None:
-    identities: dict[str, set[str]] = defaultdict(set)  # By place. A scene has one for each tile.
-    for row in rows:
-        if row.match:
-            identities[place_of(row)].add(row.match.identity)
-    for place, present in identities.items():
-        for record in old.by_place.get(place, ()):
-            record.is_replaced = record.entry.content not in present
-
-
 def match_rows(job: Job, rows: Sequence[Row], old_records: Iterable[OldRecord], groups: Mapping[str, str]) -> None:
     """Changes both in place. The rows are in the order of the input, with all others of the same group.
 
@@ -85,7 +74,7 @@ def match_rows(job: Job, rows: Sequence[Row], old_records: Iterable[OldRecord], 
     old_by_group: dict[str, list[OldRecord]] = {}
     for old in sorted(old_records, key=lambda old: old.number):
         old_by_group.setdefault(groups.get(old.entry.content, old.entry.content), []).append(old)
-    describer = Describer(job)
+    describer, scenes = Describer(job), Scenes()
     for group, same_rows in rows_by_group.items():
         same_old = old_by_group.get(group, [])
         _find_old_records(describer, same_rows, same_old, job.options.append)
@@ -97,8 +86,19 @@ def match_rows(job: Job, rows: Sequence[Row], old_records: Iterable[OldRecord], 
         if job.options.duplicates == "drop":
             _drop_copies(job, same_rows, [old for old in same_old if not old.is_gone])
         for row in same_rows:
+            if job.options.append and not row.problem:
+                _reject_if_it_would_lose_a_record(job, describer, row, scenes)
             if row.match and row.match.old and row.match.is_old and not row.problem:
                 row.match.old.is_named = True
+
+
+def _reject_if_it_would_lose_a_record(job: Job, describer: Describer, row: Row, scenes: Scenes) -> None:
+    """An append removes nothing. So a row is tried before it takes an old record's place, unless it is the same."""
+    if not (row.match and row.match.old and row.match.is_old):
+        return
+    is_same = has_same_sources(describer.entry(row, row.match.contents), row.match.old.entry)
+    if not is_same and (error := try_record(job, row, scenes)):
+        row.problem = Problem.of(error, row.files[0].name if row.files else "")
 
 
 def _find_old_records(
@@ -124,7 +124,7 @@ def _find_old_records(
 
 def _drop_copies(job: Job, rows: Sequence[Row], old_records: Sequence[OldRecord]) -> None:
     by_content: dict[str, list[Row]] = {}
-    staying = next((old for old in old_records if job.options.append and not old.is_replaced), None)
+    staying = old_records[0] if job.options.append and old_records else None
     for row in rows:
         if not (row.match and row.match.contents):
             continue

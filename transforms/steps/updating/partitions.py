@@ -18,7 +18,6 @@ from ....records.catalogue import Entry
 from ....records.tiles import scene_name
 from ...core.job import Job
 from ...core.rows import OldRecord, Row, RowContent, pack, unpack
-from ...core.work_items import History
 from .. import progress
 from ..elements import BatchSummary, Leftovers, MatchParcel, MatchPlan, MatchTask
 from ..encoding.loading import load_ahead, read_file
@@ -27,12 +26,12 @@ from ..reading.packing import BATCH_ROWS
 from ..surveying.split_facts import save_split_facts
 from ..surveying.survey import check_all_arrived
 from .entries import name_of
-from .old_records import find_old_dataset, saved_records
 from .leftovers import settle_leftovers
 from .look_search import find_groups
 from .lookalikes import add_looks
-from .pairing import OldNames, identify, mark_replaced, match_rows
-from .up_to_date import input_fingerprint, is_up_to_date
+from .old_records import find_old_dataset, old_records
+from .pairing import OldNames, identify, match_rows
+from .up_to_date import clear_up, input_fingerprint, is_up_to_date, settle
 
 _ROWS_IN_A_PARTITION = 20_000
 _BYTES_IN_A_PARTITION = 2_000_000_000
@@ -51,7 +50,8 @@ def start_matching(job: Job, summaries: Iterable[BatchSummary]) -> Iterator[Matc
     batches = sorted(summaries, key=lambda batch: batch.id)
     check_all_arrived(batches)
     if is_up_to_date(job, input_fingerprint(job, batches), batches[0].passed_over):
-        job.work.remove()
+        settle(job)
+        clear_up(job)
         return
     old = find_old_dataset(job)
     if old and old.by_pixels and job.options.tile:
@@ -71,20 +71,19 @@ def start_matching(job: Job, summaries: Iterable[BatchSummary]) -> Iterator[Matc
     for number, batch in enumerate(batches):
         yield MatchTask(plan, number, batch)
     if old:
-        job.work.save_history(History(old.manifest.to_bytes(), old.by_pixels))
         shards = [(name, shard) for name, split in old.manifest.splits.items() for shard in split.shards]
         first_record = 0
         for number, (split, shard) in enumerate(shards, len(batches)):
-            yield MatchTask(plan, number, None, old.manifest.fingerprint, split, shard, first_record)
+            yield MatchTask(plan, number, None, split, shard, first_record)
             first_record += shard.records
         if old.manifest.removed:
-            yield MatchTask(plan, len(batches) + len(shards), None, old.manifest.fingerprint, first_record=first_record)
+            yield MatchTask(plan, len(batches) + len(shards), None, first_record=first_record)
 
 
 def deal_by_name(job: Job, task: MatchTask) -> Iterator[MatchParcel]:
     partition = _Partition(task.plan)
     if task.batch is None:
-        records = saved_records(job, task)
+        records = old_records(job, task)
         while some := list(islice(records, _ROWS_IN_A_PARTITION)):
             partition.old_records = some
             yield from partition.deal_by_name()
@@ -105,8 +104,6 @@ def deal_by_content(job: Job, parcels: Iterable[MatchParcel]) -> Iterator[MatchP
     good_rows = [placed.row for placed in partition.rows if not placed.row.problem]
     for row, match in zip(good_rows, load_ahead(good_rows, match_of), strict=True):
         row.match = match
-    if job.options.append:
-        mark_replaced(good_rows, old_names)
     if job.options.similar:
         add_looks(job, good_rows, partition.old_records)
     progress.count(rows_compared=len(partition.rows))

@@ -9,10 +9,10 @@ from ....common.text import some_of
 from ....records.columns import Column
 from ....records.manifest import Manifest
 from ...core.job import Job
-from ...core.options import IMAGES, SPECS, Options
+from ...core.options import IMAGES, RESHARD_OPTIONS, SPECS, Options
 from ...core.parsing import is_number
 from ...encoders.masks import MaskEncoder
-from ...images.masks import ONLY_WHITE
+from ...images.masks import ONLY_ONES, ONLY_WHITE
 
 # Without one of these, the same columns would silently hold other values. A new batch may be laid out otherwise.
 _ALWAYS_NEEDED = ("class_map", "keep_classes", "map_image", "mask_colors", "similar", "keep_metadata")
@@ -23,6 +23,7 @@ def check_same_recipe(job: Job, old: Manifest) -> None:
     _check_mask_ids(job, old)
     wanted = job.options.for_manifest()
     changed = [name for name in wanted if old.options.get(name) != wanted[name]]
+    changed = [name for name in changed if name not in RESHARD_OPTIONS]  # Those change no record.
     stored = {name: values for name, values in old.recipe.options.items() if name not in job.recipe.options}
     needed = _ALWAYS_NEEDED if job.options.append else _ALWAYS_NEEDED + _NEEDED_FOR_THE_SAME_INPUT
     forgotten = [name for name in stored if name in needed]
@@ -104,9 +105,17 @@ def _check_mask_ids(job: Job, old: Manifest) -> None:
     for before in old.schema:
         now = next((column.id_names for column in job.columns if column.key == before.key), ())
         ids = {name: class_id for class_id, name in enumerate(now)}
-        moved += (name for old_id, name in enumerate(before.id_names) if ids.get(name, old_id) != old_id)
+        if not job.options.renumbers_classes:
+            moved += (name for old_id, name in enumerate(before.id_names) if ids.get(name, old_id) != old_id)
+        if job.options.append:  # The records that are kept would otherwise show another class.
+            moved += (name for name, new_name in zip(before.id_names, now, strict=False) if name != new_name)
+    if job.options.append:
+        old_colours = old.recipe.mask_colours
+        taken = {old_id for colour, old_id in old_colours.items() if colour not in colours}
+        moved += (f"#{colour}" for colour, new_id in colours.items() if new_id in taken and colour not in old_colours)
     for encoder in job.encoders:
-        was_converted = old.recipe.mask_contents.get(encoder.column.name) == [ONLY_WHITE]
+        contents = old.recipe.mask_contents.get(encoder.column.name)
+        was_converted = contents in ([ONLY_WHITE], [ONLY_WHITE, ONLY_ONES])
         if was_converted and isinstance(encoder, MaskEncoder) and not encoder.settings.white_is_one:
             moved += ["white"] if colours.get("ffffff") != 1 else []
     if moved:
@@ -115,14 +124,14 @@ def _check_mask_ids(job: Job, old: Manifest) -> None:
             "{--update} keeps ids, and these would get others in the masks of {output}: {moved}.",
             "Put new lines of {--mask-colors} or {--labels} after the old ones, or build into another folder.",
             output=storage.near(job.output),
-            moved=some_of(moved),
+            moved=some_of(dict.fromkeys(moved)),
         )
 
 
 def check_can_append(columns: Sequence[Column], old: Manifest, may_widen: bool = False) -> None:
     """New records must be stored as the old ones are. Before all rows are read, an int may still become a float."""
     by_key = {column.key: column for column in old.schema}
-    if by_key.keys() != {column.key for column in columns}:
+    if {(column.key, column.name) for column in old.schema} != {(column.key, column.name) for column in columns}:
         raise ShardwrightError.of(
             "append-other-columns",
             "{--append} needs the columns of the dataset, which are {old}, and the input has {new}.",
