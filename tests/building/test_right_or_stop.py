@@ -207,3 +207,13 @@ def test_a_skeletons_edges_to_points_that_it_lacks_are_left_out():
     name_points("in/coco.json", names, names, skeleton=[[1, 2], [3, 17]])
     assert "edges" in ok("build in -o out --keypoints")
     assert open_dataset("out").skeleton.edges == ((0, 1),)
+
+
+def test_a_stray_zero_does_not_turn_a_caption_into_utf16():
+    pictures("in/a.png")
+    write("captions/a.txt", "a cat on a mat.\0")
+    assert "--text-encoding" in fails("build in --join caption=captions -o out")
+
+
+def test_relative_run_lengths_are_named_also_beside_an_empty_mask():
+    assert "relative" in fails(table("EncodedPixels", " -1", " 9 2 3 2 3 2") + " --run-lengths columns")

@@ -122,7 +122,8 @@ def open_text(path: str, stated_encoding: str | None) -> TextFile:
     if start.isascii() and b"\0" not in start:  # Most annotation files are, and there may be a million.
         return TextFile(path, stated_encoding or "utf-8")
     # Labels are not prose, so no reading is refused for looking odd.
-    encodings = _ENCODINGS_WITH_ZEROS if b"\0" in start else _ENCODINGS
+    has_many_zeros = start.count(0) * 10 > len(start)  # One stray zero does not make UTF-16.
+    encodings = _ENCODINGS_WITH_ZEROS if has_many_zeros else _ENCODINGS
     matches = charset_normalizer.from_bytes(start, cp_isolation=encodings, threshold=100, preemptive_behaviour=False)
     match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
     if stated_encoding and not (match and match.bom):

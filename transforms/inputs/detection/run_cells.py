@@ -53,6 +53,10 @@ def holds_runs(values: Sequence[object]) -> bool:
     return good > bad
 
 
+def _is_empty(value: object) -> bool:
+    return parsing.is_missing_number(value) or str(value).strip() == "-1"
+
+
 def is_named_for_runs(column: str) -> bool:
     return _NAMED_FOR_RUNS.search(column) is not None
 
@@ -65,7 +69,7 @@ def find_runs_column(info: SourceInfo, sample: Sequence[Cells], options: Options
     doubtful = [
         name
         for name in filter(is_named_for_runs, values)
-        if all(parsing.is_missing_number(value) or isinstance(as_list(value), list) for value in values[name])
+        if all(_is_empty(value) or isinstance(as_list(value), list) for value in values[name])
     ]
     declared = [name for name in (*with_runs, *doubtful) if options.column.get(name) == "mask"]
     undeclared = [name for name in with_runs if name not in options.column]
