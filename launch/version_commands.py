@@ -50,7 +50,7 @@ def _restore(old: StoredVersion) -> str:
         before = versions.newest_number(old.top)
         committing.check_way_is_clear(old.top, old.manifest.files())
         version = committing.restore(old)
-        committing.show_newest(old.top)
+        committing.show_newest(old.top, is_damaged=True)  # Whatever the top holds, it is to show this version.
         pruning.prune(old.top)
         pruning.remove_old_work(old.top)
     if version.number == before:

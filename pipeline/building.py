@@ -16,6 +16,7 @@ from ..transforms.core.notes import as_stored
 from ..transforms.core.options import Options
 from ..transforms.core.work_folder import ONLY_RUN
 from ..transforms.steps.ownership import check_has_not_lost
+from ..transforms.steps.updating.up_to_date import remove_uncommitted
 from . import planning
 from .events import Watcher
 from .locking import alone_in, refuse_windows
@@ -128,10 +129,7 @@ def _leave_if_lost(job: Job) -> None:
         check_has_not_lost(job)
     except TryAgain:
         with suppress(OSError):
-            for folder in (versions.VERSIONS, versions.FIRST_WORK):
-                for name in storage.names_in(storage.join(job.output, folder)):
-                    if name.startswith(f"{job.version_number}-") and name.endswith(job.run) and job.run != ONLY_RUN:
-                        storage.delete_folder(storage.join(job.output, f"{folder}/{name}"))
+            remove_uncommitted(job)
             job.work.remove()
         raise
 

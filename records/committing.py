@@ -123,12 +123,11 @@ def restore(old: StoredVersion) -> Version:
     """Publishes an older version again, unless the newest is the same already. It prunes nothing."""
     top, number = old.top, versions.newest_number(old.top)
     newest = versions.load(top, number)
-    if newest and (newest.version.id, newest.version.fingerprint) == (old.version.id, old.version.fingerprint):
+    is_same = newest and (newest.version.id, newest.version.fingerprint) == (old.version.id, old.version.fingerprint)
+    if newest and is_same and not _damaged_shard(newest):
         return newest.version
-    for shard in old.manifest.shards:
-        info = storage.stat(path := storage.join(old.folder, shard.path))
-        if info is None or info.size != shard.file_bytes:
-            raise ShardwrightError(f"{printable(path)} is missing or damaged. Restore another version.")
+    if path := _damaged_shard(old):
+        raise ShardwrightError(f"{printable(path)} is missing or damaged. Restore another version.")
     folder = new_folder(number + 1, os.urandom(6).hex())
     version = new_version(number + 1, folder, old.manifest, keep=None)
     version = msgspec.structs.replace(version, changes=None, restored=old.version.number)
@@ -142,6 +141,25 @@ def restore(old: StoredVersion) -> Version:
         storage.delete_folder(storage.join(top, folder))
         raise lost_race(top) from None
     return version
+
+
+def _damaged_shard(found: StoredVersion) -> str | None:
+    """The path of one that is missing or has another size."""
+    sizes = {storage.join(found.folder, shard.path): shard.file_bytes for shard in found.manifest.shards}
+    return next((path for path, info in storage.stat_all(sizes).items() if not info or info.size != sizes[path]), None)
+
+
+def _check_top_is_a_version(top: str) -> None:
+    """An earlier release knows nothing of versions, and may have written a dataset there that exists nowhere else."""
+    shown, newest = loading.load(top), versions.newest_number(top)
+    if shown is None or newest == 1:
+        return
+    described = (versions.describe(top, number) for number in range(newest, 0, -1))
+    if not any(version and version.id == shown.id for version in described):
+        raise ShardwrightError(
+            f"the top of {printable(top)} holds a dataset that is none of its versions, and that is never replaced. "
+            "Move the files that are not hidden into another folder, and run the command again."
+        )
 
 
 def _our_files(top: str) -> set[str]:
@@ -159,6 +177,7 @@ def check_way_is_clear(top: str, wanted: Iterable[str]) -> None:
     for folder in (storage.join(top, name) for name in (WORK_FOLDER, versions.VERSIONS, "index", CATALOGUE)):
         if os.path.islink(folder):
             raise ShardwrightError(f"{printable(folder)} is a link, and a build deletes files there. Remove the link.")
+    _check_top_is_a_version(top)
     present: set[str] = set()
     for inside in ("", "index/", f"{CATALOGUE}/"):
         folder = storage.join(top, inside).rstrip("/")

@@ -128,13 +128,14 @@ def describe(top: str, number: int) -> Version | None:
 
 
 def load(top: str, number: int) -> StoredVersion | None:
-    """Returns None if there is no such version, or it was pruned."""
+    """Returns None if there is no such version, or it was pruned, or another dataset was copied over it."""
     at_top = _load_from_top(top) if number == 1 else None
     # The top changes only after a later commit, so this comes second.
     version = describe(top, number)
     if version is None:
         return at_top
-    if manifest := loading.load(folder_of(top, version)):
+    manifest = loading.load(folder_of(top, version))
+    if manifest and manifest.id == version.id:
         return StoredVersion(top, version, manifest)
     # Someone may have copied the dataset without the version's own folder, or have deleted that.
     manifest = loading.load(top)
@@ -161,7 +162,9 @@ def newest(top: str) -> StoredVersion | None:
             break
     if number > 1:
         remedy = f"Restore an older one, as with `shardwright versions {printable(top)}@{number - 1} --restore`"
-        raise loading.DamagedManifest(commit_path(top, number), f"commits a version whose files are gone. {remedy}")
+        raise loading.DamagedManifest(
+            commit_path(top, number), f"commits a version whose files are gone or were replaced. {remedy}"
+        )
     return None
 
 
@@ -213,8 +216,8 @@ def _named(top: str, name: str) -> StoredVersion:
     found = load(top, number) if number else None
     if found and (tag is None or tag.id == found.version.id):
         return found
-    if 0 < number <= newest_number(top):
-        problem = f"version {number} of {printable(top)} was pruned"
+    if not found and 0 < number <= newest_number(top):
+        problem = f"version {number} of {printable(top)} was pruned, or its files were replaced"
     else:
         problem = f"{printable(top)} has no version {quoted(name)}"
     raise ShardwrightError(f"{problem}. `shardwright versions` lists those that it has.")

@@ -7,6 +7,7 @@ import pickle
 import re
 import shutil
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ import tensorflow as tf
 from helpers import (
     ROOT,
     all_bytes,
+    cut_in_half,
     examples,
     fails,
     flat,
@@ -31,6 +33,7 @@ from shardwright.pipeline import build
 from shardwright.pipeline.locking import alone_in
 from shardwright.reader import ShardwrightError, open_dataset
 from shardwright.reader.differences import CHANGES
+from shardwright.records import committing
 
 UPDATE = "build in -o out --update --encoding raw --shards 2"
 
@@ -325,3 +328,59 @@ def test_format_version_4_opens_with_its_versions():
     assert "OK: 3 records" in ok("verify --deep", folder) and list(listed(folder)) == [1, 2]
     assert [values(open_dataset(f"{folder}{name}")) for name in ("@first", "")] == [[1, 2], [1, 2, 3]]
     assert open_dataset(folder).id == manifest(folder)["id"]
+
+
+def test_a_repair_mends_the_top_and_keeps_the_history():
+    plain = UPDATE.replace(" --update", "")
+    whole = top_bytes()
+    shards()[0].unlink()
+    assert "Wrote" in ok(plain) and top_bytes() == whole and list(listed()) == [2]
+    add(7, folder="batch/cat")
+    ok(UPDATE.replace(" in ", " batch "), "--append")
+    ok("versions out@2 --restore")
+    cut_in_half(shards()[0])
+    assert "Wrote" in ok(plain) and top_bytes() == whole and len(open_dataset("out@3")) == 7
+
+
+def test_a_restore_mends_a_damaged_copy_of_its_version():
+    grow(1)
+    ok("versions out@1 --restore")
+    shards(listed()[3]["folder"])[0].unlink()
+    assert "as version 4" in ok("versions out@1 --restore") and "OK" in ok("verify out")
+
+
+def test_a_dataset_that_was_copied_over_the_top_is_noticed():
+    shutil.copytree("out", "backup")
+    grow(1)
+    shutil.copytree("backup", "out", dirs_exist_ok=True)
+    assert "--restore" in fails(UPDATE) and "were replaced" in fails("verify out@2")
+    ok("versions out@1 --restore")
+    assert "1 added" in ok(UPDATE)
+
+
+def test_a_top_that_is_none_of_the_versions_is_never_replaced():
+    grow(1)
+    add(7)
+    ok(UPDATE.replace("-o out", "-o other"))
+    for name in all_bytes("other"):
+        os.replace(f"other/{name}", f"out/{name}")
+    assert "none of its versions" in fails(UPDATE) and "none of its versions" in fails("versions out@1 --restore")
+    assert len(examples()) == 8
+
+
+def test_what_a_killed_update_wrote_is_erased_too():
+    add(7)
+    with patch.object(committing, "commit", side_effect=KeyboardInterrupt):
+        run(UPDATE)
+    Path("in/cat/7.png").unlink()
+    assert "up to date" in ok(UPDATE) and all_bytes() == top_bytes()
+
+
+def test_a_tag_of_a_dataset_that_was_deleted_by_hand_is_free_again():
+    ok("versions out --tag paper")
+    for name in top_bytes():
+        Path("out", name).unlink()
+    ok("build in -o out")
+    assert "no version 'paper'" in fails("info out@paper")
+    ok("versions out --tag paper")
+    assert open_dataset("out@paper").id == open_dataset("out").id

@@ -329,10 +329,6 @@ class Options:
         return (*self.select, *(old for old, new in self.rename.items() if new in self.select))
 
     @property
-    def versions_to_keep(self) -> int:
-        return self.keep_versions or (3 if self.update else 1)
-
-    @property
     def encodes_anew(self) -> bool:
         """Nothing tells when a file that --map-image reads has changed, so --overwrite trusts no old pixels."""
         return self.overwrite and self.map_image is not None

@@ -12,6 +12,8 @@ from ..elements import Unchanged, WrittenShard
 from ..updating.up_to_date import clear_up, is_same_as_parent, settle
 from .draft import complete_manifest
 
+_KEPT_BY_AN_UPDATE = 3
+
 
 def commit_manifest(job: Job, written: Iterable[WrittenShard | Unchanged]) -> Iterator[list[str]]:
     """Gives the folders of scratch that are left to delete, in lists for the workers. There is at least one list."""
@@ -40,8 +42,18 @@ def _commit(job: Job, fingerprint: str, shards: Sequence[WrittenShard]) -> None:
         files |= column.side_files()
     for name, content in (*files.items(), (MANIFEST, manifest.to_bytes())):
         job.work.publish_bytes(job.new_path(fingerprint, name), [content])
-    version = committing.new_version(job.version_number, folder, manifest, job.options.versions_to_keep)
+    version = committing.new_version(job.version_number, folder, manifest, _versions_to_keep(job))
     committing.commit(job.output, version, job.parent)
+
+
+def _versions_to_keep(job: Job) -> int | None:
+    options = job.options
+    if options.keep_versions:
+        return options.keep_versions
+    if options.update:
+        return _KEPT_BY_AN_UPDATE
+    # Without --overwrite, this build only repairs the newest version, and nobody has asked for the older ones to go.
+    return 1 if options.overwrite or job.version_number <= 2 else None
 
 
 def delete_scratch(job: Job, folders: list[str]) -> Iterator[int]:

@@ -10,13 +10,14 @@ from functools import partial
 
 from ....common import storage
 from ....common.storage.cloud import THREADS
-from ....records import committing, pruning, shard_check
+from ....records import committing, pruning, shard_check, versions
 from ....records.index import LINE_BYTES
 from ....records.manifest import DUPLICATES, REJECTED, Manifest, Shard, index_name
 from ....records.versions import StoredVersion
 from ...core.inputs import declared_classes
 from ...core.job import Job
 from ...core.rows import digest
+from ...core.work_folder import ONLY_RUN
 from ...core.work_items import PassedOverFiles
 from ..accounting import tolerance
 from ..elements import BatchSummary
@@ -109,14 +110,29 @@ def is_same_as_parent(job: Job, new: Manifest) -> bool:
 def settle(job: Job) -> None:
     """Shows the newest version and prunes old ones. This also finishes a run that was killed after its commit."""
     newest = committing.to_be_shown(job.output)
-    is_old = newest and newest.version == job.parent and newest.folder != job.output
-    committing.show_newest(job.output, is_damaged=bool(newest and is_old and not _is_whole_copy(newest)))
+    # The top may have the right manifest and still be damaged, as when the same dataset was built again to repair it.
+    is_damaged = newest and newest.folder != job.output and versions.is_shown(newest) and not _is_whole_copy(newest)
+    committing.show_newest(job.output, bool(is_damaged))
     pruning.prune(job.output, job.options.keep_versions)
 
 
 def clear_up(job: Job) -> None:
     pruning.remove_old_work(job.output)
+    if job.run == ONLY_RUN:
+        remove_uncommitted(job)  # An earlier holder of the lock was killed, if there is anything.
     job.work.remove()
+
+
+def remove_uncommitted(job: Job) -> None:
+    """Removes the shards that were written under this run's name. The run must be past any chance of committing."""
+    child = versions.child_of(job.output, job.parent)
+    parent_folder = versions.VERSIONS if job.parent else versions.FIRST_WORK
+    for name in storage.names_in(storage.join(job.output, parent_folder)):
+        folder = f"{parent_folder}/{name}"
+        is_own = name.startswith(f"{job.version_number}-") and name.endswith(job.run)
+        if is_own and not (child and child.folder == folder):
+            storage.delete_folder(storage.join(job.output, folder))
+    storage.delete_if_empty(storage.join(job.output, versions.VERSIONS))
 
 
 def _is_whole_copy(found: StoredVersion) -> bool:
