@@ -19,8 +19,8 @@ from shardwright.transforms.core import files
 from shardwright.transforms.core.rows import content_hash
 from shardwright.transforms.steps import in_process
 from shardwright.transforms.steps.elements import Copies
-from shardwright.transforms.steps.updating.duplicates import deal_copies, find_duplicates
-from shardwright.transforms.steps.updating.entries import Describer
+from shardwright.transforms.steps.publishing.duplicates import deal_copies, find_duplicates
+from shardwright.transforms.steps.recording.entries import Describer
 
 ROWS = 20_000
 CHANGED = ROWS // 20

@@ -15,8 +15,8 @@ from ..transforms.core.join_requests import join_path
 from ..transforms.core.notes import as_stored
 from ..transforms.core.options import Options
 from ..transforms.core.work_folder import ONLY_RUN
+from ..transforms.steps.matching.up_to_date import remove_uncommitted
 from ..transforms.steps.ownership import check_has_not_lost
-from ..transforms.steps.updating.up_to_date import remove_uncommitted
 from . import planning
 from .events import Watcher
 from .locking import alone_in, refuse_windows

@@ -24,9 +24,9 @@ from ..transforms.inputs.reshape import innermost, with_innermost
 from ..transforms.inputs.tables.in_memory import TableSource
 from ..transforms.inputs.tables.sample_rows import SampleRowsSource, open_sample
 from ..transforms.steps import ownership
+from ..transforms.steps.matching.old_records import find_old_dataset
+from ..transforms.steps.matching.same_recipe import check_same_recipe
 from ..transforms.steps.surveying.split_checks import SIBLINGS_PARTED
-from ..transforms.steps.updating.old_records import find_old_dataset
-from ..transforms.steps.updating.same_recipe import check_same_recipe
 from .suggestions import with_commands
 
 _ONLY_FOR_WRITING = ("max_bad", "map_image", "class_map", "keep_classes")

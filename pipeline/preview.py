@@ -19,11 +19,11 @@ from ..transforms.core.work_folder import WorkFolder
 from ..transforms.core.work_items import Survey
 from ..transforms.steps import in_process
 from ..transforms.steps.accounting import tolerance
-from ..transforms.steps.encoding.one_record import make_record, read_files
 from ..transforms.steps.publishing.draft import closing_notes
+from ..transforms.steps.recording.entries import Describer, changes_of, total_changes
+from ..transforms.steps.recording.one_record import make_record, read_files
+from ..transforms.steps.recording.scenes import Scenes, drop_if_empty
 from ..transforms.steps.surveying.stratify import with_splits
-from ..transforms.steps.tiling.scenes import Scenes, drop_if_empty
-from ..transforms.steps.updating.entries import Describer, changes_of, total_changes
 
 _ROWS_SHOWN = 5
 _ROWS_ENCODED = 64

@@ -13,11 +13,11 @@ from ..transforms.core.rows import Problem, Row
 from ..transforms.core.source import SourceRow
 from ..transforms.core.work_folder import WorkFolder
 from ..transforms.steps.accounting.advice import UNLABELLED
-from ..transforms.steps.encoding.one_record import try_record
 from ..transforms.steps.reading.check import RowChecker
 from ..transforms.steps.reading.packing import Packer
-from ..transforms.steps.tiling.scenes import Scenes
-from ..transforms.steps.tiling.tile_rows import cut_into_tiles
+from ..transforms.steps.reading.tile_rows import cut_into_tiles
+from ..transforms.steps.recording.one_record import try_record
+from ..transforms.steps.recording.scenes import Scenes
 
 _INPUTS_TRIED = 6
 _ROWS_CHECKED = 200

@@ -5,8 +5,8 @@ import apache_beam as beam
 from .stage import Spread, Stage
 from .steps.elements import EncodedPart, ShardPlan
 from .steps.publishing.cut import cut_shards
+from .steps.publishing.duplicates import find_duplicates, scatter
 from .steps.publishing.lists import write_lists
-from .steps.updating.duplicates import find_duplicates, scatter
 
 
 class CutShards(Stage):

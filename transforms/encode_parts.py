@@ -4,8 +4,8 @@ import apache_beam as beam
 
 from .stage import Stage
 from .steps.elements import EncodedPart, Part
+from .steps.encoding import tile_shuffle
 from .steps.encoding.encode import encode_part
-from .steps.tiling import shuffle
 
 
 class EncodeParts(Stage):
@@ -17,10 +17,10 @@ class EncodeParts(Stage):
 
     def expand(self, parts: beam.PCollection[Part]) -> beam.PCollection[EncodedPart]:
         encoded = parts | "Encode" >> self.each(encode_part)
-        if not shuffle.needs_shuffling(self.job):
+        if not tile_shuffle.needs_shuffling(self.job):
             return encoded
         return (
             encoded
-            | "DealTiles" >> self.each(shuffle.deal_records)
-            | "GatherTiles" >> self.grouped(shuffle.gather_records, shuffle.by_part)
+            | "DealTiles" >> self.each(tile_shuffle.deal_records)
+            | "GatherTiles" >> self.grouped(tile_shuffle.gather_records, tile_shuffle.by_part)
         )

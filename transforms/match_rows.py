@@ -6,7 +6,7 @@ import apache_beam as beam
 
 from .stage import Spread, Stage
 from .steps.elements import BatchSummary, MatchParcel
-from .steps.updating import partitions
+from .steps.matching import partitions
 
 
 class MatchRows(Stage):

@@ -4,7 +4,7 @@ import apache_beam as beam
 
 from .stage import Gather, Stage, members_of
 from .steps.elements import BatchGroup, Part
-from .steps.surveying.order import deal_rows, merge_parcels
+from .steps.encoding.order import deal_rows, merge_parcels
 
 
 class OrderRows(Stage):

@@ -11,7 +11,7 @@ from PIL import Image
 from shardwright.common import limits
 from shardwright.pipeline import ShardwrightError, build, plan
 from shardwright.pipeline.runners import local
-from shardwright.transforms.steps.updating import changes
+from shardwright.transforms.steps.surveying import changes
 
 
 def offers_to_drop_rows(error):

@@ -35,7 +35,7 @@ from helpers import (
 from shardwright.common import storage
 from shardwright.pipeline import ShardwrightError, build
 from shardwright.pipeline.runners import local
-from shardwright.transforms.steps.encoding import one_record
+from shardwright.transforms.steps.recording import one_record
 
 SLOW = "build in -o out --resize 700 --encoding jpeg --shards 3 --workers 2"
 

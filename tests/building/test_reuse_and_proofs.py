@@ -14,10 +14,10 @@ from shardwright.records.catalogue import Entry
 from shardwright.transforms.core.rows import OldRecord, RowContent, pack, unpack
 from shardwright.transforms.steps import in_process
 from shardwright.transforms.steps.elements import FoundDuplicates
+from shardwright.transforms.steps.matching import pairing, partitions
 from shardwright.transforms.steps.publishing import cut
 from shardwright.transforms.steps.reading import check, read
-from shardwright.transforms.steps.updating import pairing, partitions
-from shardwright.transforms.steps.updating.entries import Describer
+from shardwright.transforms.steps.recording.entries import Describer
 
 
 def test_a_resumed_build_uses_the_class_ids_of_today():

@@ -12,7 +12,7 @@ from helpers import all_bytes, fails, flat, labels_by_split, manifest, noise, ok
 from PIL import Image, ImageEnhance, ImageOps
 from shardwright.pipeline import build
 from shardwright.transforms.images import kernel, looks
-from shardwright.transforms.steps.updating import look_search, lookalikes
+from shardwright.transforms.steps.matching import look_search, lookalikes
 
 SPLIT = "--split train=0.7,val=0.3"
 CHANGES = {

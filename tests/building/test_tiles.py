@@ -36,7 +36,7 @@ from shardwright.reader import open_dataset
 from shardwright.records import catalogue, tiles, versions
 from shardwright.transforms.core.assign_splits import order_hash
 from shardwright.transforms.images import kernel, scenes
-from shardwright.transforms.steps.tiling import objects as sharing
+from shardwright.transforms.steps.reading import tile_objects as sharing
 
 
 def slice_of(whole, name, size=16):

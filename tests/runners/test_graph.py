@@ -15,10 +15,9 @@ from shardwright import transforms
 from shardwright.pipeline import ShardwrightError, WriteDataset, plan
 from shardwright.pipeline.graph import whole_job
 from shardwright.transforms.steps import running
-from shardwright.transforms.steps.encoding import encode
+from shardwright.transforms.steps.encoding import encode, order
 from shardwright.transforms.steps.publishing import commit, cut, lists
 from shardwright.transforms.steps.publishing import write as writing
-from shardwright.transforms.steps.surveying import order
 
 
 def pipeline(**runner):

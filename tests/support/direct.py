@@ -4,13 +4,10 @@ from typing import NamedTuple
 from unittest.mock import patch
 
 from shardwright.transforms.steps import in_process, progress
-from shardwright.transforms.steps.encoding import encode
-from shardwright.transforms.steps.publishing import commit, cut, lists, write
+from shardwright.transforms.steps.encoding import encode, order, tile_shuffle
+from shardwright.transforms.steps.publishing import commit, cut, duplicates, lists, write
 from shardwright.transforms.steps.reading import pcollections
 from shardwright.transforms.steps.running import run_step
-from shardwright.transforms.steps.surveying import order
-from shardwright.transforms.steps.tiling import shuffle
-from shardwright.transforms.steps.updating import duplicates
 
 
 class Elements(NamedTuple):
@@ -32,9 +29,9 @@ def all_but_the_commit(job):
         parcels.setdefault(parcel.id, []).append(parcel)
     parts = [order.merge_parcels(some) for some in parcels.values()]
     encoded = each(encode.encode_part, parts)
-    if shuffle.needs_shuffling(job):
-        dealt = [pair for element in each(shuffle.deal_records, encoded) for pair in shuffle.by_part(element)]
-        encoded = in_process.grouped(job, shuffle.gather_records, dealt)
+    if tile_shuffle.needs_shuffling(job):
+        dealt = [pair for element in each(tile_shuffle.deal_records, encoded) for pair in tile_shuffle.by_part(element)]
+        encoded = in_process.grouped(job, tile_shuffle.gather_records, dealt)
     scattered = [pair for part in encoded for pair in duplicates.scatter(part)]
     encoded = list(in_process.grouped(job, duplicates.find_duplicates, scattered))
     datasets = list(in_process.once(job, cut.cut_shards, encoded))

@@ -7,12 +7,12 @@ from typing import Any
 from ..core.job import Job
 from .accounting.file_totals import add_up_files, find_remainder, scatter_files
 from .elements import BatchGroup, MatchParcel
+from .matching import partitions
 from .reading import join_shuffle
 from .reading.check import check_batch
 from .reading.read import list_tasks, read_batches
 from .running import Step, run_step
 from .surveying.survey import survey_rows
-from .updating import partitions
 
 
 def each(job: Job, step: Step, elements: Iterable[Any]) -> Iterator[Any]:

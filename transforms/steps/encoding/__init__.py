@@ -1,7 +1,7 @@
-"""From a part's rows to its file of records.
+"""From surveyed rows to parts of finished records.
 
-`encode` reuses a finished part or has `part_file` write it, for which `loading` fetches the files and `one_record`
-makes each record.
+`order` deals the rows into parts. `encode` copies the records that an update leaves unchanged, and has `part_file` make
+the others, unless an earlier run has.
 """
 
 __all__: list[str] = []

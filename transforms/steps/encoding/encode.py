@@ -15,13 +15,13 @@ from ...core.work_items import Receipt, RejectedRow, Survey
 from .. import progress
 from ..accounting.tallies import left_out
 from ..elements import EncodedPart, Part
+from ..matching.leftovers import lines_for_rejects
 from ..ownership import survey_unless_finished
-from ..surveying.order import rows_in_order
-from ..tiling.scenes import replaces_a_record
-from ..updating.duplicates import deal_copies
-from ..updating.entries import IDENTICAL, Describer, changes_of, is_identical
-from ..updating.leftovers import lines_for_rejects
-from .one_record import record_settings
+from ..publishing.duplicates import deal_copies
+from ..recording.entries import IDENTICAL, Describer, changes_of, is_identical
+from ..recording.one_record import record_settings
+from ..recording.scenes import replaces_a_record
+from .order import rows_in_order
 from .part_file import write_frames
 
 

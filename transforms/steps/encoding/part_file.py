@@ -20,12 +20,12 @@ from ...core.names import COPIED_ENTRY
 from ...core.rows import Problem, Row, content_hash
 from ...core.work_items import Receipt
 from .. import progress
-from ..tiling.scenes import Scenes
-from ..updating.appending import kept_record
-from ..updating.entries import Describer, add_record, content_of
-from .crashes import CrashGuard
-from .loading import LoadedFiles, load_ahead, load_files
-from .one_record import make_record
+from ..matching.appending import kept_record
+from ..recording.crashes import CrashGuard
+from ..recording.entries import Describer, add_record, content_of
+from ..recording.loading import LoadedFiles, load_ahead, load_files
+from ..recording.one_record import make_record
+from ..recording.scenes import Scenes
 
 _REPORT_SECONDS = 0.2
 # Small rows go through each phase in batches, which the processor's caches reward. A large row is a batch by itself.

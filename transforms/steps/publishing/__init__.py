@@ -1,3 +1,3 @@
-"""From encoded parts to a dataset: cutting shards, removing the old dataset, writing, and the manifest last."""
+"""From encoded parts to a dataset: listing duplicates, cutting and writing shards, and the commit last."""
 
 __all__: list[str] = []

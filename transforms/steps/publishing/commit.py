@@ -9,7 +9,7 @@ from ....records.manifest import MANIFEST, Manifest
 from ...core.job import Job
 from .. import ownership
 from ..elements import Unchanged, WrittenShard
-from ..updating.up_to_date import clear_up, is_same_as_parent, settle
+from ..matching.up_to_date import clear_up, is_same_as_parent, settle
 from .draft import complete_manifest
 
 _KEPT_BY_AN_UPDATE = 3

@@ -13,15 +13,15 @@ from ....records import splits
 from ....records.manifest import LEFT_OUT, shard_name
 from ...core.job import Job
 from ...core.notes import CountedNotes
-from ..accounting.box_totals import account_for_boxes
-from ..accounting.row_totals import account_for_rows, reject_lines
 from ..elements import DatasetPlan, EncodedPart, FoundDuplicates, RecordRange, ShardPlan, Unchanged
+from ..matching.up_to_date import changes_nothing
 from ..ownership import survey_unless_finished
-from ..updating.duplicates import account_for_duplicates
-from ..updating.entries import IDENTICAL
-from ..updating.up_to_date import changes_nothing
+from ..recording.entries import IDENTICAL
 from . import arithmetic
+from .box_totals import account_for_boxes
 from .draft import RecordTotals, draft_manifest, planned_manifest
+from .duplicates import account_for_duplicates
+from .row_totals import account_for_rows, reject_lines
 
 
 def cut_shards(job: Job, elements: Iterable[EncodedPart | FoundDuplicates]) -> Iterator[DatasetPlan | Unchanged]:

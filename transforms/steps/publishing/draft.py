@@ -22,10 +22,10 @@ from ...core.options import RESHARD_OPTIONS
 from ...core.work_items import Draft, Survey
 from ...encoders.masks import MaskEncoder
 from ..elements import EncodedPart, ShardPlan, WrittenShard
+from ..matching.leftovers import check_removed
+from ..matching.old_records import find_old_dataset
+from ..recording.entries import OTHER_SPLIT, total_changes
 from ..surveying import labels
-from ..updating.entries import OTHER_SPLIT, total_changes
-from ..updating.leftovers import check_removed
-from ..updating.old_records import find_old_dataset
 
 
 class RecordTotals:

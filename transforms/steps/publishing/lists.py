@@ -7,10 +7,10 @@ from ....records.manifest import DUPLICATES, PASSED_OVER, REJECTED, REMOVED
 from ...core.job import Job
 from .. import ownership, progress
 from ..accounting.file_totals import passed_over_lines
-from ..accounting.row_totals import reject_lines
 from ..elements import DatasetPlan, ShardPlan, Unchanged
-from ..updating.duplicates import duplicate_lines
-from ..updating.leftovers import removed_lines
+from ..matching.leftovers import removed_lines
+from .duplicates import duplicate_lines
+from .row_totals import reject_lines
 
 
 def write_lists(job: Job, plan: DatasetPlan | Unchanged) -> Iterator[ShardPlan | Unchanged]:

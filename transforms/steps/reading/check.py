@@ -24,7 +24,7 @@ from ..accounting.image_ids import own_ids
 from ..accounting.tallies import tally
 from ..elements import Batch, BatchSummary
 from ..surveying.split_facts import save_split_facts
-from ..tiling.tile_rows import cut_into_tiles
+from .tile_rows import cut_into_tiles
 
 _ROW_COST = 16_000  # A row's fixed cost, as the bytes of input that take as long to encode.
 

@@ -13,8 +13,8 @@ from ...core.class_map import ClassMap, check_are_classes
 from ...core.inputs import declared_classes
 from ...core.job import Job
 from ...core.parsing import is_number
-from ..updating.changes import with_old_ids
 from . import labels
+from .changes import with_old_ids
 
 LabelsSeen = Mapping[tuple[str, int], set[str]]  # By column and input, as they were before any class map.
 

@@ -18,14 +18,13 @@ from .. import ownership, progress
 from ..accounting.image_ids import can_keep_ids
 from ..accounting.tallies import check_tallies, stated_ids
 from ..elements import FIRST_BATCH, NO_MORE_BATCHES, BatchGroup, BatchSummary, Leftovers
+from ..matching.leftovers import check_removed
+from ..matching.old_records import find_old_dataset
+from ..matching.same_recipe import check_can_append
+from ..matching.up_to_date import clear_up, input_fingerprint, is_up_to_date, settle
 from ..reading.check import cost_by_split
 from ..reading.packing import BATCH_ROWS
-from ..updating import changes
-from ..updating.leftovers import check_removed
-from ..updating.old_records import find_old_dataset
-from ..updating.same_recipe import check_can_append
-from ..updating.up_to_date import clear_up, input_fingerprint, is_up_to_date, settle
-from . import labels
+from . import changes, labels
 from .class_checks import check_classes
 from .class_ids import label_maps
 from .limit import choose_rows

@@ -21,9 +21,9 @@ from ...core.work_folder import ONLY_RUN
 from ...core.work_items import PassedOverFiles
 from ..accounting import tolerance
 from ..elements import BatchSummary
-from ..encoding.one_record import record_settings
 from ..ownership import parent_manifest
-from .duplicates import refuse_duplicates
+from ..publishing.duplicates import refuse_duplicates
+from ..recording.one_record import record_settings
 
 _CHECKING_THREADS = 4
 

@@ -21,7 +21,7 @@ from ...core.rows import Problem, Row, Tiling
 from ...encoders.pictures import PictureEncoder
 from ...images.boxes import annotated_view
 from ...images.outlines import Outline, read_outlines
-from .objects import DealtObjects, Grid, deal_out
+from .tile_objects import DealtObjects, Grid, deal_out
 
 _SMALL = Message.note(
     "smaller-than-tile",

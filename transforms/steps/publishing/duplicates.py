@@ -17,8 +17,8 @@ from ...core.job import Job
 from ...core.rows import pack, unpack
 from ...images.looks import BLANK
 from ..elements import Copies, EncodedPart, FoundDuplicates
+from ..matching.look_search import find_groups
 from ..ownership import survey_unless_finished
-from .look_search import find_groups
 
 _YES_OR_NO = {True: "yes", False: "no"}
 _LARGE_GROUP = 20

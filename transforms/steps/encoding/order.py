@@ -9,7 +9,7 @@ from ...core.job import Job
 from ...core.rows import Row, deserialise, pack, serialise, unpack
 from ..elements import BatchGroup, Part, PartId
 from ..ownership import survey_unless_finished
-from .stratify import with_splits
+from ..surveying.stratify import with_splits
 
 
 class RankedRow(msgspec.Struct, array_like=True):

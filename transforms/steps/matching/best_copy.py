@@ -7,9 +7,9 @@ from ....records import splits
 from ...core.cells import Label, Labels, ObjectsCell
 from ...core.job import Job
 from ...core.rows import Problem, Row
-from ..encoding.one_record import try_record
-from ..tiling.scenes import Scenes
-from .entries import Describer, name_of, stamp_of
+from ..recording.entries import Describer, name_of, stamp_of
+from ..recording.one_record import try_record
+from ..recording.scenes import Scenes
 
 _EVALUATION_SPLITS = ("test", "validation", "dev", "eval")  # The first has the best claim to a copy.
 

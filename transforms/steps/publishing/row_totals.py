@@ -10,9 +10,9 @@ from ....records.manifest import REJECTED, Rows
 from ...core.job import Job
 from ...core.work_items import RejectedRow, Survey
 from .. import ownership
+from ..accounting import advice, tolerance
 from ..elements import EncodedPart
-from ..publishing.draft import RecordTotals
-from . import advice, tolerance
+from .draft import RecordTotals
 
 _MOST_SORTED = 200_000  # Rejects beyond this are listed in the order of the shuffle, so that memory stays bounded.
 

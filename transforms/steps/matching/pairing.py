@@ -10,11 +10,11 @@ from ...core import names
 from ...core.cells import FileRef
 from ...core.job import Job
 from ...core.rows import OldRecord, Problem, Row, RowContent, content_hash
-from ..encoding.one_record import try_record
+from ..recording.entries import Describer, content_of, has_same_sources, identity_of, name_of, place_of, stamp_of
+from ..recording.one_record import try_record
+from ..recording.scenes import Scenes
 from ..surveying.split_facts import keeps_old_split
-from ..tiling.scenes import Scenes
 from .best_copy import drop_copies, drop_copy
-from .entries import Describer, content_of, has_same_sources, identity_of, name_of, place_of, stamp_of
 from .lookalikes import tie_together
 from .old_records import pixel_identity
 

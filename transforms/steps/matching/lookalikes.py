@@ -10,8 +10,8 @@ from ...core.rows import OldRecord, Row
 from ...encoders.pictures import PictureEncoder
 from ...images.kernel import look_of_source
 from .. import progress
-from ..encoding.crashes import CrashGuard
-from ..encoding.loading import load_ahead, read_file
+from ..recording.crashes import CrashGuard
+from ..recording.loading import load_ahead, read_file
 
 
 def add_looks(job: Job, rows: Sequence[Row], old_records: Iterable[OldRecord]) -> None:

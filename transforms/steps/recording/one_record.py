@@ -14,7 +14,7 @@ from ...core.job import Job
 from ...core.libraries import library_versions
 from ...core.rows import Row, digest
 from ...encoders.pictures import PictureEncoder
-from ..tiling.scenes import Scenes, drop_if_empty
+from .scenes import Scenes, drop_if_empty
 
 # A file's bytes, or the features that the row's old record has for it, or the cell of a tile that is yet to be cut.
 FileContent = bytes | StoredValues | FileRef

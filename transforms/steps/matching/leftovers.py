@@ -11,8 +11,8 @@ from ...core.option_types import MaxBad
 from ...core.rows import OldRecord, Row
 from ..elements import Leftovers
 from ..reading.check import cost_by_split
+from ..recording.entries import identity_of, name_of
 from .appending import kept_row, largest_source_id
-from .entries import identity_of, name_of
 
 _MOST_REMOVED = MaxBad(percent=50)
 

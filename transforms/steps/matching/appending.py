@@ -12,7 +12,7 @@ from ...core.cells import Cell, FileRef
 from ...core.encoder import Encoder, RecordDraft
 from ...core.job import Job
 from ...core.rows import OldRecord, Row, RowContent
-from ..encoding.loading import load_ahead, old_features, read_frame
+from ..recording.loading import load_ahead, old_features, read_frame
 
 
 def kept_row(job: Job, old: OldRecord) -> Row:

@@ -14,7 +14,7 @@ from ...core import files
 from ...core.cells import FileRef
 from ...core.job import Job
 from ...core.rows import Row
-from ..updating.entries import Describer
+from .entries import Describer
 from .one_record import FileContent
 
 T = TypeVar("T")

@@ -22,8 +22,8 @@ from ...core.encoder import RecordDraft
 from ...core.job import Job
 from ...core.rows import OldRecord, Row
 from ..elements import MatchTask
-from ..encoding.one_record import row_for_function
 from ..ownership import parent_manifest
+from ..recording.one_record import row_for_function
 
 
 class OldDataset(NamedTuple):

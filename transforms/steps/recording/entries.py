@@ -15,7 +15,7 @@ from ...core.cells import FileRef, InlineArray
 from ...core.encoder import RecordDraft
 from ...core.job import Job
 from ...core.rows import Row, content_hash, digest_of
-from ..encoding.one_record import record_settings, row_for_function
+from .one_record import record_settings, row_for_function
 
 OTHER_SPLIT = "other_split"  # It is counted beside the changes, for a warning.
 IDENTICAL = "identical"  # So are the records that are just as they were.

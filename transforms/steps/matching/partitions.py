@@ -20,12 +20,12 @@ from ...core.job import Job
 from ...core.rows import OldRecord, Row, RowContent, pack, unpack
 from .. import progress
 from ..elements import BatchSummary, Leftovers, MatchParcel, MatchPlan, MatchTask
-from ..encoding.loading import load_ahead, read_file
 from ..reading.check import cost_by_split
 from ..reading.packing import BATCH_ROWS
+from ..recording.entries import name_of
+from ..recording.loading import load_ahead, read_file
 from ..surveying.split_facts import save_split_facts
 from ..surveying.survey import check_all_arrived
-from .entries import name_of
 from .leftovers import settle_leftovers
 from .look_search import find_groups
 from .lookalikes import add_looks

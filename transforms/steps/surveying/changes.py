@@ -8,7 +8,7 @@ from ....records.manifest import Manifest
 from ...core.class_map import ClassMap
 from ...core.job import Job
 from ...core.libraries import library_versions
-from ..surveying import labels
+from . import labels
 
 
 def what_changed(job: Job, old: Manifest, rows: int, rows_fingerprint: str) -> Message:
