@@ -17,14 +17,14 @@ main()
 # A whole build varies by more than the target, so the work that accounting adds is also timed on its own.
 STEPS_ALONE = """import glob, sys, time
 from shardwright.pipeline import plan
-from shardwright.transforms.steps import in_process
+from shardwright.transforms.links import Grouped, run_here
 from shardwright.transforms.steps.accounting import file_names, file_totals
 job, paths = plan(sys.argv[1], sys.argv[2]), sorted(glob.glob(sys.argv[1] + "/*/*"))
 started = time.process_time()
 sent = [each for listed, _ in file_names.files_in(job, job.scopes[0]) for each in listed]
 for start in range(0, len(paths), 4096):
     sent += file_names.files_read(job, paths[start : start + 4096])
-list(in_process.grouped(job, file_totals.find_remainder, ((each.partition, each) for each in sent)))
+run_here(job, [Grouped("Find", file_totals.find_remainder, lambda each: [(each.partition, each)])], sent)
 print(time.process_time() - started)
 """
 PLANNING = """import sys, time

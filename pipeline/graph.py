@@ -3,16 +3,19 @@
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 
-from ..transforms.commit_manifest import CommitManifest
 from ..transforms.core.job import Job
-from ..transforms.cut_shards import CutShards
-from ..transforms.encode_parts import EncodeParts
 from ..transforms.ipython import let_beam_work_in_ipython
-from ..transforms.order_rows import OrderRows
-from ..transforms.read_rows import ReadRows
+from ..transforms.stages import (
+    CommitManifest,
+    CutShards,
+    EncodeParts,
+    OrderRows,
+    ReadRows,
+    SurveyRows,
+    VerifyShards,
+    WriteShards,
+)
 from ..transforms.steps.elements import Batch
-from ..transforms.survey_rows import SurveyRows
-from ..transforms.write_shards import VerifyShards, WriteShards
 
 
 def write_dataset(batches: beam.PCollection[Batch], job: Job) -> beam.PCollection[str]:

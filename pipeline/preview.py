@@ -11,13 +11,14 @@ from ..common.messages import Message
 from ..common.text import count_of, shorten
 from ..records.manifest import Changes, Rows
 from ..records.rejected import Reject
+from ..transforms import chain
 from ..transforms.core.cells import Cell, InlineArray, ObjectsCell, to_plain
 from ..transforms.core.job import Job
 from ..transforms.core.notes import CountedNotes
 from ..transforms.core.rows import Problem, Row
 from ..transforms.core.work_folder import WorkFolder
 from ..transforms.core.work_items import Survey
-from ..transforms.steps import in_process
+from ..transforms.links import run_here
 from ..transforms.steps.accounting import tolerance
 from ..transforms.steps.publishing.draft import closing_notes
 from ..transforms.steps.recording.entries import Describer, changes_of, total_changes
@@ -64,7 +65,7 @@ def preview(job: Job) -> Preview:
     with tempfile.TemporaryDirectory() as folder:
         work = _TemporaryWorkFolder(folder, keeps_every_spill=job.needs_matching)
         job = replace(job, other_work_folder=work)
-        groups = in_process.surveyed(job)
+        groups = run_here(job, [*chain.read_rows(job), *chain.survey_rows(job)])
         survey = work.find_survey(groups[0].fingerprint)
         assert survey is not None
         rows = (

@@ -11,8 +11,8 @@ from ..common.errors import UsageError
 from ..reader.dataset import Dataset, open_dataset, records_in, runs_of
 from ..reader.pinned import PinnedVersion
 from ..records import versions
+from ..transforms.in_beam import SEEDS, Spread
 from ..transforms.inputs.stored_rows import Record, StoredRow
-from ..transforms.stage import SEEDS, Spread
 from .upstream import note_files
 
 _BYTES_PER_RUN = 32_000_000

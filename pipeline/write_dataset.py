@@ -8,10 +8,10 @@ import apache_beam as beam
 
 from ..common import storage
 from ..common.errors import UsageError
-from ..transforms.commit_manifest import ReportOutput
 from ..transforms.core.keywords import naming_keywords
 from ..transforms.core.option_reading import read_options
 from ..transforms.pack_rows import PackRows
+from ..transforms.stages import ReportOutput
 from .graph import write_dataset
 from .planning import plan_for_rows, plan_like
 from .upstream import with_upstream

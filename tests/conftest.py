@@ -25,10 +25,9 @@ pytest.register_assert_rewrite("helpers", "model")
 
 @pytest.fixture(autouse=True, scope="session")
 def without_beam():
-    """A build in the tests' own process calls the steps directly, unless it names its `workers`.
+    """A build in the tests' own process runs the chain without Beam, unless it names its `workers`.
 
-    Those that do, and all that use `helpers.shell`, take the path that users' builds take. The direct path is a copy of
-    the graph that is kept by hand, so only those tests can show a fault in the graph itself.
+    Those that do, and all that use `helpers.shell`, take the path that users' builds take.
     """
     from direct import run_directly
     from shardwright.pipeline.runners import driver

@@ -5,7 +5,9 @@ from typing import Any
 import apache_beam as beam
 
 from .core.python_values import approximate_bytes
-from .stage import Stage
+from .in_beam import RunLink, Seed
+from .links import Each
+from .stages import Stage
 from .steps.elements import Batch
 from .steps.reading.pcollections import batch_partition, open_partitions, partition_rows
 
@@ -20,16 +22,16 @@ class PackRows(Stage):
     """
 
     def expand(self, rows: beam.PCollection[Any]) -> beam.PCollection[Batch]:
-        empty_partitions = self.seed(rows.pipeline) | "OpenPartitions" >> self.each(open_partitions)
+        empty_partitions = rows.pipeline | Seed() | RunLink(Each("OpenPartitions", open_partitions), self.job)
         filled_partitions = (
             rows
             | "OneWindow" >> beam.WindowInto(beam.window.GlobalWindows())
             | "Collect" >> beam.BatchElements(_BYTES_PER_SPILL, _BYTES_PER_SPILL, element_size_fn=approximate_bytes)
-            | "Partition" >> self.each(partition_rows)
+            | RunLink(Each("Partition", partition_rows), self.job)
         )
         return (
             (filled_partitions, empty_partitions)
             | "Merge" >> beam.Flatten()
             | "Group" >> beam.GroupByKey()
-            | "Batch" >> self.each(batch_partition)
+            | RunLink(Each("Batch", batch_partition), self.job)
         )

@@ -4,7 +4,9 @@ from typing import Any
 
 import apache_beam as beam
 
-from .stage import Spread, Stage
+from .in_beam import Seed, run_links
+from .links import Each, Grouped
+from .stages import Stage
 from .steps.accounting.file_totals import find_remainder
 from .steps.elements import FileNames
 from .steps.reading.plain_rows import list_plain_tasks, log_notes, read_plain_rows
@@ -14,14 +16,11 @@ class ReadPlainRows(Stage):
     """What `pipeline.ReadInputs` runs, once it has planned a job."""
 
     def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection[dict[str, Any]]:
-        read = (
-            self.seed(begin)
-            | "ListTasks" >> self.each(list_plain_tasks)
-            | "SpreadTasks" >> Spread(lambda task: str(task.number))
-            | "Read" >> self.each(read_plain_rows)
-        )
+        reading = [Each("ListTasks", list_plain_tasks), Each("Read", read_plain_rows, lambda task: task.number)]
+        read = run_links(self.job, reading, begin | Seed())
         # This is the one side branch in our graphs. Merging it back would make a runner hold every row with its pixels.
-        _ = read | "FindRemainder" >> self.grouped(find_remainder, _all_but_rows) | "LogNotes" >> self.once(log_notes)
+        noting = [Grouped("FindRemainder", find_remainder, _all_but_rows), Grouped("LogNotes", log_notes)]
+        run_links(self.job, noting, read)
         return read | "KeepRows" >> beam.Filter(lambda element: isinstance(element, dict))
 
 

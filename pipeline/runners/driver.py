@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from ...common import storage
+from ...transforms.chain import whole_chain
 from ...transforms.core.job import Job
-from ...transforms.steps import running
 from ...transforms.steps.progress import Counts
 from .beam_import import import_beam, set_up_logging
 from .child import call_in_child
@@ -33,17 +33,16 @@ def _run_graph(job: Job, pool: WorkerPool) -> None:
 
 
 def _import_and_run(job: Job, pool: WorkerPool) -> None:
-    pool.start_reading()
+    pool.get_ahead(whole_chain(job), seed=b"")  # That is the element which Beam's Impulse gives.
     # The workers have been forked by now, so they do not carry Beam.
     import_beam(job.options.verbose, local_only=True)
     from apache_beam.options.pipeline_options import PipelineOptions
 
     from ..graph import whole_job
+    from .pool_runner import PoolRunner
 
     gc.freeze()  # Beam's modules are no garbage, and looking through them would take a tenth of a small build.
-    running.local = pool
-    # DirectRunner would download Prism, and open ports for it.
-    whole_job(job, "FnApiRunner", PipelineOptions(["--no_pipeline_type_check"])).run()
+    whole_job(job, PoolRunner(pool), PipelineOptions(["--no_pipeline_type_check"])).run()
 
 
 def drive_in_child(job: Job, workers: int, on_counts: Callable[[Counts], None]) -> None:

@@ -6,17 +6,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 from detection import with_masks
-from direct import all_but_the_commit
+from direct import all_but_the_commit, outputs_of
 from helpers import class_folders, fails, flat, manifest, noise, ok, pictures, rows, save, shard_bytes, write
 from PIL import Image
 from shardwright.pipeline import ShardwrightError, build, plan
 from shardwright.records.catalogue import Entry
 from shardwright.transforms.core.rows import OldRecord, RowContent, pack, unpack
-from shardwright.transforms.steps import in_process
 from shardwright.transforms.steps.elements import FoundDuplicates
 from shardwright.transforms.steps.matching import pairing, partitions
 from shardwright.transforms.steps.publishing import cut
-from shardwright.transforms.steps.reading import check, read
 from shardwright.transforms.steps.recording.entries import Describer
 
 
@@ -73,7 +71,7 @@ def test_a_mask_is_encoded_again_when_its_image_changes():
 def test_of_several_copies_a_row_is_paired_with_the_one_that_agrees_best(old):
     pictures("d/a.png")
     job = plan(write("t.csv", "image,label\nd/a.png,x\n"), "out")
-    (group,) = in_process.surveyed(job)
+    (group,) = outputs_of(job, "Survey")
     (row,) = job.work.load_rows(group.batch_names[0])
     row.match = RowContent(["00"], "00")
     cells = Describer(job).entry(row, ["00"]).cells
@@ -98,7 +96,7 @@ def test_lost_boxes_and_lost_copies_are_noticed():
 def test_a_row_that_is_lost_while_comparing_is_noticed():
     class_folders(classes=["a"])
     job = plan("in/a", "out", update=True)
-    batches = in_process.each(job, check.check_batch, in_process.each(job, read.read_batches, read.list_tasks(job)))
+    batches = outputs_of(job, "Check")
     (parcel,) = partitions.deal_by_name(job, next(partitions.start_matching(job, batches)))
     fewer = replace(parcel, rows=pack(unpack(parcel.rows, list[partitions.PlacedRow])[1:]))
     with pytest.raises(ShardwrightError, match="while comparing rows"):

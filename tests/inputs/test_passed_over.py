@@ -8,11 +8,11 @@ from pathlib import Path
 
 import apache_beam as beam
 import pytest
+from direct import outputs_of
 from helpers import fails, manifest, ok, rejects, run, shard_bytes, write
 from shardwright.pipeline import ReadInputs, ShardwrightError, build, plan
-from shardwright.transforms.steps import in_process
+from shardwright.transforms.links import Grouped, run_here
 from shardwright.transforms.steps.accounting import file_totals
-from shardwright.transforms.steps.reading import check, read
 from trees import LAYOUTS, draw, passed_over, result, stored_files
 
 PAPERWORK = ["LICENSE", "LICENSE.txt", "README.dataset.txt", "split_labels.py", "requirements.txt"]
@@ -103,10 +103,11 @@ def test_a_name_in_the_list_stays_text_and_someone_elses_list_stays():
 def test_lost_names_are_noticed():
     draw("a.png b.dat")
     job = plan("in", "out")
-    batches = in_process.each(job, check.check_batch, in_process.each(job, read.read_batches, read.list_tasks(job)))
+    batches = outputs_of(job, "Check")
     scattered = [pair for batch in batches for pair in file_totals.scatter_files(batch)]
     with pytest.raises(ShardwrightError, match="accounting for files"):
-        list(file_totals.add_up_files(job, in_process.grouped(job, file_totals.find_remainder, scattered[:-1])))
+        finding = Grouped("Find", file_totals.find_remainder, lambda pair: [pair])
+        list(file_totals.add_up_files(job, run_here(job, [finding], scattered[:-1])))
 
 
 @pytest.mark.slow

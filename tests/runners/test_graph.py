@@ -71,7 +71,7 @@ def test_late_repeats_after_the_clean_up_do_no_harm():
     finished = all_bytes()
     repeats = [
         (order.deal_rows, groups[0]),
-        (encode.encode_part, parts[0]),
+        (encode.encode_part, parts[:1]),
         (cut.cut_shards, encoded),
         (lists.write_lists, datasets[0]),
         (writing.write_shard, plans[0]),

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from typing import Any, Protocol
+from typing import Any
 
 from ...common.errors import ShardwrightError, UsageError, describe_failure
 from ..core.job import Job
@@ -10,31 +10,6 @@ from ..core.work_items import Failure
 from .ownership import check_has_not_lost
 
 Step = Callable[[Job, Any], Iterable[Any]]  # Each step's own signature names the types of its elements.
-
-
-class StepQueue(Protocol):
-    """Runs one step on many elements, in other processes."""
-
-    def submit(self, element: object) -> Iterable[object]:
-        """Returns the outputs of any earlier elements that have been finished."""
-
-    def drain(self) -> Iterable[object]:
-        """Waits for all the outputs that remain."""
-
-
-class LocalRun(Protocol):
-    """What the driver of a local run lends to the stages."""
-
-    def open_queue(self, step: Step) -> StepQueue: ...
-
-    def set_aside(self, group: str, member: object) -> bool:
-        """Keeps a member of a group on the disk. Returns True for the group's first."""
-
-    def take_group(self, group: str) -> list[Any]: ...
-
-
-# A local run sets this in its driver, which is a process of our own. Elsewhere, steps run where Beam calls them.
-local: LocalRun | None = None
 
 
 def run_step(step: Step, job: Job, element: object) -> Iterator[object]:

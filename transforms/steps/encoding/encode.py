@@ -1,7 +1,7 @@
 """Encoding a part into a file of framed records, or reusing the file that an earlier run made."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 
 import google_crc32c
@@ -25,7 +25,9 @@ from .order import rows_in_order
 from .part_file import write_frames
 
 
-def encode_part(job: Job, part: Part) -> Iterator[EncodedPart]:
+def encode_part(job: Job, parcels: Iterable[Part]) -> Iterator[EncodedPart]:
+    parcels = list(parcels)
+    part = Part(parcels[0].id, [packed for parcel in parcels for packed in parcel.packed_rows])
     survey = survey_unless_finished(job, part.id.fingerprint)
     if survey is None:
         return

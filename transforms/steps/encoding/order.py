@@ -7,7 +7,7 @@ import msgspec
 from ...core.assign_splits import HASH_BITS, order_hash
 from ...core.job import Job
 from ...core.rows import Row, deserialise, pack, serialise, unpack
-from ..elements import BatchGroup, Part, PartId
+from ..elements import BatchGroup, EncodedPart, Part, PartId, RecordParcel
 from ..ownership import survey_unless_finished
 from ..surveying.stratify import with_splits
 
@@ -40,8 +40,8 @@ def deal_rows(job: Job, group: BatchGroup) -> Iterator[Part]:
         yield Part(PartId(group.fingerprint, split, part_number), [pack(parcel)])
 
 
-def merge_parcels(parcels: list[Part]) -> Part:
-    return Part(parcels[0].id, [packed for parcel in parcels for packed in parcel.packed_rows])
+def by_part(parcel: Part | EncodedPart | RecordParcel) -> list[tuple[str, object]]:
+    return [(parcel.id.name, parcel)]
 
 
 def rows_in_order(part: Part) -> list[Row]:

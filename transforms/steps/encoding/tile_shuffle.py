@@ -46,10 +46,6 @@ def deal_records(job: Job, part: EncodedPart) -> Iterator[EncodedPart | RecordPa
         yield RecordParcel(PartId(part.id.fingerprint, part.id.split, number), pack(parcel))
 
 
-def by_part(element: EncodedPart | RecordParcel) -> list[tuple[str, EncodedPart | RecordParcel]]:
-    return [(element.id.name, element)]
-
-
 def gather_records(job: Job, elements: Iterable[EncodedPart | RecordParcel]) -> Iterator[EncodedPart]:
     records: list[RankedRecord] = []
     for element in elements:

@@ -1,3 +1,3 @@
-"""Making the record of one row, and its entry in the catalogue. Matching tries rows with this, and encoding keeps them."""
+"""Making the record of one row, and its entry in the catalogue. Both matching and encoding need that."""
 
 __all__: list[str] = []

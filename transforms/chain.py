@@ -1,0 +1,110 @@
+"""The steps of a build, in order. Beam, the dry run and the tests all follow this one declaration.
+
+Each function is one stage. It is one chain with no side inputs, tagged outputs or Reshuffle, because Beam's Dask runner
+mishandles those.
+"""
+
+from operator import attrgetter
+
+from .core.job import Job
+from .links import Each, Grouped, Link
+from .steps.accounting import file_totals
+from .steps.elements import MatchParcel
+from .steps.encoding import encode, order, tile_shuffle
+from .steps.matching import partitions
+from .steps.publishing import commit, cut, duplicates, lists, write
+from .steps.reading import check, join_shuffle, read
+from .steps.surveying import survey
+
+_NUMBER = attrgetter("number")
+
+
+def read_rows(job: Job) -> list[Link]:
+    links: list[Link] = [Each("ListTasks", read.list_tasks)]
+    if not join_shuffle.needs_name_shuffle(job):
+        return [*links, Each("Read", read.read_batches, spread_by=_NUMBER)]
+    return [
+        *links,
+        Each("DealNames", join_shuffle.deal_names, spread_by=_NUMBER),
+        Grouped("MatchNames", join_shuffle.match_names, join_shuffle.by_partition),
+        Grouped("CompleteTasks", join_shuffle.complete_task, join_shuffle.by_task),
+        Each("Read", read.read_batches),
+    ]
+
+
+def survey_rows(job: Job) -> list[Link]:
+    links: list[Link] = [Each("Check", check.check_batch, spread_by=attrgetter("id"))]
+    if job.scopes:
+        links += [
+            Grouped("FindRemainder", file_totals.find_remainder, file_totals.scatter_files),
+            Grouped("AddUpFiles", file_totals.add_up_files),
+        ]
+    if job.needs_matching:
+        links += _match_rows(job)
+    return [*links, Grouped("Survey", survey.survey_rows)]
+
+
+def _match_rows(job: Job) -> list[Link]:
+    def by_partition(parcel: MatchParcel) -> list[tuple[int, MatchParcel]]:
+        return [(parcel.partition, parcel)]
+
+    links: list[Link] = [
+        Grouped("StartMatching", partitions.start_matching),
+        Each("DealByName", partitions.deal_by_name, spread_by=_NUMBER),
+        Grouped("DealByContent", partitions.deal_by_content, by_partition),
+    ]
+    if job.options.similar:
+        links += [
+            Grouped("FindSimilar", partitions.find_similar),
+            Grouped("DealByGroup", partitions.deal_by_group, by_partition),
+        ]
+    return [
+        *links,
+        Grouped("DealToBatches", partitions.deal_to_batches, by_partition),
+        Grouped("Restore", partitions.restore_batch, by_partition),
+    ]
+
+
+def order_rows(job: Job) -> list[Link]:
+    return [Each("Deal", order.deal_rows, spread_by=attrgetter("first_row"))]
+
+
+def encode_parts(job: Job) -> list[Link]:
+    links: list[Link] = [Grouped("Encode", encode.encode_part, order.by_part)]
+    if tile_shuffle.needs_shuffling(job):
+        links += [
+            Each("DealTiles", tile_shuffle.deal_records),
+            Grouped("GatherTiles", tile_shuffle.gather_records, order.by_part),
+        ]
+    return links
+
+
+def cut_shards(job: Job) -> list[Link]:
+    return [
+        Grouped("FindDuplicates", duplicates.find_duplicates, duplicates.scatter),
+        Grouped("Cut", cut.cut_shards),
+        Each("WriteLists", lists.write_lists),
+    ]
+
+
+def write_shards(job: Job) -> list[Link]:
+    return [Each("Write", write.write_shard, spread_by=attrgetter("path"))]
+
+
+def verify_shards(job: Job) -> list[Link]:
+    return [Each("Verify", write.verify_shard)]
+
+
+def commit_manifest(job: Job) -> list[Link]:
+    return [
+        Grouped("Commit", commit.commit_manifest),
+        Each("DeleteScratch", commit.delete_scratch, spread_by=lambda folders: folders[:1]),
+        Grouped("Finish", commit.finish),
+    ]
+
+
+STAGES = (read_rows, survey_rows, order_rows, encode_parts, cut_shards, write_shards, verify_shards, commit_manifest)
+
+
+def whole_chain(job: Job) -> list[Link]:
+    return [link for stage in STAGES for link in stage(job)]
