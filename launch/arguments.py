@@ -3,6 +3,7 @@
 import argparse
 import re
 from collections.abc import Collection, Sequence
+from functools import cache
 from typing import Any, NoReturn
 
 from ..common.errors import UsageError
@@ -114,6 +115,7 @@ def _add_options(command: argparse.ArgumentParser, names: Collection[str]) -> No
                 group.add_argument(flag(name), default=None, help=spec.help.replace("%", "%%"), **how)
 
 
+@cache
 def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
     """The main parser, and each command's."""
     main = _Parser(prog="shardwright", description=_MAIN)

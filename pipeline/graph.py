@@ -15,10 +15,9 @@ from ..transforms.stages import (
     VerifyShards,
     WriteShards,
 )
-from ..transforms.steps.elements import Batch
 
 
-def write_dataset(batches: beam.PCollection[Batch], job: Job) -> beam.PCollection[str]:
+def write_dataset(batches: beam.PCollection, job: Job) -> beam.PCollection[str]:
     return (
         batches
         | SurveyRows(job)  # Check the rows, find their files, and make one label map.

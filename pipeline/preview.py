@@ -2,8 +2,10 @@
 
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+
+import numpy as np
 
 from ..common import storage
 from ..common.errors import BadRow, ShardwrightError
@@ -14,17 +16,19 @@ from ..records.rejected import Reject
 from ..transforms import chain
 from ..transforms.core.cells import Cell, InlineArray, ObjectsCell, to_plain
 from ..transforms.core.job import Job
+from ..transforms.core.keys import Keys, rows_of
 from ..transforms.core.notes import CountedNotes
-from ..transforms.core.rows import Problem, Row
+from ..transforms.core.rows import OldRecord, Problem, Row
 from ..transforms.core.work_folder import WorkFolder
 from ..transforms.core.work_items import Survey
 from ..transforms.links import run_here
 from ..transforms.steps.accounting import tolerance
+from ..transforms.steps.encoding.order import surveyed_keys
+from ..transforms.steps.encoding.unchanged import are_kept
 from ..transforms.steps.publishing.draft import closing_notes
 from ..transforms.steps.recording.entries import Describer, changes_of, total_changes
 from ..transforms.steps.recording.one_record import make_record, read_files
 from ..transforms.steps.recording.scenes import Scenes, drop_if_empty
-from ..transforms.steps.surveying.stratify import with_splits
 
 _ROWS_SHOWN = 5
 _ROWS_ENCODED = 64
@@ -68,17 +72,8 @@ def preview(job: Job) -> Preview:
         groups = run_here(job, [*chain.read_rows(job), *chain.survey_rows(job)])
         survey = work.find_survey(groups[0].fingerprint)
         assert survey is not None
-        rows = (
-            row
-            for group in groups
-            for row in with_splits(
-                job,
-                (row for name in group.batch_names for row in work.load_rows(name)),
-                group.splits,
-                survey.split_spellings,
-            )
-        )
-        return replace(_look_at(job, survey, rows), spilled_bytes=work.spilled["bytes"])
+        tables = (surveyed_keys(job, survey, group) for group in groups)
+        return replace(_look_at(job, survey, tables), spilled_bytes=work.spilled["bytes"])
 
 
 def check_would_succeed(job: Job, found: Preview) -> None:
@@ -99,7 +94,7 @@ def check_would_succeed(job: Job, found: Preview) -> None:
         encoder.check_records(found.counts, job.inputs)
 
 
-def _look_at(job: Job, survey: Survey, rows: Iterable[Row]) -> Preview:
+def _look_at(job: Job, survey: Survey, tables: Iterable[Keys]) -> Preview:
     found, encoders, describer = Preview(), job.settled_encoders(survey), Describer(job)
     sizes: list[int] = []
     scenes = Scenes()
@@ -108,15 +103,23 @@ def _look_at(job: Job, survey: Survey, rows: Iterable[Row]) -> Preview:
         lambda: {name: [0] * len(classes) for name, classes in survey.classes.items()}
     )
     stride = -(-(survey.rows - survey.kept) // _ROWS_ENCODED)
-    for number, row in enumerate(rows):
+
+    def rows() -> Iterator[Row]:
+        """Counts the records that --append would keep, and gives the others."""
+        for keys in tables:
+            is_kept = are_kept(keys)
+            for old in keys.where(is_kept).inner("old", OldRecord).lines():
+                found.rows[old.split] += 1
+                changes["reused"] += 1
+                found.kept += 1
+                for encoder in encoders:
+                    for name in filter(encoder.class_ids.__contains__, old.entry.labels):
+                        class_counts[old.split][encoder.column.name][encoder.class_id(name)] += 1
+            of_rows = keys.where(~is_kept)
+            yield from rows_of(of_rows.take(np.argsort(of_rows.numbers("number"))))
+
+    for number, row in enumerate(rows()):
         found.rows["" if row.divided and row.problem and row.problem.dropped else row.split] += 1
-        if row.match and row.match.is_kept and row.match.old:
-            changes["reused"] += 1
-            found.kept += 1
-            for encoder in encoders:
-                for name in filter(encoder.class_ids.__contains__, row.match.old.entry.labels):
-                    class_counts[row.split][encoder.column.name][encoder.class_id(name)] += 1
-            continue
         is_due = len(sizes) * stride <= number
         if (
             not row.problem
@@ -140,7 +143,7 @@ def _look_at(job: Job, survey: Survey, rows: Iterable[Row]) -> Preview:
         for encoder, cell in zip(encoders, row.cells, strict=True):
             for name in encoder.class_names(cell):
                 class_counts[row.split][encoder.column.name][encoder.class_id(name)] += 1
-        if row.match:
+        if row.match and survey.old_records is not None:
             changes.update(changes_of(row, describer.entry(row, row.match.contents)))
             changes["reused"] += bool(describer.reusable_columns(row))
     good_rows = found.rows.total() - found.bad - found.dropped

@@ -3,19 +3,19 @@
 It lets --update know an image again and reuse its record, and tells a reader how large the image once was.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain
 from typing import IO, Any
 
 import msgspec
 import pyarrow as pa
-import pyarrow.json as arrow_json
 import pyarrow.parquet as pq
 
 from ..common import storage
+from ..common.tables import Table, schema_of
 
-_ENTRIES_AT_ONCE = 4096
+_ENTRIES_AT_ONCE = 20_000
 # Hashes gain nothing from dictionaries or statistics.
 _WRITING = {"compression": "zstd", "use_dictionary": False, "write_statistics": False, "write_page_checksum": True}
 
@@ -46,38 +46,27 @@ class Entry(msgspec.Struct, gc=False):
     was_reshaped: bool = False
     place: str = ""  # A hash of the path of its first file, if that is a whole file.
     look: str = ""  # With --similar, a hash of how its first picture looks.
+    row_hash: str = ""  # A hash of all that it was made from. It is empty if the record must never be copied.
+    source_id: int = 0  # The id of its image, if it has boxes.
+    tally: str = ""  # What it adds to the manifest's counts and notes, as JSON.
 
 
 class DamagedCatalogue(Exception):
     pass
 
 
-def _schema() -> Any:
-    text, texts = pa.string(), pa.list_(pa.string())
-    file = pa.struct(list(zip(FileEntry.__struct_fields__, [text, text, text, text, texts], strict=True)))
-    types = [text, texts, text, text, pa.list_(file), *[pa.int64()] * 4, pa.int8(), pa.int8(), pa.bool_(), text, text]
-    return pa.schema(list(zip(Entry.__struct_fields__, types, strict=True)))
-
-
-def to_lines(entries: Sequence[Entry]) -> bytes:
-    return msgspec.json.Encoder().encode_lines(entries)
-
-
-def from_lines(lines: bytes) -> list[Entry]:
-    return msgspec.json.Decoder(Entry).decode_lines(lines)
-
-
-def write(file: IO[bytes], lines: Iterable[bytes]) -> None:
-    """Takes entries as JSON lines. Arrow reads those quickly, and for Python's own objects it would import pandas."""
-    remaining, schema = iter(lines), _schema()
-    with pq.ParquetWriter(file, schema, **_WRITING) as writer:
-        while text := b"".join(islice(remaining, _ENTRIES_AT_ONCE)):
-            reading = arrow_json.ReadOptions(use_threads=False, block_size=len(text))
-            writer.write_table(arrow_json.read_json(pa.BufferReader(text), reading, arrow_json.ParseOptions(schema)))
+def write(file: IO[bytes], runs: Iterable[Table[Entry]]) -> None:
+    waiting: list[Table[Entry]] = []
+    with pq.ParquetWriter(file, schema_of(Entry), **_WRITING) as writer:
+        for run in chain(runs, [None]):
+            waiting += [run] if run else []
+            if waiting and (run is None or sum(map(len, waiting)) >= _ENTRIES_AT_ONCE):
+                writer.write_batch(pa.RecordBatch.from_struct_array(Table.joined(Entry, waiting).array))
+                waiting = []
 
 
 def as_table(columns: Mapping[str, list[Any]]) -> Any:
-    return pa.table(columns, pa.schema(map(_schema().field, columns)))
+    return pa.table(columns, pa.schema(map(schema_of(Entry).field, columns)))
 
 
 def read_table(path: str, *names: str) -> Any:
@@ -90,11 +79,15 @@ def read_columns(path: str, *names: str) -> list[list[Any]]:
     return [table[name].to_pylist() for name in names]
 
 
-def read(path: str) -> Iterator[Entry]:
+def read(path: str) -> Iterator[Table[Entry]]:
+    """The entries, in runs. Those of an earlier release get the defaults for the fields that they lack."""
     with _opened(path) as parquet:
         for batch in parquet.iter_batches(_ENTRIES_AT_ONCE, use_threads=False):
-            for row in batch.to_pylist():
-                yield Entry(**row | {"files": [FileEntry(**each) for each in row["files"]]})
+            known = (field for field in schema_of(Entry) if field.name in batch.schema.names)
+            columns = {field.name: batch[field.name].cast(field.type) for field in known}
+            if any(column.null_count for column in columns.values()):
+                raise ValueError("an entry lacks a value")
+            yield Table.of_columns(Entry, len(batch), **columns)
 
 
 @contextmanager

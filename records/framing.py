@@ -14,7 +14,7 @@ from ..common.compression import DamagedStream
 
 _HEADER = struct.Struct("<QI")
 _CRC = struct.Struct("<I")
-HEADER_BYTES = _HEADER.size
+HEADER_BYTES, CRC_BYTES = _HEADER.size, _CRC.size
 OVERHEAD = _HEADER.size + _CRC.size
 # The last byte of a length that is not zero, and the zeros after it: a frame might start up to three bytes before.
 _LENGTH_END = re.compile(rb"[^\0]\0\0\0\0")
@@ -59,7 +59,7 @@ def length_at(data: bytes, at: int = 0) -> int | None:
 
 def unframe(data: bytes) -> bytes | None:
     """The payload, if `data` is exactly one sound frame."""
-    if length_at(data) != len(data) - OVERHEAD:
+    if len(data) < OVERHEAD or not data.startswith(_header_for(len(data) - OVERHEAD)):
         return None
     payload = data[_HEADER.size : -_CRC.size]
     return payload if _CRC.pack(_mask(google_crc32c.value(payload))) == data[-_CRC.size :] else None

@@ -1,7 +1,8 @@
 """Loading a dataset's manifest.json, and refusing one that is damaged, too new or another program's."""
 
 import json
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Any
 
 import msgspec
 
@@ -15,14 +16,7 @@ from .manifest import (
     FORMAT_VERSION,
     MANIFEST,
     TFDS_NAME,
-    Boxes,
-    Changes,
-    Duplicates,
     Manifest,
-    PassedOver,
-    Recipe,
-    Rows,
-    Shard,
     Split,
     StoredNote,
     shard_name,
@@ -53,36 +47,16 @@ class _Version(msgspec.Struct):
     format_version: Count
 
 
-class _SplitEntry(msgspec.Struct):
+class _StatedSplit(msgspec.Struct):
     records: Count
-    shards: tuple[Shard, ...]
-    class_counts: dict[str, list[Count]]
 
 
-class _ManifestFile(msgspec.Struct):
+class _OtherForms(msgspec.Struct):
+    """What the file spells otherwise than `Manifest` holds it."""
+
     schema: list[ColumnEntry]
-    splits: dict[str, _SplitEntry]
-    compression: Literal["none", "gzip"]
-    rows: Rows
-    options: dict[str, Any]
-    libraries: dict[str, str]
-    fingerprint: str
-    format_version: Count
-    tfds_files: tuple[str, ...]
-    notes: tuple[str, ...] = ()
-    rows_fingerprint: str = ""
-    boxes: Boxes | None = None
-    has_catalogue: bool = False
-    duplicates: Duplicates | None = None
-    update: Changes | None = None
-    input_fingerprint: str = ""
-    messages: tuple[StoredNote, ...] = ()
-    passed_over: PassedOver = PassedOver()
-    dropped_labels: Count = 0
-    removed: Count = 0  # The lines of removed.csv.
-    recipe: Recipe = Recipe()
-    category_ids: dict[str, int] = {}
-    came_padded: bool = False
+    splits: dict[str, _StatedSplit]
+    notes: tuple[str, ...] = ()  # Formats 1 and 2 have these in place of messages.
 
 
 def load(folder: str) -> Manifest | None:
@@ -116,10 +90,24 @@ def parse(data: bytes, path: str) -> Manifest:
                 f"has format version {version}, and this release reads up to version {FORMAT_VERSION}. "
                 "Upgrade Shardwright",
             )
-        return _checked_manifest(msgspec.convert(content, _ManifestFile))
+        return _checked(from_json(content))
     except (ValueError, msgspec.ValidationError, RecursionError) as error:
         cause = printable(str(error))
         raise DamagedManifest(path, f"is damaged: {cause}. Restore it, or build the dataset again") from None
+
+
+def from_json(content: dict[str, Any]) -> Manifest:
+    """Only the types and the splits' totals are checked, so this also reads a manifest that has no shards yet."""
+    other, manifest = msgspec.convert(content, _OtherForms), msgspec.convert(content | {"schema": []}, Manifest)
+    for name, split in manifest.splits.items():
+        _require(
+            split.records == other.splits[name].records, f"the shards of split {name} do not add up to its records"
+        )
+    return replace(
+        manifest,
+        schema=tuple(entry.to_column() for entry in other.schema),
+        messages=manifest.messages or tuple(map(StoredNote.from_plain, other.notes)),
+    )
 
 
 def _require(condition: object, problem: str) -> None:
@@ -127,7 +115,7 @@ def _require(condition: object, problem: str) -> None:
         raise ValueError(problem)
 
 
-def _checked_split(name: str, entry: _SplitEntry, compression: str, schema: tuple[Column, ...]) -> Split:
+def _check_split(name: str, entry: Split, compression: str, schema: tuple[Column, ...]) -> None:
     _require(splits.is_valid(name), f"{quoted(name)} is not a split's name")
     _require(0 < len(entry.shards) <= limits.SHARDS_PER_SPLIT, f"split {name} lists {len(entry.shards):,} shards")
     for number, shard in enumerate(entry.shards):
@@ -137,37 +125,12 @@ def _checked_split(name: str, entry: _SplitEntry, compression: str, schema: tupl
     classes = {column.name: len(column.classes) for column in schema if column.classes}
     counted_classes = {column: len(counts) for column, counts in entry.class_counts.items()}
     _require(counted_classes == classes, "class counts and classes differ")
-    split = Split(entry.shards, entry.class_counts)
-    _require(split.records == entry.records, f"the shards of split {name} do not add up to its records")
-    return split
 
 
-def _checked_manifest(file: _ManifestFile) -> Manifest:
-    schema = tuple(entry.to_column() for entry in file.schema)
-    manifest = Manifest(
-        schema=schema,
-        splits={name: _checked_split(name, entry, file.compression, schema) for name, entry in file.splits.items()},
-        compression=file.compression,
-        rows=file.rows,
-        options=file.options,
-        libraries=file.libraries,
-        fingerprint=file.fingerprint,
-        rows_fingerprint=file.rows_fingerprint,
-        boxes=file.boxes,
-        has_catalogue=file.has_catalogue,
-        duplicates=file.duplicates,
-        update=file.update,
-        passed_over=file.passed_over,
-        dropped_labels=file.dropped_labels,
-        removed=file.removed,
-        recipe=file.recipe,
-        category_ids=file.category_ids,
-        came_padded=file.came_padded,
-        input_fingerprint=file.input_fingerprint,
-        messages=file.messages or tuple(map(StoredNote.from_plain, file.notes)),
-        tfds_files=file.tfds_files,
-        format_version=file.format_version,
-    )
+def _checked(manifest: Manifest) -> Manifest:
+    schema = manifest.schema
+    for name, split in manifest.splits.items():
+        _check_split(name, split, manifest.compression, schema)
     _require(schema and manifest.splits, "it lists no columns or no splits")
     _require(all(map(TFDS_NAME.fullmatch, manifest.tfds_files)), "it names a TFDS file that is not one")
     written = sum(shard.records for shard in manifest.shards)

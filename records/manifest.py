@@ -72,7 +72,7 @@ class Shard:
 @dataclass(frozen=True)
 class Split:
     shards: tuple[Shard, ...]
-    class_counts: dict[str, list[int]]  # by column, then by class id
+    class_counts: dict[str, list[Count]]  # By column, then by class id.
 
     @property
     def records(self) -> int:
@@ -175,15 +175,17 @@ class StoredNote:
 
 @dataclass(frozen=True)
 class Manifest:
+    """Until the shards are written, its splits list none."""
+
     schema: tuple[Column, ...]
     splits: dict[str, Split]
-    compression: str
+    compression: Annotated[str, msgspec.Meta(pattern=r"\A(none|gzip)\Z")]
     rows: Rows
     options: dict[str, Any]
     libraries: dict[str, str]
     fingerprint: str  # of the input, options and libraries: equal when a build would change nothing
-    messages: tuple[StoredNote, ...]
     tfds_files: tuple[str, ...]
+    messages: tuple[StoredNote, ...] = ()
     rows_fingerprint: str = ""  # Of the rows alone, without the paths and times of their files.
     boxes: Boxes | None = None
     has_catalogue: bool = False
@@ -196,7 +198,7 @@ class Manifest:
     recipe: Recipe = Recipe()
     category_ids: dict[str, int] = field(default_factory=dict)  # COCO's own, by the name of a class of the boxes.
     came_padded: bool = False  # Some of its images are those of a padded dataset.
-    format_version: int = FORMAT_VERSION
+    format_version: Count = FORMAT_VERSION
 
     @cached_property
     def id(self) -> str:

@@ -9,7 +9,6 @@ from operator import attrgetter
 from .core.job import Job
 from .links import Each, Grouped, Link
 from .steps.accounting import file_totals
-from .steps.elements import MatchParcel
 from .steps.encoding import encode, order, tile_shuffle
 from .steps.matching import partitions
 from .steps.publishing import commit, cut, duplicates, lists, write
@@ -45,28 +44,21 @@ def survey_rows(job: Job) -> list[Link]:
 
 
 def _match_rows(job: Job) -> list[Link]:
-    def by_partition(parcel: MatchParcel) -> list[tuple[int, MatchParcel]]:
-        return [(parcel.partition, parcel)]
-
     links: list[Link] = [
         Grouped("StartMatching", partitions.start_matching),
         Each("DealByName", partitions.deal_by_name, spread_by=_NUMBER),
-        Grouped("DealByContent", partitions.deal_by_content, by_partition),
+        Grouped("DealByContent", partitions.deal_by_content, partitions.by_partition),
     ]
     if job.options.similar:
         links += [
             Grouped("FindSimilar", partitions.find_similar),
-            Grouped("DealByGroup", partitions.deal_by_group, by_partition),
+            Grouped("DealByGroup", partitions.deal_by_group, partitions.by_partition),
         ]
-    return [
-        *links,
-        Grouped("DealToBatches", partitions.deal_to_batches, by_partition),
-        Grouped("Restore", partitions.restore_batch, by_partition),
-    ]
+    return [*links, Grouped("Pair", partitions.pair_rows, partitions.by_partition)]
 
 
 def order_rows(job: Job) -> list[Link]:
-    return [Each("Deal", order.deal_rows, spread_by=attrgetter("first_row"))]
+    return [Each("Deal", order.deal_rows, spread_by=_NUMBER)]
 
 
 def encode_parts(job: Job) -> list[Link]:

@@ -8,7 +8,6 @@ from .core.python_values import approximate_bytes
 from .in_beam import RunLink, Seed
 from .links import Each
 from .stages import Stage
-from .steps.elements import Batch
 from .steps.reading.pcollections import batch_partition, open_partitions, partition_rows
 
 _BYTES_PER_SPILL = 24_000_000
@@ -21,7 +20,7 @@ class PackRows(Stage):
         batches = pipeline | beam.Create([{"image": "cat.jpg", "label": "cat"}]) | PackRows(job)
     """
 
-    def expand(self, rows: beam.PCollection[Any]) -> beam.PCollection[Batch]:
+    def expand(self, rows: beam.PCollection[Any]) -> beam.PCollection:
         empty_partitions = rows.pipeline | Seed() | RunLink(Each("OpenPartitions", open_partitions), self.job)
         filled_partitions = (
             rows

@@ -6,7 +6,7 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.pipeline import AppliedPTransform, PTransformOverride
-from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+from apache_beam.runners import PipelineRunner, create_runner
 from apache_beam.transforms.window import GlobalWindows
 
 from ...transforms.in_beam import RunLink, Seed
@@ -14,16 +14,15 @@ from ...transforms.links import Grouped, Link
 from .pool import WorkerPool
 
 
-class PoolRunner(FnApiRunner):  # type: ignore[misc]
+class PoolRunner(PipelineRunner):  # type: ignore[misc]
     """DirectRunner would download Prism, open ports for it, and run Python in one process."""
 
     def __init__(self, pool: WorkerPool) -> None:
-        super().__init__()
         self._pool = pool
 
     def run_pipeline(self, pipeline: beam.Pipeline, options: PipelineOptions) -> Any:
         pipeline.replace_all([_UsePool(self._pool)])
-        return super().run_pipeline(pipeline, options)
+        return create_runner("FnApiRunner").run_pipeline(pipeline, options)
 
 
 class _UsePool(PTransformOverride):  # type: ignore[misc]

@@ -7,6 +7,7 @@ import os
 import pickle
 import signal
 import threading
+from importlib import import_module
 from multiprocessing.connection import Connection
 from multiprocessing.context import BaseContext
 from typing import NoReturn
@@ -58,6 +59,7 @@ def start(shared: bytes, counts: Connection, log: Connection, slots: ImageSlots)
     # Each message is small enough to be written at once, so the workers share this pipe without a lock.
     progress.count_listeners.add(counts.send)
     _job = pickle.loads(shared)
+    import_module("pyarrow.compute")  # Every job needs it, and now the driver is busy with importing Beam.
 
 
 def run(step: Step, element: object) -> list[object]:

@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 import tensorflow as tf
 from helpers import all_bytes, by_name, class_folders, fails, manifest, noise, ok, pictures, rows, save, write
@@ -74,6 +75,8 @@ def as_an_earlier_release_wrote_it():
     write("in/a.jpg", private_files()["trailer.jpg"])
     ok("build in -o out --keep-metadata")
     write("out/manifest.json", json.dumps(manifest() | {"recipe": {}}))
+    for path in Path("out/catalogue").iterdir():
+        pq.write_table(pq.read_table(path).drop_columns(["row_hash", "source_id", "tally"]), path)
 
 
 def test_old_metadata_leaves_in_an_export_or_an_update_and_stops_an_append():

@@ -109,7 +109,7 @@ def test_a_second_build_is_refused_and_nothing_listens():
         assert not [
             socket for process in [psutil.Process(driver.pid), *workers] for socket in process.net_connections("inet")
         ]
-        assert "another build is writing" in fails(SLOW)
+        assert "another build is writing" in fails(SLOW, status=75)
     finally:
         driver.send_signal(signal.SIGCONT)
     assert driver.wait(60) == 0

@@ -9,13 +9,17 @@ from detection import with_masks
 from direct import all_but_the_commit, outputs_of
 from helpers import class_folders, fails, flat, manifest, noise, ok, pictures, rows, save, shard_bytes, write
 from PIL import Image
+from shardwright.common.tables import Table
 from shardwright.pipeline import ShardwrightError, build, plan
 from shardwright.records.catalogue import Entry
-from shardwright.transforms.core.rows import OldRecord, RowContent, pack, unpack
-from shardwright.transforms.steps.elements import FoundDuplicates
-from shardwright.transforms.steps.matching import pairing, partitions
+from shardwright.transforms.core.copies import Copy
+from shardwright.transforms.core.keys import Key, rows_of
+from shardwright.transforms.core.rows import OldRecord, RowContent
+from shardwright.transforms.steps.elements import FoundDuplicates, MatchParcel
+from shardwright.transforms.steps.matching import pairing
 from shardwright.transforms.steps.publishing import cut
 from shardwright.transforms.steps.recording.entries import Describer
+from shardwright.transforms.steps.recording.tally import Totals
 
 
 def test_a_resumed_build_uses_the_class_ids_of_today():
@@ -72,11 +76,11 @@ def test_of_several_copies_a_row_is_paired_with_the_one_that_agrees_best(old):
     pictures("d/a.png")
     job = plan(write("t.csv", "image,label\nd/a.png,x\n"), "out")
     (group,) = outputs_of(job, "Survey")
-    (row,) = job.work.load_rows(group.batch_names[0])
+    (row,) = rows_of(job.work.load_keys(group.batches[0].name))
     row.match = RowContent(["00"], "00")
     cells = Describer(job).entry(row, ["00"]).cells
     records = [
-        OldRecord(Entry(name, [], "00", cells if is_same else "other", []), split, "shard", 0, number)
+        OldRecord(Copy("shard", 0, Entry(name, [], "00", cells if is_same else "other", [])), split, number)
         for number, (name, is_same, split) in enumerate(old)
     ]
     pairing.match_rows(job, [row], records, groups={})
@@ -86,7 +90,7 @@ def test_of_several_copies_a_row_is_paired_with_the_one_that_agrees_best(old):
 def test_lost_boxes_and_lost_copies_are_noticed():
     job = plan(with_masks().split()[0], "out")
     encoded = all_but_the_commit(job).encoded
-    without_boxes = [each if isinstance(each, FoundDuplicates) else replace(each, counts={}) for each in encoded]
+    without_boxes = [each if isinstance(each, FoundDuplicates) else replace(each, totals=Totals()) for each in encoded]
     with pytest.raises(ShardwrightError, match="3 boxes were read, but 0 were encoded"):
         list(cut.cut_shards(job, without_boxes))
     with pytest.raises(ShardwrightError, match="while finding duplicates"):
@@ -96,11 +100,10 @@ def test_lost_boxes_and_lost_copies_are_noticed():
 def test_a_row_that_is_lost_while_comparing_is_noticed():
     class_folders(classes=["a"])
     job = plan("in/a", "out", update=True)
-    batches = outputs_of(job, "Check")
-    (parcel,) = partitions.deal_by_name(job, next(partitions.start_matching(job, batches)))
-    fewer = replace(parcel, rows=pack(unpack(parcel.rows, list[partitions.PlacedRow])[1:]))
+    *batches, parcel = sorted(outputs_of(job, "DealByName"), key=lambda each: isinstance(each, MatchParcel))
+    fewer = replace(parcel, keys=Table.unpacked(Key, [parcel.keys]).slice(1, 99).packed())
     with pytest.raises(ShardwrightError, match="while comparing rows"):
-        list(partitions.restore_batch(job, [fewer]))
+        outputs_of(job, "Survey", [*batches, fewer], first="DealByContent")
 
 
 def test_a_dataset_whose_index_is_cut_short_is_not_up_to_date():

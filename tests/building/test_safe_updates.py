@@ -2,9 +2,7 @@
 
 import csv
 import os
-import pty
 import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +10,6 @@ import pandas as pd
 import pytest
 from detection import coco, objects, photos, voc, with_masks
 from helpers import (
-    COMMAND,
     all_bytes,
     by_name,
     class_folders,
@@ -72,21 +69,6 @@ def test_max_removed_stops_before_anything_changes():
     assert "would remove 2 of 10 records" in fails("build in -o out --update --max-removed 10%")
     assert all_bytes() == before
     assert "2 removed" in ok("build in -o out --update --max-removed 2")
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(("answer", "status", "records"), [(b"\n", 1, 8), (b"y\n", 0, 2)])
-def test_a_terminal_is_asked_before_most_of_a_dataset_goes(answer, status, records):
-    class_folders(each=4), class_folders("few", each=1)
-    ok("build in -o out")
-    ours, theirs = pty.openpty()
-    os.write(ours, answer)
-    command = [*COMMAND, "build", "few", "-o", "out", "--update"]
-    assert (
-        subprocess.run(command, stdin=theirs, stdout=theirs, stderr=subprocess.PIPE, timeout=120).returncode == status
-    )
-    assert b"remove 6 of 8 records. Remove them?" in os.read(ours, 1 << 16)
-    assert len(open_dataset("out")) == records
 
 
 @pytest.mark.parametrize("flags", ["", "--compression gzip", "--no-shuffle"])

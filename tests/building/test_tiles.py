@@ -95,7 +95,12 @@ def test_images_and_masks_are_cut_together_shuffled_and_decoded_once():
         assert np.array_equal(pixels_of(example, "image/segmentation/class"), expected[:, :, 1:2] // 64)
     order = [name[0] for name in found]
     assert sum(one != other for one, other in pairwise(order)) > 6
-    entries = [entry for path in sorted(Path("out/catalogue").iterdir()) for entry in catalogue.read(str(path))]
+    entries = [
+        entry
+        for path in sorted(Path("out/catalogue").iterdir())
+        for run in catalogue.read(str(path))
+        for entry in run.lines()
+    ]
     ranks = [order_hash(0, 0, f"{entry.filename} {entry.cells}") for entry in entries]
     assert ranks == sorted(ranks)
     assert counts("rows") == {"read": 18, "written": 18, "extra": 15}

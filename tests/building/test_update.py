@@ -26,6 +26,7 @@ from helpers import (
     save,
     shard_bytes,
     shards,
+    top_bytes,
     write,
 )
 from PIL import Image
@@ -251,7 +252,7 @@ def test_replayed_bundles_change_nothing_in_an_update():
     build("in", "once", update=True, duplicates="drop")
     job = plan("in", "out", update=True, duplicates="drop")
     whole_job(job, FnApiRunner(bundle_repeat=1), PipelineOptions([])).run()
-    assert all_bytes() == all_bytes("once")
+    assert top_bytes() == top_bytes("once")
 
 
 def test_new_shares_do_not_move_old_images_and_that_is_said():

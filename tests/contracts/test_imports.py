@@ -105,6 +105,17 @@ def test_the_subfolders_of_inputs_import_one_way(folder):
     assert imported and imported.isdisjoint(above)
 
 
+INSIDE_STEPS = ["accounting", "recording", "reading", "matching", "surveying", "encoding", "publishing"]
+
+
+@pytest.mark.parametrize("folder", INSIDE_STEPS)
+def test_the_steps_import_only_those_before_them_in_the_graph(folder):
+    steps = ROOT / "transforms/steps"
+    assert {path.parent.name for path in steps.glob("*/*.py")} == set(INSIDE_STEPS)
+    for path in (steps / folder).glob("*.py"):
+        assert siblings_imported(path, steps).isdisjoint(INSIDE_STEPS[INSIDE_STEPS.index(folder) + 1 :]), path
+
+
 def test_no_code_tests_the_name_of_a_kind():
     for path in source_files():
         for node in ast.walk(ast.parse(path.read_text())):

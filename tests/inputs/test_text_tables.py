@@ -325,7 +325,7 @@ def test_whatever_csv_writes_is_read_back(captions, delimiter, ending):
         text(table, ["path", "caption"], delimiter=delimiter).replace("\n", ending), newline=""
     ).readlines()
     dialect, first_rows = sniff.sniff_dialect(lines)
-    layout = headers.find_layout(first_rows)
+    layout = headers.find_heading(first_rows)
     assert (dialect.delimiter, layout.header, layout.first_line) == (delimiter, ("path", "caption"), 2)
     assert [row.cells for row in csv_rows.read_rows(lines, dialect)][1:] == table
 

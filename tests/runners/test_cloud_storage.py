@@ -54,7 +54,9 @@ def bucket(emulator):
 
 
 def remote_shards(bucket, folder="out"):
-    return {name: content for name, content in bucket.download(folder).items() if ".tfrecord" in name}
+    return {
+        name: content for name, content in bucket.download(folder).items() if ".tfrecord" in name and "/" not in name
+    }
 
 
 def test_tiles_are_cut_shuffled_and_updated_in_a_bucket(bucket):
@@ -77,7 +79,9 @@ def test_every_command_works_on_a_bucket(bucket):
     line = f"build {bucket.url}/in -o {bucket.url}/out"
     ok(line, "--shards", 5)
     ok(line, "--shards", 3, "--overwrite")
-    assert remote_shards(bucket) == shard_bytes() and bucket.download("out").keys() == all_bytes().keys()
+    assert remote_shards(bucket) == shard_bytes() and {
+        name for name in bucket.download("out") if name[0] != "."
+    } == set(all_bytes())
     assert "up to date" in ok(line, "--shards", 3) and "OK: 44 records" in ok(f"verify --deep {bucket.url}/out")
     assert "44 records" in ok(f"info {bucket.url}/out") and ok(f"report {bucket.url}/out -o {bucket.url}/page.html")
     dataset = open_dataset(f"{bucket.url}/out")
@@ -186,7 +190,9 @@ def test_an_upload_that_is_gone_starts_again(bucket):
     class_folders()
     ok("build in -o out")
     answers = itertools.cycle([410, None])
-    bucket.fault = lambda method, path: next(answers) if "/upload/" in path else None
+    bucket.fault = lambda method, path: (
+        next(answers) if "/upload/" in path and "ifGenerationMatch" not in path else None
+    )
     ok(f"build in -o {bucket.url}/out")
     assert remote_shards(bucket) == shard_bytes()
     ok(f"verify {bucket.url}/out")

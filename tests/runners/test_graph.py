@@ -14,6 +14,7 @@ from helpers import all_bytes, class_folders, flat, noise, ok, rows, save, shard
 from shardwright import transforms
 from shardwright.pipeline import ShardwrightError, WriteDataset, plan
 from shardwright.pipeline.graph import whole_job
+from shardwright.transforms.chain import whole_chain
 from shardwright.transforms.steps import running
 from shardwright.transforms.steps.encoding import encode, order
 from shardwright.transforms.steps.publishing import commit, cut, lists
@@ -194,3 +195,14 @@ def test_a_lost_batch_of_a_pcollection_is_noticed():
         batches = flow | beam.Create(given) | transforms.PackRows(job) | beam.combiners.ToList()
         one_lost = beam.FlatMap(lambda some: sorted(some, key=lambda batch: batch.name)[:-1])
         batches | one_lost | transforms.SurveyRows(job)
+
+
+def test_the_graph_is_the_chain_in_plain_transforms_until_the_local_runner_replaces_them():
+    class_folders()
+    job = plan("in", "out", update=True)
+    parts = whole_job(job, FnApiRunner(), PipelineOptions([])).to_runner_api().components.transforms
+    leaves = [each for each in parts.values() if not each.subtransforms]
+    kinds = {each.spec.urn.split(":")[2] for each in leaves if "Seed" not in each.unique_name}
+    assert kinds == {"pardo", "group_by_key"}
+    steps = [each.unique_name.split("/")[-2] for each in leaves if each.unique_name.endswith("/Run")]
+    assert sorted(steps) == sorted(link.name for link in whole_chain(job))

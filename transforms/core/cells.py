@@ -30,7 +30,7 @@ class FileRef(_Tagged):
     shape: tuple[int, ...] = ()
     spilled: bool = False  # The bytes are in the work folder, and `version` is their hash.
     digest: str = ""  # It identifies an embedded file, whose name may be anything.
-    is_record: bool = False  # The bytes are one frame of a TFRecord file.
+    is_record: bool = False  # The bytes are one frame of a TFRecord file, and `version` is its CRC.
     tile: Tile | None = None  # The cell stands for only this part of the picture.
 
     @property

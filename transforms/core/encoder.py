@@ -169,7 +169,7 @@ class Encoder(ABC):
         raise NotImplementedError
 
     def count_stored(self, stored: StoredValues) -> dict[str, int]:
-        """The counters of a record that is kept as it is."""
+        """The counters of a record that --append keeps, where its catalogue lacks them."""
         return {}
 
     def tally(self, cells: Iterable[Cell]) -> Counter[str]:

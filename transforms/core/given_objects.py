@@ -4,6 +4,7 @@ The function gets them as the reader gives them: lists side by side, in pixels o
 place for a box's area or its difficulty, so a box that comes back with the same corners gets those again.
 """
 
+import copy
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -12,12 +13,12 @@ import msgspec
 import numpy as np
 
 from ...common.errors import BadRow
-from ...records.columns.points import CORNERS, KEYPOINTS
 from ...records.geometry import Geometry, plan_geometry
 from ..images.boxes import View
-from ..images.outlines import read_outlines, upright_region
+from ..images.outlines import read_outlines
 from . import listed_boxes, runs
 from .cells import Embedded
+from .fields import ALL_FIELDS, Placing, wanted_fields
 from .objects import BOXES, MASKS, Box, Objects, Wanted
 
 Cells = dict[str, Any]
@@ -30,14 +31,15 @@ class GivenObjects:
         objects.check_all_are_read()
         self._cells, self._objects = cells, objects
         self._boxes = [box for box in objects.boxes if not box.is_unwanted]
-        has_keypoints, has_corners = (
-            any(getattr(box, name) for box in self._boxes) for name in ("keypoints", "oriented")
-        )
-        self._wanted = Wanted(MASKS in cells, wanted.keypoints or has_keypoints, wanted.corners or has_corners)
+        has = {field.name: getattr(wanted, field.name) or any(map(field.is_in, self._boxes)) for field in ALL_FIELDS}
+        self._wanted = Wanted(**has | {MASKS: MASKS in cells})
         needs_size = objects.is_relative or self._wanted.masks
         self._are_placed = bool(placed or objects.declared_size or not needs_size)
         size = objects.declared_size or (1, 1)
-        self._view, self._upright = placed or (View(size, 1), plan_geometry(size, 1, None))
+        view, upright = placed or (View(size, 1), plan_geometry(size, 1, None))
+        packed = cells.get(MASKS)
+        outlines = read_outlines(packed.data) if isinstance(packed, Embedded) else []
+        self._placing = Placing(msgspec.structs.replace(objects, boxes=self._boxes), view, upright, outlines)
         self._lists = self._as_lists()
 
     def listed_cells(self) -> Cells:
@@ -60,11 +62,11 @@ class GivenObjects:
                 places = self._places_of(cells[BOXES])
                 kept.update(places)
                 restored.append(self._changed(cells, places))
-        all_objects = [cells[BOXES] for cells in restored if isinstance(cells.get(BOXES), dict)]
+        all_objects = [cells[BOXES] for cells in restored if isinstance(cells.get(BOXES), Objects)]
         if all_objects:
             lost = [box for place, box in enumerate(self._boxes) if place not in kept]
-            count = len(self._boxes) - sum(len(objects["boxes"]) for objects in all_objects)
-            all_objects[0]["boxes"] = [*all_objects[0]["boxes"], *msgspec.to_builtins(self._left_out(lost, count))]
+            count = len(self._boxes) - sum(len(objects.boxes) for objects in all_objects)
+            all_objects[0].boxes += self._left_out(lost, count)
         return restored
 
     def _left_out(self, lost: Sequence[Box], count: int) -> list[Box]:
@@ -86,7 +88,8 @@ class GivenObjects:
             name: value for name, value in cells.items() if name not in (*self._lists, listed_boxes.KEYPOINT_NAMES)
         }
         masks = {MASKS: self._cells[MASKS]} if self._wanted.masks else {}
-        return others | {BOXES: msgspec.structs.replace(self._objects, boxes=boxes).to_plain(), **masks}
+        # Several rows may get the same box, and checking a row changes its boxes.
+        return others | {BOXES: msgspec.structs.replace(self._objects, boxes=list(map(copy.copy, boxes))), **masks}
 
     def _places_of(self, returned: Any) -> list[int | None]:
         """For each returned box, the given one that has its corners."""
@@ -116,11 +119,12 @@ class GivenObjects:
             text = "its image cannot be read, so your {--map} function got its boxes without their size"
             raise BadRow.of("boxes-without-size", text)
         changed = listed_boxes.as_objects(cells, self._wanted)
-        objects = msgspec.convert(changed[BOXES], Objects)
+        objects = changed[BOXES]
+        assert isinstance(objects, Objects)
         objects.source_id = self._objects.source_id
         for box, place in zip(objects.boxes, places, strict=False):
             box.is_difficult = place is not None and self._boxes[place].is_difficult
-        return changed | {BOXES: objects.to_plain()}
+        return changed
 
     def _relabelled(self, cells: Mapping[str, Any], places: Sequence[int]) -> Cells:
         """The function has only chosen among the objects, or changed their classes."""
@@ -137,43 +141,14 @@ class GivenObjects:
         return self._with_objects(dict(cells), boxes)
 
     def _as_lists(self) -> dict[str, Any]:
-        boxes, objects = self._boxes, self._objects
-        extents = [runs.extent(runs.draw(box.runs, self._view.size)) if box.runs else box.corners for box in boxes]
-        corners = self._in_pixels(np.reshape(extents, (-1, 2, 2)), objects.is_relative)
+        boxes, placing = self._boxes, self._placing
+        extents = [runs.extent(runs.draw(box.runs, placing.view.size)) if box.runs else box.corners for box in boxes]
+        corners = placing.upright(np.reshape(extents, (-1, 2, 2)), self._objects.is_relative)
         lists: dict[str, Any] = {
             BOXES: np.concatenate([corners.min(axis=1), corners.max(axis=1)], axis=1),
             "labels": [str(box.label) for box in boxes],
             "is_crowd": [box.is_crowd for box in boxes],
         }
-        points_are_relative = objects.is_relative and not objects.has_pixel_points
-        if self._wanted.keypoints:
-            count = max((len(box.keypoints) // 3 for box in boxes), default=len(objects.point_names))
-            flat = [box.keypoints + (0,) * (3 * count - len(box.keypoints)) for box in boxes]
-            lists[KEYPOINTS] = np.array(flat, np.float64).reshape(len(boxes), count, 3)
-            lists[KEYPOINTS][:, :, :2] = self._in_pixels(lists[KEYPOINTS][:, :, :2], points_are_relative)
-        if self._wanted.corners:
-            lists[CORNERS] = lists[BOXES][:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2)
-            for place, box in enumerate(boxes):
-                if box.oriented:
-                    lists[CORNERS][place] = self._in_pixels(np.reshape(box.oriented, (4, 2)), points_are_relative)
-        if self._wanted.masks and self._are_placed:
-            lists[MASKS] = self._masks()
+        for field in wanted_fields(self._wanted._replace(masks=self._wanted.masks and self._are_placed)):
+            lists[field.name] = field.listed(placing, lists[BOXES])
         return lists
-
-    def _in_pixels(self, points: Any, are_fractions: bool) -> Any:
-        """Takes and gives pairs of x and y, along the last axis."""
-        if not are_fractions and self._view.orientation == self._upright.orientation:
-            return np.array(points, np.float64)
-        width, height = (1, 1) if are_fractions else self._view.size
-        x, y = self._upright.to_whole(points[..., 0] / width, points[..., 1] / height, self._view.orientation)
-        return np.stack([x, y], axis=-1)
-
-    def _masks(self) -> Any:
-        packed = self._cells[MASKS]
-        outlines = read_outlines(packed.data) if isinstance(packed, Embedded) else []
-        width, height = self._upright.upright
-        masks = np.zeros((len(self._boxes), height, width), np.uint8)
-        for mask, box in zip(masks, self._boxes, strict=True):
-            left, top, region = upright_region(runs.outline_of(box, outlines, self._view), self._view, self._upright)
-            mask[top : top + region.shape[0], left : left + region.shape[1]] = region
-        return masks

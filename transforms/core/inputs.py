@@ -5,8 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import msgspec
-
 from ...common import storage
 from ...common.errors import BadRow, DroppedRow
 from ...common.messages import Message
@@ -142,9 +140,9 @@ class Input:
         ]
 
     def _objects_in(self, row: SourceRow) -> Objects | None:
-        if BOXES not in self.info.kinds or not isinstance(row.cells.get(BOXES), dict):
+        objects = row.cells.get(BOXES)
+        if not isinstance(objects, Objects):
             return None
-        objects = msgspec.convert(row.cells[BOXES], Objects)
         self.apply_exif_proof(objects)
         return objects
 
@@ -170,7 +168,7 @@ class Input:
         name = name_in(image) if isinstance(image, str | FileRef | Embedded) else ""
         path = storage.join(self.locator.root, self.locator.name(name))
         opened = (*row.opened, path, *self.locator.alternatives(path))
-        cells: dict[str, object] = {BOXES: row.cells[BOXES]} if isinstance(row.cells.get(BOXES), dict) else {}
+        cells: dict[str, object] = {BOXES: row.cells[BOXES]} if isinstance(row.cells.get(BOXES), Objects) else {}
         return row._replace(cells=cells, problem=Problem.of(error, name), opened=opened)
 
     def _new_key_problem(self, cells: Mapping[str, object]) -> Problem | None:

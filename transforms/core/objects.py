@@ -1,4 +1,4 @@
-"""The objects in one image, as its annotation states them. A user's own steps see them as a plain dict."""
+"""The objects in one image, as its annotation states them."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple

@@ -13,6 +13,7 @@ from ...common.errors import BadRow, DroppedRow, MissingFile
 from ...common.messages import Message
 from ...records.catalogue import Entry
 from .cells import Cell, FileRef, ObjectsCell
+from .copies import Copy
 from .objects import Objects
 
 T = TypeVar("T")
@@ -34,19 +35,22 @@ class Problem(msgspec.Struct, array_like=True, frozen=True):
         return cls(reason, error.file or file, isinstance(error, MissingFile), isinstance(error, DroppedRow))
 
 
-class OldRecord(msgspec.Struct, array_like=True):
+class OldRecord(msgspec.Struct, array_like=True, gc=False):
     """A record of the dataset that is being updated."""
 
-    entry: Entry
+    copy: Copy  # Its path is empty if the record left in an earlier update.
     split: str
-    path: str  # Of an uncompressed file that holds it. It is empty if the record left in an earlier update.
-    offset: int
     number: int  # Its place in the dataset, or else in removed.csv.
+    name_hash: int = 0  # As in a `Key`.
     is_named: bool = False  # A good row of the input takes its place.
 
     @property
+    def entry(self) -> Entry:
+        return self.copy.entry
+
+    @property
     def is_gone(self) -> bool:
-        return not self.path
+        return not self.copy.path
 
 
 class RowContent(msgspec.Struct, array_like=True):
@@ -57,7 +61,6 @@ class RowContent(msgspec.Struct, array_like=True):
     old_split: str = ""  # Where its image was before.
     old: OldRecord | None = None  # A record with the same image.
     is_old: bool = False  # False if `old` belongs to another row that has the same image.
-    is_kept: bool = False  # The row is only that record, which --append copies as it is.
     look: str = ""  # With --similar, a hash of how the image looks.
     alike: str = ""  # Rows that have the same value here look alike, and go to one split.
 
@@ -94,6 +97,13 @@ class Row(msgspec.Struct, array_like=True):
     @property
     def files(self) -> list[FileRef]:
         return [cell for cell in self.cells if type(cell) is FileRef]  # `isinstance` is slow with Structs.
+
+    @property
+    def first_file(self) -> FileRef | None:
+        for cell in self.cells:
+            if type(cell) is FileRef:
+                return cell
+        return None
 
 
 def without_spill_location(cell: Cell) -> Cell:

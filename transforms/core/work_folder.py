@@ -6,6 +6,7 @@
 Encoded parts lie in the first, where a later run finds them. Runs that overlap only ever add to it.
 """
 
+import json
 import os
 import zlib
 from collections.abc import Callable, Iterable
@@ -18,18 +19,22 @@ import msgspec
 
 from ...common import storage
 from ...common.errors import ShardwrightError
+from ...common.tables import DamagedTable, Table
 from ...common.text import printable
-from ...records.manifest import DUPLICATES, REJECTED, WORK_FOLDER
+from ...records import loading
+from ...records.manifest import DUPLICATES, REJECTED, WORK_FOLDER, Manifest
 from ...records.removed import Removed
-from .rows import Row, digest, pack, unpack
-from .work_items import Draft, Failure, Receipt, RejectedRow, RemovedLists, SplitFacts, Survey
+from .copies import Copy
+from .keys import Key, Keys
+from .rows import Row, content_hash, digest, pack, unpack
+from .work_items import Failure, Receipt, RejectedRow, RemovedLists, Survey
 
 T = TypeVar("T")
 
 _STARTED = "started"  # The launcher leaves this marker, and only the last step removes it.
 _TABLES = "tables"  # DataFrames and Arrow tables from the launcher's memory, as Parquet.
 _SPILL = "spill"  # Images and arrays that were embedded in an input.
-_ROWS = "rows"  # Batches of rows, as they were read and as they were checked.
+_ROWS = "rows"  # Batches of rows: unchecked ones, and tables of keys.
 _SURVEY = "survey"
 _PARTS = "parts"  # The framed records of each part.
 _RECEIPTS = "receipts"
@@ -95,7 +100,7 @@ class WorkFolder:
         self._put(_fanned(_SPILL, name), data)
 
     def save_rows(self, rows: list[Row]) -> str:
-        """Returns the batch's name, which is a hash of its rows. It is empty if there are none."""
+        """For rows that another worker is to check. Returns the batch's name, or nothing if it is empty."""
         if not rows:
             return ""
         packed = pack(rows)
@@ -106,11 +111,19 @@ class WorkFolder:
     def load_rows(self, name: str) -> list[Row]:
         return self._require(_fanned(_ROWS, name), list[Row]) if name else []
 
-    def save_split_facts(self, batch_name: str, facts: SplitFacts) -> None:
-        self._save(_fanned(_ROWS, f"{batch_name}.split"), facts)
+    def save_keys(self, keys: Keys) -> str:
+        """Returns the table's name, which is a hash of it. It is empty if there are no rows."""
+        if not keys:
+            return ""
+        name = content_hash(packed := keys.packed())
+        self._put(_fanned(_ROWS, name), packed)
+        return name
 
-    def load_split_facts(self, batch_name: str) -> SplitFacts:
-        return self._require(_fanned(_ROWS, f"{batch_name}.split"), SplitFacts)
+    def load_keys(self, name: str) -> Keys:
+        try:
+            return Table.unpacked(Key, [storage.read(self._path(_fanned(_ROWS, name)))] if name else [])
+        except (FileNotFoundError, DamagedTable):
+            raise self.vanished() from None
 
     def save_survey(self, survey: Survey) -> None:
         self._save(f"{_SURVEY}/{survey.fingerprint}", survey)
@@ -135,6 +148,18 @@ class WorkFolder:
 
     def load_receipt(self, name: str) -> Receipt:
         return self._require(_fanned(_RECEIPTS, name), Receipt)
+
+    def save_listing(self, copies: Table[Copy]) -> str:
+        """Saves a receipt for records that lie elsewhere, and returns its name."""
+        name = content_hash(packed := copies.packed())
+        self.save_receipt(name, Receipt("", packed))
+        return name
+
+    def copies_in(self, receipt: Receipt) -> Table[Copy]:
+        copies = Table.unpacked(Copy, [receipt.copies])
+        if not receipt.frames_file:
+            return copies
+        return copies.replaced(path=[self.frames_path(receipt.frames_file)] * len(copies))
 
     def save_rejects(self, part_name: str, rejects: list[RejectedRow]) -> None:
         self._save(f"{_REJECTS}/{part_name}", rejects)
@@ -181,11 +206,12 @@ class WorkFolder:
     def add_crash(self, image_key: str, signal_name: str) -> None:
         self._save(_CRASHES, self.load_crashes() | {image_key: signal_name}, durable=True)
 
-    def save_draft(self, fingerprint: str, draft: Draft) -> None:
-        self._save(f"{_DRAFT}/{fingerprint}", draft)
+    def save_draft(self, draft: Manifest) -> None:
+        """Takes a manifest whose splits have no shards yet."""
+        self._save(f"{_DRAFT}/{draft.fingerprint}", draft.to_bytes())
 
-    def load_draft(self, fingerprint: str) -> Draft:
-        return self._require(f"{_DRAFT}/{fingerprint}", Draft)
+    def load_draft(self, fingerprint: str) -> Manifest:
+        return loading.from_json(json.loads(self._require(f"{_DRAFT}/{fingerprint}", bytes)))
 
     def save_failure(self, failure: Failure) -> None:
         """Each has a name of its own, because a bucket makes workers wait when they all write to one."""

@@ -1,14 +1,9 @@
 """The values that stages leave for each other in the work folder."""
 
-from typing import Any
-
 import msgspec
 
 from ...common.messages import Message
-from ...records.manifest import Boxes, Changes, Duplicates, PassedOver, Recipe, Rows
-from ...records.schema import ColumnEntry
-from .encoder import ObservedShape
-from .notes import CountedNotes
+from ...records.manifest import PassedOver
 from .rows import Problem
 
 
@@ -44,28 +39,21 @@ class Survey(msgspec.Struct):
     items: int
     removed: RemovedLists
     kept: int  # The rows that --append takes from the old dataset.
+    may_copy: bool  # An old record whose row is unchanged has the bytes that encoding would give it.
     has_catalogue: bool
     first_source_id: int  # Unless the images keep their own.
     keeps_source_ids: bool  # The annotations' own ids for their images are all distinct, and small enough.
 
 
 class Receipt(msgspec.Struct):
-    """What encoding a part gave. It is saved last, so its presence means that the part was finished."""
+    """What encoding a part's rows gave. It is saved last, so its presence means that the part was finished."""
 
-    frames_file: str
+    frames_file: str  # It is empty if the receipt only lists records that lie elsewhere.
+    copies: bytes = b""  # A packed table with a `Copy` for each record. Its path is empty if it is in that file.
     crc: int = 0  # Of that whole file.
-    frame_lengths: list[int] = []
     problems: dict[int, Problem] = {}  # By the row's index among those that were to be encoded.
-    shapes: dict[str, ObservedShape] = {}
-    class_counts: dict[str, dict[int, int]] = {}  # By column, then by class id.
-    notes: CountedNotes = msgspec.field(default_factory=CountedNotes)
-    entries: bytes = b""  # The catalogue's `Entry` for each record, as JSON lines.
     left_out: dict[int, list[tuple[str, str]]] = {}  # By a row's index, its dropped boxes and labels.
-    # If every record lies whole in another file, as for `reshard` and for shuffled tiles, this has their paths and
-    # offsets, and the file of frames is not used.
-    places: list[tuple[str, int]] = []
     reused: int = 0  # The records whose image came from the dataset that is being updated.
-    counts: dict[str, int] = msgspec.field(default_factory=dict)
 
 
 class RejectedRow(msgspec.Struct, array_like=True):
@@ -77,45 +65,8 @@ class RejectedRow(msgspec.Struct, array_like=True):
     origin: str
 
 
-class Draft(msgspec.Struct):
-    """All of the manifest that is known before the shards are written."""
-
-    rows_fingerprint: str
-    input_fingerprint: str
-    rows: Rows
-    schema: list[ColumnEntry]
-    class_counts: dict[str, dict[str, list[int]]]  # By split, then by column, then by class id.
-    options: dict[str, Any]
-    notes: list[Message]
-    tfds_files: list[str]
-    boxes: Boxes | None
-    duplicates: Duplicates | None
-    update: Changes | None
-    passed_over: PassedOver
-    dropped_labels: int
-    removed: int
-    has_catalogue: bool
-    recipe: Recipe
-    category_ids: dict[str, int]
-    came_padded: bool
-
-
 class Failure(msgspec.Struct):
     """Why a step stopped the build. Each runner mangles errors in its own way, so the launcher reads this instead."""
 
     message: Message
     is_usage_error: bool
-
-
-class SplitFacts(msgspec.Struct):
-    """What --split must know of one batch. The other bytes are arrays of uint64, for the rows that it divides."""
-
-    hashed_splits: bytes  # For every row, the number of the split that it is in so far.
-    places: bytes  # In the batch.
-    images: bytes
-    groups: bytes
-    ranks: bytes
-    are_old: bytes
-    class_counts: bytes
-    classes: bytes  # As places in `class_names`, for one row after another.
-    class_names: list[str]

@@ -1,8 +1,10 @@
 """Boxes, and a mask for each of them. Both follow the row's first image."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import msgspec
@@ -10,25 +12,26 @@ import msgspec
 from ...common.errors import BadRow, ShardwrightError
 from ...common.messages import Message
 from ...records import example
-from ...records.columns.base import StoredValues
+from ...records.columns.base import Field, StoredValues
 from ...records.columns.boxes import EDGES, BoxesColumn, InstanceMasksColumn
+from ...records.columns.points import has_corners, skeleton_of
 from ...records.geometry import Corners, Geometry
 from ...records.manifest import DROPPED_BOXES
 from ..core import box_sense, parsing, runs
 from ..core.cells import Cell, ObjectsCell
 from ..core.class_map import ClassMap
 from ..core.encoder import CellContext, ColumnSample, Content, Encoder, ObservedShape, RecordDraft
+from ..core.fields import CORNERS_FIELD, KEYPOINTS_FIELD, MASKS_FIELD, ObjectField, Placing, wanted_fields
+from ..core.fields.base import ROUNDING
 from ..core.inputs import Input
 from ..core.notes import Note
-from ..core.objects import Box, Objects
+from ..core.objects import Box, Objects, Wanted
 from ..core.options import Options
-from ..core.points import CORNERS_LEFT_OUT, KEYPOINTS_LEFT_OUT
 from ..images import boxes as placing
 from ..images.boxes import View
-from ..images.outlines import mask_files, read_outlines
+from ..images.outlines import read_outlines
 from .labels import LabelEncoder, only_classes
 
-ROUNDING = 0.01  # Of a pixel. Annotations are written with few decimals, so less than this is no overhang.
 _THINNEST = 1e-6  # As a fraction of the image. A float32 could not tell the edges of a thinner box apart.
 _STATED_ID = "id "  # It starts the name of a counter, which goes on with a number and a class.
 _UNDER_A_PIXEL = Message.warning("boxes-under-a-pixel", "boxes that are smaller than one pixel of their image")
@@ -71,15 +74,25 @@ class BoxesEncoder(LabelEncoder):
         for box in objects.boxes:
             label = parsing.label(box.label)
             box.label = self.class_of(label) if label else ""
+            if not math.isfinite(sum(box.corners) + (box.area or 0)):
+                box.fault = box.fault or "its coordinates or its area are not finite"
         context.input.apply_exif_proof(objects)
-        self.conform_points(objects)
+        for field in self._point_fields:
+            field.conform(objects, self.column)
         objects.check_all_are_read()
         return ObjectsCell(objects)
 
-    def conform_points(self, objects: Objects) -> None:
-        """Gives each object the column's points, or else a fault."""
+    @cached_property
+    def _point_fields(self) -> list[ObjectField]:
+        return wanted_fields(Wanted(keypoints=bool(skeleton_of(self.column)), corners=has_corners(self.column)))
+
+    @cached_property
+    def _features(self) -> dict[str, Field]:
+        return self.column.fields()
 
     def count_items(self, value: object) -> int:
+        if isinstance(value, Objects):
+            return len(value.boxes)
         objects = parsing.literal(value) if isinstance(value, str) else value
         boxes = objects.get("boxes") if isinstance(objects, dict) else None
         return len(boxes) if isinstance(boxes, list | tuple) else 0
@@ -88,8 +101,7 @@ class BoxesEncoder(LabelEncoder):
         return f"box {index + 1}"
 
     def count_stored(self, stored: StoredValues) -> dict[str, int]:
-        count = len(stored["value"])
-        return {"kept": count, "written": count, "empty_records": int(not count)}
+        return {"written": len(stored["value"])}
 
     def tally(self, cells: Iterable[Cell]) -> Counter[str]:
         all_objects = [cell.objects for cell in cells if isinstance(cell, ObjectsCell)]
@@ -166,20 +178,29 @@ class BoxesEncoder(LabelEncoder):
             "is_crowd": [int(each.box.is_crowd) for each in placed],
             "difficult": [int(each.box.is_difficult) for each in placed],
             "source_id": [str(source_id).encode()],
-            **self.point_values([each.box for each in placed], record),
+            **self._point_values(record),
         }
-        for role, field in self.column.fields().items():
+        for role, field in self._features.items():
             record.features.append(example.feature(field.key, field.type, values[role]))
         record.class_ids[self.column.name] = ids
 
-    def point_values(self, boxes: Sequence[Box], record: RecordDraft) -> dict[str, Any]:
+    def _point_values(self, record: RecordDraft) -> dict[str, Any]:
         """The features of the boxes' points, by role."""
-        record.notes += (Note(KEYPOINTS_LEFT_OUT, record.filename) for box in boxes if box.keypoints)
-        record.notes += (Note(CORNERS_LEFT_OUT, record.filename) for box in boxes if box.oriented)
-        return {}
+        assert record.objects and record.view and record.geometry
+        values: dict[str, Any] = {}
+        placed = Placing(record.objects, record.view, record.geometry)
+        for field in (KEYPOINTS_FIELD, CORNERS_FIELD):
+            if field in self._point_fields:
+                values |= field.features(placed, self.column)
+            else:
+                placed.topics += [field.left_out for box in record.objects.boxes if field.is_in(box)]
+        record.notes += [Note(topic, record.filename) for topic in placed.topics]
+        return values
 
 
 def read_objects(value: object) -> Objects:
+    if isinstance(value, Objects):
+        return value
     if parsing.is_blank(value):
         return Objects([])
     try:
@@ -257,8 +278,8 @@ class InstanceMasksEncoder(Encoder):
     def encode(self, cell: Cell, content: Content | None, record: RecordDraft) -> None:
         assert record.view and record.geometry and record.objects
         outlines = read_outlines(content) if isinstance(content, bytes) else []
-        boxes = record.objects.boxes
-        files = mask_files([runs.outline_of(box, outlines, record.view) for box in boxes], record.view, record.geometry)
+        placed = Placing(record.objects, record.view, record.geometry, outlines)
+        files = MASKS_FIELD.features(placed, self.column)["value"]
         record.features.append(example.feature(self.keys["value"], "bytes", files))
         width, height = record.geometry.canvas
         record.shapes[self.column.name] = ObservedShape((None, height, width))

@@ -15,7 +15,7 @@ from ...common.storage.cloud import THREADS
 from ...records.geometry import Size, turned
 from ..core.files import image_header
 from ..core.inputs import Input
-from ..core.objects import BOXES
+from ..core.objects import BOXES, Objects
 from ..core.source import SourceRow, quick_rows
 from .sampling import InputSample
 
@@ -43,7 +43,7 @@ def with_exif_proof(sample: InputSample) -> InputSample:
 
 def _declared_size(row: SourceRow) -> Size | None:
     objects = row.cells.get(BOXES)
-    return objects.get("declared_size") if isinstance(objects, dict) else None
+    return objects.declared_size if isinstance(objects, Objects) else None
 
 
 def _evidence_in(rows: Iterable[SourceRow], source: Input) -> Iterator[_Evidence]:

@@ -7,7 +7,7 @@ from ...common.errors import UsageError
 from ...records.columns.labels import ClassColumn
 from ...records.schema import Kind
 from ..core import names
-from ..core.objects import BOXES
+from ..core.objects import BOXES, Objects
 from ..core.options import Options
 from ..core.path_columns import PathColumns
 from ..core.source import Join, SourceRow
@@ -62,10 +62,10 @@ def _mapped(sample: InputSample, joins: Sequence[Join], options: Options) -> Inp
     rows = first_rows(kept, source.info.is_listing)
     fields = tuple(dict.fromkeys(name for row in rows if not row.problem for name in row.cells))
     mapped = with_pictures(replace(source, mapped_fields=fields), fields, rows, options)
-    returned = [each for each in values_of(rows, BOXES) if isinstance(each, dict) and each.get("is_upright")]
+    returned = [each for each in values_of(rows, BOXES) if isinstance(each, Objects) and each.is_upright]
     if not source.takes_listed_boxes or not returned:
         return mapped
-    has_masks = any(box.get("outline") is not None for objects in returned for box in objects["boxes"])
+    has_masks = any(box.outline is not None for objects in returned for box in objects.boxes)
     return mapped._replace(kinds=mapped.kinds | object_kinds(has_masks))
 
 

@@ -86,3 +86,4 @@ class InputFormat(NamedTuple):
     open: Callable[[Sequence[Candidate]], Iterator[Source | Candidate]]
     # Files of this format make a source only together, so `open` gets all of a split's at once. Otherwise it gets one.
     opens_together: bool = False
+    layouts: tuple[str, ...] = ()  # The values of --layout that agree with it.

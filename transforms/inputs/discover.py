@@ -98,6 +98,7 @@ class _Opener:
         self._folders: list[Candidate] = []
         self._bases: list[str] = []
         self._has_folders = False
+        self._layouts_of_files: set[str] = set()
 
     def look_up(self, named: Candidate) -> None:
         """Opens what a name on the command line stands for: a file, a folder, or the matches of a glob."""
@@ -191,6 +192,7 @@ class _Opener:
             if isinstance(item, Candidate):
                 self.add(split, item)
             else:
+                self._layouts_of_files.update(input_format.layouts)
                 info = replace(item.info, layout=item.info.layout or input_format.name)
                 self._add_source(split, replace(item, info=info), files[0].options)  # type: ignore[type-var]
 
@@ -200,12 +202,9 @@ class _Opener:
 
     def _heeds_layout(self, layout: str) -> bool:
         """A file is known by its content, and --layout may only agree with that."""
-        recognised = " ".join(source.info.layout.lower() for _, source in self._opened.sources)
-        return (
-            self._has_folders
-            or layout in ("metadata", "data")
-            or layout.removesuffix("es").partition("-")[0] in recognised
-        )
+        listings = [source.info for _, source in self._opened.sources if source.info.is_listing]
+        of_listings = {"classes" if "label" in info.kinds else "images" for info in listings}
+        return self._has_folders or layout in {"metadata", "data", *of_listings, *self._layouts_of_files}
 
     def finish(self) -> OpenedInputs:
         opened, options = self._opened, self._options

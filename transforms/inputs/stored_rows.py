@@ -15,6 +15,7 @@ from ...records.columns.points import skeleton_of
 from ...records.schema import reader_columns
 from ..core import listed_boxes, npy
 from ..core.cells import Embedded
+from ..core.fields import wanted_fields
 from ..core.objects import BOXES, MASKS
 from ..core.python_values import cells_of
 from .packed.datasets import stored_row, wanted_by
@@ -48,7 +49,7 @@ def as_input(row: object, like: Sequence[Column]) -> dict[str, object]:
     features = features_of(record.payload)
     decoded = decode_row(reader_columns(columns, record.box_format), features)
     unchanged = {name for name, value in decoded.items() if name in row and _is_same(row[name], value)}
-    of_objects = {BOXES, MASKS, *listed_boxes.per_object_keys(wanted_by(columns))}
+    of_objects = {BOXES, MASKS, "labels", "is_crowd", *(field.name for field in wanted_fields(wanted_by(columns)))}
     of_objects = of_objects.intersection(decoded) if _has_boxes(columns) else set()
     # Boxes are stored as fractions of their image, so they are the same only while that is.
     if not of_objects | {columns[0].name} <= unchanged:

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 
 from ...common.messages import Message
 from ...records.manifest import Shard
-from ..core.encoder import ObservedShapes
 from ..core.inputs import ReadTask
 from ..core.job import Scope
 from ..core.notes import CountedNotes
 from ..core.source import Piece
 from ..core.work_items import PassedOverFiles, RemovedLists
+from .recording.tally import Totals
 
 
 @dataclass(frozen=True, order=True)
@@ -79,7 +79,7 @@ class FileNames:
 
 @dataclass(frozen=True)
 class Batch:
-    """Up to a few thousand rows, as they were read."""
+    """Up to a few thousand rows, as they were read, for another worker to check."""
 
     id: BatchId
     next_id: BatchId  # Each batch names the next, so that a lost one is noticed.
@@ -94,7 +94,7 @@ class BatchSummary:
 
     id: BatchId
     next_id: BatchId
-    name: str  # Of its rows in the work folder. It is empty if there are none.
+    name: str  # Of its keys in the work folder. It is empty if there are no rows.
     rows: Counter[str]  # By split.
     rows_by_input: Counter[int]
     fingerprint: str
@@ -121,19 +121,26 @@ class MatchPlan:
 
     partitions: int
     by_pixels: bool
-    batches: int
+    rows: int  # In the whole input.
 
 
 @dataclass(frozen=True)
-class MatchTask:
-    """A batch of rows, a shard of the dataset that is being updated or, with neither, that dataset's removed.csv."""
+class BatchToMatch:
+    plan: MatchPlan
+    number: int
+    batch: BatchSummary
+    first_row: int
+
+
+@dataclass(frozen=True)
+class ShardToMatch:
+    """A shard of the dataset that is being updated or, without one, that dataset's removed.csv."""
 
     plan: MatchPlan
     number: int
-    batch: BatchSummary | None = None
-    old_split: str = ""
-    old_shard: Shard | None = None
-    first_record: int = 0
+    first_record: int
+    split: str = ""
+    shard: Shard | None = None
 
 
 @dataclass(frozen=True)
@@ -142,34 +149,47 @@ class MatchParcel:
 
     plan: MatchPlan
     partition: int
-    rows: bytes  # A packed list of `PlacedRow`.
-    old_records: bytes  # A packed list of `OldRecord`.
-    batches: dict[int, BatchSummary]  # By number. They only pass through.
+    keys: bytes = b""  # A packed table of `Key`.
+    old_records: bytes = b""  # A packed table of `OldRecord`.
     looks: bytes = b""  # A packed dict with the look of each identity here, on its way to the search.
     groups: Mapping[str, str] = field(default_factory=dict)  # The group of each identity here that resembles another.
 
 
 @dataclass(frozen=True)
-class Leftovers:
-    """What becomes of a run of old records, as far as no row of the input takes their place."""
+class SavedKeys:
+    name: str  # In the work folder.
+    rows: Counter[str]  # By split, as the next is.
+    cost: Counter[str]
+    first_row: int = 0  # What turns the numbers of its keys into places in the whole input.
 
-    number: int
+
+@dataclass(frozen=True)
+class UnmatchedRecords:
+    """What becomes of one partition's old records, as far as no row of the input takes their place."""
+
     seen: int  # With those whose place a row has taken.
     leaving: int
     removed: RemovedLists
-    kept_name: str  # Of the rows that --append keeps, in the work folder.
-    kept: Counter[str]  # By split, as the next is.
-    kept_cost: Counter[str]
+    kept: SavedKeys  # By --append.
     largest_source_id: int
 
 
 @dataclass(frozen=True)
+class MatchedRows:
+    """One partition's rows, which now know their old records."""
+
+    partition: int
+    keys: SavedKeys
+    unmatched: UnmatchedRecords
+
+
+@dataclass(frozen=True)
 class BatchGroup:
-    """Checked batches that one worker deals out to parts."""
+    """Tables of keys that one worker deals out to parts."""
 
     fingerprint: str
-    first_row: int  # The number of its first row in the whole input.
-    batch_names: list[str]
+    number: int
+    batches: list[SavedKeys]
     splits: bytes  # What `divide_train` chose for each of their rows, if it had to choose.
 
 
@@ -189,14 +209,14 @@ class PartId:
 
 
 @dataclass(frozen=True)
-class Part:
-    """A run of a few hundred rows of the final order, or some of those rows. It is what is encoded and reused."""
+class PartParcel:
+    """Some rows or finished tiles, on their way to a part: a run of a few hundred rows of the final order."""
 
     id: PartId
-    packed_rows: list[bytes]  # Each is a packed list of `RankedRow`.
+    packed: bytes  # A table.
 
 
-PackedCopies = dict[int, bytes]  # By partition, a packed list with a `Copy` for each record.
+PackedFiles = dict[int, bytes]  # By partition, a packed table of `StoredFile`.
 
 
 @dataclass(frozen=True)
@@ -212,27 +232,16 @@ class EncodedPart:
     dropped: int = 0
     extra: int = 0
     repeated_objects: int = 0
-    class_counts: dict[str, dict[int, int]] = field(default_factory=dict)  # By column, then by class id.
-    shapes: ObservedShapes = field(default_factory=dict)
-    counts: dict[str, int] = field(default_factory=dict)
+    totals: Totals = field(default_factory=Totals)
     left_out: dict[str, int] = field(default_factory=dict)  # By the file that lists them.
-    notes: CountedNotes = field(default_factory=CountedNotes)
     changes: Counter[str] = field(default_factory=Counter)  # What an update changed.
     removed: RemovedLists = RemovedLists()  # The old images among its rejects.
-    copies: PackedCopies = field(default_factory=dict)
+    files: PackedFiles = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
-class RecordParcel:
-    """Some finished tiles, on their way to a part of the final order."""
-
-    id: PartId
-    packed: bytes  # A packed list of `RankedRecord`.
-
-
-@dataclass(frozen=True)
-class Copies:
-    """What one part sends to one partition."""
+class StoredFiles:
+    """What one part sends to one of the partitions where duplicates meet."""
 
     fingerprint: str
     partition: int

@@ -13,9 +13,9 @@ from ....common.messages import Message
 from ....common.text import quoted
 from ....records import splits
 from ...core import names, parsing
+from ...core.fields.corners import four_corners
 from ...core.notes import Note
 from ...core.objects import Box, Wanted
-from ...core.points import four_corners
 from ...core.rows import Problem
 from ...core.source import Piece, Source, SourceInfo, SourceRow
 from ...images.outlines import Outline
@@ -195,4 +195,4 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
     yield CocoSource(info, file, class_by_id, candidate.options.wanted, point_names)
 
 
-FORMAT = InputFormat("COCO", lambda candidate: is_coco(candidate.text), _open)
+FORMAT = InputFormat("COCO", lambda candidate: is_coco(candidate.text), _open, layouts=("coco",))

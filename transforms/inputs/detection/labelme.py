@@ -177,4 +177,6 @@ def _recognises(candidate: Candidate) -> bool:
     return is_labelme(candidate.path) and any(_readable([candidate.path], candidate.options.text_encoding))
 
 
-FORMAT = InputFormat("LabelMe", _recognises, partial(sidecars.open_files, open_folder), opens_together=True)
+FORMAT = InputFormat(
+    "LabelMe", _recognises, partial(sidecars.open_files, open_folder), opens_together=True, layouts=("labelme",)
+)

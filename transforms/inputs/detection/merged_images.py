@@ -102,9 +102,9 @@ def _annotations(source: Source, split: str, options: Options) -> _Annotations |
 
 def _merged(row: SourceRow, other_row: SourceRow, other: _Annotations) -> SourceRow:
     row = row._replace(opened=row.opened + other_row.opened, problem=row.problem or other_row.problem)
-    if not (isinstance(row.cells.get(BOXES), dict) and isinstance(other_row.cells.get(BOXES), dict)):
+    objects, more = row.cells.get(BOXES), other_row.cells.get(BOXES)
+    if not (isinstance(objects, Objects) and isinstance(more, Objects)):
         return row
-    objects, more = (msgspec.convert(each.cells[BOXES], Objects) for each in (row, other_row))
     outlines, more_outlines = _outlines(row), _outlines(other_row)
     shared = (row.cells.keys() & other_row.cells.keys()) - {BOXES, MASKS, other.column}
     sizes = {objects.declared_size, more.declared_size} - {None}
@@ -124,7 +124,7 @@ def _merged(row: SourceRow, other_row: SourceRow, other: _Annotations) -> Source
         if box.fault or box.meaning not in present:
             box.outline = None if box.outline is None else box.outline + len(outlines)
             objects.boxes.append(box)
-    row.cells[BOXES] = objects.to_plain()
+    row.cells[BOXES] = objects
     if more_outlines:
         row.cells[MASKS] = Embedded(msgspec.msgpack.encode(outlines + more_outlines))
     return row

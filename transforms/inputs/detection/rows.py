@@ -17,22 +17,22 @@ from ....records.columns.pictures import ImageColumn
 from ....records.schema import Kind
 from ...core import parsing
 from ...core.cells import Embedded
+from ...core.fields import ALL_FIELDS, CORNERS_FIELD, KEYPOINTS_FIELD, MASKS_FIELD
+from ...core.fields.corners import set_corners
+from ...core.fields.keypoints import set_keypoints
 from ...core.notes import Note
 from ...core.objects import BOXES, MASKS, Box, Objects, Wanted
 from ...core.options import Options
-from ...core.points import CORNERS_LEFT_OUT, KEYPOINTS_LEFT_OUT, set_corners, set_keypoints
 from ...core.rows import Problem
 from ...core.source import SourceInfo, SourceRow
 from ...images.outlines import Outline
 
 ONLY_CLASS = "object"  # For objects that have none.
-OUTLINES_LEFT_OUT = Message.note(
-    "outlines-left-out", "objects whose outline is left out ({--instance-masks} stores it)"
-)
+OUTLINES_LEFT_OUT = MASKS_FIELD.left_out
 SHORT_POLYGON = Message.note(
     "polygon-too-short", "objects with a polygon of fewer than three points, which is left out of their mask"
 )
-TOPIC_BY_CODE = {each.code: each for each in (KEYPOINTS_LEFT_OUT, OUTLINES_LEFT_OUT, SHORT_POLYGON, CORNERS_LEFT_OUT)}
+TOPIC_BY_CODE = {each.code: each for each in (SHORT_POLYGON, *(field.left_out for field in ALL_FIELDS))}
 UNREAD_FORMAT = Message.error(
     "format-not-read",
     "These annotations are in no format that Shardwright reads",
@@ -131,11 +131,11 @@ class ImageAnnotation:
         if keypoints and self.wanted.keypoints:
             set_keypoints(box, keypoints)
         elif keypoints:
-            self.topics.append(KEYPOINTS_LEFT_OUT)
+            self.topics.append(KEYPOINTS_FIELD.left_out)
         if corners and self.wanted.corners:
             set_corners(box, corners)
         elif corners:
-            self.topics.append(CORNERS_LEFT_OUT)
+            self.topics.append(CORNERS_FIELD.left_out)
 
     def add(self, box: Box, outline: Outline | None = None) -> None:
         if self.wanted.masks and outline:
@@ -151,7 +151,7 @@ class ImageAnnotation:
         yield self.row(position, cells)
 
     def row(self, position: int | None, cells: dict[str, object]) -> SourceRow:
-        cells[BOXES] = self.objects.to_plain()
+        cells[BOXES] = self.objects
         if self.wanted.masks:
             cells[MASKS] = Embedded(msgspec.msgpack.encode(self.outlines)) if self.outlines else None
         return SourceRow(position, cells, self.problem, opened=(self.file,) if self.file else ())

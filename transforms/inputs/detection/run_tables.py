@@ -88,7 +88,7 @@ class RunTableSource(WrappingSource):
             cells[self.mask_name] = Embedded(drawing.pack(list(found.values())), name)
         else:
             boxes = [Box(each.label or rows.ONLY_CLASS, name=f"row {at}", runs=each.runs) for at, each in found.items()]
-            cells |= dict.fromkeys(rows.object_kinds(with_masks=True)) | {BOXES: Objects(boxes).to_plain()}
+            cells |= dict.fromkeys(rows.object_kinds(with_masks=True)) | {BOXES: Objects(boxes)}
         return SourceRow(image.rows[0][0], cells, problem)
 
 

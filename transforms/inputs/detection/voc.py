@@ -128,4 +128,5 @@ FORMAT = InputFormat(
     lambda candidate: candidate.has_extension(".xml"),
     partial(sidecars.open_files, open_folder),
     opens_together=True,
+    layouts=("voc",),
 )

@@ -316,4 +316,6 @@ def _check_absent_splits(candidate: Candidate, absent: dict[str, str], split_by_
     raise UnclearInput(f"{problem} Mend the path, or rename the folder.", suggestions)
 
 
-FORMAT = InputFormat("YOLO", lambda candidate: candidate.has_extension(*EXTENSIONS), _open)
+FORMAT = InputFormat(
+    "YOLO", lambda candidate: candidate.has_extension(*EXTENSIONS), _open, layouts=("yolo", "yolo-pose", "yolo-seg")
+)

@@ -10,8 +10,8 @@ from ....common.messages import Message
 from ....common.text import count_of, quoted
 from ....records.skeleton import Skeleton
 from ...core import names
+from ...core.fields.corners import four_corners
 from ...core.objects import Box
-from ...core.points import four_corners
 from ...core.rows import Problem
 from ...images.outlines import Outline
 from ..text_files import TextFile, open_text

@@ -107,8 +107,10 @@ def _find(inventory: Inventory, images_inside: str, only_of_splits: bool = False
                 found.tables.append(path)
             elif path.lower().endswith(_TEXT):
                 words_by_table[path] = [_words(line) for line in _head(inventory, path).splitlines()]
-            is_long = path not in words_by_table or len(words_by_table[path]) == images
-            if _LABEL_WORD.search(path.lower() if is_long or paths[2:] else "") and not path.endswith(".pbtxt"):
+            is_not_text = path not in words_by_table
+            has_a_line_per_image = len(words_by_table.get(path, ())) == images
+            is_named_like_labels = _LABEL_WORD.search(path.lower()) and not path.endswith(".pbtxt")
+            if (has_a_line_per_image or is_not_text or len(paths) > 2) and is_named_like_labels:
                 found.others.append(path)
     samples = [paths[:: len(paths) // _SIDECARS_SAMPLED + 1] for paths in groups]
     wanted = {stem_of_sidecar(path) for paths in samples for path in paths}

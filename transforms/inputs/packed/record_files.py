@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from itertools import repeat
 from typing import NamedTuple
 
+import msgspec
+
 from ....common import storage
 from ....common.errors import ShardwrightError
 from ....common.text import printable
@@ -17,7 +19,7 @@ from ...core import names
 from ...core.cells import Embedded, FileRef, InlineArray
 from ...core.source import Piece, SourceInfo, SourceRow
 
-_LARGEST_INLINE_FRAME = 4096  # Fetching a smaller record by itself would cost more than carrying it along.
+_LARGEST_INLINE_FRAME = 4096  # Fetching a smaller record from a bucket would cost more than carrying it along.
 
 
 class RecordFile(NamedTuple):
@@ -82,11 +84,11 @@ class FramesSource:
         """As JSON. They end early if the catalogue is damaged, which is noticed when the records are copied."""
         folder, _, name = self.file.path.rpartition("/")
         with suppress(catalogue.DamagedCatalogue):
-            for entry in catalogue.read(storage.join(folder, catalogue_name(name))):
-                yield catalogue.to_lines([entry]).decode()
+            for run in catalogue.read(storage.join(folder, catalogue_name(name))):
+                yield from (msgspec.json.encode(entry).decode() for entry in run.lines())
 
     def _located_frames(self) -> Iterator[FileRef | InlineArray | Embedded]:
-        """Only the headers of large records are read here. Their payloads are checked when they are copied."""
+        """Only the two ends of most records are read here. Their payloads are checked when they are copied."""
         path, offset, records = self.file.path, 0, 0
         info = storage.stat(path)
         assert info is not None
@@ -96,10 +98,11 @@ class FramesSource:
                 if length is None or offset + length + framing.OVERHEAD > info.size:
                     raise self.file.damaged("the file is cut short, or a length fails its CRC", records, offset)
                 length += framing.OVERHEAD
-                if length > _LARGEST_INLINE_FRAME:
-                    stream.seek(offset + length)
+                if length > _LARGEST_INLINE_FRAME or not storage.is_remote(path):
+                    stream.seek(offset + length - framing.CRC_BYTES)
+                    crc = framing.crc_of(stream.read(framing.CRC_BYTES))
                     name = f"{names.base_name(path)}:{records + 1}"
-                    yield FileRef(name, path, offset, length, info.version, is_record=True)
+                    yield FileRef(name, path, offset, length, version=str(crc), is_record=True)
                 elif framing.unframe(frame := header + stream.read(length - len(header))) is None:
                     raise self.file.damaged("the data fails its CRC", records, offset)
                 else:

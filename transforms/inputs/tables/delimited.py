@@ -12,7 +12,7 @@ from ...core.source import Piece, Source, SourceInfo, SourceRow
 from ..candidate import Candidate, InputFormat
 from ..text_files import TextFile
 from .csv_rows import SPACE, Dialect, lines_by_row, read_rows
-from .headers import Layout, Unclear, find_layout, named_rows
+from .headers import Heading, Unclear, find_heading, named_rows
 from .sections import is_within, pieces_of
 from .sniff import first_lines, sniff_dialect
 from .space_rows import is_comment
@@ -25,7 +25,7 @@ class DelimitedSource:
     info: SourceInfo
     file: TextFile
     dialect: Dialect
-    layout: Layout
+    heading: Heading
 
     def pieces(self) -> Iterator[Piece]:
         return pieces_of(self.file, lines_by_row(self.file.lines(), self.dialect))
@@ -38,7 +38,7 @@ class DelimitedSource:
                 if is_comment(line):
                     yield Note(_COMMENTS, f"{names.base_name(self.file.path)}:{number}")
         rows = read_rows(self.file.lines(piece.start, piece.line), self.dialect, piece.line)
-        for csv_row, row in named_rows(rows, self.layout):
+        for csv_row, row in named_rows(rows, self.heading):
             if not is_within(piece, csv_row.line):
                 return
             if csv_row.note:
@@ -57,20 +57,20 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
     head = first_lines(file.lines())
     try:
         dialect, rows = sniff_dialect(head, candidate.options.header, partial(_exists, candidate))
-        layout = find_layout(rows, candidate.options.header)
+        heading = find_heading(rows, candidate.options.header)
     except Unclear as error:
         raise error.about(file.path) from None
-    notes = [*file.notes, *layout.title_notes(short_name)]
+    notes = [*file.notes, *heading.title_notes(short_name)]
     info = SourceInfo(
         candidate.name,
         candidate.folder,
-        layout.fields,
+        heading.fields,
         candidate.split,
         delimiter=dialect.delimiter,
-        has_guessed_names=layout.has_guessed_names,
+        has_guessed_names=heading.has_guessed_names,
         notes=tuple(notes),
     )
-    yield DelimitedSource(info, file, dialect, layout)
+    yield DelimitedSource(info, file, dialect, heading)
 
 
 FORMAT = InputFormat("a table", lambda candidate: True, _open)

@@ -22,7 +22,7 @@ _NUMBER = re.compile(r"[-+]?\d[\d.,_]*")
 
 
 class Unclear(Explained):
-    """The layout cannot be told. The message says why, and what settles it."""
+    """The heading cannot be told. The message says why, and what settles it."""
 
     def about(self, path: str) -> ShardwrightError:
         return ShardwrightError(self.message.after(path))
@@ -38,7 +38,7 @@ class _UnclearWidth(Unclear):
 
 
 @dataclass(frozen=True)
-class Layout:
+class Heading:
     first_line: int  # Of the data.
     header: tuple[str, ...]
     title_lines: tuple[int, ...] = ()
@@ -69,7 +69,7 @@ def usual_width(rows: Sequence[CsvRow]) -> int:
     return width
 
 
-def find_layout(rows: Sequence[CsvRow], stated_header: Sequence[str] = ()) -> Layout:
+def find_heading(rows: Sequence[CsvRow], stated_header: Sequence[str] = ()) -> Heading:
     if not rows:
         raise Unclear("it has no rows. Check that it is the right file.")
     start = first_table_row(rows)
@@ -88,15 +88,15 @@ def find_layout(rows: Sequence[CsvRow], stated_header: Sequence[str] = ()) -> La
         header, has_header = _names_from_values(rows[start:], width), False
     else:
         header, has_header = _names_from_header(_with_file_column(first, below), below), True
-    layout = Layout(
+    heading = Heading(
         first_line=first.line + 1 if has_header else first.line,
         header=tuple(header),
         title_lines=tuple(row.line for row in rows[:start]),
         has_guessed_names=not has_header and not stated_header,
     )
-    if not layout.fields:
+    if not heading.fields:
         raise Unclear.of("no-named-column", "it has no named column.", "Add a header, or use {--header}.")
-    return layout
+    return heading
 
 
 def first_table_row(rows: Sequence[CsvRow]) -> int:
@@ -206,14 +206,14 @@ def _names_from_header(cells: Sequence[str], rows: Sequence[CsvRow]) -> list[str
     return header
 
 
-def named_rows(rows: Iterable[CsvRow], layout: Layout) -> Iterator[tuple[CsvRow, SourceRow]]:
+def named_rows(rows: Iterable[CsvRow], heading: Heading) -> Iterator[tuple[CsvRow, SourceRow]]:
     """Each row of data, beside the same row with its cells named."""
-    width = len(layout.header)
-    index_by_name = {name: index for index, name in enumerate(layout.header) if name not in (_BLANK, _INDEX)}
-    blank_indexes = [index for index, name in enumerate(layout.header) if name == _BLANK]
+    width = len(heading.header)
+    index_by_name = {name: index for index, name in enumerate(heading.header) if name not in (_BLANK, _INDEX)}
+    blank_indexes = [index for index, name in enumerate(heading.header) if name == _BLANK]
     last_name, last_index = list(index_by_name.items())[-1]
     for row in rows:
-        if row.line < layout.first_line:
+        if row.line < heading.first_line:
             continue
         cells, problem = row.cells, row.problem
         if len(cells) != width or blank_indexes:

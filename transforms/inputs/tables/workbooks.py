@@ -18,7 +18,7 @@ from ...core import names
 from ...core.source import Piece, Source, SourceInfo, SourceRow
 from ..candidate import Candidate, InputFormat
 from .csv_rows import CsvRow
-from .headers import Layout, Unclear, find_layout, named_rows
+from .headers import Heading, Unclear, find_heading, named_rows
 
 EXTENSIONS = (".xlsx", ".xlsm", ".xls", ".ods")
 _ROWS_SAMPLED = 1000
@@ -29,14 +29,14 @@ class SheetSource:
     info: SourceInfo
     path: str
     sheet: str
-    layout: Layout
+    heading: Heading
 
     def pieces(self) -> Iterator[Piece]:
         yield Piece()
 
     def read(self, piece: Piece) -> Iterator[SourceRow]:
         with _opened(self.path) as workbook:
-            for _, row in named_rows(_rows(workbook, self.sheet), self.layout):
+            for _, row in named_rows(_rows(workbook, self.sheet), self.heading):
                 yield row
 
 
@@ -104,18 +104,18 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
         sheet = _choose_sheet(candidate, workbook)
         rows = list(islice(_rows(workbook, sheet), _ROWS_SAMPLED))
     try:
-        layout = find_layout(rows, candidate.options.header)
+        heading = find_heading(rows, candidate.options.header)
     except Unclear as error:
         raise error.about(candidate.name) from None
     info = SourceInfo(
         name=candidate.name,
         root=candidate.folder,
-        fields=layout.fields,
+        fields=heading.fields,
         split=splits.named_in(candidate.member) or candidate.split,
-        notes=tuple(layout.title_notes(names.base_name(candidate.name))),
-        has_guessed_names=layout.has_guessed_names,
+        notes=tuple(heading.title_notes(names.base_name(candidate.name))),
+        has_guessed_names=heading.has_guessed_names,
     )
-    yield SheetSource(info, candidate.path, sheet, layout)
+    yield SheetSource(info, candidate.path, sheet, heading)
 
 
 FORMAT = InputFormat("a workbook", lambda candidate: candidate.has_extension(*EXTENSIONS), _open)

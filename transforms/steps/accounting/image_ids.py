@@ -10,12 +10,17 @@ from ...core.objects import LARGEST_SOURCE_ID
 from ...core.rows import Row
 
 
+def own_id(row: Row) -> int:
+    """It is -1 if it cannot be kept."""
+    stated = row.objects.source_id if row.objects else None
+    return stated if stated is not None and 0 <= stated <= LARGEST_SOURCE_ID else -1
+
+
 def own_ids(job: Job, rows: Sequence[Row]) -> bytes:
-    """The ids of the good rows' images, packed. One that cannot be kept is -1."""
+    """The ids of the good rows' images, packed."""
     if not job.has_boxes:
         return b""
-    ids = (row.objects.source_id for row in rows if row.objects and not row.problem)
-    return array("i", (-1 if each is None or not 0 <= each <= LARGEST_SOURCE_ID else each for each in ids)).tobytes()
+    return array("i", (own_id(row) for row in rows if row.objects and not row.problem)).tobytes()
 
 
 def can_keep_ids(packed_ids: Iterable[bytes]) -> bool:

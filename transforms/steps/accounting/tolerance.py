@@ -7,7 +7,7 @@ from ....common.errors import ShardwrightError
 from ....common.messages import Message
 from ....common.text import shorten
 from ....records import rejected
-from ....records.manifest import Rows
+from ....records.manifest import Duplicates, Rows
 from ...core.job import Job
 from .advice import SHOWN, UNLABELLED, RejectSummary
 
@@ -86,3 +86,13 @@ def _error(
 
 def _line(start: str, reason: Message) -> Message:
     return Message.error(reason.code, "  {start}   {reason}", start=start, reason=reason)
+
+
+def refuse_duplicates(totals: Duplicates, listing: str) -> ShardwrightError:
+    return ShardwrightError.of(
+        "duplicates-refused",
+        "the input has duplicates, and {--duplicates} is fail: {totals}. They are listed in {listing}.",
+        "Remove them from the input, or run again with {--duplicates:drop} or {--duplicates:keep}.",
+        totals=totals,
+        listing=listing,
+    )

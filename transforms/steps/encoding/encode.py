@@ -1,107 +1,126 @@
-"""Encoding a part into a file of framed records, or reusing the file that an earlier run made."""
+"""Finishing a part: copying what is unchanged, and encoding the rest, unless an earlier run has."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 
 import google_crc32c
+import numpy as np
 
 from ....common import storage
-from ....records import catalogue
+from ....common.tables import Numbers, Table
+from ....records.catalogue import Entry
+from ...core.copies import Copy
 from ...core.encoder import Encoder
 from ...core.job import Job
-from ...core.rows import Problem, Row, digest_of, without_spill_location
-from ...core.work_items import Receipt, RejectedRow, Survey
+from ...core.keys import Keys, rows_of
+from ...core.rows import Problem, Row, digest_of
+from ...core.work_items import Receipt, RejectedRow
 from .. import progress
 from ..accounting.tallies import left_out
-from ..elements import EncodedPart, Part
+from ..elements import EncodedPart, PartParcel
 from ..matching.leftovers import lines_for_rejects
 from ..ownership import survey_unless_finished
-from ..publishing.duplicates import deal_copies
 from ..recording.entries import IDENTICAL, Describer, changes_of, is_identical
 from ..recording.one_record import record_settings
 from ..recording.scenes import replaces_a_record
-from .order import rows_in_order
+from ..recording.tally import Totals
+from .order import keys_in_order
 from .part_file import write_frames
+from .stored_files import StoredFile, dealt_by_content, stored_files
+from .unchanged import are_kept, are_unchanged, old_copies
 
 
-def encode_part(job: Job, parcels: Iterable[Part]) -> Iterator[EncodedPart]:
+def encode_part(job: Job, parcels: Iterable[PartParcel]) -> Iterator[EncodedPart]:
     parcels = list(parcels)
-    part = Part(parcels[0].id, [packed for parcel in parcels for packed in parcel.packed_rows])
-    survey = survey_unless_finished(job, part.id.fingerprint)
+    part = parcels[0].id
+    survey = survey_unless_finished(job, part.fingerprint)
     if survey is None:
         return
-    encoders = job.settled_encoders(survey)
-    rows = rows_in_order(part)
-    good_rows = [row for row in rows if not row.problem]
-    receipt_name = _receipt_name(job, encoders, good_rows)
-    receipt = job.work.find_receipt(receipt_name)
-    if receipt and _is_intact(job, receipt):
-        entries = catalogue.from_lines(receipt.entries)
-        progress.count(
-            rows=len(good_rows),
-            reused=len(good_rows),
-            records=len(receipt.frame_lengths),
-            rejects=len(receipt.problems),
-            bytes=sum(receipt.frame_lengths),
-        )
-    else:
-        receipt, entries = write_frames(job, encoders, good_rows)
-        job.work.save_receipt(receipt_name, receipt)
-    if already_bad := len(rows) - len(good_rows):
-        progress.count(rows=already_bad, rejects=already_bad)
-    copies, changes = _look_at_entries(job, survey, rows, receipt, entries)
-    bad_from_the_start = [row for row in rows if row.problem]
-    for row_index, problem in receipt.problems.items():
-        good_rows[row_index].problem = problem
-    rejects = [_rejected(encoders, row, row.problem) for row in rows if row.problem]
+    encoders, keys = job.settled_encoders(survey), keys_in_order(parcels)
+    is_unchanged, is_bad = are_unchanged(job, survey, keys), keys.numbers("is_bad")
+    copied, bad_rows = old_copies(keys.where(is_unchanged)), rows_of(keys.where(is_bad))
+    size = int(copied.numbers("entry.length").sum())
+    progress.count(rows=len(copied) + len(bad_rows), records=len(copied), rejects=len(bad_rows), bytes=size)
+
+    to_encode = np.flatnonzero(~is_unchanged & ~is_bad)
+    rows, receipt_name, receipt = _encode_rows(job, encoders, keys.take(to_encode))
+    for index, problem in receipt.problems.items():
+        rows[index].problem = problem
+    copies = made = job.work.copies_in(receipt)
+    places = np.concatenate([np.flatnonzero(is_unchanged), np.delete(to_encode, list(receipt.problems))])
+    if copied:
+        copies = Table.joined(Copy, [copied, made]).take(np.argsort(places))
+        receipt_name = job.work.save_listing(copies)
+
+    rejects = [_rejected(encoders, row, row.problem) for row in rows + bad_rows if row.problem]
     if rejects:
-        job.work.save_rejects(part.id.name, rejects)
-    listings = left_out(encoders, good_rows + bad_from_the_start, receipt.left_out)
+        job.work.save_rejects(part.name, rejects)
+    listings = left_out(encoders, rows + bad_rows, receipt.left_out)
     for listing, lines in listings.items():
-        job.work.save_rejects(part.id.name_in(listing), lines)
-    yield EncodedPart(
-        id=part.id,
+        job.work.save_rejects(part.name_in(listing), lines)
+    encoded = EncodedPart(
+        id=part,
         receipt=receipt_name,
-        records=len(receipt.frame_lengths),
-        bytes=sum(receipt.frame_lengths),
+        records=len(copies),
+        bytes=int(copies.numbers("entry.length").sum()),
         rejected=len(rejects),
         missing=sum(reject.problem.missing for reject in rejects),
         dropped=sum(reject.problem.dropped for reject in rejects),
-        extra=sum(row.is_extra for row in rows),
-        repeated_objects=sum(row.tiling.repeated for row in rows if row.tiling),
-        class_counts=receipt.class_counts,
-        shapes=receipt.shapes,
-        counts=receipt.counts,
+        extra=int(keys.numbers("is_extra").sum()),
+        repeated_objects=int(keys.numbers("repeated_objects").sum()),
         left_out={listing: len(lines) for listing, lines in listings.items()},
-        notes=receipt.notes,
-        changes=changes,
-        removed=job.work.save_removed(lines_for_rejects(good_rows[index] for index in receipt.problems)),
-        copies=copies,
+        removed=job.work.save_removed(lines_for_rejects(rows[index] for index in receipt.problems)),
     )
-
-
-def _look_at_entries(
-    job: Job, survey: Survey, rows: Sequence[Row], receipt: Receipt, entries: Sequence[catalogue.Entry]
-) -> tuple[dict[int, bytes], Counter[str]]:
-    """Deals the part's files into the partitions where duplicates meet, and counts what an update changed."""
-    changes: Counter[str] = Counter()
-    if job.copies_records:
-        return {}, changes
+    if not job.copies_records:
+        _add_up(encoded.totals, copies.inner("entry", Entry), are_kept(keys)[np.sort(places)])
+        encoded.files.update(dealt_by_content(_files(job, part.split, copies, bad_rows), survey.partitions))
     if survey.old_records is not None:
-        good_rows = (row for row in rows if not row.problem)
-        written = (row for index, row in enumerate(good_rows) if index not in receipt.problems)
-        for row, entry in zip(written, entries, strict=True):
-            changes.update(changes_of(row, entry))
-            changes[IDENTICAL] += is_identical(job, row, entry)
-        changes["reused"] = receipt.reused
+        encoded.changes.update({IDENTICAL: len(copied), "reused": len(copied) + receipt.reused})
+        for row, copy in zip((row for row in rows if not row.problem), made.lines(), strict=True):
+            encoded.changes.update(changes_of(row, copy.entry))
+            encoded.changes[IDENTICAL] += is_identical(job, row, copy.entry)
+    yield encoded
+
+
+def _encode_rows(job: Job, encoders: Sequence[Encoder], keys: Keys) -> tuple[list[Row], str, Receipt]:
+    """Also gives the name of the receipt."""
+    if not keys:
+        return [], "", Receipt("", Table.of(Copy, []).packed())
+    rows = rows_of(keys)
+    if job.has_boxes:
+        for row, source_id in zip(rows, keys.values("source_id"), strict=True):
+            if row.objects:
+                row.objects.source_id = source_id
+    name = _receipt_name(job, encoders, keys, rows)
+    receipt = job.work.find_receipt(name)
+    if receipt and _is_intact(job, receipt):
+        size = int(job.work.copies_in(receipt).numbers("entry.length").sum())
+        rejects = len(receipt.problems)
+        progress.count(rows=len(rows), reused=len(rows), records=len(rows) - rejects, rejects=rejects, bytes=size)
+    else:
+        receipt = write_frames(job, encoders, rows, keys.values("row_hash"))
+        job.work.save_receipt(name, receipt)
+    return rows, name, receipt
+
+
+def _add_up(totals: Totals, entries: Table[Entry], is_kept: Numbers) -> None:
+    of_rows = entries.where(~is_kept)
+    totals.add(of_rows.values("tally"), of_rows.values("filename"))
+    if is_kept.any():
+        totals.add_kept(entries.where(is_kept).values("tally"))
+
+
+def _files(job: Job, split: str, copies: Table[Copy], bad_rows: Sequence[Row]) -> Table[StoredFile]:
+    """Those of the records, and of the rows that were dropped as duplicates."""
+    written = stored_files(copies.inner("entry", Entry), [split] * len(copies), is_kept=True)
+    dropped = [(row, row.match) for row in bad_rows if row.match and row.problem and row.problem.duplicate]
+    if not dropped:
+        return written
     describer = Describer(job)
-    dropped = [
-        (describer.entry(row, row.match.contents), "" if row.divided else row.split)
-        for row in rows
-        if row.match and row.problem and row.problem.duplicate
-    ]
-    return deal_copies(rows[0].split, entries, dropped, survey.partitions), changes
+    entries = Table.of(Entry, [describer.entry(row, match.contents) for row, match in dropped])
+    # --split has never placed a dropped row, so that is in no split.
+    splits = ["" if row.divided else row.split for row, _ in dropped]
+    return Table.joined(StoredFile, [written, stored_files(entries, splits, is_kept=False)])
 
 
 def _rejected(encoders: Sequence[Encoder], row: Row, problem: Problem) -> RejectedRow:
@@ -113,21 +132,17 @@ def _rejected(encoders: Sequence[Encoder], row: Row, problem: Problem) -> Reject
     return RejectedRow(row.input, row.position, row.split, problem, classes, row.origin)
 
 
-def _receipt_name(job: Job, encoders: Sequence[Encoder], rows: Sequence[Row]) -> str:
+def _receipt_name(job: Job, encoders: Sequence[Encoder], keys: Keys, rows: Sequence[Row]) -> str:
     """A hash of all that decides the part's bytes. Line numbers are left out, so mending one line redoes one part."""
-    cells = [[without_spill_location(cell) for cell in row.cells] for row in rows]
-    class_ids = [
-        [encoder.class_id(name) for row in rows for name in encoder.class_names(row.cells[column_index])]
-        for column_index, encoder in enumerate(encoders)
-        if encoder.column.has_classes
-    ]
-    other_cells = [(row.split, row.extra) for row in rows] if job.options.map_image or job.original else []
-    emptiness = (
-        [(row.split, row.tiling, replaces_a_record(job, row)) for row in rows]
-        if job.options.empty_tiles == "drop"
-        else []
-    )
-    return digest_of([record_settings(encoders), cells, class_ids, other_cells, job.options.similar, emptiness])
+    class_ids = []
+    for index, encoder in enumerate(encoders):
+        if encoder.column.has_classes:
+            used = {name for row in rows for name in encoder.class_names(row.cells[index])}
+            class_ids.append({name: encoder.class_id(name) for name in sorted(used)})
+    split = rows[0].split if job.options.map_image or job.options.empty_tiles == "drop" else ""
+    replacing = [replaces_a_record(job, row) for row in rows] if job.options.empty_tiles == "drop" else []
+    row_hashes, source_ids = keys.values("row_hash"), keys.values("source_id")
+    return digest_of([record_settings(encoders), row_hashes, source_ids, class_ids, split, replacing])
 
 
 def _is_intact(job: Job, receipt: Receipt) -> bool:

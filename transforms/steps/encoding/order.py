@@ -1,50 +1,53 @@
 """The global shuffle. A row goes to a part by the first bits of its hash, so the parts in turn are the whole order."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-import msgspec
+import numpy as np
 
-from ...core.assign_splits import HASH_BITS, order_hash
+from ....common.tables import Numbers, Table
+from ...core.assign_splits import HASH_BITS
 from ...core.job import Job
-from ...core.rows import Row, deserialise, pack, serialise, unpack
-from ..elements import BatchGroup, EncodedPart, Part, PartId, RecordParcel
+from ...core.keys import Key, Keys, unsigned
+from ...core.work_items import Survey
+from ..elements import BatchGroup, EncodedPart, PartId, PartParcel
 from ..ownership import survey_unless_finished
 from ..surveying.stratify import with_splits
 
 
-class RankedRow(msgspec.Struct, array_like=True):
-    rank: int  # Its hash, or 0 when rows are not shuffled.
-    number: int  # Its place in the whole input.
-    row: bytes  # It is serialised at once, because a group of rows would take much more memory as objects.
-
-
-def deal_rows(job: Job, group: BatchGroup) -> Iterator[Part]:
-    """Makes a parcel of these batches' rows for each part. The runner then brings the parcels of one part together."""
+def deal_rows(job: Job, group: BatchGroup) -> Iterator[PartParcel]:
+    """Makes a parcel of these batches' keys for each part. The runner then brings the parcels of one part together."""
     survey = survey_unless_finished(job, group.fingerprint)
     if survey is None:
         return
-    options = job.options
-    rows = (row for name in group.batch_names for row in job.work.load_rows(name))
-    parcels: dict[tuple[str, int], list[RankedRow]] = {}
-    for number, row in enumerate(with_splits(job, rows, group.splits, survey.split_spellings), group.first_row):
-        if not survey.keeps_source_ids and row.objects:
-            row.objects.source_id = survey.first_source_id + number
-        # The tiles of a scene share its key, and stay in one part, so that it is decoded once.
-        if options.no_shuffle:
-            rank, part_number = 0, (number - row.tiling.number if row.tiling else number) // survey.part_rows
+    keys = surveyed_keys(job, survey, group)
+    splits = keys.values("split")
+    for split in dict.fromkeys(splits):
+        some = keys.where(np.array([each == split for each in splits]))
+        if job.options.no_shuffle:
+            # The tiles of a scene stay in one part, so that it is decoded once. In a shuffle, they share their rank.
+            parts = np.maximum(some.numbers("number") - some.numbers("tile_number"), 0) // survey.part_rows
         else:
-            rank = order_hash(options.seed, row.repeat, row.key)
-            part_number = rank >> (HASH_BITS - survey.part_bits[row.split])
-        parcels.setdefault((row.split, part_number), []).append(RankedRow(rank, number, serialise(row)))
-    for (split, part_number), parcel in parcels.items():
-        yield Part(PartId(group.fingerprint, split, part_number), [pack(parcel)])
+            parts = part_numbers(some.numbers("rank"), survey.part_bits[split])
+        for number, packed in some.dealt(parts):
+            yield PartParcel(PartId(group.fingerprint, split, number), packed)
 
 
-def by_part(parcel: Part | EncodedPart | RecordParcel) -> list[tuple[str, object]]:
+def surveyed_keys(job: Job, survey: Survey, group: BatchGroup) -> Keys:
+    """The keys, with the splits and the ids of images that the survey has settled."""
+    keys = Table.joined(Key, with_splits(job, group.batches, group.splits, survey.split_spellings))
+    if job.has_boxes and not survey.keeps_source_ids:
+        return keys.replaced(source_id=keys.numbers("number") + survey.first_source_id)
+    return keys
+
+
+def part_numbers(ranks: Numbers, bits: int) -> Numbers:
+    return unsigned(ranks) >> np.uint64(HASH_BITS - bits) if bits else np.zeros(len(ranks), int)
+
+
+def by_part(parcel: PartParcel | EncodedPart) -> list[tuple[str, object]]:
     return [(parcel.id.name, parcel)]
 
 
-def rows_in_order(part: Part) -> list[Row]:
-    ranked = [item for packed in part.packed_rows for item in unpack(packed, list[RankedRow])]
-    ranked.sort(key=lambda item: (item.rank, item.number))
-    return [deserialise(item.row, Row) for item in ranked]
+def keys_in_order(parcels: Iterable[PartParcel]) -> Keys:
+    keys = Table.unpacked(Key, (parcel.packed for parcel in parcels))
+    return keys.take(np.lexsort((keys.numbers("number"), unsigned(keys.numbers("rank")))))

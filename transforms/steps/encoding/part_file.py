@@ -7,25 +7,27 @@ from functools import partial
 
 import google_crc32c
 import msgspec
+import numpy as np
 
 from ....common import storage
-from ....common.errors import BadRow, ShardwrightError
-from ....common.text import printable
-from ....records import catalogue, framing
+from ....common.errors import BadRow
+from ....common.tables import Table
+from ....records import framing
+from ....records.catalogue import Entry
 from ...core import files
 from ...core.cells import FileRef
-from ...core.encoder import Encoder, RecordDraft, merge_shapes
+from ...core.copies import Copy
+from ...core.encoder import Encoder, RecordDraft
 from ...core.job import Job
-from ...core.names import COPIED_ENTRY
 from ...core.rows import Problem, Row, content_hash
 from ...core.work_items import Receipt
 from .. import progress
-from ..matching.appending import kept_record
 from ..recording.crashes import CrashGuard
 from ..recording.entries import Describer, add_record, content_of
 from ..recording.loading import LoadedFiles, load_ahead, load_files
 from ..recording.one_record import make_record
 from ..recording.scenes import Scenes
+from ..recording.whole_records import copied_entry
 
 _REPORT_SECONDS = 0.2
 # Small rows go through each phase in batches, which the processor's caches reward. A large row is a batch by itself.
@@ -38,29 +40,30 @@ class _Loaded(msgspec.Struct):
     files: LoadedFiles
 
 
-def write_frames(job: Job, encoders: Sequence[Encoder], rows: Sequence[Row]) -> tuple[Receipt, list[catalogue.Entry]]:
-    writer = _FrameWriter(job, encoders)
-    receipt = writer.receipt
-    refs = [ref for row in rows for ref in row.files]
-    if len(refs) == len(rows) and all(ref.is_record and not storage.is_remote(ref.path) for ref in refs):
-        receipt.places = [(ref.path, ref.offset) for ref in refs]
-    reporter = _Reporter(receipt)
+def write_frames(job: Job, encoders: Sequence[Encoder], rows: Sequence[Row], row_hashes: Sequence[str]) -> Receipt:
+    writer = _FrameWriter(job, encoders, row_hashes)
+    receipt, reporter = writer.receipt, _Reporter(writer)
     with storage.create(job.work.frames_path(receipt.frames_file)) as file:
-        for batch in _batches(rows, load_ahead(rows, partial(load_files, job, writer.describer)), receipt):
+        for batch in _batches(rows, load_ahead(rows, partial(load_files, job, writer.describer)), writer.entries):
             frames = writer.encode(batch)
-            if not receipt.places:
-                file.write(frames)
-                receipt.crc = google_crc32c.extend(receipt.crc, frames)
+            file.write(frames)
+            receipt.crc = google_crc32c.extend(receipt.crc, frames)
             reporter.report_if_due()
-    receipt.entries = catalogue.to_lines(writer.entries)
-    for path, version in {(ref.path, ref.version) for ref in refs if ref.dtype or ref.is_record}:
+    entries = Table.of(Entry, writer.entries)
+    lengths = entries.numbers("length")
+    copies = Table.of_columns(
+        Copy, len(entries), path=[""] * len(entries), offset=np.cumsum(lengths) - lengths, entry=entries
+    )
+    receipt.copies = copies.packed()
+    refs = (cell for row in rows for cell in row.cells if type(cell) is FileRef)
+    for path, version in {(ref.path, ref.version) for ref in refs if ref.dtype}:
         files.check_unchanged(path, version)
     reporter.report()
     progress.working_on(None)
-    return receipt, writer.entries
+    return receipt
 
 
-def _batches(rows: Sequence[Row], loaded: Iterable[LoadedFiles], receipt: Receipt) -> Iterator[list[_Loaded]]:
+def _batches(rows: Sequence[Row], loaded: Iterable[LoadedFiles], made: Sequence[Entry]) -> Iterator[list[_Loaded]]:
     """A small file may give a large record, so each batch also goes by the latest record."""
     batch: list[_Loaded] = []
     size, most_rows = 0, 1
@@ -70,19 +73,21 @@ def _batches(rows: Sequence[Row], loaded: Iterable[LoadedFiles], receipt: Receip
         if len(batch) >= most_rows or size >= _BATCH_BYTES:
             yield batch
             batch, size = [], 0
-            if receipt.frame_lengths:
-                most_rows = min(_BATCH_ROWS, _BATCH_BYTES // receipt.frame_lengths[-1])
+            if made:
+                most_rows = min(_BATCH_ROWS, _BATCH_BYTES // made[-1].length)
     if batch:
         yield batch
 
 
 class _FrameWriter:
-    def __init__(self, job: Job, encoders: Sequence[Encoder]) -> None:
-        self._job, self._encoders = job, encoders
+    def __init__(self, job: Job, encoders: Sequence[Encoder], row_hashes: Sequence[str]) -> None:
+        self._job, self._encoders, self._row_hashes = job, encoders, row_hashes
+        self._copies_records = job.copies_records
         self._before_decoding = CrashGuard(job).before_decoding
         self._scenes = Scenes(self._before_decoding)
         self.describer = Describer(job)
-        self.entries: list[catalogue.Entry] = []
+        self.entries: list[Entry] = []
+        self.bytes_written = 0
         self.receipt = Receipt(job.work.new_frames_file())
 
     def encode(self, batch: Sequence[_Loaded]) -> bytes:
@@ -90,9 +95,6 @@ class _FrameWriter:
         made = []
         for loaded in batch:
             row = loaded.row
-            if row.match and row.match.is_kept and isinstance(frame := loaded.files[0], bytes):
-                made.append((loaded, frame, kept_record(self._job, self._encoders, row, frame)))
-                continue
             try:
                 frame, record = make_record(
                     self._job, self._encoders, row, loaded.files, self._scenes, self._before_decoding
@@ -100,35 +102,23 @@ class _FrameWriter:
                 made.append((loaded, frame, record))
             except BadRow as error:
                 self.receipt.problems[loaded.number] = Problem.of(error, row.files[0].name if row.files else "")
-        for loaded, frame, record in made:
-            _add_to_receipt(self.receipt, loaded.number, len(frame), record)
-            if _kept_entry(loaded.row) or (loaded.files and isinstance(loaded.files[0], dict)):
-                self.receipt.reused += 1
-        if self._job.copies_records and self._job.gives_entries:
-            self.entries += [_copied_entry(self._job, loaded.row, frame) for loaded, frame, _ in made]
-        elif not self._job.copies_records:
-            for loaded, frame, record in made:
-                entry = _kept_entry(loaded.row)
-                if entry is None:
-                    entry = self.describer.entry(loaded.row, _content_hashes(loaded.row, loaded.files, record))
-                    add_record(entry, frame, record)
-                self.entries.append(entry)
-        return b"".join([frame for _, frame, _ in made])
+        self.entries += [self._describe(loaded, frame, record) for loaded, frame, record in made]
+        frames = b"".join([frame for _, frame, _ in made])
+        self.bytes_written += len(frames)
+        return frames
 
-
-def _kept_entry(row: Row) -> catalogue.Entry | None:
-    return row.match.old.entry if row.match and row.match.is_kept and row.match.old else None
-
-
-def _copied_entry(job: Job, row: Row, frame: bytes) -> catalogue.Entry:
-    assert row.extra is not None
-    for entry in catalogue.from_lines(str(row.extra[COPIED_ENTRY]).encode()):
-        if (entry.length, entry.crc) == (len(frame), framing.crc_of(frame)):
-            return entry
-    raise ShardwrightError(
-        f"{printable(job.inputs[row.input].info.name)}, record {row.position}: it is not the record that its catalogue "
-        "describes. If the dataset was being updated, run the command again. Otherwise restore it from a copy."
-    )
+    def _describe(self, loaded: _Loaded, frame: bytes, record: RecordDraft) -> Entry:
+        if self._copies_records:
+            return copied_entry(self._job, loaded.row, len(frame), framing.crc_of(frame))
+        entry = self.describer.entry(loaded.row, _content_hashes(loaded.row, loaded.files, record))
+        add_record(entry, frame, record)
+        if record.left_out:
+            self.receipt.left_out[loaded.number] = record.left_out  # Only encoding lists these, so it is never copied.
+        else:
+            entry.row_hash = self._row_hashes[loaded.number]
+        if loaded.files and isinstance(loaded.files[0], dict):
+            self.receipt.reused += 1
+        return entry
 
 
 def _content_hashes(row: Row, file_contents: LoadedFiles, record: RecordDraft) -> list[str]:
@@ -144,26 +134,11 @@ def _content_hashes(row: Row, file_contents: LoadedFiles, record: RecordDraft) -
     return hashes
 
 
-def _add_to_receipt(receipt: Receipt, row_index: int, length: int, record: RecordDraft) -> None:
-    receipt.frame_lengths.append(length)
-    for note in record.notes:
-        receipt.notes.add(note)
-    merge_shapes(receipt.shapes, record.shapes)
-    if record.left_out:
-        receipt.left_out[row_index] = record.left_out
-    for name, count in record.counts.items():
-        receipt.counts[name] = receipt.counts.get(name, 0) + count
-    for column, class_ids in record.class_ids.items():
-        counts = receipt.class_counts.setdefault(column, {})
-        for class_id in class_ids:
-            counts[class_id] = counts.get(class_id, 0) + 1
-
-
 class _Reporter:
-    """Tells the launcher how a receipt has grown, a few times a second."""
+    """Tells the launcher how far a part has come, a few times a second."""
 
-    def __init__(self, receipt: Receipt) -> None:
-        self._receipt = receipt
+    def __init__(self, writer: _FrameWriter) -> None:
+        self._writer = writer
         self._reported: Counter[str] = Counter()
         self._due = time.monotonic() + _REPORT_SECONDS
 
@@ -172,10 +147,8 @@ class _Reporter:
             self.report()
 
     def report(self) -> None:
-        records, rejects = len(self._receipt.frame_lengths), len(self._receipt.problems)
-        totals = Counter(
-            rows=records + rejects, records=records, rejects=rejects, bytes=sum(self._receipt.frame_lengths)
-        )
+        records, rejects = len(self._writer.entries), len(self._writer.receipt.problems)
+        totals = Counter(rows=records + rejects, records=records, rejects=rejects, bytes=self._writer.bytes_written)
         progress.count(**(totals - self._reported))
         self._reported = totals
         self._due = time.monotonic() + _REPORT_SECONDS

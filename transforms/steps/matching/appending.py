@@ -1,52 +1,78 @@
-"""The records that --append keeps. Each passes through the graph as a row, and is copied without being decoded."""
+"""The records that --append keeps. Each passes through the graph as a key without a row, and is copied."""
 
-from collections.abc import Sequence
+import numpy as np
 
 from ....common import storage
 from ....common.errors import ShardwrightError
 from ....common.paths import is_absolute
+from ....common.tables import Table
+from ....records import example, framing
+from ....records.catalogue import Entry
 from ....records.columns.base import StoredValues
-from ....records.example import Feature
 from ....records.metadata import without_metadata
-from ...core.cells import Cell, FileRef
-from ...core.encoder import Encoder, RecordDraft
+from ...core.assign_splits import order_hash
+from ...core.copies import Copy, read_frames
+from ...core.encoder import RecordDraft
 from ...core.job import Job
-from ...core.rows import OldRecord, Row, RowContent
-from ..recording.loading import load_ahead, old_features, read_frame
+from ...core.keys import Key, Keys, signed
+from ...core.rows import OldRecord
+from ..ownership import parent_manifest
+from ..reading.keying import ROW_COST
+from ..recording.tally import tally_of
 
 
-def kept_row(job: Job, old: OldRecord) -> Row:
-    entry = old.entry
-    cells: list[Cell] = [FileRef(entry.filename, old.path, old.offset, entry.length, version=str(entry.crc))]
-    cells += [None] * (len(job.encoders) - 1)
-    match = RowContent([], entry.content, old.split, old, is_old=True, is_kept=True)
-    return Row(0, None, cells, split=old.split, key=f"{entry.filename} {entry.crc}", match=match)
+def kept_keys(job: Job, old: Table[OldRecord], first_number: int) -> Keys:
+    """They are numbered after the rows of the input."""
+    options, count = job.options, len(old)
+    if count and not options.dry_run:
+        old = _with_tallies(job, old)
+    names = zip(old.values("copy.entry.filename"), old.values("copy.entry.crc"), strict=True)
+    ranks = [0 if options.no_shuffle else signed(order_hash(options.seed, 0, f"{name} {crc}")) for name, crc in names]
+    return Table.of_columns(
+        Key,
+        count,
+        number=old.numbers("number") + first_number,
+        split=old.column("split"),
+        rank=ranks,
+        cost=old.numbers("copy.entry.length") + ROW_COST,
+        source_id=old.column("copy.entry.source_id"),
+        old=old.in_lists(np.ones(count, int)),
+    )
 
 
-def largest_source_id(job: Job, rows: Sequence[Row]) -> int:
-    """New images get higher ids, because Model Garden's evaluation needs them all to differ."""
-    column = next((column for column in job.columns if column.has_objects), None)
-    if column is None or job.options.dry_run:
-        return 0
-    frames = zip(rows, load_ahead(rows, read_frame), strict=True)
-    ids = (column.stored_values(_features(job, row, frame))["source_id"] for row, frame in frames)
-    return max(map(int, ids), default=0)
+def _with_tallies(job: Job, old: Table[OldRecord]) -> Table[OldRecord]:
+    """Opens the records whose entries lack a tally, or which may hold metadata that is no longer to be kept."""
+    manifest = parent_manifest(job)
+    assert manifest is not None
+    may_be_private = "keep_metadata" in manifest.recipe.options and not job.options.keep_metadata
+    must_open = np.array([may_be_private or not tally for tally in old.values("copy.entry.tally")])
+    to_open = old.where(must_open)
+    opened = to_open.lines()
+    for record, frame in zip(opened, read_frames(to_open.inner("copy", Copy)), strict=True):
+        _complete(job, record.entry, frame)
+    return Table.joined(OldRecord, [old.where(~must_open), Table.of(OldRecord, opened)])
 
 
-def kept_record(job: Job, encoders: Sequence[Encoder], row: Row, frame: bytes) -> RecordDraft:
-    """What encoding would have said of the record."""
-    features, record = _features(job, row, frame), RecordDraft(whole_frame=frame)
-    for encoder in encoders:
-        if encoder.column.is_picture:
-            _check_is_not_private(job, row, encoder.column.stored_values(features))
-        if encoder.column.has_classes:
-            stored = encoder.column.stored_values(features)
-            record.class_ids[encoder.column.name] = encoder.column.class_ids(stored)
+def _complete(job: Job, entry: Entry, frame: bytes | None) -> None:
+    payload = framing.unframe(frame) if frame else None
+    parsed = example.parse(payload) if payload else None
+    if parsed is None:
+        raise cannot_keep(job, entry.filename)
+    record = RecordDraft()
+    for encoder in job.encoders:
+        column = encoder.column
+        if column.is_picture:
+            _check_is_not_private(job, entry.filename, column.stored_values(parsed.features))
+        if column.has_classes:
+            stored = column.stored_values(parsed.features)
+            record.class_ids[column.name] = list(column.class_ids(stored))
             record.counts |= encoder.count_stored(stored)
-    return record
+            if column.has_objects:
+                entry.source_id = int(stored["source_id"])
+    entry.tally = entry.tally or tally_of(record)
 
 
-def _check_is_not_private(job: Job, row: Row, picture: StoredValues) -> None:
+def _check_is_not_private(job: Job, name: str, picture: StoredValues) -> None:
     """A record is kept byte for byte, with whatever the build that made it let through."""
     if job.options.keep_metadata:
         return
@@ -58,20 +84,17 @@ def _check_is_not_private(job: Job, row: Row, picture: StoredValues) -> None:
             "the record of {name} in {output} holds {what}, which {--append} would keep.",
             "To remove that, give {--update} the whole input, or build this dataset into another folder and append "
             "to that. To keep it, add {--keep-metadata}.",
-            name=row.files[0].name,
+            name=name,
             output=storage.near(job.output),
             what="metadata, such as EXIF" if has_metadata else "an absolute path",
         )
 
 
-def _features(job: Job, row: Row, frame: bytes) -> dict[str, Feature]:
-    features = old_features(row, frame)
-    if features is None:
-        raise ShardwrightError.of(
-            "kept-record-damaged",
-            "the record of {name} in {output} is damaged or missing, so {--append} cannot keep it.",
-            "Restore the dataset from a copy, or give {--update} the whole input without {--append}.",
-            name=row.files[0].name,
-            output=storage.near(job.output),
-        )
-    return features
+def cannot_keep(job: Job, name: str) -> ShardwrightError:
+    return ShardwrightError.of(
+        "kept-record-damaged",
+        "the record of {name} in {output} is damaged or missing, so {--append} cannot keep it.",
+        "Restore the dataset from a copy, or give {--update} the whole input without {--append}.",
+        name=name,
+        output=storage.near(job.output),
+    )

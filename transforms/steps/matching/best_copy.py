@@ -1,17 +1,28 @@
 """--duplicates drop: which of the rows with one content stay."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from ....common.messages import Message
 from ....records import splits
 from ...core.cells import Label, Labels, ObjectsCell
 from ...core.job import Job
 from ...core.rows import Problem, Row
-from ..recording.entries import Describer, name_of, stamp_of
+from ..recording.entries import Describer, name_of, path_version_hash
 from ..recording.one_record import try_record
 from ..recording.scenes import Scenes
 
 _EVALUATION_SPLITS = ("test", "validation", "dev", "eval")  # The first has the best claim to a copy.
+
+
+class _Claim(NamedTuple):
+    """How good a copy is. The lowest wins."""
+
+    lacks_required_labels: bool
+    split_rank: int
+    is_new: bool
+    lacks_labels: bool
+    minus_size: int  # Of images that only look alike, the largest file is likely to be the original.
 
 
 def drop_copies(job: Job, rows: Sequence[Row]) -> None:
@@ -32,7 +43,7 @@ def drop_copies(job: Job, rows: Sequence[Row]) -> None:
     texts_kept = {_texts(kept)}
     for row in candidates[1:]:
         is_in_same_split = splits.meaning(row.split) == splits.meaning(kept.split)
-        if is_in_same_split and stamp_of(row.files[0]) == stamp_of(kept.files[0]):
+        if is_in_same_split and path_version_hash(row.files[0]) == path_version_hash(kept.files[0]):
             continue
         # A table without paths can give an image several captions only by repeating it.
         if is_in_same_split and _is_nameless(row) and _is_nameless(kept) and _texts(row) not in texts_kept:
@@ -52,7 +63,7 @@ def _contradicting(job: Job, rows: Sequence[Row]) -> list[Row]:
             labels = describer.entry(row, row.match.contents).labels
         else:  # Images that only look alike may well differ in their masks and their objects.
             labels = [cell.name for cell in row.cells if isinstance(cell, Label)]
-        file = ("" if row.divided else row.split, stamp_of(row.files[0]))
+        file = ("" if row.divided else row.split, path_version_hash(row.files[0]))
         by_file.setdefault(file, (row, set()))[1].update(labels)
     by_labels = {frozenset(labels): row for row, labels in by_file.values() if labels}
     return list(by_labels.values())[:2] if len(by_labels) > 1 else []
@@ -67,8 +78,8 @@ def drop_copy(row: Row, kept_name: str, kept_split: str, kept_identity: str) -> 
     row.problem = Problem(reason, row.files[0].name, dropped=True, duplicate=True)
 
 
-def _claim(job: Job, row: Row) -> tuple[bool, int, bool, bool, int]:
-    """The lowest wins. All rows that --split divides rank alike, or else the small splits would gain from each copy."""
+def _claim(job: Job, row: Row) -> _Claim:
+    """All rows that --split divides rank alike, or else the small splits would gain from each copy."""
     split = "train" if row.divided else splits.meaning(row.split)
     if split in _EVALUATION_SPLITS:
         rank = _EVALUATION_SPLITS.index(split)
@@ -77,8 +88,13 @@ def _claim(job: Job, row: Row) -> tuple[bool, int, bool, bool, int]:
     # All tiles of a scene must rank alike, or else its copies in two splits would each keep some.
     is_bare = not (row.tiling and row.tiling.has_objects) and any(map(_is_empty, row.cells))
     is_new = not (row.match and row.match.is_old) and not row.tiling
-    # Of images that only look alike, the largest file is likely to be the original.
-    return is_bare and not splits.may_be_unlabelled(split), rank, is_new, is_bare, -row.files[0].length
+    return _Claim(
+        lacks_required_labels=is_bare and not splits.may_be_unlabelled(split),
+        split_rank=rank,
+        is_new=is_new,
+        lacks_labels=is_bare,
+        minus_size=-row.files[0].length,
+    )
 
 
 def _is_empty(cell: object) -> bool:

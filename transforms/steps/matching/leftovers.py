@@ -1,44 +1,41 @@
 """The old records that the input does not name. They leave and are remembered or, with --append, they stay."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+
+import numpy as np
 
 from ....common.errors import ShardwrightError
+from ....common.tables import Numbers, Table
 from ....records import rejected, removed
 from ....records.removed import Removed
 from ...core.job import Job
 from ...core.option_types import MaxBad
 from ...core.rows import OldRecord, Row
-from ..elements import Leftovers
-from ..reading.check import cost_by_split
+from ..elements import UnmatchedRecords
+from ..reading.keying import saved
 from ..recording.entries import identity_of, name_of
-from .appending import kept_row, largest_source_id
+from .appending import kept_keys
 
+_MOST_SORTED = 200_000  # Lines beyond this are listed partition by partition, so that memory stays bounded.
 _MOST_REMOVED = MaxBad(percent=50)
 
 
-def settle_leftovers(job: Job, old_records: Sequence[OldRecord]) -> Leftovers:
-    kept: list[Row] = []
-    lines: list[Removed] = []
-    leaving = 0
-    for old in old_records:
-        if old.is_named:
-            continue
-        if job.options.append and not old.is_gone:
-            kept.append(kept_row(job, old))
-        else:
-            prefix = "" if old.is_gone or old.entry.cells else removed.BY_PIXELS
-            lines.append(Removed(job.private.file_name(old.entry.filename), old.split, prefix + old.entry.content))
-            leaving += not old.is_gone
-    return Leftovers(
-        number=old_records[0].number,
-        seen=sum(not old.is_gone for old in old_records),
-        leaving=leaving,
+def settle_unmatched(job: Job, old: Table[OldRecord], is_named: Numbers, input_rows: int) -> UnmatchedRecords:
+    is_present = np.array(list(map(bool, old.values("copy.path"))), bool)
+    is_kept = is_present & ~is_named & job.options.append
+    is_removed = ~is_named & ~is_kept
+    lines = []
+    for record in old.where(is_removed).lines():
+        prefix = "" if record.is_gone or record.entry.cells else removed.BY_PIXELS
+        lines.append(Removed(job.private.file_name(record.entry.filename), record.split, prefix + record.entry.content))
+    kept = kept_keys(job, old.where(is_kept), input_rows)
+    return UnmatchedRecords(
+        seen=int(is_present.sum()),
+        leaving=int((is_removed & is_present).sum()),
         removed=job.work.save_removed(lines),
-        kept_name=job.work.save_rows(kept),
-        kept=Counter(row.split for row in kept),
-        kept_cost=cost_by_split(kept),
-        largest_source_id=largest_source_id(job, kept),
+        kept=saved(job, kept),
+        # New images get higher ids, because Model Garden's evaluation needs them all to differ.
+        largest_source_id=int(kept.numbers("source_id").max(initial=0)),
     )
 
 
@@ -54,8 +51,13 @@ def lines_for_rejects(rows: Iterable[Row]) -> list[Removed]:
 def removed_lines(job: Job, saved_names: Iterable[str]) -> Iterator[bytes]:
     """The content of removed.csv."""
     yield removed.HEADER
+    waiting: list[Removed] = []
     for name in saved_names:
-        yield rejected.lines(job.work.load_removed(name))
+        waiting += job.work.load_removed(name)
+        if len(waiting) > _MOST_SORTED:
+            yield rejected.lines(sorted(waiting))
+            waiting = []
+    yield rejected.lines(sorted(waiting))
 
 
 def check_removed(job: Job, leaving: int, old_records: int) -> None:

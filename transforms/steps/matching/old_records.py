@@ -3,11 +3,15 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
+
+import numpy as np
 
 from ....common import compression, storage
 from ....common.compression import DamagedStream
 from ....common.errors import BadRow, ShardwrightError
+from ....common.tables import Line, Table
 from ....common.text import printable
 from ....reader.entries import entries_from_records, has_whole_catalogue, pixel_hash
 from ....reader.pinned import PinnedVersion
@@ -18,12 +22,16 @@ from ....records.schema import main_input
 from ....records.versions import StoredVersion
 from ...core import files
 from ...core.cells import FileRef
+from ...core.copies import Copy
 from ...core.encoder import RecordDraft
 from ...core.job import Job
+from ...core.keys import name_hash
 from ...core.rows import OldRecord, Row
-from ..elements import MatchTask
+from ..elements import ShardToMatch
 from ..ownership import parent_manifest
 from ..recording.one_record import row_for_function
+
+_LINES_AT_ONCE = 20_000
 
 
 class OldDataset(NamedTuple):
@@ -39,19 +47,28 @@ def find_old_dataset(job: Job) -> OldDataset | None:
     return OldDataset(found, by_pixels=not has_whole_catalogue(job.parent_folder, found))
 
 
-def old_records(job: Job, task: MatchTask) -> Iterator[OldRecord]:
-    shard = task.old_shard
+def old_records(job: Job, task: ShardToMatch) -> Iterator[Table[OldRecord]]:
+    shard = task.shard
     if shard is None:
         yield from _gone_records(job, task)
         return
-    entries = _entries_from_records(job, shard) if task.plan.by_pixels else _checked_entries(job, shard)
-    path, offset = _readable_shard(job, task, shard), 0
-    for number, entry in enumerate(entries, task.first_record):
-        yield OldRecord(entry, task.old_split, path, offset, number)
-        offset += entry.length
+    runs = _entries_from_records(job, shard) if task.plan.by_pixels else _checked_entries(job, shard)
+    path, offset, number = _readable_shard(job, task, shard), 0, task.first_record
+    for entries in runs:
+        count, lengths = len(entries), entries.numbers("length")
+        offsets = offset + np.cumsum(lengths) - lengths
+        yield Table.of_columns(
+            OldRecord,
+            count,
+            copy=Table.of_columns(Copy, count, path=[path] * count, offset=offsets, entry=entries),
+            split=[task.split] * count,
+            number=np.arange(number, number + count),
+            name_hash=list(map(name_hash, entries.values("filename"))),
+        )
+        offset, number = offset + int(lengths.sum()), number + count
 
 
-def _readable_shard(job: Job, task: MatchTask, shard: Shard) -> str:
+def _readable_shard(job: Job, task: ShardToMatch, shard: Shard) -> str:
     """A gzip stream cannot be read from the middle, so it is inflated first if any of its records may be copied."""
     assert job.parent is not None
     path = storage.join(job.parent_folder, shard.path)
@@ -64,19 +81,28 @@ def _readable_shard(job: Job, task: MatchTask, shard: Shard) -> str:
     return copy
 
 
-def _gone_records(job: Job, task: MatchTask) -> Iterator[OldRecord]:
+def _gone_records(job: Job, task: ShardToMatch) -> Iterator[Table[OldRecord]]:
     """A user who deletes removed.csv only makes the dataset forget."""
     path = storage.join(job.parent_folder, REMOVED)
-    for number, line in enumerate(removed.read(path) if storage.stat(path) else (), task.first_record):
-        yield OldRecord(Entry(line.file, [], line.content, "", []), line.split, "", 0, number)
+    lines = enumerate(removed.read(path) if storage.stat(path) else (), task.first_record)
+    records = (
+        OldRecord(Copy("", 0, Entry(line.file, [], line.content, "", [])), line.split, number, name_hash(line.file))
+        for number, line in lines
+    )
+    return _in_tables(OldRecord, records)
 
 
-def _checked_entries(job: Job, shard: Shard) -> Iterator[Entry]:
+def _in_tables(line_type: type[Line], lines: Iterator[Line]) -> Iterator[Table[Line]]:
+    while some := list(islice(lines, _LINES_AT_ONCE)):
+        yield Table.of(line_type, some)
+
+
+def _checked_entries(job: Job, shard: Shard) -> Iterator[Table[Entry]]:
     path, length = storage.join(job.parent_folder, catalogue_name(shard.path)), 0
     with suppress(catalogue.DamagedCatalogue):
-        for entry in catalogue.read(path):
-            length += entry.length
-            yield entry
+        for entries in catalogue.read(path):
+            length += int(entries.numbers("length").sum())
+            yield entries
     if length != shard.bytes:
         raise ShardwrightError(
             f"{printable(path)} is damaged. Delete that file and run the command again: "
@@ -84,10 +110,11 @@ def _checked_entries(job: Job, shard: Shard) -> Iterator[Entry]:
         )
 
 
-def _entries_from_records(job: Job, shard: Shard) -> Iterator[Entry]:
+def _entries_from_records(job: Job, shard: Shard) -> Iterator[Table[Entry]]:
     manifest = parent_manifest(job)
     assert job.parent and manifest
-    return entries_from_records(PinnedVersion(StoredVersion(job.output, job.parent, manifest)), manifest, shard)
+    pinned = PinnedVersion(StoredVersion(job.output, job.parent, manifest))
+    return _in_tables(Entry, entries_from_records(pinned, manifest, shard))
 
 
 def pixel_identity(job: Job, row: Row, read: Callable[[FileRef], bytes]) -> str | None:

@@ -10,10 +10,18 @@ from ...core import names
 from ...core.cells import FileRef
 from ...core.job import Job
 from ...core.rows import OldRecord, Problem, Row, RowContent, content_hash
-from ..recording.entries import Describer, content_of, has_same_sources, identity_of, name_of, place_of, stamp_of
+from ..reading.keying import keeps_old_split
+from ..recording.entries import (
+    Describer,
+    content_of,
+    has_same_sources,
+    identity_of,
+    name_of,
+    path_hash,
+    path_version_hash,
+)
 from ..recording.one_record import try_record
 from ..recording.scenes import Scenes
-from ..surveying.split_facts import keeps_old_split
 from .best_copy import drop_copies, drop_copy
 from .lookalikes import tie_together
 from .old_records import pixel_identity
@@ -23,19 +31,19 @@ class OldNames:
     """What the old records tell of a row, before its content is known."""
 
     def __init__(self, old_records: Iterable[OldRecord]) -> None:
-        self.content_by_stamp: dict[str, str] = {}
+        self.content_by_version: dict[str, str] = {}
         self.gone: dict[str, list[OldRecord]] = defaultdict(list)  # By name.
         self._splits: dict[tuple[str, bool], set[str]] = defaultdict(set)
         self._scene_hashes: dict[object, str] = {}
         for old in old_records:
-            self.content_by_stamp.update((file.stamp, file.content) for file in old.entry.files)
+            self.content_by_version.update((file.stamp, file.content) for file in old.entry.files)
             self._splits[scene_name(old.entry.filename), old.is_gone].add(old.split)
             if old.is_gone:
                 self.gone[old.entry.filename].append(old)
 
     def content(self, ref: FileRef, read: Callable[[FileRef], bytes]) -> str:
         """A file that an old record of the same name was made from is not read, and a scene is read once."""
-        if known := self.content_by_stamp.get(stamp_of(ref)):
+        if known := self.content_by_version.get(path_version_hash(ref)):
             return known
         if not ref.tile:
             return content_hash(read(ref))
@@ -138,7 +146,7 @@ def _drop_copies(job: Job, rows: Sequence[Row], old_records: Sequence[OldRecord]
 
 
 def _is_same_file(row: Row, old: Entry) -> bool:
-    return name_of(row) == old.filename or (old.place != "" and place_of(row) == old.place)
+    return name_of(row) == old.filename or (old.place != "" and path_hash(row) == old.place)
 
 
 _Agreement = Callable[[Entry, str], object]

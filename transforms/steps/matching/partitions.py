@@ -1,32 +1,28 @@
-"""The steps that bring each row together with its old record and its copies, and then put it back in its batch.
+"""The steps that bring the key of each row together with its old record and its copies.
 
-Rows and old records meet twice: by name, where an unchanged file is known without being read, and then by content.
+They meet twice: by name, where an unchanged row is known without being opened, and then by content.
 """
 
 import zlib
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
-from itertools import groupby, islice
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
-import msgspec
+import numpy as np
 
 from ....common import storage
 from ....common.errors import ShardwrightError
-from ....records.catalogue import Entry
-from ....records.tiles import scene_name
+from ....common.tables import Numbers, Table
 from ...core.job import Job
+from ...core.keys import Key, Keys, match_with, rows_of
 from ...core.rows import OldRecord, Row, RowContent, pack, unpack
 from .. import progress
-from ..elements import BatchSummary, Leftovers, MatchParcel, MatchPlan, MatchTask
-from ..reading.check import cost_by_split
-from ..reading.packing import BATCH_ROWS
-from ..recording.entries import name_of
+from ..elements import BatchSummary, BatchToMatch, MatchedRows, MatchParcel, MatchPlan, ShardToMatch
+from ..reading.check import check_all_arrived
+from ..reading.keying import keys_of, saved
 from ..recording.loading import load_ahead, read_file
-from ..surveying.split_facts import save_split_facts
-from ..surveying.survey import check_all_arrived
-from .leftovers import settle_leftovers
+from .leftovers import settle_unmatched
 from .look_search import find_groups
 from .lookalikes import add_looks
 from .old_records import find_old_dataset, old_records
@@ -38,14 +34,10 @@ _BYTES_IN_A_PARTITION = 2_000_000_000
 _FEWEST_PARTITIONS = 16  # Smaller inputs should still spread over the cores.
 _FEWEST_ROWS_IN_A_PARTITION = 100
 
-
-class PlacedRow(msgspec.Struct, array_like=True):
-    batch: int
-    index: int
-    row: Row
+Element = MatchParcel | BatchSummary  # The summaries only pass through, on their way to the survey.
 
 
-def start_matching(job: Job, summaries: Iterable[BatchSummary]) -> Iterator[MatchTask]:
+def start_matching(job: Job, summaries: Iterable[BatchSummary]) -> Iterator[BatchToMatch | ShardToMatch]:
     """Gives nothing if the output is up to date."""
     batches = sorted(summaries, key=lambda batch: batch.id)
     check_all_arrived(batches)
@@ -61,164 +53,211 @@ def start_matching(job: Job, summaries: Iterable[BatchSummary]) -> Iterator[Matc
             "Build into another folder. With {--labels:{output}}, the classes keep their ids.",
             output=storage.near(job.output),
         )
-    rows = max(sum(batch.rows.total() for batch in batches), old.manifest.rows.written if old else 0)
+    input_rows = sum(batch.rows.total() for batch in batches)
+    rows = max(input_rows, old.manifest.rows.written if old else 0)
     partitions = max(
         rows // _ROWS_IN_A_PARTITION + 1,
         min(sum(batch.cost.total() for batch in batches) // _BYTES_IN_A_PARTITION, rows),
         min(rows // _FEWEST_ROWS_IN_A_PARTITION, _FEWEST_PARTITIONS),
     )
-    plan = MatchPlan(partitions, by_pixels=bool(old and old.by_pixels), batches=len(batches))
+    plan, first_row = MatchPlan(partitions, bool(old and old.by_pixels), input_rows), 0
     for number, batch in enumerate(batches):
-        yield MatchTask(plan, number, batch)
+        yield BatchToMatch(plan, number, batch, first_row)
+        first_row += batch.rows.total()
     if old:
         shards = [(name, shard) for name, split in old.manifest.splits.items() for shard in split.shards]
         first_record = 0
         for number, (split, shard) in enumerate(shards, len(batches)):
-            yield MatchTask(plan, number, None, split, shard, first_record)
+            yield ShardToMatch(plan, number, first_record, split, shard)
             first_record += shard.records
         if old.manifest.removed:
-            yield MatchTask(plan, len(batches) + len(shards), None, first_record=first_record)
+            yield ShardToMatch(plan, len(batches) + len(shards), first_record)
 
 
-def deal_by_name(job: Job, task: MatchTask) -> Iterator[MatchParcel]:
-    partition = _Partition(task.plan)
-    if task.batch is None:
-        records = old_records(job, task)
-        while some := list(islice(records, _ROWS_IN_A_PARTITION)):
-            partition.old_records = some
-            yield from partition.deal_by_name()
+def deal_by_name(job: Job, task: BatchToMatch | ShardToMatch) -> Iterator[Element]:
+    plan = task.plan
+    if isinstance(task, ShardToMatch):
+        for old in old_records(job, task):
+            for partition, packed in old.dealt(old.numbers("name_hash") % plan.partitions):
+                yield MatchParcel(plan, partition, old_records=packed)
         return
-    rows = job.work.load_rows(task.batch.name)
-    partition.rows = [PlacedRow(task.number, index, row) for index, row in enumerate(rows)]
-    partition.batches = {task.number: task.batch}
-    yield from partition.deal_by_name()
+    yield task.batch
+    keys = job.work.load_keys(task.batch.name)
+    keys = keys.replaced(number=keys.numbers("number") + task.first_row)
+    for partition, packed in keys.dealt(keys.numbers("name_hash") % plan.partitions):
+        yield MatchParcel(plan, partition, keys=packed)
 
 
-def deal_by_content(job: Job, parcels: Iterable[MatchParcel]) -> Iterator[MatchParcel]:
+def by_partition(element: Element) -> list[tuple[object, Element]]:
+    return [(element.partition if isinstance(element, MatchParcel) else "batches", element)]
+
+
+def deal_by_content(job: Job, elements: Iterable[Element]) -> Iterator[Element]:
+    batches, parcels = _sorted_out(elements)
+    yield from batches
+    if not parcels:
+        return
     partition = _Partition.of(parcels)
-    old_names = OldNames(partition.old_records)
+    looks = _identify(job, partition)
+    progress.count(rows_compared=len(partition.keys))
+    if job.options.similar:
+        yield MatchParcel(
+            partition.plan, partition.number, partition.keys.packed(), partition.old.packed(), pack(looks)
+        )
+    else:
+        yield from partition.dealt_by_group()
+
+
+def _identify(job: Job, partition: "_Partition") -> dict[str, str]:
+    """Gives each good row its identity. With --similar, it returns the look of each identity."""
+    keys, old = partition.keys, partition.old
+    identity_by_hash = dict(zip(old.values("copy.entry.row_hash"), old.values("copy.entry.content"), strict=True))
+    keys = keys.replaced(identity=[identity_by_hash.get(row_hash, "") for row_hash in keys.values("row_hash")])
+    names, old_names = keys.numbers("name_hash"), old.numbers("name_hash")
+    # An image that comes back must be struck off removed.csv, and a search for lookalikes needs every look.
+    must_open = _is_empty(keys.values("identity")) | np.isin(names, old_names[_is_empty(old.values("copy.path"))])
+    must_open = (must_open | job.options.similar) & ~keys.numbers("is_bad")
+    is_namesake = np.isin(old_names, names[must_open]) | job.options.similar
+    opened = keys.where(must_open)
+    rows, namesakes = rows_of(opened), old.where(is_namesake).lines()
+    by_name = OldNames(namesakes)
 
     def match_of(row: Row) -> RowContent:
-        return identify(job, row, old_names, partition.plan.by_pixels, read_file)
+        return identify(job, row, by_name, partition.plan.by_pixels, read_file)
 
-    good_rows = [placed.row for placed in partition.rows if not placed.row.problem]
-    for row, match in zip(good_rows, load_ahead(good_rows, match_of), strict=True):
+    for row, match in zip(rows, load_ahead(rows, match_of), strict=True):
         row.match = match
     if job.options.similar:
-        add_looks(job, good_rows, partition.old_records)
-    progress.count(rows_compared=len(partition.rows))
-    if not job.options.similar:
-        yield from partition.deal_by_group()
-        return
-    looks = {old.entry.content: old.entry.look for old in partition.old_records}
-    looks |= {row.match.identity: row.match.look for row in good_rows if row.match}
-    yield MatchParcel(
-        partition.plan,
-        partition.number,
-        pack(partition.rows),
-        pack(partition.old_records),
-        partition.batches,
-        pack(looks),
-    )
+        add_looks(job, rows, namesakes)
+    changed = keys_of(job, rows, opened)
+    partition.keys = Table.joined(Key, [keys.where(~must_open), changed])
+    partition.old = old.replaced(is_named=_named(old, is_namesake, namesakes))
+    looks = {record.entry.content: record.entry.look for record in namesakes}
+    return looks | {row.match.identity: row.match.look for row in rows if row.match}
 
 
-def find_similar(job: Job, parcels: Iterable[MatchParcel]) -> Iterator[MatchParcel]:
-    """Tells each partition the groups of its images. The rows stay packed."""
-    all_parcels = list(parcels)
+def find_similar(job: Job, elements: Iterable[Element]) -> Iterator[Element]:
+    """Tells each partition the groups of its images. The keys stay packed."""
+    batches, parcels = _sorted_out(elements)
+    yield from batches
     looks: dict[str, str] = {}
-    for parcel in sorted(all_parcels, key=lambda parcel: parcel.partition):
+    for parcel in sorted(parcels, key=lambda parcel: parcel.partition):
         looks |= {identity: look for identity, look in unpack(parcel.looks, dict[str, str]).items() if look}
     groups = find_groups(looks)
-    for parcel in all_parcels:
+    for parcel in parcels:
         own = {identity: groups[identity] for identity in unpack(parcel.looks, dict[str, str]) if identity in groups}
         yield replace(parcel, looks=b"", groups=own)
 
 
-def deal_by_group(job: Job, parcels: Iterable[MatchParcel]) -> Iterator[MatchParcel]:
-    return _Partition.of(parcels).deal_by_group()
+def deal_by_group(job: Job, elements: Iterable[Element]) -> Iterator[Element]:
+    batches, parcels = _sorted_out(elements)
+    yield from batches
+    if parcels:
+        yield from _Partition.of(parcels).dealt_by_group()
 
 
-def deal_to_batches(job: Job, parcels: Iterable[MatchParcel]) -> Iterator[MatchParcel]:
-    partition = _Partition.of(parcels)
-    match_rows(job, [placed.row for placed in partition.rows], partition.old_records, partition.groups)
-    for number, rows in groupby(partition.rows, key=lambda placed: placed.batch):
-        yield MatchParcel(partition.plan, number, pack(list(rows)), pack([]), {})
-    for number, batch in partition.batches.items():
-        yield MatchParcel(partition.plan, number, pack([]), pack([]), {number: batch})
-    # Old records go back to their order too, in runs that are numbered after the batches.
-    runs: dict[int, list[OldRecord]] = defaultdict(list)
-    for old in partition.old_records:
-        runs[partition.plan.batches + old.number // BATCH_ROWS].append(_without_entry(old) if old.is_named else old)
-    for number, records in runs.items():
-        yield MatchParcel(partition.plan, number, pack([]), pack(records), {})
-
-
-def _without_entry(old: OldRecord) -> OldRecord:
-    """Makes a record smaller to send, where it will only be counted."""
-    return msgspec.structs.replace(old, entry=Entry("", [], "", "", []))
-
-
-def restore_batch(job: Job, parcels: Iterable[MatchParcel]) -> Iterator[BatchSummary | Leftovers]:
-    """The batch keeps its fingerprints, which are those of the input alone."""
-    partition = _Partition.of(parcels)
-    if partition.old_records:
-        yield settle_leftovers(job, sorted(partition.old_records, key=lambda old: old.number))
+def pair_rows(job: Job, elements: Iterable[Element]) -> Iterator[BatchSummary | MatchedRows]:
+    batches, parcels = _sorted_out(elements)
+    yield from batches
+    if not parcels:
         return
-    rows = [placed.row for placed in partition.rows]
-    if [batch.rows.total() for batch in partition.batches.values()] != [len(rows)]:
-        raise ShardwrightError("the runner lost or repeated work while comparing rows. Run the command again.")
-    (batch,) = partition.batches.values()
-    name = job.work.save_rows(rows)
-    save_split_facts(job, name, rows)
-    yield replace(batch, name=name, rows=Counter(row.split for row in rows), cost=cost_by_split(rows))
+    partition = _Partition.of(parcels)
+    keys, old = partition.keys, partition.old
+    old_indexes = _plain_pairs(job, keys, old)
+    is_paired, is_bad = old_indexes >= 0, keys.numbers("is_bad")
+    paired = _with_old_records(job, keys.where(is_paired), old.take(old_indexes[is_paired]))
+
+    # The others are new, changed, or one of several copies. Only they and their old records are opened.
+    others = keys.where(~is_paired & ~is_bad)
+    wanted = set(map(partition.group_of, others.values("identity")))
+    is_wanted = np.array([partition.group_of(each) in wanted for each in old.values("copy.entry.content")], bool)
+    rows, records = rows_of(others), old.where(is_wanted).lines()
+    record_by_hash = {record.entry.row_hash: record for record in records}
+    for row, row_hash in zip(rows, others.values("row_hash"), strict=True):
+        if row.match is None:
+            known = match_with(record_by_hash[row_hash])
+            row.match = RowContent(known.contents, known.identity)
+    match_rows(job, rows, records, partition.groups)
+
+    others = keys_of(job, rows, others)
+    matched = saved(job, Table.joined(Key, [paired, others, keys.where(is_bad)]))
+    is_named = _named(old, is_wanted, records)
+    is_named[old_indexes[is_paired]] = True
+    yield MatchedRows(partition.number, matched, settle_unmatched(job, old, is_named, partition.plan.rows))
+
+
+def _plain_pairs(job: Job, keys: Keys, old: Table[OldRecord]) -> Numbers:
+    """For each row, the index of the old record that was made from it, or -1. Neither may have a copy."""
+    if job.options.similar:
+        return np.full(len(keys), -1)
+    identities, old_identities = keys.values("identity"), old.values("copy.entry.content")
+    appearances = Counter(identities + old_identities)
+    index_by_hash = {row_hash: index for index, row_hash in enumerate(old.values("copy.entry.row_hash"))}
+    pairs = zip(keys.values("row_hash"), identities, strict=True)
+    indexes = [index_by_hash.get(row_hash, -1) if appearances[identity] == 2 else -1 for row_hash, identity in pairs]
+    return np.where(keys.numbers("is_bad"), -1, np.array(indexes, np.int64))
+
+
+def _with_old_records(job: Job, keys: Keys, old: Table[OldRecord]) -> Keys:
+    shares, splits, old_splits = dict(job.options.split), keys.values("split"), old.values("split")
+    goes_back = keys.numbers("is_divided") & np.array([split in shares for split in old_splits], bool)
+    for index in np.flatnonzero(goes_back).tolist():
+        splits[index] = old_splits[index]
+    return keys.replaced(old=old.in_lists(np.ones(len(old), int)), split=splits, keeps_old_split=goes_back)
+
+
+def _named(old: Table[OldRecord], is_opened: Numbers, opened: Sequence[OldRecord]) -> Numbers:
+    is_named = old.numbers("is_named").copy()
+    is_named[is_opened] = [record.is_named for record in opened]
+    return is_named
+
+
+def _is_empty(texts: Sequence[str]) -> Numbers:
+    return np.array([not text for text in texts], bool)
+
+
+def _sorted_out(elements: Iterable[Element]) -> tuple[list[BatchSummary], list[MatchParcel]]:
+    everything = list(elements)
+    batches = [each for each in everything if isinstance(each, BatchSummary)]
+    return batches, [each for each in everything if isinstance(each, MatchParcel)]
 
 
 @dataclass
 class _Partition:
     plan: MatchPlan
-    rows: list[PlacedRow] = field(default_factory=list)  # In the order of the input.
-    old_records: list[OldRecord] = field(default_factory=list)
-    batches: dict[int, BatchSummary] = field(default_factory=dict)
-    groups: dict[str, str] = field(default_factory=dict)
-    number: int = 0
+    number: int
+    keys: Keys  # In the order of the input.
+    old: Table[OldRecord]  # In the order of the old dataset.
+    groups: Mapping[str, str]
 
     @classmethod
-    def of(cls, parcels: Iterable[MatchParcel]) -> Self:
-        all_parcels = list(parcels)
-        partition = cls(all_parcels[0].plan, number=all_parcels[0].partition)
-        for parcel in all_parcels:
-            partition.rows += unpack(parcel.rows, list[PlacedRow])
-            partition.old_records += unpack(parcel.old_records, list[OldRecord])
-            partition.batches |= parcel.batches
-            partition.groups |= parcel.groups
-        partition.rows.sort(key=lambda placed: (placed.batch, placed.index))
-        return partition
-
-    def deal_by_name(self) -> Iterator[MatchParcel]:
-        return self.deal(lambda row: scene_name(name_of(row)), lambda old: scene_name(old.entry.filename))
-
-    def deal_by_group(self) -> Iterator[MatchParcel]:
-        def group_of(identity: str) -> str:
-            return self.groups.get(identity, identity)
-
-        return self.deal(
-            lambda row: group_of(row.match.identity) if row.match else row.key, lambda old: group_of(old.entry.content)
+    def of(cls, parcels: Sequence[MatchParcel]) -> Self:
+        keys = Table.unpacked(Key, (parcel.keys for parcel in parcels if parcel.keys))
+        old = Table.unpacked(OldRecord, (parcel.old_records for parcel in parcels if parcel.old_records))
+        return cls(
+            parcels[0].plan,
+            parcels[0].partition,
+            keys.take(np.argsort(keys.numbers("number"))),
+            old.take(np.argsort(old.numbers("number"))),
+            groups={identity: group for parcel in parcels for identity, group in parcel.groups.items()},
         )
 
-    def deal(self, key_of_row: Callable[[Row], str], key_of_old: Callable[[OldRecord], str]) -> Iterator[MatchParcel]:
-        dealt: dict[int, _Partition] = defaultdict(lambda: _Partition(self.plan))
+    def group_of(self, identity: str) -> str:
+        return self.groups.get(identity, identity)
 
-        def partition_for(key: str) -> _Partition:
-            return dealt[zlib.crc32(key.encode(errors="replace")) % self.plan.partitions]
+    def dealt_by_group(self) -> Iterator[MatchParcel]:
+        def partition_of(identity: str) -> int:
+            """A bad row has no identity, and stays where it is."""
+            return zlib.crc32(self.group_of(identity).encode()) % self.plan.partitions if identity else self.number
 
-        for placed in self.rows:
-            partition_for(key_of_row(placed.row)).rows.append(placed)
-        for old in self.old_records:
-            partition_for(key_of_old(old)).old_records.append(old)
-        for number, batch in self.batches.items():
-            partition_for(str(number)).batches[number] = batch
+        def dealt(table: Keys | Table[OldRecord], column: str) -> dict[int, bytes]:
+            return dict(table.dealt(np.array(list(map(partition_of, table.values(column))), np.int64)))
+
+        keys, old = dealt(self.keys, "identity"), dealt(self.old, "copy.entry.content")
+        groups: dict[int, dict[str, str]] = {}
         for identity, group in self.groups.items():
-            partition_for(group).groups[identity] = group
-        for number, partition in dealt.items():
-            rows, old_records = pack(partition.rows), pack(partition.old_records)
-            yield MatchParcel(self.plan, number, rows, old_records, partition.batches, groups=partition.groups)
+            groups.setdefault(partition_of(identity), {})[identity] = group
+        for number in sorted({*keys, *old}):
+            yield MatchParcel(
+                self.plan, number, keys.get(number, b""), old.get(number, b""), b"", groups.get(number, {})
+            )

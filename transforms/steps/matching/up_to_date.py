@@ -22,7 +22,6 @@ from ...core.work_items import PassedOverFiles
 from ..accounting import tolerance
 from ..elements import BatchSummary
 from ..ownership import parent_manifest
-from ..publishing.duplicates import refuse_duplicates
 from ..recording.one_record import record_settings
 
 _CHECKING_THREADS = 4
@@ -66,7 +65,7 @@ def is_up_to_date(job: Job, fingerprint: str, passed_over: PassedOverFiles) -> b
     if not tolerance.is_tolerated(job, dataset.rows):
         raise tolerance.too_many_bad(job, dataset.rows, storage.join(job.output, REJECTED))
     if dataset.duplicates and dataset.duplicates.groups and job.options.duplicates == "fail":
-        raise refuse_duplicates(dataset.duplicates, storage.join(job.output, DUPLICATES))
+        raise tolerance.refuse_duplicates(dataset.duplicates, storage.join(job.output, DUPLICATES))
     return _is_intact(job.parent_folder, dataset)
 
 

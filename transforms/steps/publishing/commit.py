@@ -10,7 +10,7 @@ from ...core.job import Job
 from .. import ownership
 from ..elements import Unchanged, WrittenShard
 from ..matching.up_to_date import clear_up, is_same_as_parent, settle
-from .draft import complete_manifest
+from .draft import with_shards
 
 _KEPT_BY_AN_UPDATE = 3
 
@@ -82,4 +82,4 @@ def _manifest(job: Job, fingerprint: str, shards: Sequence[WrittenShard]) -> Man
             f"{draft.rows.written:,} records were encoded, but the shards hold {records:,}. "
             "The runner lost or repeated work, so there is no manifest. Run the command again."
         )
-    return complete_manifest(job, fingerprint, draft, shards)
+    return with_shards(draft, shards)

@@ -17,6 +17,7 @@ from ..elements import DatasetPlan, EncodedPart, FoundDuplicates, RecordRange, S
 from ..matching.up_to_date import changes_nothing
 from ..ownership import survey_unless_finished
 from ..recording.entries import IDENTICAL
+from ..recording.tally import Totals
 from . import arithmetic
 from .box_totals import account_for_boxes
 from .draft import RecordTotals, draft_manifest, planned_manifest
@@ -33,14 +34,14 @@ def cut_shards(job: Job, elements: Iterable[EncodedPart | FoundDuplicates]) -> I
             continue
         totals.add(part)
         # There may be a million parts, and each may count a thousand classes.
-        parts.append(replace(part, class_counts={}, shapes={}))
+        parts.append(replace(part, totals=Totals(notes=part.totals.notes)))
     parts.sort(key=lambda part: part.id)
     survey = survey_unless_finished(job, parts[0].id.fingerprint)
     if survey is None:
         return
     image_notes = CountedNotes()
     for part in parts:
-        image_notes.merge(part.notes)
+        image_notes.merge(part.totals.notes)
     notes = [*survey.notes, *image_notes.messages(), *(note for each in found_duplicates for note in each.notes)]
     rows = account_for_rows(job, survey, parts, totals, notes)
     for encoder in job.encoders:
@@ -61,12 +62,12 @@ def cut_shards(job: Job, elements: Iterable[EncodedPart | FoundDuplicates]) -> I
     for split in survey.splits:
         shards += _cut_split(job, split, [part for part in parts if part.id.split == split], notes)
     draft = draft_manifest(job, survey, rows, boxes, duplicates, totals, notes)
-    manifest = planned_manifest(job, draft, shards)
+    manifest = planned_manifest(draft, shards)
     rejects = reject_lines(job, [part.id.name for part in parts if part.rejected])
     if changes_nothing(job, manifest, totals.changes[IDENTICAL], rejects):
         yield Unchanged()
         return
-    job.work.save_draft(survey.fingerprint, draft)
+    job.work.save_draft(draft)
     yield DatasetPlan(
         fingerprint=survey.fingerprint,
         shards=shards,
@@ -110,7 +111,8 @@ def _shard_count(job: Job, split: str, records: int, size: int, notes: list[Mess
 
 def _cut_split(job: Job, split: str, parts: Sequence[EncodedPart], notes: list[Message]) -> list[ShardPlan]:
     def frame_lengths(part_index: int) -> list[int]:
-        return job.work.load_receipt(parts[part_index].receipt).frame_lengths
+        part = parts[part_index]
+        return job.work.copies_in(job.work.load_receipt(part.receipt)).values("entry.length") if part.records else []
 
     counts = [part.records for part in parts]
     sizes = [part.bytes for part in parts]

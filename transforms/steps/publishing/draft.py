@@ -12,14 +12,13 @@ from ....common.text import count_of
 from ....records import tfds
 from ....records.columns import Column
 from ....records.manifest import DROPPED_LABELS, REMOVED, Boxes, Duplicates, Manifest, Recipe, Rows, Shard, Split
-from ....records.schema import ColumnEntry
 from ...core import private_paths
 from ...core.encoder import ObservedShape, ObservedShapes, merge_shapes
 from ...core.job import Job
 from ...core.libraries import library_versions
 from ...core.notes import as_stored
 from ...core.options import RESHARD_OPTIONS
-from ...core.work_items import Draft, Survey
+from ...core.work_items import Survey
 from ...encoders.masks import MaskEncoder
 from ..elements import EncodedPart, ShardPlan, WrittenShard
 from ..matching.leftovers import check_removed
@@ -40,12 +39,12 @@ class RecordTotals:
         self.removed_lines = 0
 
     def add(self, part: EncodedPart) -> None:
-        merge_shapes(self.shapes, part.shapes)
+        merge_shapes(self.shapes, part.totals.shapes)
         self.changes.update(part.changes)
         self.left_out.update(part.left_out)
-        self.counts.update(part.counts)
+        self.counts.update(part.totals.counts)
         self.removed_lines += part.removed.lines
-        for column, counts in part.class_counts.items():
+        for column, counts in part.totals.class_counts.items():
             self.class_counts[part.id.split, column].update(counts)
 
     def records_by_class(self, survey: Survey) -> dict[tuple[str, str, str], int]:
@@ -69,7 +68,7 @@ def draft_manifest(
     duplicates: Duplicates | None,
     totals: RecordTotals,
     notes: list[Message],
-) -> Draft:
+) -> Manifest:
     columns = [_as_written(encoder.column, totals) for encoder in job.settled_encoders(survey)]
     old = find_old_dataset(job)
     if survey.kept and old:
@@ -97,7 +96,12 @@ def draft_manifest(
     if survey.old_records is not None:
         update = total_changes(totals.changes, rows.written, survey.old_records)
         check_removed(job, update.removed, survey.old_records)
-    return Draft(
+    notes = [*notes, *closing_notes(job, survey, columns, class_counts, totals.changes, rows.written)]
+    has_tfds_files = not tfds.obstacle(columns, survey.splits, job.options.compression)
+    return Manifest(
+        fingerprint=survey.fingerprint,
+        libraries=library_versions(),
+        compression=job.options.compression,
         rows_fingerprint=survey.rows_fingerprint,
         input_fingerprint=survey.input_fingerprint if update else "",
         rows=rows,
@@ -111,13 +115,11 @@ def draft_manifest(
         category_ids=category_ids,
         came_padded=came_padded,
         update=update,
-        schema=[ColumnEntry.of(column) for column in columns],
-        class_counts=class_counts,
+        schema=tuple(columns),
+        splits={split: Split((), counts) for split, counts in class_counts.items()},
         options=options,
-        notes=[*notes, *closing_notes(job, survey, columns, class_counts, totals.changes, rows.written)],
-        tfds_files=[]
-        if tfds.obstacle(columns, survey.splits, job.options.compression)
-        else sorted(tfds.files(columns, {})),
+        messages=tuple(as_stored(note, job.private.hide) for note in notes),
+        tfds_files=tuple(sorted(tfds.files(columns, {}))) if has_tfds_files else (),
     )
 
 
@@ -199,43 +201,22 @@ def _with_old_records(column: Column, old: Manifest, totals: RecordTotals) -> Co
     return replace(column, shape=shape, formats=formats, id_names=max(column.id_names, before.id_names, key=len))
 
 
-def complete_manifest(job: Job, fingerprint: str, draft: Draft, shards: Sequence[WrittenShard]) -> Manifest:
-    return Manifest(
-        schema=tuple(entry.to_column() for entry in draft.schema),
-        splits={
-            split: Split(tuple(written.shard for written in shards if written.split == split), class_counts)
-            for split, class_counts in draft.class_counts.items()
-        },
-        compression=job.options.compression,
-        rows=draft.rows,
-        boxes=draft.boxes,
-        duplicates=draft.duplicates,
-        update=draft.update,
-        passed_over=draft.passed_over,
-        dropped_labels=draft.dropped_labels,
-        removed=draft.removed,
-        recipe=draft.recipe,
-        category_ids=draft.category_ids,
-        came_padded=draft.came_padded,
-        has_catalogue=draft.has_catalogue,
-        input_fingerprint=draft.input_fingerprint,
-        options=draft.options,
-        libraries=library_versions(),
-        fingerprint=fingerprint,
-        rows_fingerprint=draft.rows_fingerprint,
-        messages=tuple(as_stored(note, job.private.hide) for note in draft.notes),
-        tfds_files=tuple(draft.tfds_files),
-    )
+def with_shards(draft: Manifest, shards: Sequence[WrittenShard]) -> Manifest:
+    splits = {
+        name: replace(split, shards=tuple(written.shard for written in shards if written.split == name))
+        for name, split in draft.splits.items()
+    }
+    return replace(draft, splits=splits)
 
 
-def planned_manifest(job: Job, draft: Draft, plans: Sequence[ShardPlan]) -> Manifest:
+def planned_manifest(draft: Manifest, plans: Sequence[ShardPlan]) -> Manifest:
     """The manifest with made-up sizes and hashes, so that a huge one is refused before any shard is written."""
     large = 10**12
     shards = [
         WrittenShard(plan.fingerprint, plan.split, Shard(plan.path, large, large, large, "0" * 64, "0" * 16))
         for plan in plans
     ]
-    manifest = complete_manifest(job, plans[0].fingerprint, draft, shards)
+    manifest = with_shards(draft, shards)
     size = len(manifest.to_bytes())
     if size > limits.MANIFEST_BYTES:
         raise ShardwrightError.of(

@@ -4,19 +4,20 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-import msgspec
+import numpy as np
 
 from ....common.errors import ShardwrightError
 from ....common.messages import Message
+from ....common.tables import Table
 from ....common.text import count_of, some_of
 from ....records import duplicates, rejected
-from ....records.catalogue import Entry
 from ....records.duplicates import Duplicate
 from ....records.manifest import DUPLICATES, Duplicates
 from ...core.job import Job
-from ...core.rows import pack, unpack
 from ...images.looks import BLANK
-from ..elements import Copies, EncodedPart, FoundDuplicates
+from ..accounting.tolerance import refuse_duplicates
+from ..elements import EncodedPart, FoundDuplicates, StoredFiles
+from ..encoding.stored_files import StoredFile
 from ..matching.look_search import find_groups
 from ..ownership import survey_unless_finished
 
@@ -24,53 +25,37 @@ _YES_OR_NO = {True: "yes", False: "no"}
 _LARGE_GROUP = 20
 
 
-class Copy(msgspec.Struct, array_like=True):
-    content: str
-    split: str
-    name: str
-    stamp: str  # Rows that name one file on purpose share it.
-    labels: list[str]
-    is_kept: bool
-    look: str
-
-
-def deal_copies(
-    split: str, written: Sequence[Entry], dropped: Sequence[tuple[Entry, str]], partitions: int
-) -> dict[int, bytes]:
-    """Each dropped entry comes with its split, which is empty if --split would have chosen it."""
-    by_partition: dict[int, list[Copy]] = {}
-    for entries, is_kept in (([(entry, split) for entry in written], True), (dropped, False)):
-        for entry, own_split in entries:
-            stamp = entry.files[0].stamp if entry.files else ""
-            copy = Copy(entry.content, own_split, entry.filename, stamp, entry.labels, is_kept, entry.look)
-            by_partition.setdefault(int(entry.content[:8], 16) % partitions, []).append(copy)
-    return {partition: pack(copies) for partition, copies in by_partition.items()}
-
-
-def scatter(part: EncodedPart) -> Iterator[tuple[int, EncodedPart | Copies]]:
+def scatter(part: EncodedPart) -> Iterator[tuple[int, EncodedPart | StoredFiles]]:
     """The part's totals go along with one of the partitions, because the graph has no branches."""
     # A part without records has no partition of its own, and any will do.
-    yield next(iter(part.copies), 0), replace(part, copies={})
-    for partition, packed in part.copies.items():
-        yield partition, Copies(part.id.fingerprint, partition, packed)
+    yield next(iter(part.files), 0), replace(part, files={})
+    for partition, packed in part.files.items():
+        yield partition, StoredFiles(part.id.fingerprint, partition, packed)
 
 
-def find_duplicates(job: Job, partition: Iterable[EncodedPart | Copies]) -> Iterator[EncodedPart | FoundDuplicates]:
-    last_copies, records, dropped = None, 0, 0
-    by_content: dict[str, list[Copy]] = {}
+def find_duplicates(
+    job: Job, partition: Iterable[EncodedPart | StoredFiles]
+) -> Iterator[EncodedPart | FoundDuplicates]:
+    parcels = []
     for element in partition:
         if isinstance(element, EncodedPart):
             yield element
-            continue
-        last_copies = element
-        for copy in unpack(element.packed, list[Copy]):
-            records += copy.is_kept
-            dropped += not copy.is_kept
-            if copy.stamp:
-                by_content.setdefault(copy.content, []).append(copy)
-    if last_copies is None or survey_unless_finished(job, last_copies.fingerprint) is None:
+        else:
+            parcels.append(element)
+    if not parcels or survey_unless_finished(job, parcels[0].fingerprint) is None:
         return
-    name = f"{last_copies.fingerprint}-{last_copies.partition:06d}"
+    files = Table.unpacked(StoredFile, (parcel.packed for parcel in parcels))
+    records = int(files.numbers("is_kept").sum())
+    dropped = len(files) - records
+    if not job.options.similar:
+        contents = files.values("content")
+        appearances = Counter(contents)
+        files = files.where(np.array([appearances[content] > 1 for content in contents]))
+    by_content: dict[str, list[StoredFile]] = {}
+    for copy in files.lines():
+        if copy.path_version_hash:
+            by_content.setdefault(copy.content, []).append(copy)
+    name = f"{parcels[0].fingerprint}-{parcels[0].partition:06d}"
     counts: Counter[str] = +Counter(dropped=dropped)
     notes = []
     if job.options.similar:
@@ -83,9 +68,11 @@ def find_duplicates(job: Job, partition: Iterable[EncodedPart | Copies]) -> Iter
     yield FoundDuplicates(name, records, counts, notes)
 
 
-def _merge_lookalikes(by_content: dict[str, list[Copy]]) -> list[Message]:
+def _merge_lookalikes(by_content: dict[str, list[StoredFile]]) -> list[Message]:
     """Moves the copies of each group under its least content. Returns a note if a group is very large."""
-    groups = find_groups({content: max(copy.look for copy in copies) for content, copies in by_content.items()})
+    groups = find_groups(
+        {content: max(copy.perceptual_hash for copy in copies) for content, copies in by_content.items()}
+    )
     for content, group in sorted(groups.items()):
         if content != group:
             by_content[group] += by_content.pop(content)
@@ -102,8 +89,8 @@ def _merge_lookalikes(by_content: dict[str, list[Copy]]) -> list[Message]:
     ]
 
 
-def _notes_on_lookalikes(by_group: Mapping[str, list[Copy]]) -> Iterator[Message]:
-    if blank := sorted(copy.name for copies in by_group.values() for copy in copies if copy.look == BLANK):
+def _notes_on_lookalikes(by_group: Mapping[str, list[StoredFile]]) -> Iterator[Message]:
+    if blank := sorted(copy.name for copies in by_group.values() for copy in copies if copy.perceptual_hash == BLANK):
         text = "blank or very plain images, which {--similar} compares only by their bytes: {count:,} ({names})"
         yield Message.note("blank-images", text, count=len(blank), names=some_of(blank, 3))
     if leaks := sum(len({copy.split for copy in copies if copy.is_kept}) > 1 for copies in by_group.values()):
@@ -116,16 +103,16 @@ def _notes_on_lookalikes(by_group: Mapping[str, list[Copy]]) -> Iterator[Message
         )
 
 
-def _describe(job: Job, content: str, copies: Sequence[Copy], counts: Counter[str]) -> list[Duplicate]:
+def _describe(job: Job, content: str, copies: Sequence[StoredFile], counts: Counter[str]) -> list[Duplicate]:
     """The lines for the rows that have one content. There are none if they all name one file in one split."""
     # A dropped copy that --split never placed is listed with the kept one, unless the input put that elsewhere.
     divided = (copy.split for copy in copies if copy.is_kept and copy.split in dict(job.options.split))
     kept_split = min(divided, default="train")
     for copy in copies:
         copy.split = copy.split or kept_split
-    by_file: dict[tuple[str, str], list[Copy]] = {}
+    by_file: dict[tuple[str, str], list[StoredFile]] = {}
     for copy in sorted(copies, key=lambda copy: (not copy.is_kept, copy.split, copy.name, copy.content)):
-        by_file.setdefault((copy.split, copy.stamp), []).append(copy)
+        by_file.setdefault((copy.split, copy.path_version_hash), []).append(copy)
     if len(by_file) == 1:
         return []
     labels = [tuple(sorted({label for row in rows for label in row.labels})) for rows in by_file.values()]
@@ -166,13 +153,3 @@ def account_for_duplicates(job: Job, found: Sequence[FoundDuplicates], records: 
         job.work.publish_bytes(listing, duplicate_lines(job, sorted(each.name for each in found if each.counts)))
         raise refuse_duplicates(totals, listing)
     return totals if totals.groups or totals.dropped else None
-
-
-def refuse_duplicates(totals: Duplicates, listing: str) -> ShardwrightError:
-    return ShardwrightError.of(
-        "duplicates-refused",
-        "the input has duplicates, and {--duplicates} is fail: {totals}. They are listed in {listing}.",
-        "Remove them from the input, or run again with {--duplicates:drop} or {--duplicates:keep}.",
-        totals=totals,
-        listing=listing,
-    )

@@ -1,32 +1,30 @@
 """Checking rows: each cell is read as its kind, and each file is found. Only decoding is left for later."""
 
-import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 import msgspec
 
 from ....common import limits
-from ....common.errors import BadRow, DroppedRow
+from ....common.errors import BadRow, DroppedRow, ShardwrightError
 from ....common.messages import Message
 from ....records import splits, tiles
 from ...core import files, names
 from ...core.assign_splits import split_by_hash
-from ...core.cells import WHOLE_FILE, Cell, FileRef, InlineArray, RawList, to_plain
+from ...core.cells import WHOLE_FILE, Cell, FileRef, InlineArray, ObjectsCell, RawList, to_plain
 from ...core.encoder import CellContext
 from ...core.job import Job
+from ...core.keys import Keys, cost_by_split, rows_by_split
 from ...core.notes import CountedNotes, Note
-from ...core.rows import Problem, Row, digest_of, without_spill_location
+from ...core.rows import Problem, Row, content_hash, digest_of, serialise
 from .. import progress
 from ..accounting.file_names import files_read
 from ..accounting.image_ids import own_ids
 from ..accounting.tallies import tally
-from ..elements import Batch, BatchSummary
-from ..surveying.split_facts import save_split_facts
+from ..elements import FIRST_BATCH, NO_MORE_BATCHES, Batch, BatchSummary
+from .keying import keys_of
 from .tile_rows import cut_into_tiles
-
-_ROW_COST = 16_000  # A row's fixed cost, as the bytes of input that take as long to encode.
 
 
 class RowChecker:
@@ -128,8 +126,12 @@ class RowChecker:
 
 
 def _value_of(cell: Cell) -> object:
+    if type(cell) is str:
+        return cell
     if isinstance(cell, RawList):
         return cell.items
+    if isinstance(cell, ObjectsCell):
+        return cell.objects
     return cell.to_numpy() if isinstance(cell, InlineArray) else cell
 
 
@@ -173,21 +175,13 @@ def add_remarks(job: Job, rows: Sequence[Row], notes: CountedNotes) -> set[str]:
     return widened
 
 
-def cost_by_split(rows: Iterable[Row]) -> Counter[str]:
-    cost: Counter[str] = Counter()
-    for row in rows:
-        own = _ROW_COST
-        for ref in row.files:
-            own += math.prod(ref.tile.size) if ref.tile else ref.length
-        cost[row.split] += own
-    return cost
-
-
-def _fingerprint(rows: Sequence[Row], name: str) -> str:
-    """The batch's name is a hash of its rows, and serves unless they say where in the work folder they are."""
-    if not any(ref.spilled for row in rows for ref in row.files):
-        return name
-    return digest_of([msgspec.structs.replace(row, cells=list(map(without_spill_location, row.cells))) for row in rows])
+def _fingerprint(rows: Sequence[Row], keys: Keys) -> str:
+    """The hash of a row has all that decides its record, and this adds what decides where that goes."""
+    placing = [
+        (row.input, row.position, row.repeat, row.split, row.group, row.key, row.problem, row.origin, row.is_extra)
+        for row in rows
+    ]
+    return content_hash(serialise([keys.values("row_hash"), placing]))
 
 
 def _rows_fingerprint(rows: Sequence[Row]) -> str:
@@ -231,8 +225,12 @@ def _rename_classes(job: Job, rows: Sequence[Row]) -> None:
                     row.cells[column_index], row.problem = None, Problem.of(error, file)
 
 
-def check_batch(job: Job, batch: Batch) -> Iterator[BatchSummary]:
-    rows = job.work.load_rows(batch.name)
+def check_batch(job: Job, batch: Batch | BatchSummary) -> Iterator[BatchSummary]:
+    """Most batches were checked by the worker that read them, and only pass through."""
+    yield batch if isinstance(batch, BatchSummary) else checked(job, batch, job.work.load_rows(batch.name))
+
+
+def checked(job: Job, batch: Batch, rows: list[Row]) -> BatchSummary:
     RowChecker(job).check(rows)
     labels = _labels_seen(job, rows)
     _rename_classes(job, rows)
@@ -243,19 +241,18 @@ def check_batch(job: Job, batch: Batch) -> Iterator[BatchSummary]:
     files_named = files_read(job, (ref.path for row in rows for ref in row.files if ref.version))
     rows = cut_into_tiles(job, rows, notes)
     progress.count(rows_found=len(rows))
-    name = job.work.save_rows(rows)
-    if not job.needs_matching:
-        save_split_facts(job, name, rows)
-    yield BatchSummary(
+    keys = keys_of(job, rows)
+    name = job.work.save_keys(keys)
+    return BatchSummary(
         id=batch.id,
         next_id=batch.next_id,
         name=name,
-        fingerprint=_fingerprint(rows, name),
-        rows=Counter(row.split for row in rows),
+        fingerprint=_fingerprint(rows, keys),
+        rows=rows_by_split(keys),
         rows_by_input=Counter(row.input for row in rows),
         rows_fingerprint=_rows_fingerprint(rows),
         widened_columns=widened_columns,
-        cost=cost_by_split(rows),
+        cost=cost_by_split(keys),
         items=sum(row.items for row in rows),
         tallies=tallies,
         source_ids=own_ids(job, rows),
@@ -267,3 +264,11 @@ def check_batch(job: Job, batch: Batch) -> Iterator[BatchSummary]:
         notes=notes,
         files=[*batch.files, *files_named],
     )
+
+
+def check_all_arrived(batches: Sequence[BatchSummary]) -> None:
+    """Later stages are checked against the count of rows that is made here, so nothing may be lost before it."""
+    arrived = [*(batch.id for batch in batches), NO_MORE_BATCHES]
+    announced = [FIRST_BATCH, *(batch.next_id for batch in batches)]
+    if arrived != announced:
+        raise ShardwrightError("the runner lost or repeated work while reading the input. Run the command again.")

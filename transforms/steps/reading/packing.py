@@ -12,14 +12,16 @@ from ....common.errors import BadRow
 from ....common.messages import Message
 from ....common.text import tidy
 from ...core import names, npy, parsing
-from ...core.cells import Array, Cell, Embedded, FileRef, InlineArray, RawList
+from ...core.cells import Array, Cell, Embedded, FileRef, InlineArray, ObjectsCell, RawList
 from ...core.job import Job
+from ...core.objects import Objects
 from ...core.rows import Problem, Row, digest
 from ...core.source import SECTION_LINES, SourceRow, section_of
 
 BATCH_ROWS = 4096
 _BATCH_SCENES = 32  # Each becomes many rows.
 _BATCH_CHARACTERS = 4_000_000
+_CHARACTERS_A_BOX = 100
 _BATCH_SPILL_BYTES = 24_000_000
 _LARGEST_INLINE_ARRAY_BYTES = 64
 _REPEAT_SLOTS = 1 << 22
@@ -141,6 +143,12 @@ class Packer:
             return str(value)
         if value is None or type(value) in (int, float, bool):
             return value  # type: ignore[return-value]
+        if isinstance(value, Objects):
+            self._characters += sum(
+                _CHARACTERS_A_BOX + 5 * len(box.keypoints or (box.runs.pairs if box.runs else ()))
+                for box in value.boxes
+            )
+            return ObjectsCell(value)
         if isinstance(value, InlineArray):
             self._characters += len(value.data)
             return value

@@ -19,7 +19,8 @@ from ...core.references import ImageRef
 from ...core.rows import Problem, Row, pack, unpack
 from ...core.source import SourceRow
 from ...inputs.stored_rows import as_input
-from ..elements import Batch, BatchId, first_batch_after
+from ..elements import Batch, BatchId, BatchSummary, first_batch_after
+from .check import checked
 from .packing import BATCH_ROWS, Packer
 
 PARTITIONS = 1024
@@ -94,7 +95,7 @@ def _sort_key(row: Row) -> str:
     return repr([*map(_comparable, row.cells), row.split, row.group, hashes, row.position, row.extra, row.problem])
 
 
-def batch_partition(job: Job, group: tuple[int, Iterable[bytes]]) -> Iterator[Batch]:
+def batch_partition(job: Job, group: tuple[int, Iterable[bytes]]) -> Iterator[BatchSummary]:
     partition, packed_rows = group
     rows = sorted((row for packed in packed_rows for row in unpack(packed, list[Row])), key=_sort_key)
     for previous, row in pairwise(rows):
@@ -103,6 +104,5 @@ def batch_partition(job: Job, group: tuple[int, Iterable[bytes]]) -> Iterator[Ba
     starts = range(0, max(len(rows), 1), BATCH_ROWS)
     for number, start in enumerate(starts):
         next_id = BatchId(partition, number + 1) if start != starts[-1] else first_batch_after(partition, PARTITIONS)
-        yield Batch(
-            BatchId(partition, number), next_id, job.work.save_rows(rows[start : start + BATCH_ROWS]), CountedNotes()
-        )
+        batch = Batch(BatchId(partition, number), next_id, "", CountedNotes())
+        yield checked(job, batch, rows[start : start + BATCH_ROWS])

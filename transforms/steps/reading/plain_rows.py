@@ -17,6 +17,7 @@ from ...core.encoder import CellContext, Encoder
 from ...core.inputs import list_read_tasks, read_task
 from ...core.job import Job, Scope
 from ...core.notes import CountedNotes, Note, as_stored
+from ...core.objects import Objects
 from ...core.references import ImageRef
 from ...core.rows import Problem
 from ...core.source import SourceRow
@@ -110,7 +111,7 @@ def _value(encoder: Encoder, value: object, context: CellContext) -> object:
     try:
         cell = encoder.parse(value.tolist() if isinstance(value, np.ndarray) else value, context)
     except (BadRow, TypeError):
-        return value
+        return value.to_plain() if isinstance(value, Objects) else value
     if isinstance(cell, InlineArray):
         return cell.to_numpy().copy()
     return cell if isinstance(cell, FileRef) else to_plain(cell)

@@ -1,16 +1,29 @@
-"""Reading the inputs into batches of rows."""
+"""Reading the inputs into batches of checked rows."""
 
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, pairwise
+from typing import NamedTuple
 
 from ...core.inputs import ReadTask, list_read_tasks, read_task
 from ...core.job import Job, Scope
 from ...core.notes import CountedNotes, Note
+from ...core.rows import Row
 from ...core.source import SourceRow
 from ..accounting.file_names import files_in, files_read
-from ..elements import Batch, BatchId, FileNames, JoinTask, NumberedTask, first_batch_after
+from ..elements import Batch, BatchId, BatchSummary, FileNames, JoinTask, NumberedTask, first_batch_after
+from .check import checked
 from .join_shuffle import LEFTOVERS, joined_rows, needs_name_shuffle
 from .packing import Packer, RepeatCounter
+
+# With fewer tasks, as for one long file, each hands its batches on, so that all workers share in looking up files.
+_TASKS_THAT_KEEP_WORKERS_BUSY = 8
+
+
+class _Content(NamedTuple):
+    rows: list[Row]
+    notes: CountedNotes
+    files: list[FileNames]
 
 
 def list_tasks(job: Job, _: object = None) -> Iterator[NumberedTask | JoinTask]:
@@ -27,29 +40,33 @@ def numbered_tasks(job: Job, read_tasks: Sequence[ReadTask]) -> Iterator[Numbere
     return (NumberedTask(task, number, len(tasks)) for number, task in enumerate(tasks))
 
 
-def read_batches(job: Job, numbered: NumberedTask) -> Iterator[Batch]:
+def read_batches(job: Job, numbered: NumberedTask) -> Iterator[Batch | BatchSummary]:
     """The last batch of a task may be empty, and those of a task that lists files have no rows."""
     task = numbered.task
+    contents: Iterable[_Content]
     if isinstance(task, Scope):
-        contents = (("", notes, files) for files, notes in files_in(job, task))
+        contents = (_Content([], notes, files) for files, notes in files_in(job, task))
     else:
         items = (
             joined_rows(job, task, numbered.joined)
             if needs_name_shuffle(job)
             else read_task(job.inputs, job.joins, task)
         )
-        contents = _saved_rows(job, items, opened=list(job.opened if numbered.number == 0 else ()))
+        contents = _packed_rows(job, items, opened=list(job.opened if numbered.number == 0 else ()))
+    checks_its_own = numbered.task_count >= _TASKS_THAT_KEEP_WORKERS_BUSY and not job.options.tile
     for number, (content, following) in enumerate(pairwise(chain(contents, [None]))):
         assert content is not None
         next_id = BatchId(numbered.number, number + 1)
         if following is None:
             next_id = first_batch_after(numbered.number, numbered.task_count)
-        yield Batch(BatchId(numbered.number, number), next_id, *content)
+        batch = Batch(BatchId(numbered.number, number), next_id, "", content.notes, content.files)
+        if checks_its_own or following is None:
+            yield checked(job, batch, content.rows)
+        else:
+            yield replace(batch, name=job.work.save_rows(content.rows))
 
 
-def _saved_rows(
-    job: Job, items: Iterable[tuple[int, SourceRow | Note]], opened: list[str]
-) -> Generator[tuple[str, CountedNotes, list[FileNames]], None, None]:
+def _packed_rows(job: Job, items: Iterable[tuple[int, SourceRow | Note]], opened: list[str]) -> Iterator[_Content]:
     packer, notes, repeats = Packer(job), CountedNotes(), RepeatCounter()
     are_listings = [each.info.is_listing for each in job.inputs]
     for input_number, item in items:
@@ -62,7 +79,7 @@ def _saved_rows(
             row.repeat = repeats.count(row.cells[0], row.position)
         if packer.is_full:
             packer.save_spill()
-            yield job.work.save_rows(packer.rows), notes, files_read(job, opened)
+            yield _Content(packer.rows, notes, files_read(job, opened))
             packer, notes, opened = Packer(job), CountedNotes(), []
     packer.save_spill()
-    yield job.work.save_rows(packer.rows), notes, files_read(job, opened)
+    yield _Content(packer.rows, notes, files_read(job, opened))

@@ -16,6 +16,7 @@ from ...core.encoder import RecordDraft
 from ...core.job import Job
 from ...core.rows import Row, content_hash, digest_of
 from .one_record import record_settings, row_for_function
+from .tally import tally_of
 
 OTHER_SPLIT = "other_split"  # It is counted beside the changes, for a warning.
 IDENTICAL = "identical"  # So are the records that are just as they were.
@@ -30,22 +31,21 @@ def _text_hash(text: str) -> str:
     return xxhash.xxh3_64_hexdigest(text.encode(errors="surrogatepass"))
 
 
-def stamp_of(ref: FileRef) -> str:
+def path_version_hash(ref: FileRef) -> str:
     """It is the same for rows that name one file, and it changes when that file does."""
     where = ref.name if ref.spilled else f"{os.path.normpath(ref.path)} {ref.offset} {ref.length}"
     return _text_hash(f"{where} {ref.version} {tuple(ref.tile)}" if ref.tile else f"{where} {ref.version}")
 
 
-def place_of(row: Row) -> str:
+def path_hash(row: Row) -> str:
     """It is the same for rows whose first file has one path, whatever that holds."""
-    refs = row.files
-    is_whole_file = refs and not (refs[0].spilled or refs[0].offset or refs[0].dtype)
-    return _text_hash(os.path.normpath(refs[0].path)) if is_whole_file else ""
+    ref = row.first_file
+    return _text_hash(os.path.normpath(ref.path)) if ref and not (ref.spilled or ref.offset or ref.dtype) else ""
 
 
 def name_of(row: Row) -> str:
-    refs = row.files
-    name = refs[0].name if refs else row.key
+    ref = row.first_file
+    name = ref.name if ref else row.key
     return name if name.isascii() else name.encode(errors="replace").decode()
 
 
@@ -82,7 +82,7 @@ class Describer:
                     values.append(content)
                 elif self._job.options.map_image:
                     settings = digest_of([settings, repr(row_for_function(self._job, row)[1])])
-                files.append(FileEntry(encoder.column.name, content, stamp_of(cell), settings, []))
+                files.append(FileEntry(encoder.column.name, content, path_version_hash(cell), settings, []))
                 if encoder.column.is_target:
                     labels.append(_label_of(files[-1]))
             elif cell is not None:
@@ -90,7 +90,7 @@ class Describer:
                 labels += [str(cell)] if self._are_labels[index] else encoder.class_names(cell)
         identity, cells = identity_of(row, contents), _text_hash(" ".join(values))
         look = row.match.look if row.match else ""
-        return Entry(name_of(row), sorted(labels), identity, cells, files, place=place_of(row), look=look)
+        return Entry(name_of(row), sorted(labels), identity, cells, files, place=path_hash(row), look=look)
 
     def reusable_columns(self, row: Row) -> set[str]:
         """The columns whose features the row's old record has already."""
@@ -107,7 +107,9 @@ class Describer:
 def add_record(entry: Entry, frame: bytes, record: RecordDraft) -> None:
     """Completes an entry with what only encoding could tell."""
     entry.length, entry.crc = len(frame), crc_of(frame)
-    entry.look = entry.look or record.look
+    entry.look, entry.tally = entry.look or record.look, tally_of(record)
+    if record.objects:
+        entry.source_id = record.objects.source_id or 0
     if record.geometry:
         entry.width, entry.height = record.geometry.upright
         entry.orientation, entry.exif_orientation = record.geometry.orientation, record.exif_orientation

@@ -12,6 +12,7 @@ from ....common.text import printable
 from ....records import example, framing
 from ...core import files
 from ...core.cells import FileRef
+from ...core.copies import Copy
 from ...core.job import Job
 from ...core.rows import Row
 from .entries import Describer
@@ -48,9 +49,9 @@ def load_ahead(rows: Sequence[Row], load: Callable[[Row], T]) -> Iterator[T]:
 
 
 def _needs_requests(row: Row) -> bool:
-    if row.match and row.match.old and storage.is_remote(row.match.old.path):
+    if row.match and row.match.old and storage.is_remote(row.match.old.copy.path):
         return True
-    return any(storage.is_remote(ref.path) for ref in row.files)
+    return any(type(cell) is FileRef and storage.is_remote(cell.path) for cell in row.cells)
 
 
 def read_file(ref: FileRef) -> bytes:
@@ -63,10 +64,10 @@ def read_file(ref: FileRef) -> bytes:
 
 
 def load_files(job: Job, describer: Describer, row: Row) -> LoadedFiles:
-    if row.match and row.match.is_kept:
-        return [read_frame(row)]
+    if not (row.match and row.match.old):
+        return [_load(cell) for cell in row.cells if type(cell) is FileRef]
     reusable = describer.reusable_columns(row)
-    features = old_features(row, read_frame(row)) if reusable else None
+    features = _old_features(row.match.old.copy) if reusable else None
     if features is None:
         return list(map(_load, row.files))
     return [
@@ -80,19 +81,12 @@ def _load(ref: FileRef) -> FileContent:
     return ref if ref.tile else read_file(ref)
 
 
-def read_frame(row: Row) -> bytes:
-    """The bytes where the row's old record was."""
-    assert row.match and row.match.old
-    old = row.match.old
-    try:
-        return storage.read(old.path, old.offset, old.entry.length)
-    except FileNotFoundError:
-        return b""
-
-
-def old_features(row: Row, frame: bytes) -> dict[str, example.Feature] | None:
+def _old_features(copy: Copy) -> dict[str, example.Feature] | None:
     """Returns None if the old record is damaged."""
-    assert row.match and row.match.old
-    payload = framing.unframe(frame) if frame and framing.crc_of(frame) == row.match.old.entry.crc else None
+    try:
+        frame = storage.read(copy.path, copy.offset, copy.entry.length)
+    except FileNotFoundError:
+        return None
+    payload = framing.unframe(frame) if framing.crc_of(frame) == copy.entry.crc else None
     parsed = example.parse(payload) if payload else None
     return parsed.features if parsed else None

@@ -3,23 +3,40 @@
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
 
+import msgspec
 import numpy as np
 
 from ....common import limits, storage
 from ....common.errors import ShardwrightError, UsageError
+from ....common.tables import Table
 from ....common.text import count_of, printable
 from ...core.assign_splits import HASH_BITS, Shares, stratified_cuts
 from ...core.cells import Array
 from ...core.job import Job
+from ...core.keys import Keys, unsigned
 from ...core.rows import Row
-from ...core.work_items import SplitFacts
+from ..elements import SavedKeys
+from ..reading.keying import image_id, label_column
 from .balance import FREE, spread_classes
 from .iterative import spread_labels
-from .split_facts import image_id, label_column
+
+_NOT_DIVIDED = 255
 
 
-def divide_train(job: Job, batch_names: Iterable[str]) -> bytes:
-    """For each row, the number of its split among those of --split. Groups and shared images stay whole."""
+class _Facts(msgspec.Struct):
+    """What --split must know of one row. One worker holds this for all of them."""
+
+    number: int
+    place: int  # Among the keys of all batches.
+    image: int
+    group: int
+    rank: int
+    is_old: bool
+    classes: list[str]
+
+
+def divide_train(job: Job, batches: Iterable[SavedKeys]) -> bytes:
+    """For each row of the batches, the number of its split in --split. Groups and shared images stay whole."""
     shares = job.options.split
     if len(shares) > limits.SPLITS:
         raise UsageError.of(
@@ -29,21 +46,19 @@ def divide_train(job: Job, batch_names: Iterable[str]) -> bytes:
             count=len(shares),
             limit=limits.SPLITS,
         )
-    all_facts = [job.work.load_split_facts(name) for name in batch_names]
-    chosen = bytearray(b"".join(facts.hashed_splits for facts in all_facts))
-    places, classes = _places_and_classes(all_facts)
-    if not len(places):
+    chosen, facts = _gather_facts(job, batches)
+    if not len(facts):
         return bytes(chosen)
-    ranks = _joined(facts.ranks for facts in all_facts)
-    are_old = _joined(facts.are_old for facts in all_facts).astype(bool)
-    units = _units(_joined(facts.images for facts in all_facts), _joined(facts.groups for facts in all_facts))
+    places, classes = facts.numbers("place"), _numbered_as_they_appear(facts.column("classes").flatten().to_pylist())
+    ranks, are_old = unsigned(facts.numbers("rank")), facts.numbers("is_old")
+    units = _units(unsigned(facts.numbers("image")), unsigned(facts.numbers("group")))
     splits_of_rows = np.frombuffer(chosen, np.uint8)
     settled = _old_splits_of_units(job, units, splits_of_rows[places], are_old)
     fractions = [share for _, share in shares]
     if not job.options.stratify:
         settled = _by_hash(job, units, splits_of_rows[places], settled)
     elif not job.columns[label_column(job)].has_one_class:
-        units_of_labels = np.repeat(units, _joined(facts.class_counts for facts in all_facts).astype(np.intp))
+        units_of_labels = np.repeat(units, facts.lengths("classes"))
         first_ranks = np.full(len(settled), np.iinfo(np.uint64).max, np.uint64)
         np.minimum.at(first_ranks, units, ranks)
         settled = spread_labels(units_of_labels, classes, first_ranks, settled, fractions)
@@ -55,30 +70,43 @@ def divide_train(job: Job, batch_names: Iterable[str]) -> bytes:
     return bytes(chosen)
 
 
-def _joined(arrays: Iterable[bytes]) -> Array:
-    return np.frombuffer(b"".join(arrays), np.uint64)
+def _gather_facts(job: Job, batches: Iterable[SavedKeys]) -> tuple[bytearray, Table[_Facts]]:
+    """The split that each row is in so far, and the rows that count towards the shares, in the order of the input."""
+    number_of_split = {name: number for number, (name, _) in enumerate(job.options.split)}
+    chosen, tables = bytearray(), []
+    for batch in batches:
+        keys = job.work.load_keys(batch.name)
+        places = np.flatnonzero(keys.numbers("counts_for_shares"))
+        some = keys.take(places)
+        columns = {name: some.column(name) for name in ("image", "group", "classes")}
+        columns |= {"rank": some.column("split_rank"), "is_old": some.column("keeps_old_split")}
+        numbers = some.numbers("number") + batch.first_row
+        tables.append(Table.of_columns(_Facts, len(some), number=numbers, place=places + len(chosen), **columns))
+        pairs = zip(keys.values("split"), keys.values("is_divided"), strict=True)
+        chosen += bytes(number_of_split.get(split, 0) if is_divided else _NOT_DIVIDED for split, is_divided in pairs)
+    facts = Table.joined(_Facts, tables)
+    return chosen, facts.take(np.argsort(facts.numbers("number")))
 
 
-def _places_and_classes(all_facts: Iterable[SplitFacts]) -> tuple[Array, Array]:
-    """Each batch numbers its own rows and classes, and these are numbered across all."""
-    class_numbers: dict[str, int] = {}
-    places, classes, rows_before = [], [], 0
-    for facts in all_facts:
-        numbers = [class_numbers.setdefault(name, len(class_numbers)) for name in facts.class_names]
-        classes.append(np.array(numbers, np.int64)[_joined([facts.classes])])
-        places.append(_joined([facts.places]).astype(np.intp) + rows_before)
-        rows_before += len(facts.hashed_splits)
-    return np.concatenate(places), np.concatenate(classes)
+def _numbered_as_they_appear(names: Iterable[str]) -> Array:
+    numbers: dict[str, int] = {}
+    return np.array([numbers.setdefault(name, len(numbers)) for name in names], np.int64)
 
 
-def with_splits(job: Job, rows: Iterable[Row], chosen: bytes, spellings: Mapping[str, str]) -> Iterator[Row]:
-    """The rows, in the splits that `divide_train` chose, if it did, and with one spelling of each split."""
-    for index, row in enumerate(rows):
-        if not row.divided:
-            row.split = spellings.get(row.split, row.split)
-        elif chosen:
-            row.split = job.options.split[chosen[index]][0]
-        yield row
+def with_splits(job: Job, batches: Iterable[SavedKeys], chosen: bytes, spellings: Mapping[str, str]) -> Iterator[Keys]:
+    """Loads the keys, in the splits that `divide_train` chose, if it did, and with one spelling of each split."""
+    start = 0
+    for batch in batches:
+        keys = job.work.load_keys(batch.name)
+        splits = keys.values("split")
+        if chosen or spellings:
+            for index, is_divided in enumerate(keys.values("is_divided")):
+                if not is_divided:
+                    splits[index] = spellings.get(splits[index], splits[index])
+                elif chosen:
+                    splits[index] = job.options.split[chosen[start + index]][0]
+        yield keys.replaced(split=splits, number=keys.numbers("number") + batch.first_row)
+        start += len(keys)
 
 
 def _units(images: Array, groups: Array) -> Array:

@@ -4,25 +4,32 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 from ....common import limits
 from ....common.errors import ShardwrightError
 from ....common.messages import Message
 from ....records.manifest import Manifest
 from ...core.job import Job
+from ...core.keys import cost_by_split, rows_of
 from ...core.notes import CountedNotes
 from ...core.rows import Row, digest_of
 from ...core.work_items import RemovedLists, Survey
 from .. import ownership, progress
 from ..accounting.image_ids import can_keep_ids
 from ..accounting.tallies import check_tallies, stated_ids
-from ..elements import FIRST_BATCH, NO_MORE_BATCHES, BatchGroup, BatchSummary, Leftovers
+from ..elements import (
+    BatchGroup,
+    BatchSummary,
+    MatchedRows,
+    SavedKeys,
+    UnmatchedRecords,
+)
 from ..matching.leftovers import check_removed
 from ..matching.old_records import find_old_dataset
 from ..matching.same_recipe import check_can_append
 from ..matching.up_to_date import clear_up, input_fingerprint, is_up_to_date, settle
-from ..reading.check import cost_by_split
+from ..reading import keying
+from ..reading.check import check_all_arrived
 from ..reading.packing import BATCH_ROWS
 from . import changes, labels
 from .class_checks import check_classes
@@ -35,18 +42,14 @@ _PART_COST = 32_000_000
 _FEWEST_PARTS = 64  # Small inputs should still spread over the cores.
 _FEWEST_ROWS_IN_A_PART = 4
 _MOST_ROWS_IN_A_GROUP = 50_000
-_RECORDS_IN_A_PARTITION = 25_000
-
-
-class _SavedBatch(NamedTuple):
-    name: str
-    rows: int
+_RECORDS_IN_A_PARTITION = 100_000
 
 
 @dataclass
 class _Totals:
     batches: list[BatchSummary] = field(default_factory=list)  # In the order of the input.
-    leftovers: list[Leftovers] = field(default_factory=list)  # In the order of the old dataset.
+    saved: list[SavedKeys] = field(default_factory=list)  # The keys of all those rows.
+    unmatched: list[UnmatchedRecords] = field(default_factory=list)
     rows: Counter[str] = field(default_factory=Counter)
     rows_by_input: Counter[int] = field(default_factory=Counter)
     widened_columns: set[str] = field(default_factory=set)
@@ -59,9 +62,9 @@ class _Totals:
     notes: CountedNotes = field(default_factory=CountedNotes)
 
 
-def survey_rows(job: Job, summaries: Iterable[BatchSummary | Leftovers]) -> Iterator[BatchGroup]:
+def survey_rows(job: Job, summaries: Iterable[BatchSummary | MatchedRows]) -> Iterator[BatchGroup]:
     """Gives nothing if the output already holds this very dataset."""
-    totals = _add_up(summaries)
+    totals = _add_up(job, summaries)
     batches = [batch for batch in totals.batches if batch.rows]
     if not batches:
         raise ShardwrightError("the input has no rows. Name a folder that holds images, or a table that lists some.")
@@ -92,7 +95,7 @@ def survey_rows(job: Job, summaries: Iterable[BatchSummary | Leftovers]) -> Iter
     classes = label_maps(replace(job, upstream=upstream), totals.labels, stated_ids(job, batches), old, notes)
     if updated:
         fingerprint = digest_of([of_input, updated.manifest.fingerprint])
-        _check_leftovers(job, updated.manifest, totals)
+        _check_unmatched(job, updated.manifest, totals)
         notes += changes.class_id_warnings(updated.manifest, classes, is_update=True)
         if updated.manifest.options.get("split") != dict(job.options.split):
             notes.append(
@@ -105,16 +108,18 @@ def survey_rows(job: Job, summaries: Iterable[BatchSummary | Leftovers]) -> Iter
         difference = changes.what_changed(job, old_dataset, totals.rows.total(), rows_fingerprint)
         ownership.refuse_to_replace(job, difference.followed_by(id_warnings, ". Also, "), may_update=True)
         notes += id_warnings
-    saved = [_SavedBatch(batch.name, batch.rows.total()) for batch in batches]
+    saved = totals.saved
     if not job.copies_records:
         _merge_spellings(totals, list(updated.manifest.splits) if updated else [], notes)
     if job.options.keep_together and totals.undivided_splits:
         notes += warn_of_parted_groups(job, _every_row(job, saved))
     chosen_splits = _divide_train(job, totals, saved)
     if any(batch.has_siblings for batch in batches):
-        notes += warn_of_parted_siblings(with_splits(job, _every_row(job, saved), chosen_splits, {}))
+        notes += warn_of_parted_siblings(
+            row for keys in with_splits(job, saved, chosen_splits, {}) for row in rows_of(keys)
+        )
     kept = _add_kept_rows(totals)
-    saved += kept
+    saved = [*saved, *kept]
     split_names = check_splits(job, totals.rows, totals.undivided_splits)
     if job.options.limit:
         saved, chosen_splits = _apply_limit(job, job.options.limit, totals, saved, chosen_splits, notes), b""
@@ -137,25 +142,27 @@ def survey_rows(job: Job, summaries: Iterable[BatchSummary | Leftovers]) -> Iter
         items=totals.items,
         passed_over=passed_over,
         removed=RemovedLists(
-            sum(each.removed.lines for each in totals.leftovers),
-            tuple(name for each in totals.leftovers for name in each.removed.names),
+            sum(each.removed.lines for each in totals.unmatched),
+            tuple(name for each in totals.unmatched for name in each.removed.names),
         ),
-        kept=sum(batch.rows for batch in kept),
+        kept=sum(batch.rows.total() for batch in kept),
+        may_copy=False,
         # Records that are known only by their pixels cannot be listed beside those that are known by their files.
         has_catalogue=job.gives_entries and not (kept and updated and updated.by_pixels),
-        first_source_id=max((each.largest_source_id for each in totals.leftovers), default=0) + 1,
+        first_source_id=max((each.largest_source_id for each in totals.unmatched), default=0) + 1,
         keeps_source_ids=not kept and can_keep_ids(batch.source_ids for batch in batches),
     )
+    survey.may_copy = old is not None and _stores_rows_alike(job, survey, old)
     job.work.save_survey(survey)
     progress.count(rows_to_encode=survey.rows)
     yield from _group_batches(survey, saved, chosen_splits)
 
 
-def _add_up(summaries: Iterable[BatchSummary | Leftovers]) -> _Totals:
-    totals = _Totals()
+def _add_up(job: Job, summaries: Iterable[BatchSummary | MatchedRows]) -> _Totals:
+    totals, matched = _Totals(), []
     for summary in summaries:
-        if isinstance(summary, Leftovers):
-            totals.leftovers.append(summary)
+        if isinstance(summary, MatchedRows):
+            matched.append(summary)
             continue
         for (column, input_number), found in summary.labels.items():
             seen = totals.labels.setdefault((column, input_number), set())
@@ -165,47 +172,63 @@ def _add_up(summaries: Iterable[BatchSummary | Leftovers]) -> _Totals:
         for key, used in summary.classes_used.items():
             totals.classes_used[key].update(used)
         totals.batches.append(replace(summary, labels={}, classes_used={}))
-    totals.leftovers.sort(key=lambda each: each.number)
     totals.batches.sort(key=lambda batch: batch.id)
     check_all_arrived(totals.batches)
+    first_row = 0
     for batch in totals.batches:
-        totals.rows.update(batch.rows)
+        if batch.rows:
+            totals.saved.append(SavedKeys(batch.name, batch.rows, batch.cost, first_row))
+        first_row += batch.rows.total()
         totals.rows_by_input.update(batch.rows_by_input)
         totals.widened_columns.update(batch.widened_columns)
-        totals.cost.update(batch.cost)
         totals.undivided_splits.update(batch.undivided_splits)
         totals.items += batch.items
         totals.notes.merge(batch.notes)
+    if job.needs_matching:
+        matched.sort(key=lambda each: each.partition)
+        totals.saved = [each.keys for each in matched if each.keys.rows]
+        totals.unmatched = [each.unmatched for each in matched]
+    for keys in totals.saved:
+        totals.rows.update(keys.rows)
+        totals.cost.update(keys.cost)
+    if totals.rows.total() != first_row:
+        raise ShardwrightError("the runner lost or repeated work while comparing rows. Run the command again.")
     return totals
 
 
-def check_all_arrived(batches: Sequence[BatchSummary]) -> None:
-    """Later stages are checked against the count of rows that is made here, so nothing may be lost before it."""
-    arrived = [*(batch.id for batch in batches), NO_MORE_BATCHES]
-    announced = [FIRST_BATCH, *(batch.next_id for batch in batches)]
-    if arrived != announced:
-        raise ShardwrightError("the runner lost or repeated work while reading the input. Run the command again.")
-
-
-def _check_leftovers(job: Job, old: Manifest, totals: _Totals) -> None:
-    if sum(each.seen for each in totals.leftovers) != old.rows.written:
+def _check_unmatched(job: Job, old: Manifest, totals: _Totals) -> None:
+    if sum(each.seen for each in totals.unmatched) != old.rows.written:
         raise ShardwrightError("the runner lost or repeated work while comparing rows. Run the command again.")
-    check_removed(job, sum(each.leaving for each in totals.leftovers), old.rows.written)
+    check_removed(job, sum(each.leaving for each in totals.unmatched), old.rows.written)
     if job.options.append:
         widened = [each.widened() if each.column.name in totals.widened_columns else each for each in job.encoders]
         check_can_append([encoder.column for encoder in widened], old)
 
 
-def _add_kept_rows(totals: _Totals) -> list[_SavedBatch]:
-    for each in totals.leftovers:
-        for split, count in each.kept.items():
+def _stores_rows_alike(job: Job, survey: Survey, old: Manifest) -> bool:
+    """Whether each column keeps the kind and the class ids that the old dataset gave it."""
+    before = {column.name: column for column in old.schema}
+    for encoder in job.settled_encoders(survey):
+        now, then = encoder.column, before.get(encoder.column.name)
+        if then is None or type(now) is not type(then) or now.dtype != then.dtype:
+            return False
+        if now.classes[: len(then.classes)] != then.classes:
+            return False
+    return not job.options.encodes_anew
+
+
+def _add_kept_rows(totals: _Totals) -> list[SavedKeys]:
+    kept = [each.kept for each in totals.unmatched if each.kept.rows]
+    for keys in kept:
+        for split, count in keys.rows.items():
             totals.rows[totals.split_spellings.get(split, split)] += count
-            totals.cost[totals.split_spellings.get(split, split)] += each.kept_cost[split]
-    return [_SavedBatch(each.kept_name, each.kept.total()) for each in totals.leftovers if each.kept]
+            totals.cost[totals.split_spellings.get(split, split)] += keys.cost[split]
+    return kept
 
 
 def _merge_spellings(totals: _Totals, old_splits: Sequence[str], notes: list[Message]) -> None:
-    in_input_order = [name for name in totals.rows if name in totals.undivided_splits]
+    named = dict.fromkeys(name for batch in totals.batches for name in batch.rows)
+    in_input_order = [name for name in named if name in totals.undivided_splits]
     totals.split_spellings = one_spelling(in_input_order, old_splits, notes)
     for name, kept in totals.split_spellings.items():
         totals.rows[kept] += totals.rows.pop(name)
@@ -213,11 +236,11 @@ def _merge_spellings(totals: _Totals, old_splits: Sequence[str], notes: list[Mes
         totals.undivided_splits = totals.undivided_splits - {name} | {kept}
 
 
-def _every_row(job: Job, batches: Sequence[_SavedBatch]) -> Iterator[Row]:
-    return (row for batch in batches for row in job.work.load_rows(batch.name))
+def _every_row(job: Job, batches: Sequence[SavedKeys]) -> Iterator[Row]:
+    return (row for batch in batches for row in rows_of(job.work.load_keys(batch.name)))
 
 
-def _divide_train(job: Job, totals: _Totals, batches: Sequence[_SavedBatch]) -> bytes:
+def _divide_train(job: Job, totals: _Totals, batches: Sequence[SavedKeys]) -> bytes:
     """Does the part of --split that must see every row, and makes `totals` those of the splits that it chose."""
     options = job.options
     several_tables = len(job.inputs) > 1 and not all(each.info.is_listing for each in job.inputs)
@@ -226,7 +249,7 @@ def _divide_train(job: Job, totals: _Totals, batches: Sequence[_SavedBatch]) -> 
         check_images_stay_whole(job, _every_row(job, batches))
     if not must_choose:
         return b""
-    chosen = divide_train(job, [batch.name for batch in batches])
+    chosen = divide_train(job, batches)
     divided = [name for name in {"train", *dict(options.split)} - totals.undivided_splits if name in totals.rows]
     cost, rows = sum(map(totals.cost.pop, divided)), sum(map(totals.rows.pop, divided))
     for number, (name, _) in enumerate(options.split):
@@ -237,10 +260,11 @@ def _divide_train(job: Job, totals: _Totals, batches: Sequence[_SavedBatch]) -> 
 
 
 def _apply_limit(
-    job: Job, limit: int, totals: _Totals, batches: Sequence[_SavedBatch], chosen_splits: bytes, notes: list[Message]
-) -> list[_SavedBatch]:
+    job: Job, limit: int, totals: _Totals, batches: Sequence[SavedKeys], chosen_splits: bytes, notes: list[Message]
+) -> list[SavedKeys]:
     """Makes `totals` those of the chosen rows. The label map stays that of all rows."""
-    rows = choose_rows(job, with_splits(job, _every_row(job, batches), chosen_splits, totals.split_spellings), limit)
+    keys = choose_rows(job, with_splits(job, batches, chosen_splits, totals.split_spellings), limit)
+    rows = rows_of(keys)
     if not rows:
         raise ShardwrightError.of(
             "all-files-missing", "every row's file is missing.", "Check {--image-root}, and the paths of any {--join}."
@@ -256,9 +280,8 @@ def _apply_limit(
     totals.rows = Counter(row.split for row in rows)
     totals.rows_by_input = Counter(row.input for row in rows)
     totals.items = sum(row.items for row in rows)
-    totals.cost = cost_by_split(rows)
-    runs = (rows[start : start + BATCH_ROWS] for start in range(0, len(rows), BATCH_ROWS))
-    return [_SavedBatch(job.work.save_rows(run), len(run)) for run in runs]
+    totals.cost = cost_by_split(keys)
+    return [keying.saved(job, keys.slice(start, start + BATCH_ROWS)) for start in range(0, len(keys), BATCH_ROWS)]
 
 
 def _parts_wanted(rows: int, cost: int) -> float:
@@ -267,14 +290,13 @@ def _parts_wanted(rows: int, cost: int) -> float:
     return max(min(wanted, rows), 1)
 
 
-def _group_batches(survey: Survey, batches: Sequence[_SavedBatch], chosen_splits: bytes) -> Iterator[BatchGroup]:
+def _group_batches(survey: Survey, batches: Sequence[SavedKeys], chosen_splits: bytes) -> Iterator[BatchGroup]:
     rows_wanted = min(_MOST_ROWS_IN_A_GROUP, survey.rows / 4)
-    first_row, rows_in_group = 0, 0
-    names: list[str] = []
-    for batch in batches:
-        names.append(batch.name)
-        rows_in_group += batch.rows
-        if rows_in_group >= rows_wanted or batch is batches[-1]:
-            yield BatchGroup(survey.fingerprint, first_row, names, chosen_splits[first_row : first_row + rows_in_group])
-            first_row += rows_in_group
-            rows_in_group, names = 0, []
+    start, stop = 0, 0
+    group: list[SavedKeys] = []
+    for number, batch in enumerate(batches):
+        group.append(batch)
+        stop += batch.rows.total()
+        if stop - start >= rows_wanted or batch is batches[-1]:
+            yield BatchGroup(survey.fingerprint, number, group, chosen_splits[start:stop])
+            start, group = stop, []
