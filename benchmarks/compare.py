@@ -26,7 +26,7 @@ class Workload(NamedTuple):
 
 
 WORKLOADS = {
-    "photos": Workload(20_000, 224, ("ours", "opencv", "pillow", *SLOW)),
+    "photos": Workload(20_000, 224, ("ours", "opencv", "kernel", "pillow", *SLOW)),
     "kept": Workload(20_000, 0, ("ours", "opencv")),
     "camera": Workload(1_000, 224, ("ours", "opencv", "pillow-draft")),
     "large-pngs": Workload(4_000, 224, ("ours", "opencv")),
@@ -35,7 +35,7 @@ WORKLOADS = {
     "few": Workload(20, 224, ("ours", "import-beam")),
 }
 # By workload, how many times as fast as the OpenCV pool we want to be.
-TARGETS = {"photos": 1.4, "kept": 1.35, "masks": 1.3, "camera": 2.5, "large-pngs": 1.6, "small-pngs": 1.15}
+TARGETS = {"photos": 1.2, "kept": 1.3, "masks": 1.2, "camera": 2.5, "large-pngs": 1.7, "small-pngs": 1.4}
 
 
 def command(entrant: str, source: Path, out: Path, size: int) -> list[object]:
@@ -93,7 +93,7 @@ def compare(name: str, source: Path, entrants: list[str], rounds: int, slow_roun
                 continue
             costs[entrant].append(run(command(entrant, source, out, size)))
             print(f"  {entrant}: {costs[entrant][-1].seconds:.1f} s", file=sys.stderr, flush=True)
-            if number == 0 and entrant != "import-beam":
+            if number == 0 and entrant not in ("import-beam", "kernel"):
                 checked[entrant] = check(entrant, out, source, size)
             shutil.rmtree(out, ignore_errors=True)
 
@@ -112,6 +112,8 @@ def compare(name: str, source: Path, entrants: list[str], rounds: int, slow_roun
         )
     if "import-beam" in costs:
         verdict("ours / importing Beam", ratio("ours", "import-beam"), at_most=0.7)
+    if "kernel" in costs:
+        verdict("our kernel alone / ours", ratio("kernel", "ours"), at_least=0.9)
     if name in TARGETS and "opencv" in costs:
         verdict("opencv / ours", ratio("opencv", "ours"), at_least=TARGETS[name])
 

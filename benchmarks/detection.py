@@ -65,7 +65,7 @@ def main(root: str, rounds: str = "3") -> None:
         theirs = [sys.executable, "-c", CONVERTER, TESTS, folder / "garden", f"--image_dir={images}", "--num_shards=4"]
         theirs += [f"--object_annotations_file={annotations}", f"--output_file_prefix={out}/train"]
         for what, our_flags, their_flags, least in (
-            ("boxes", [], [], 1.1),
+            ("boxes", [], [], 1.15),
             ("masks", ["--instance-masks"], ["--include_masks"], 3),
         ):
             ratios = []

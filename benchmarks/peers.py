@@ -202,8 +202,23 @@ def tfds_beam(items: list[Item], out: str, size: int) -> None:
     Photos(data_dir=out).download_and_prepare(download_config=config)
 
 
+def with_our_kernel(size: int, item: Item) -> None:
+    from shardwright.records.geometry import Resize
+    from shardwright.transforms.images import kernel
+
+    settings = kernel.PictureSettings(resize=Resize((size, size), "crop", upscale=True))
+    kernel.store_image(Path(item[0]).read_bytes(), settings)
+
+
+def kernel_alone(items: list[Item], out: str, size: int) -> None:
+    """It writes nothing, so no build that uses this kernel can be faster."""
+    with multiprocessing.Pool(CORES) as workers:
+        workers.map(partial(with_our_kernel, size), items, chunksize=64)
+
+
 PEERS: dict[str, Callable[[list[Item], str, int], None]] = {
     "opencv": partial(pool, with_opencv),
+    "kernel": kernel_alone,
     "pillow": partial(pool, with_pillow),
     "pillow-draft": partial(pool, partial(with_pillow, draft=True)),
     "pydicom": partial(pool, with_pydicom),

@@ -12,7 +12,7 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
-from measure import SHARDWRIGHT, copy_many, photos_in, run, verdict
+from measure import SHARDWRIGHT, copy_many, photos_in, run, small_pngs, verdict
 from PIL import Image, ImageEnhance, ImageOps
 
 ROWS = 20_000
@@ -83,19 +83,21 @@ def quality(photos: list[Path], root: Path, peer: str = "") -> None:
         show_recall("CleanVision", cost.seconds, json.loads((root / "sets.json").read_text()), len(photos))
 
 
-def builds(photos: list[Path], root: Path) -> None:
-    source, split = copy_many(photos, ROWS, root / "in"), ["--split", "train=0.8,val=0.2"]
-    entrants = {"plain": split, "similar": ["--similar"], "similar with split": ["--similar", *split]}
+def builds(photos: list[Path], root: Path, size: str = "") -> None:
+    """Each photo has many copies, which all are lookalikes. That is the worst case, since a third of the rows move."""
+    if size == "small":
+        source, options, target = copy_many(small_pngs(photos, root / "pngs"), 10 * ROWS, root / "in"), [], 2.0
+    else:
+        source, options, target = copy_many(photos, ROWS, root / "in"), ["--resize", 224], 1.15
     seconds = defaultdict(list)
-    for _ in range(3):
-        for name, flags in entrants.items():
+    for _ in range(2):
+        for name, flags in {"plain": [], "split": ["--split", "train=0.8,val=0.2"]}.items():
             shutil.rmtree(root / "out", ignore_errors=True)
-            cost = run([*SHARDWRIGHT, "build", source, "-o", root / "out", "--resize", 224, *flags])
+            cost = run([*SHARDWRIGHT, "build", source, "-o", root / "out", *options, *flags])
             print(f"  {name}: {cost.seconds:.1f} s, {cost.cpu_seconds:.1f} s of CPU, {cost.peak_mb:.0f} MB", flush=True)
             seconds[name].append(cost.seconds)
-    for name, target in (("similar", 1.1), ("similar with split", 1.5)):
-        ratio = median(own / plain for own, plain in zip(seconds[name], seconds["plain"], strict=True))
-        verdict(f"{name} / plain", ratio, at_most=target)
+    ratio = median(own / plain for own, plain in zip(seconds["split"], seconds["plain"], strict=True))
+    verdict("--split / plain", ratio, at_most=target)
 
 
 def search(photos: list[Path], root: Path) -> None:

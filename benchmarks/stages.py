@@ -20,7 +20,7 @@ TIMES = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115  The workers 
 def timed_run(step: Any, element: object) -> list[object]:
     started = time.process_time()
     outputs = RUN(step, element)
-    TIMES.write(f"{step.__name__} {time.process_time() - started}\n".encode())
+    TIMES.write(f"{getattr(step, '__name__', 'amending')} {time.process_time() - started}\n".encode())
     return outputs
 
 

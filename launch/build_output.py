@@ -124,7 +124,7 @@ class BuildDisplay(Watcher):
     def summarise(self, result: BuildResult) -> None:
         dataset = self._dataset
         assert dataset is not None
-        notes = [*dataset.messages, *self.closing_notes]
+        notes = dataset.messages
         for note in notes:
             if note.severity == "warning":
                 self.noted(note)
@@ -163,6 +163,8 @@ class BuildDisplay(Watcher):
             show_boxes(dataset.boxes, storage.join(self._output, manifest.DROPPED_BOXES))
         if dataset.update and not result.up_to_date:
             say(f"Changes: {dataset.update}.")
+        if dataset.groups and dataset.groups.groups:
+            say(f"Kept together: {dataset.groups}.")
         if dataset.duplicates:
             say(f"Duplicates: {dataset.duplicates}: see {storage.join(self._output, manifest.DUPLICATES)}")
         if result.reused:
@@ -172,7 +174,7 @@ class BuildDisplay(Watcher):
         rows, listing = dataset.rows, storage.join(self._output, manifest.REJECTED)
         copies = dataset.duplicates.dropped if dataset.duplicates else 0
         if copies:
-            say(f"Dropped {copies:,} of {count_of(rows.read, 'row')} as duplicates: see {listing}")
+            say(f"Dropped {copies:,} of {count_of(rows.read, 'row')} as duplicates or leaks: see {listing}")
         if rows.dropped > copies:
             by_class = dataset.recipe.class_map or "keep_classes" in dataset.recipe.options
             who = "Dropped, as asked," if by_class or dataset.is_tiled else "Your function dropped"

@@ -65,11 +65,7 @@ def run_build(
                 changes=asdict(previewed.changes) if previewed.changes else {},
             )
         with alone_in(folder) as is_locked:
-            result = _run_job(replace(job, run=ONLY_RUN) if is_locked else job, runner, watcher)
-        if result.finished and (offer := planning.offer_to_keep_siblings(job, named, options, beam_args)):
-            watcher.closing_notes.append(as_stored(offer))
-            return replace(result, notes=(*result.notes, as_stored(offer).plain(for_python=True)))
-        return result
+            return _run_job(replace(job, run=ONLY_RUN) if is_locked else job, runner, watcher)
     except BrokenPipeError:
         raise
     except OSError as error:

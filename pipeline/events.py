@@ -32,7 +32,6 @@ class Watcher:
     def __init__(self) -> None:
         self.totals: Counter[str] = Counter()
         self.notes: list[StoredNote] = []  # Those about this run come first, and are not in the dataset's manifest.
-        self.closing_notes: list[StoredNote] = []  # They are about this run too, but follow the dataset's.
         self._last_update = self._encoding_started = time.monotonic()
 
     def planned(self, job: "Job") -> None:

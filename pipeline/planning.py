@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from ..common import storage
-from ..common.errors import Suggestion, UnclearInput, UsageError
+from ..common.errors import UnclearInput, UsageError
 from ..common.messages import Message
 from ..common.text import printable, quoted
 from ..records import splits, versions
@@ -14,7 +14,6 @@ from ..records.versions import StoredVersion
 from ..transforms.core.files import Locator
 from ..transforms.core.inputs import Input, declared_classes
 from ..transforms.core.job import Job
-from ..transforms.core.names import SIBLING_MARK
 from ..transforms.core.option_reading import read_options
 from ..transforms.core.options import INPUT, RESHARD_OPTIONS, SPECS, Options
 from ..transforms.core.source import SourceInfo
@@ -26,7 +25,6 @@ from ..transforms.inputs.tables.sample_rows import SampleRowsSource, open_sample
 from ..transforms.steps import ownership
 from ..transforms.steps.matching.old_records import find_old_dataset
 from ..transforms.steps.matching.same_recipe import check_same_recipe
-from ..transforms.steps.surveying.split_checks import SIBLINGS_PARTED
 from .suggestions import with_commands
 
 _ONLY_FOR_WRITING = ("max_bad", "map_image", "class_map", "keep_classes")
@@ -63,23 +61,6 @@ def plan_job(inputs: Sequence[NamedInput], output: str, options: Options, beam_a
         return try_plan(inputs, options)
     except UnclearInput as error:
         raise with_commands(error, inputs, options, storage.near(output) or "OUT", beam_args, try_plan) from None
-
-
-def offer_to_keep_siblings(
-    job: Job, inputs: Sequence[NamedInput], options: Options, beam_args: Sequence[str]
-) -> Message | None:
-    """The command that mends a finished dataset whose --split has parted augmented copies, if it has."""
-    if not options.split or options.update or options.from_path or options.keep_together:
-        return None
-    if all(note.code != SIBLINGS_PARTED for note in versions.require(job.output).manifest.messages):
-        return None
-    folder = "{label}/" if any(each.info.has_class_folders for each in job.inputs) else ""
-    changes = {"from_path": f"{folder}{{source}}{SIBLING_MARK}*", "keep_together": "source", "overwrite": True}
-    problem = Message.note("siblings-remedy", "the dataset can be divided again.")
-    error = UnclearInput(problem, [Suggestion("To keep the copies of each photo together", options=changes)])
-    output = storage.near(job.output)
-    offer = with_commands(error, inputs, options, output, beam_args, lambda some, tried: _plan(some, job.output, tried))
-    return offer.message if str(offer) != str(problem) else None
 
 
 def _plan(inputs: Sequence[NamedInput], output: str, options: Options) -> Job:

@@ -21,6 +21,7 @@ from ..transforms.core.private_paths import PrivateFolders
 from ..transforms.core.source import SourceInfo
 from ..transforms.encoders.payload import PayloadEncoder
 from ..transforms.inputs.discover import NamedInput
+from ..transforms.inputs.layouts.among_inputs import split_not_named
 from ..transforms.inputs.packed.record_files import FramesSource, check_no_shard_is_missing, with_promises
 from .planning import check_output, find_parent
 
@@ -30,6 +31,7 @@ _SMALL_BYTES = 50_000_000
 def plan_reshard(inputs: Sequence[NamedInput], output: str, options: Options) -> Job:
     files: list[tuple[str, str]] = []  # Each with its split.
     original, notes, parent = None, [], find_parent(output, options)
+    guessed: set[str] = set()  # The files whose split nobody has stated.
     fields: tuple[str, ...] = ("payload",)
     for stated_split, path in inputs:
         assert isinstance(path, str)
@@ -48,6 +50,7 @@ def plan_reshard(inputs: Sequence[NamedInput], output: str, options: Options) ->
                 )
             )
         files += ((stated_split or _split_of(file, root), file) for file in found.files)
+        guessed.update(() if stated_split else found.files)
         for folder, dataset in found.datasets.items():
             for split, content in dataset.splits.items():
                 paths = [each.path for each in content.shards if each.path in found.chosen.get(folder, [each.path])]
@@ -62,6 +65,11 @@ def plan_reshard(inputs: Sequence[NamedInput], output: str, options: Options) ->
             original = PinnedVersion.of(folder, dataset)
             if has_whole_catalogue(folder, dataset):
                 fields += (names.COPIED_ENTRY,)
+    unnamed = [path for split, path in files if not split]
+    training = [path for split, path in files if splits.meaning(split) == "train" and path in guessed]
+    if unnamed and training:
+        raise split_not_named(unnamed[0], training[0])
+    files = [(split or "train", path) for split, path in files]
     _check_files([path for _, path in files], output)
 
     column = PayloadColumn("payload", key="payload")
@@ -96,7 +104,7 @@ def plan_reshard(inputs: Sequence[NamedInput], output: str, options: Options) ->
 def _split_of(path: str, root: str) -> str:
     """A file's own name counts first, and then the folders from the one that was named down to it."""
     folders = path.removeprefix("/".join(names.shared_steps([path, root])[:-1]))
-    return splits.named_in(names.base_name(path)) or splits.named_in_folders(folders) or "train"
+    return splits.named_in(names.base_name(path)) or splits.named_in_folders(folders)
 
 
 def _check_files(paths: Sequence[str], output: str) -> None:

@@ -107,12 +107,28 @@ class Duplicates:
     copies: Count = 0  # The files beyond the first of each group.
     across_splits: Count = 0  # Groups that lie in several splits. `conflicting` counts groups too.
     conflicting: Count = 0
-    dropped: Count = 0  # The rows that --duplicates drop left out.
+    dropped: Count = 0  # The rows that were left out as copies, or because they would leak.
 
     def __str__(self) -> str:
         return (
             f"{count_of(self.copies, 'extra copy', 'extra copies')} in {count_of(self.groups, 'group')}; "
             f"{self.across_splits:,} across splits, {self.conflicting:,} with conflicting labels"
+        )
+
+
+@dataclass(frozen=True)
+class Groups:
+    """What --split kept together. A record that is linked to no other is in no group."""
+
+    groups: Count = 0
+    records: Count = 0
+    largest: Count = 0
+    linked_by: tuple[str, ...] = ()  # In words.
+
+    def __str__(self) -> str:
+        return (
+            f"{self.records:,} records in {count_of(self.groups, 'group')} of up to {self.largest:,}, "
+            f"linked by {', '.join(self.linked_by)}"
         )
 
 
@@ -190,6 +206,7 @@ class Manifest:
     boxes: Boxes | None = None
     has_catalogue: bool = False
     duplicates: Duplicates | None = None
+    groups: Groups | None = None  # It is set wherever --split was given, from format 4 on.
     update: Changes | None = None
     input_fingerprint: str = ""  # After an update, the fingerprint that a build of the same input would have.
     passed_over: PassedOver = PassedOver()

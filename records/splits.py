@@ -4,7 +4,8 @@ import re
 from collections.abc import Collection
 
 VALIDATION = ("val", "valid", "validation")
-WELL_KNOWN = frozenset({"train", "training", "test", "testing", "dev", "eval", *VALIDATION})
+WELL_KNOWN = frozenset({"train", "training", "test", "testing", "dev", "eval", "holdout", "heldout", *VALIDATION})
+_NOT_HELD_OUT = re.compile(r".*train.*|extra|unlabell?ed|unsupervised|all|full")
 NAME_RULE = "a split's name holds up to 64 letters, digits, '_' and '-'"
 _MEANINGS = {"val": "validation", "valid": "validation", "training": "train", "testing": "test"}
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
@@ -16,6 +17,15 @@ def is_valid(name: str) -> bool:
 
 def may_be_unlabelled(split: str) -> bool:
     return split.startswith("test")
+
+
+def is_for_training(name: str) -> bool:
+    return re.fullmatch(r"train(ing)?([_-].*|\d*)", name) is not None
+
+
+def is_held_out(name: str) -> bool:
+    """Any split may be used to score a model, unless its name says otherwise."""
+    return bool(name) and not _NOT_HELD_OUT.fullmatch(name)
 
 
 def meaning(name: str) -> str:
@@ -38,6 +48,7 @@ def find_all(wanted: str, present: Collection[str]) -> list[str]:
 
 def named_in(name: str) -> str | None:
     """The one split that a file, folder or array name mentions, as `x_test`, `val2017` and `PublicTest` do."""
+    name = re.sub("(?i)(hold|held)[ _-]?out", lambda match: f" {match[1].lower()}out", name)
     words = WELL_KNOWN.intersection(word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name))
     return next(iter(words)) if len(words) == 1 else None
 

@@ -4,12 +4,14 @@ Each function is one stage. It is one chain with no side inputs, tagged outputs 
 mishandles those.
 """
 
+from functools import partial
 from operator import attrgetter
 
 from .core.job import Job
-from .links import Each, Grouped, Link
+from .links import Each, Grouped, Link, with_bypass
 from .steps.accounting import file_totals
 from .steps.encoding import encode, order, tile_shuffle
+from .steps.grouping import amending
 from .steps.matching import partitions
 from .steps.publishing import commit, cut, duplicates, lists, write
 from .steps.reading import check, join_shuffle, read
@@ -49,7 +51,7 @@ def _match_rows(job: Job) -> list[Link]:
         Each("DealByName", partitions.deal_by_name, spread_by=_NUMBER),
         Grouped("DealByContent", partitions.deal_by_content, partitions.by_partition),
     ]
-    if job.options.similar:
+    if job.matches_by_look:
         links += [
             Grouped("FindSimilar", partitions.find_similar),
             Grouped("DealByGroup", partitions.deal_by_group, partitions.by_partition),
@@ -61,22 +63,26 @@ def order_rows(job: Job) -> list[Link]:
     return [Each("Deal", order.deal_rows, spread_by=_NUMBER)]
 
 
-def encode_parts(job: Job) -> list[Link]:
-    links: list[Link] = [Grouped("Encode", encode.encode_part, order.by_part)]
+def encode_parts(job: Job, again: str = "") -> list[Link]:
+    links: list[Link] = [Grouped(f"Encode{again}", encode.encode_part, order.by_part)]
     if tile_shuffle.needs_shuffling(job):
         links += [
-            Each("DealTiles", tile_shuffle.deal_records),
-            Grouped("GatherTiles", tile_shuffle.gather_records, order.by_part),
+            Each(f"DealTiles{again}", tile_shuffle.deal_records),
+            Grouped(f"GatherTiles{again}", tile_shuffle.gather_records, order.by_part),
         ]
     return links
 
 
 def cut_shards(job: Job) -> list[Link]:
-    return [
-        Grouped("FindDuplicates", duplicates.find_duplicates, duplicates.scatter),
-        Grouped("Cut", cut.cut_shards),
-        Each("WriteLists", lists.write_lists),
-    ]
+    links: list[Link] = [Grouped("FindDuplicates", duplicates.find_duplicates, duplicates.scatter)]
+    if job.may_amend:
+        second_time: list[Link] = [
+            Each("DealAgain", amending.deal_amended, spread_by=attrgetter("group.number")),
+            *encode_parts(job, "Again"),
+            Grouped("FindDuplicatesAgain", partial(duplicates.find_duplicates, is_amended=True), duplicates.scatter),
+        ]
+        links += [Grouped("StartAmending", amending.start_amending), *map(with_bypass, second_time)]
+    return [*links, Grouped("Cut", cut.cut_shards), Each("WriteLists", lists.write_lists)]
 
 
 def write_shards(job: Job) -> list[Link]:

@@ -35,7 +35,7 @@ def listed(path="out/duplicates.csv"):
 def test_every_build_lists_them(flags):
     leaky()
     summary = "3 extra copies in 3 groups; 1 across splits, 1 with conflicting labels"
-    assert summary in ok(f"build in -o out {flags}") and len(examples()) == 8
+    assert summary in ok(f"build in -o out --duplicates keep {flags}") and len(examples()) == 8
     assert listed() == {
         **dict.fromkeys(["train/cat/a.png", "train/cat/a-again.png"], ("no", "no", "yes")),
         **dict.fromkeys(["train/cat/b.png", "val/cat/b.png"], ("yes", "no", "yes")),
@@ -48,7 +48,7 @@ def test_every_build_lists_them(flags):
 def test_they_are_found_in_any_number_of_buckets(monkeypatch):
     leaky()
     monkeypatch.setattr(survey, "_RECORDS_IN_A_PARTITION", 1)
-    assert build("in", "out").duplicates["groups"] == 3 and len(listed()) == 6
+    assert build("in", "out", duplicates="keep").duplicates["groups"] == 3 and len(listed()) == 6
 
 
 @pytest.mark.parametrize("flags", ["", "--workers 2"])
@@ -77,18 +77,19 @@ def test_fail_stops_and_leaves_the_old_dataset():
     leaky()
     error = fails("build in -o out --duplicates fail --overwrite")
     assert len(listed(re.search(r"listed in (\S+)\. ", error)[1])) == 6 and shard_bytes() == whole
+    Path("in/val/cat/b.png").unlink()
     ok("build in -o out --overwrite")
-    assert "3 extra copies" in fails("build in -o out --duplicates fail")
+    assert "2 extra copies" in fails("build in -o out --duplicates fail")
     ok("build old -o out --overwrite")
     assert not Path("out/duplicates.csv").exists()
 
 
-@pytest.mark.parametrize("flags", ["", "--duplicates drop"])
+@pytest.mark.parametrize("flags", ["--duplicates keep", "--duplicates drop"])
 def test_captions_are_duplicates_only_across_splits(flags):
     pictures("a.png", "b.png")
     write("m.csv", "image,caption,split\na.png,x,train\n./a.png,y,train\nb.png,x,train\nb.png,y,test\nb.png,z,test\n")
     assert "1 extra copy in 1 group; 1 across splits, 0 with" in ok(f"build m.csv -o out {flags}")
-    assert len(examples()) == (4 if flags else 5)
+    assert len(examples()) == (4 if "drop" in flags else 5)
 
 
 def test_rows_of_arrays_are_compared_too():
@@ -97,5 +98,5 @@ def test_rows_of_arrays_are_compared_too():
 
 
 def test_the_real_duplicate(data):
-    ok("build -o out", data / "detection/raccoon")
+    ok("build -o out", f"train={data}/detection/raccoon")
     assert sorted(Path(name).stem for name in listed()) == ["raccoon-11", "raccoon-116"]

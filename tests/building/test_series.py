@@ -16,9 +16,10 @@ import numpy as np
 import pytest
 from detection import coco
 from direct import write_rows_directly
-from helpers import manifest, noise, ok, save
+from helpers import by_name, manifest, noise, ok, save, write
 from interruptions import is_killed, overtaken
 from model import KINDS, NAMES, WITH_BOXES, Image, Model, check, files_in, write_input
+from PIL import Image as Picture
 from shardwright.common.errors import TryAgain
 from shardwright.pipeline import ReadDataset, WriteDataset, build, export, read_dataset
 from shardwright.reader import ShardwrightError, open_dataset
@@ -301,3 +302,58 @@ def test_tiles_stay_what_the_model_says(seed):
         series.change(appends=series.random.random() < 0.5)
     series.check()
     ok("verify out --deep")
+
+
+class GroupedSeries(Series):
+    """Each image belongs to a family, whose members are linked by one kind of evidence."""
+
+    def __init__(self, seed):
+        self.random, self.numbers, self.folders = random.Random(seed), count(), (f"out{number}" for number in count())
+        self.options = {"split": "train=0.5,val=0.5", "stratify": self.random.random() < 0.5, "keep_together": "visit"}
+        self.options["tile"] = self.random.choice([None, None, 32])
+        self.out, self.families, self.rows, self.splits = next(self.folders), [], {}, {}
+        self.change(new=24)
+
+    def new_row(self):
+        number = next(self.numbers)
+        family = self.random.choice(self.families) if self.families and self.random.random() < 0.5 else number
+        self.families.append(family)
+        kind = ("identical", "resized", "roboflow", "visit")[family % 4]
+        side = 48 + 8 * (number % 3) * (kind == "resized")
+        pixels = noise(family if kind in ("identical", "resized") else number, 12, 12)
+        name = f"{family}_jpg.rf.{number}.png" if kind == "roboflow" else f"{family}_{number}.png"
+        save(name, Picture.fromarray(pixels).resize((side, side), Picture.Resampling.BICUBIC))
+        return name, f"{name},{'ab'[family % 3 == 0]},v{family if kind == 'visit' else number}\n"
+
+    def change(self, appends=False, new=5):
+        # Each family keeps its first member, since nothing remembers a family that has left altogether.
+        firsts = {name.partition("_")[0]: name for name in reversed(self.rows)}.values()
+        named = {name: line for name, line in self.rows.items() if name in firsts or self.random.random() < 0.7}
+        named = ({} if appends else named) | dict(self.new_row() for _ in range(new))
+        write("rows.csv", "image,label,visit\n" + "".join(named.values()))
+        self.build("rows.csv", self.out, update=True, append=appends, max_removed="100%", **self.options)
+        self.rows = (self.rows if appends else {}) | named
+
+    def append(self):
+        self.change(appends=True)
+
+    def split_again(self):
+        build({"train": self.out}, other := next(self.folders), split="a=0.5,b=0.5")
+        self.check(other, {})
+
+    def check(self, folder, splits):
+        stored = {
+            (name.partition("#")[0], split) for split in manifest(folder)["splits"] for name in by_name(folder, split)
+        }
+        assert sorted(name for name, _ in stored) == sorted(self.rows)
+        for name, split in stored:
+            assert splits.setdefault(name.partition("_")[0], split) == split, f"the family of {name} is parted"
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SERIES", 3))))
+def test_no_group_is_ever_in_two_splits(seed):
+    series = GroupedSeries(seed)
+    for step in series.random.choices([series.change, series.append, series.reshard, series.split_again], k=4):
+        series.check(series.out, series.splits)
+        step()
+    series.check(series.out, series.splits)

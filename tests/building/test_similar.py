@@ -2,17 +2,16 @@
 
 import csv
 import io
-import random
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 import pytest
-from helpers import all_bytes, fails, flat, labels_by_split, manifest, noise, ok, paste, rejects, save, shard_bytes
+from helpers import all_bytes, fails, flat, labels_by_split, manifest, noise, ok, rejects, save, shard_bytes
 from PIL import Image, ImageEnhance, ImageOps
 from shardwright.pipeline import build
 from shardwright.transforms.images import kernel, looks
-from shardwright.transforms.steps.matching import look_search, lookalikes
+from shardwright.transforms.steps.matching import look_search
 
 SPLIT = "--split train=0.7,val=0.3"
 CHANGES = {
@@ -139,7 +138,7 @@ def test_a_new_image_joins_the_old_one_that_it_resembles_which_is_not_decoded(ap
     folder = "batch" if append else "in"
     for n in range(10):
         save(f"{folder}/new{n}.png", CHANGES["mirrored"](scene(n)))
-    with patch.object(lookalikes, "look_of_source", wraps=kernel.look_of_source) as looked:
+    with patch.object(kernel, "look_of", wraps=kernel.look_of) as looked:
         result = build(folder, "out", update=True, append=append, **options)
     assert split_of() == before | {f"new{n}.png": before[f"{n}.jpg"] for n in range(10)}
     assert looked.call_count == 10 and result.changes["reused"] == 20 and len(groups()) == 10
@@ -147,11 +146,12 @@ def test_a_new_image_joins_the_old_one_that_it_resembles_which_is_not_decoded(ap
 
 def test_a_dataset_that_gains_the_flag_keeps_its_splits_and_hears_of_its_leaks():
     scenes_with_copies(20, 15)
-    ok(f"build in -o out {SPLIT}")
+    line = f"build in -o out {SPLIT} --keep-together none"
+    ok(line)
     before = split_of()
-    assert "First give --update the whole input" in fails(f"build in -o out {SPLIT} --similar --update --append")
-    assert "are in different splits" in ok(f"build in -o out {SPLIT} --similar --update") and split_of() == before
-    assert "other values of --similar" in fails(f"build in -o out {SPLIT} --update")
+    assert "First give --update the whole input" in fails(f"{line} --similar --update --append")
+    assert "are in different splits" in ok(f"{line} --similar --update") and split_of() == before
+    assert "other values of --similar" in fails(f"{line} --update")
 
 
 def test_an_append_drops_what_looks_like_an_old_image():
@@ -189,16 +189,3 @@ def test_the_search_finds_what_comparing_every_pair_finds(seed):
     for _ in range(8):
         linked = linked @ linked
     assert look_search.group_leaders(np.packbits(bits, axis=1)).tolist() == linked.argmax(axis=1).tolist()
-
-
-@pytest.mark.parametrize("folder", ["in/train/{label}", "in/{label}"])
-def test_parted_siblings_give_a_warning_and_a_command_that_mends_it(folder):
-    for n in range(40):
-        place = folder.format(label="ab"[n // 20])
-        save(f"{place}/photo{n // 4}_jpg.rf.{random.Random(n).getrandbits(64):x}.png", noise(n))
-    shown = ok(f"build in -o out {SPLIT}")
-    assert "warning: --split puts augmented copies" in shown
-    labels = {name: label for split in labels_by_split().values() for name, label in split.items()}
-    assert "augmented" not in paste(shown)
-    assert len({(name.partition(".rf.")[0], split) for name, split in split_of().items()}) == 10
-    assert labels == {name: label for split in labels_by_split().values() for name, label in split.items()}

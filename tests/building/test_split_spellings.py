@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from helpers import class_folders, manifest, ok, write
+from helpers import class_folders, manifest, ok, pictures, write
 from shardwright.reader import UsageError, open_dataset
 
 
@@ -15,7 +15,7 @@ def records_by_split(folder="out"):
 def test_two_spellings_become_the_first():
     for folder in ("a/train", "a/valid", "b/training", "b/val"):
         class_folders(folder, each=2)
-    assert "the rows of val are stored in valid" in ok("build a b -o out")
+    assert "the rows of val are stored in valid" in ok("build a b -o out --duplicates keep")
     assert records_by_split() == {"train": 8, "valid": 8}
     assert len(open_dataset("out", "validation")) == 8
 
@@ -29,7 +29,7 @@ def test_an_update_keeps_the_spelling_of_the_dataset():
 
 def test_split_divides_training_too():
     class_folders("a/training", each=10)
-    class_folders("a/testing", each=1)
+    pictures("a/testing/cat/0.png", "a/testing/dog/0.png")
     ok("build a -o out --split train=0.5,val=0.5 --stratify")
     assert records_by_split() == {"train": 10, "val": 10, "testing": 2}
 
@@ -46,12 +46,3 @@ def test_a_name_that_fits_two_splits_of_an_old_dataset_is_an_error():
     assert len(open_dataset("out", "valid")) == 4
     ok("reshard out -o copy")
     assert records_by_split("copy") == {"val": 2, "valid": 4}
-
-
-def test_a_group_that_the_input_puts_in_a_test_split_too_gets_a_warning():
-    class_folders("in", each=12)
-    paths = sorted(Path("in").rglob("*.*"))
-    lines = [f"{path},a,p{number // 2},{'test' if number < 3 else 'train'}" for number, path in enumerate(paths)]
-    write("t.csv", "\n".join(["image,label,patient,split", *lines]))
-    said = ok("build t.csv -o out --split train=0.5,val=0.5 --keep-together patient")
-    assert "also puts rows of p1 in test" in said

@@ -2,7 +2,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from helpers import by_name, class_folders, examples, fails, flat, manifest, noise, ok, save, write
+from helpers import by_name, class_folders, examples, fails, flat, manifest, noise, ok, pictures, save, write
 from hypothesis import given
 from hypothesis import strategies as st
 from shardwright.transforms.steps.surveying.balance import FREE, spread_classes
@@ -43,14 +43,15 @@ def test_groups_stay_together():
     assert not train & validation and len(train | validation) == 20
 
 
-def test_an_image_in_two_groups_is_refused():
+def test_an_image_in_two_groups_links_them():
     captions(range(90))
-    assert "two groups" in fails(f"build m.csv -o out {SPLIT} --keep-together patient")
+    assert "90 records in 30 groups" in ok(f"build m.csv -o out {SPLIT} --keep-together patient")
+    assert not by_name("out", "train").keys() & by_name("out", "validation").keys()
 
 
 def test_stratify_gives_each_class_its_share_before_rejects():
     class_folders(classes=["big"], each=50)
-    class_folders(classes=["small"], each=10)
+    pictures(*(f"in/small/{number}.png" for number in range(10)))
     ok(f"build in -o out {SPLIT} --stratify")
     assert Counter(e["image/class/text"][0] for e in examples("out", "validation")) == {b"big": 15, b"small": 3}
     write("in/small/0.png", "broken")
@@ -66,7 +67,7 @@ def test_stratify_keeps_the_rows_of_one_image_together():
 
 def test_other_splits_are_left_alone_and_names_may_not_clash():
     class_folders("in/train", each=20)
-    class_folders("in/val", each=2)
+    pictures(*(f"in/val/{name}/{number}.png" for name in ("cat", "dog") for number in range(2)))
     assert "has one already" in fails(f"build in -o out {SPLIT}", status=2)
     ok("build in -o out --split train=0.5,test=0.5")
     assert len(examples("out", "val")) == 4 and len(examples()) == 44

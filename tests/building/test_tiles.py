@@ -197,11 +197,11 @@ def test_empty_tiles_are_judged_by_their_masks_or_else_by_their_pixels():
     save("in/train/a.png", pixels)
     save("in/test/b.png", pixels)
     save("masks/a.png", ids)
-    ok("build in -o out --join train=mask=masks --tile 16 --empty-tiles drop")
+    ok("build in -o out --duplicates keep --join train=mask=masks --tile 16 --empty-tiles drop")
     assert sorted(by_name()) == ["test/b.png#0,0", "test/b.png#16,0", "train/a.png#16,0"]
     assert pixels_of(by_name()["test/b.png#0,0"], "image/segmentation/class").shape == (16, 16, 1)
     assert "At least 3 of them would be dropped" in ok(
-        "build in -o dry --join train=mask=masks --tile 16 --empty-tiles drop --dry-run"
+        "build in -o dry --duplicates keep --join train=mask=masks --tile 16 --empty-tiles drop --dry-run"
     )
 
 

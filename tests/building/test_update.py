@@ -231,7 +231,7 @@ def test_new_rows_join_their_groups(flags):
     ok(line)
     assert sorted(each["patient"][0] - 100 for each in examples("out", "val")) == sorted([*before] * 2)
     table([1] * 24)
-    assert "apart from the rest of a group" in fails(line)
+    assert "linked by the column 'patient'" in fails(line)
 
 
 def test_labels_takes_a_dataset():

@@ -105,7 +105,7 @@ def test_the_subfolders_of_inputs_import_one_way(folder):
     assert imported and imported.isdisjoint(above)
 
 
-INSIDE_STEPS = ["accounting", "recording", "reading", "matching", "surveying", "encoding", "publishing"]
+INSIDE_STEPS = ["accounting", "recording", "reading", "matching", "surveying", "encoding", "grouping", "publishing"]
 
 
 @pytest.mark.parametrize("folder", INSIDE_STEPS)

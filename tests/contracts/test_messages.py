@@ -126,7 +126,7 @@ def test_help_lists_every_option_once_with_the_common_ones_first():
 def test_a_summary_starts_with_its_warnings_and_repeats_nothing():
     class_folders("in/train", ("cat", "dog", "fox"), each=2)
     class_folders("in/val", ("cat", "dog"), each=1)
-    lines = ok("build in -o out").splitlines()
+    lines = ok("build in -o out --duplicates keep").splitlines()
     (warning,) = [number for number, line in enumerate(lines) if line.startswith("warning: val lacks")]
     assert lines[warning + 1].startswith("Wrote and verified")
     assert sum("cat, dog" in line for line in lines) == 1 and len(lines) - warning < 10

@@ -160,7 +160,7 @@ def test_the_members_of_a_tar_are_paired_by_name(key, count):
 
 
 def test_notes_name_their_input_without_the_folders_above_it():
-    draw("a.jpg a.xml", {"label_map.pbtxt": "item { id: 1 name: 'cat' }", "lists/train.txt": "a\n"})
+    draw("a.jpg a.xml", {"label_map.pbtxt": "item { id: 1 name: 'cat' }"})
     printed = ok("build -o out", str(Path("in").resolve()))
-    assert "the label map of in is not read" in printed and "every image of in is in train" in printed
+    assert "the label map of in is not read" in printed
     assert str(Path.cwd()) not in Path("out/manifest.json").read_text()

@@ -84,8 +84,9 @@ def test_large_members_are_read_in_pieces(monkeypatch):
 
 @pytest.mark.parametrize("name", ["yolo-coco8", "labelme-voc", "roboflow-coco-chess", "raccoon"])
 def test_real_annotations(name, data):
-    ok("build -o folder", data / "detection" / name)
-    ok("build -o out", shutil.make_archive("packed", "zip", data / "detection", name))
+    split = "train=" if name == "raccoon" else ""  # It has tables of splits beside its annotations.
+    ok("build -o folder", f"{split}{data}/detection/{name}")
+    ok("build -o out", split + shutil.make_archive("packed", "zip", data / "detection", name))
     assert shard_bytes() == shard_bytes("folder")
 
 

@@ -32,7 +32,7 @@ def table(**columns):
         csv.writer(file).writerows(
             [["path", *columns], *(["a.png", *cells] for cells in zip(*columns.values(), strict=True))]
         )
-    return "build m.csv -o out --no-shuffle"
+    return "build m.csv -o out --no-shuffle --duplicates keep"
 
 
 @pytest.mark.parametrize(
@@ -124,7 +124,7 @@ def test_only_a_test_split_may_be_unlabelled():
     assert "only a test split" in fails(table(label=["a", "", ""], split=["train", "train", "test"]))
     class_folders("in/train")
     save("in/test/x.png", flat(1))
-    ok("build in -o other")
+    ok("build in -o other --duplicates keep")
     assert examples("other", "test")[0]["image/class/label"] == [-1]
 
 
@@ -224,8 +224,8 @@ def test_files_of_unclear_order_are_not_joined_by_position():
 def test_suspect_layouts_get_a_note():
     class_folders("in/train", ["images", "masks"], 1)
     class_folders("in/val", ["other"], 1)
-    assert "seems to hold the masks" in fails("build in -o out")
-    assert "val shares no class" in ok("build in -o out --layout classes")
+    assert "seems to hold the masks" in fails("build in -o out --duplicates keep")
+    assert "val shares no class" in ok("build in -o out --duplicates keep --layout classes")
 
 
 def test_nan_in_a_dataframe_stays_nan():

@@ -40,7 +40,8 @@ def classes():
     ],
 )
 def test_real_sets(line, records, boxes, data):
-    ok(f"build {{}}/{line} -o out".replace("{}", str(data / "detection")))
+    split = "train=" if line == "raccoon" else ""  # It has tables of splits beside its annotations.
+    ok(f"build {split}{{}}/{line} -o out".replace("{}", str(data / "detection")))
     found = objects()
     assert (len(found), sum(map(len, found.values()))) == (records, boxes)
     assert manifest()["boxes"]["read"] == boxes and str(data) not in Path("out/manifest.json").read_text()
@@ -67,7 +68,7 @@ def test_coco_in_its_own_layout_with_one_label_map():
         ["eel", "cat"],
         0,
     )
-    shown = ok("build in -o out")
+    shown = ok("build in -o out --duplicates keep")
     assert objects(split="train") == {"1.jpg": [DOG, DOG], "2.jpg": []} and objects(split="val") == {"1.jpg": [CAT]}
     assert classes() == ["cat", "dog", "eel"]
     assert (
@@ -131,7 +132,7 @@ def test_voc_with_its_lists_parts_and_odd_numbers():
     voc("in/VOC2007/Annotations/e.xml", CAT)
     for name, stems in {"train": "a\nb\n", "val": "c\nd", "trainval": "a\nb\nc\nd", "cat_train": "a 1"}.items():
         write(f"in/VOC2007/ImageSets/Main/{name}.txt", stems)
-    shown = ok("build in -o out")
+    shown = ok("build in -o out --duplicates keep")
     assert objects(split="train") == {"a.jpg": [CAT], "b.jpg": [("dog", 0, 2.5, 64, 30), CAT]}
     assert objects(split="val") == {"c.jpg": []} and by_name()["a.jpg"]["image/object/difficult"] == [1]
     assert counts("boxes") == {
@@ -154,7 +155,7 @@ def test_voc_beside_its_images_and_files_that_cannot_be_used():
     write("in/train/c.xml", '<!DOCTYPE a [<!ENTITY e SYSTEM "secret.txt">]><annotation>&e;</annotation>')
     write("in/train/d.xml", "<annotation><object>")
     voc("in/train/gone.xml", CAT)
-    ok("build in -o out --max-bad 4")
+    ok("build in -o out --duplicates keep --max-bad 4")
     assert objects(split="train") == {"a.jpg": [CAT]} and objects(split="valid") == {"a.jpg": [DOG]}
     expected = ["an image of 60x40, and the image is 64x32", "XML entities", "not valid XML", "no image matches"]
     assert all(text in reject["reason"] for text, reject in zip(expected, rejects(), strict=True))
@@ -180,13 +181,13 @@ def test_yolo_reads_each_line_by_its_length_and_runs_nothing():
         "names: {1: dog, 0: cat, 2: no}\n"
         "download: !!python/object/apply:os.mkdir [ran]\n",
     )
-    assert "their folder is absent: 1 (test)" in ok("build in -o out")
+    assert "their folder is absent: 1 (test)" in ok("build in -o out --duplicates keep")
     assert objects(split="train") == {"a.jpg": [CAT, DOG, CAT], "empty.jpg": []} and objects(split="val") == {
         "b.jpg": [DOG]
     }
     assert classes() == ["cat", "dog", "no"] and not Path("ran").exists()
     write("in/valid/labels/b.txt", YOLO_DOG + "0 1 2\n")
-    assert "line 2 of b.txt (cat): its 2 numbers are not a box" in fails("build in -o other")
+    assert "line 2 of b.txt (cat): its 2 numbers are not a box" in fails("build in -o other --duplicates keep")
 
 
 def test_yolo_labels_in_a_wrong_folder_and_a_class_beyond_the_names():
@@ -209,7 +210,7 @@ def test_darknet(with_description):
     write("in/valid.txt", "data/obj/b.jpg\n")
     if with_description:
         write("in/obj.data", "classes = 2\ntrain = data/train.txt\nvalid = data/valid.txt\nnames = data/obj.names\n")
-    ok("build in -o out")
+    ok("build in -o out --duplicates keep")
     assert objects(split="train") == {"obj/a.jpg": [CAT]} and objects(split="valid") == {"obj/b.jpg": [DOG]}
 
 

@@ -65,7 +65,7 @@ def test_one_mask_for_two_splits_makes_both_rows_bad_until_each_has_its_own():
     assert [(row["image"].max(), row["mask"].max()) for row in rows(split="val")] == [(1, 1)]
 
 
-@pytest.mark.parametrize("flag", ["--stratify", "--keep-together patient"])
+@pytest.mark.parametrize("flag", ["--stratify --keep-together none", "--keep-together patient"])
 def test_an_image_that_two_tables_name_stays_in_one_split(flag):
     pictures(*(f"img/{n}.png" for n in range(20)))
     for name in ("one.csv", "two.csv"):
@@ -75,11 +75,12 @@ def test_an_image_that_two_tables_name_stays_in_one_split(flag):
     assert len(found["train"]) + len(found["val"]) == 20 and manifest()["rows"]["written"] == 40
 
 
-def test_an_image_in_two_groups_of_two_tables_is_refused():
+def test_an_image_in_two_groups_of_two_tables_links_them():
     pictures(*(f"img/{n}.png" for n in range(20)))
     for name in ("one", "two"):
         write(f"{name}.csv", "path,patient\n" + "".join(f"img/{n}.png,{name}{n}\n" for n in range(20)))
-    assert "two groups" in fails("build one.csv two.csv -o out --split train=0.5,val=0.5 --keep-together patient")
+    ok("build one.csv two.csv -o out --split train=0.5,val=0.5 --keep-together patient")
+    assert not by_name("out", "train").keys() & by_name("out", "val").keys()
 
 
 def test_several_image_roots():

@@ -153,15 +153,15 @@ def test_dota_in_splits_with_a_header_a_difficulty_and_bad_lines():
     lines = ["imagesource:GoogleEarth", "gsd:null", "10 2 20 12 10 22 0 12 small vehicle 1"]
     write("in/train/labelTxt/a.txt", "\r\n".join(lines))
     write("in/val/labelTxt/b.txt", "-4 1 9 1 9 9 -4 9 ship\n")
-    ok("build in -o out --oriented-boxes")
+    ok("build in -o out --duplicates keep --oriented-boxes")
     assert objects(split="train") == {"a.png": [("small vehicle", 0, 2, 20, 22)]}
     assert objects(split="val") == {"b.png": [("ship", 0, 1, 9, 9)]}
     assert points(kind="corner")["b.png"] == [(-4, 1), (9, 1), (9, 9), (-4, 9)]
     assert by_name()["a.png"]["image/object/difficult"] == [1]
     for bad in ("1 2 3 ship 0", "1 1 9 1 9 9 1 9 0.9 ship 0"):
         write("in/train/labelTxt/a.txt", "\r\n".join([*lines, bad]))
-        assert "line 4 of a.txt" in fails("build in -o other --oriented-boxes")
-    ok("build in/val/labelTxt -o upright")
+        assert "line 4 of a.txt" in fails("build in -o other --duplicates keep --oriented-boxes")
+    ok("build in/val/labelTxt -o upright --duplicates keep")
     assert "--oriented-boxes" in " ".join(notes("upright"))
 
 

@@ -106,5 +106,5 @@ def test_labels_with_spaces_after_names_without_an_extension():
 def test_columns_that_may_have_been_meant_otherwise_are_noted():
     pictures("a.png")
     write("m.csv", "image,partition,ratio\na.png,0,1.5\na.png,1,#DIV/0!\na.png,2,2\n")
-    shown = ok("build m.csv -o out")
-    assert "--column partition=split" in shown and "'#DIV/0!' among its numbers" in shown
+    assert "--column partition=int" in fails("build m.csv -o out")
+    assert "'#DIV/0!' among its numbers" in ok("build m.csv -o out --column partition=int")

@@ -103,7 +103,7 @@ def test_a_class_name_may_start_with_a_number():
 
 
 def test_split_names_that_only_mention_a_split():
-    ok(table("usage", "Training", "Training", "PublicTest", "PrivateTest"))
+    ok(table("usage", "Training", "Training", "PublicTest", "PrivateTest"), "--duplicates", "keep")
     assert list(manifest()["splits"]) == ["privatetest", "publictest", "training"]
 
 

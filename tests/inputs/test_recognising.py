@@ -173,10 +173,10 @@ def test_data_files_of_several_formats_are_all_read_or_named():
     write("loose/a.cls", "1")
     shutil.make_archive("in/val", "tar", "loose")
     write("in/test.csv", "image\nb.png\n")
-    ok("build in -o out")
+    ok("build in -o out --duplicates keep")
     assert (result(), passed_over()) == ("image cls: train 1, val 1", ["test.csv"])
     draw("cover.png")
-    assert "--layout data" in fails("build in -o other")
+    assert "--layout data" in fails("build in -o other --duplicates keep")
 
 
 def test_layout_says_it_outright():

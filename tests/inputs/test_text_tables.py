@@ -132,7 +132,7 @@ def test_line_numbers_hold_across_titles_blank_lines_and_quoted_breaks(clean):
         + '\nimg/gone.png,x,1,,train\nimg/b.png,x,1\nimg/b.png,x,1,"open,train\nimg/c.png,x,1,,train\n'
         + text([]),
     )
-    ok("build m.csv -o out --max-bad 4")
+    ok("build m.csv -o out --duplicates keep --max-bad 4")
     assert [(reject["row"], reject["reason"].split(",")[0]) for reject in rejects()] == [
         ("8", "the file is missing"),
         ("9", "the row has 3 cells"),

@@ -53,7 +53,7 @@ def content(folder, columns=None):
 
 def assert_round_trip(to, flags="", columns=None, source="out"):
     shown = ok(f"export {source} -o copy --to {to}")
-    assert "passed over" not in ok(f"build copy -o back {flags}")
+    assert "passed over" not in ok(f"build copy -o back --duplicates keep {flags}")
     assert content("back", columns) == content(source, columns)
     return shown
 
@@ -81,7 +81,7 @@ def test_classes_keep_their_order_and_images_their_bytes(to):
 @pytest.mark.parametrize("to", FORMATS)
 def test_boxes_come_back_and_losses_are_named(to):
     with_masks()
-    ok("build train=in fold-1=in --instance-masks -o out --resize 50 --keep-classes dog,cat")
+    ok("build train=in fold-1=in --instance-masks -o out --duplicates keep --resize 50 --keep-classes dog,cat")
     if to == "yolo":
         shown = assert_round_trip(to, columns=["image", "boxes", "labels"])
         assert "left out: masks" in shown and "as crowds, so 2 become" in shown and "needs the splits" in shown

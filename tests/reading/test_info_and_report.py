@@ -23,7 +23,7 @@ def parsed(path):
 def test_our_datasets():
     class_folders("in/train")
     class_folders("in/val", each=1)
-    ok("build in -o out --shards 2")
+    ok("build in -o out --duplicates keep --shards 2")
     assert (
         re.search(r"train +12 +2 +6", ok("info out"))
         and re.search(r"1 +dog +6 +1", ok("info out"))

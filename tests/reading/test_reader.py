@@ -67,7 +67,7 @@ def test_indexes_and_slices_work_as_in_a_list(compression):
 def test_splits_by_name():
     class_folders("in/train", each=2)
     class_folders("in/val", each=1)
-    ok("build in -o out")
+    ok("build in -o out --duplicates keep")
     assert len(open_dataset(Path("out"), "Validation")) == len(open_dataset("out", "valid")) == 2
     for split in (None, "test"):
         with pytest.raises(UsageError, match="one of: train, val"):
@@ -174,7 +174,7 @@ def tfds_builder():
 def test_tfds_gives_class_names_lengths_and_slices():
     class_folders("in/train", each=10)
     class_folders("in/val", each=2)
-    ok("build in -o out --shards 3")
+    ok("build in -o out --duplicates keep --shards 3")
     builder = tfds_builder()
     assert (
         builder.info.features["image/class/label"].names == ["cat", "dog"]

@@ -17,7 +17,7 @@ from shardwright.reader import UsageError, open_dataset
 def built():
     class_folders("in/train", each=4)
     class_folders("in/val", classes=["dog"], each=3)
-    ok("build in -o out --shards 2")
+    ok("build in -o out --duplicates keep --shards 2")
 
 
 def test_file_names_come_only_when_asked_for(built):

@@ -96,7 +96,7 @@ def test_the_report_shows_groups_side_by_side_with_leaks_first():
             save(f"in/train/cat/{n}{name}.png", noise(n))
     save("in/train/cat/=<b>.png", noise(99))
     save("in/test/dog/leak.png", noise(99))
-    ok("build in -o out --similar --layout classes")
+    ok("build in -o out --similar --layout classes --duplicates keep")
     ok("report out -o page.html")
     page = Path("page.html").read_text()
     first = page[page.index("<h3>Group 1 ") : page.index("<h3>Group 2<")]

@@ -24,10 +24,10 @@ def pipeline():
 def test_reading_and_writing_gives_the_shards_of_build_and_always_the_path():
     class_folders("in/train")
     class_folders("in/val", each=2)
-    ok("build in -o built --resize 8")
+    ok("build in -o built --duplicates keep --resize 8")
     for _ in range(2):  # The second time it is up to date.
         with pipeline() as flow:
-            written = flow | ReadInputs("in") | WriteDataset("out", schema=SCHEMA, resize=8)
+            written = flow | ReadInputs("in") | WriteDataset("out", schema=SCHEMA, resize=8, duplicates="keep")
             assert_that(written, equal_to([str(Path("out").resolve())]))
         assert shard_bytes() == shard_bytes("built")
 

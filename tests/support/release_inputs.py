@@ -40,7 +40,7 @@ def folders(flags):
     class_folders("in/train", ("dog", "cat", "10"), each=7)
     class_folders("in/test", ("cat",), each=2)
     write("in/train/cat/bad.png", "not an image")
-    ok(f"build in -o out --max-bad 1 {flags}")
+    ok(f"build in -o out --max-bad 1 --duplicates keep {flags}")  # Its test images are in train too.
 
 
 def captions(flags):
@@ -48,6 +48,8 @@ def captions(flags):
         save(f"img/{number}.png", flat(number))
     lines = [f"img/{n // 3}.png,caption {n},p{n // 6},{n % 4}.0,img/gone.png\n" for n in range(24)]
     write("m.csv", "path,caption,patient,label,note\n" + "".join(lines) + "img/gone.png,lost,p0,1,\n")
+    if "--split" in flags and "--keep-together" not in flags:
+        flags += " --keep-together none"  # The changelog has this step.
     ok(f"build m.csv -o out --skip-missing --column note=text {flags}")
 
 

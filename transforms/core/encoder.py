@@ -120,6 +120,7 @@ class RecordDraft:
     scene_hashes: dict[object, str] = field(default_factory=dict)  # Of the files that the tile was cut from.
     wants_look: bool = False
     look: str = ""  # Of the first picture, if it is wanted.
+    patient_id: str = ""  # Of the first picture, if that is a DICOM file.
     was_reshaped: bool = False  # --map-image changed the size of the first picture.
     notes: list[Note] = field(default_factory=list)
     topics: dict[str, list[str]] = field(default_factory=dict)  # By column, those of the notes on its file.
@@ -139,6 +140,7 @@ class Encoder(ABC):
     column: Column
 
     column_type: ClassVar[type[Column]]
+    gives_looks: ClassVar[bool] = False
     can_reuse: ClassVar[bool] = False  # It has `reuse`.
     # If a cell holds several items, each of which must be written or listed, this is the file that lists them.
     item_listing: ClassVar[str] = ""
@@ -167,10 +169,6 @@ class Encoder(ABC):
 
     def item_name(self, index: int) -> str:
         raise NotImplementedError
-
-    def count_stored(self, stored: StoredValues) -> dict[str, int]:
-        """The counters of a record that --append keeps, where its catalogue lacks them."""
-        return {}
 
     def tally(self, cells: Iterable[Cell]) -> Counter[str]:
         """Named counters for some parsed cells. `check_tally` gets their sums over each input."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from ...common import storage
@@ -21,6 +22,7 @@ from .path_columns import PathColumns
 from .python_values import cells_of
 from .rows import Problem
 from .source import ImageName, Join, Matcher, Piece, Source, SourceInfo, SourceRow, all_rows
+from .split_cells import split_in_path
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,11 @@ class Input:
         """The split of its rows, unless they have one of their own."""
         return self.split_of("")
 
+    @cached_property
+    def has_splits_in_paths(self) -> bool:
+        """A table that nothing gives a split may list train/1.jpg beside test/2.jpg."""
+        return not (self.info.is_listing or self.info.is_schema or self.info.split or self.stated_split)
+
     def split_of(self, own_split: str) -> str:
         """The split of a row whose own cell or folder names one, or does not."""
         return self.stated_split or own_split or self.info.split or "train"
@@ -89,6 +96,9 @@ class Input:
         """Applies --from-path and --map, which may give several rows, and then names the lone image column."""
         if self.path_columns and self.main_image in row.cells:
             row = self._with_path_columns(row, self.path_columns)
+        if self.has_splits_in_paths and not row.split and isinstance(image := row.cells.get(self.main_image), str):
+            path = self.locator.stored_name(self.locator.name(name_in(image)))
+            row = row._replace(split=split_in_path(path, row.cells.values()))
         rows = self._mapped(row, self.function) if self.function and not row.problem else [row]
         for old, new in self.renames.items():
             for each in rows:

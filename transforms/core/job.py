@@ -66,6 +66,7 @@ class Job:
     scopes: tuple[Scope, ...] = ()
     opened: tuple[str, ...] = ()  # The paths of the tables, annotations and other files that planning opened.
     class_maps: Mapping[str, ClassMap] = field(default_factory=dict)  # By column. A mask's is in its encoder.
+    person_column: str = ""  # It is named like a patient's, and nobody has said whether --split is to heed it.
     unstored_numbers: tuple[str, ...] = ()  # The columns of numbers that only --map-image sees.
     recipe: Recipe = Recipe()
     private: PrivateFolders = PrivateFolders()  # No list or note of the dataset may show these.
@@ -94,15 +95,26 @@ class Job:
     @property
     def needs_matching(self) -> bool:
         """Whether rows must be known by their content before they are encoded."""
-        options = self.options
-        return options.update or options.duplicates == "drop" or (options.similar and bool(options.split))
+        return self.options.update or self.options.duplicates == "drop"
 
     @property
-    def splits_by_all_rows(self) -> bool:
-        """Whether --split must see every row before it can place any. Otherwise a row's own hash decides."""
-        options = self.options
-        keeps_old_groups = options.update and (options.keep_together or options.tile)
-        return bool(options.split and (options.stratify or options.similar or keeps_old_groups))
+    def matches_by_look(self) -> bool:
+        return self.options.similar and self.options.duplicates == "drop"
+
+    @property
+    def wants_looks(self) -> bool:
+        """It does not depend on --keep-together, so that a build which stops for that option keeps its work."""
+        return bool(self.options.split or self.options.similar) and self.encoders[0].gives_looks
+
+    @property
+    def may_amend(self) -> bool:
+        """Whether some rows may have to move to another split or leave, once their content is known."""
+        if self.options.split:
+            return True
+        has_one_split = len({each.split for each in self.inputs}) == 1 and not self.split_column
+        has_one_split = has_one_split and all(each.stated_split or each.info.has_one_split for each in self.inputs)
+        drops_leaks = self.options.duplicates == "drop-leaks" and not self.copies_records
+        return drops_leaks and (self.options.append or not has_one_split)
 
     @property
     def work(self) -> WorkFolder:

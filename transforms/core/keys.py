@@ -32,13 +32,16 @@ class Key(msgspec.Struct, gc=False):
     name_hash: int = 0
     identity: str = ""  # Rows and old records that have the same image have the same identity.
     old: list[OldRecord] = []  # The one finished record that was made from this very row, if there is any.
+    is_old: bool = False  # It takes the place of an old record.
     # These are for --split.
     is_divided: bool = False
-    counts_for_shares: bool = False
     keeps_old_split: bool = False
+    encoded_in: str = ""  # When a part is made a second time, the receipt that has the row's first record.
+    # These are for --stratify.
+    counts_for_shares: bool = False
     image: int = 0  # It is the same for rows that have one image.
     group: int = 0
-    split_rank: int = 0  # Its place within its class, for --stratify.
+    split_rank: int = 0  # Its place within its class.
     classes: list[str] = []
 
 

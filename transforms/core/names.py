@@ -8,7 +8,6 @@ from itertools import takewhile
 from ...common.text import tidy
 
 COPIED_ENTRY = "entry"  # The cell in which a record that `reshard` copies carries its line of the catalogue.
-SIBLING_MARK = ".rf."  # Roboflow's augmented copies of one photo have the same name up to this.
 IMAGE_EXTENSIONS = (
     *(".jpg", ".jpeg", ".png", ".jpe", ".jfif", ".mpo", ".apng", ".gif", ".bmp", ".webp", ".tif", ".tiff"),
     *(".avif", ".avifs", ".heic", ".heif", ".jp2", ".ppm", ".pgm", ".pbm", ".pnm", ".tga"),
@@ -28,7 +27,10 @@ MULTILABEL = re.compile(r"(.*_)?(tags|labels|classes|categories|genres|attribute
 TEXT = re.compile(r"(.*_)?(caption|text|description|prompt|sentence|title|question|answer|comment|alt)s?(_.*|\d+)?")
 QUANTITY = re.compile(r"(.*_)?(age|count|score|price|width|height|weight|size|year|rating|value)")
 SPLIT = re.compile(r"(data_?)?split|ml_use")
-PERHAPS_SPLIT = re.compile(r"(.*_)?(partition|subset|fold|split|usage|phase)|is_(train|training|val|valid|test)")
+PERHAPS_SPLIT = re.compile(
+    r"(.*_)?(partition|subset|fold|split|usage|phase)|is_?(train|training|val|valid|validation|test|holdout)(_.*)?"
+)
+PERSON = re.compile(r"(.*_)?(patient|subject|participant)s?(_?(id|uid|no|nr|num|number|name|code))?")
 COORDINATES = re.compile(
     r"(.*_)?(bbox|box|roi|(key)?point|landmark|polygon)(s|es)?(_.*)?|.*_[xy]|c[xy]|(roi|bbox|box)[xywh]"
     r"|(.*_|roi|bbox|box|rect|face)?([xy]_?(min|max|center|centre|[0-9]{1,2})|(min|max|center|centre)_?[xy])"

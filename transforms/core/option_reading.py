@@ -74,9 +74,4 @@ def _clash(options: Options, stated: set[str]) -> str | None:
         return ("{--append}" if options.append else "{--max-removed}") + " is for an update. Add {--update}."
     if options.append and options.limit:
         return "{--limit} builds a trial, which {--append} would mix into the dataset. Try it in another folder."
-    if options.append and options.stratify and options.keep_together:
-        return (
-            "{--append} does not know the groups of the old records, which {--stratify} with {--keep-together} needs. "
-            "Give {--update} the whole input instead."
-        )
     return None

@@ -258,13 +258,19 @@ class Options:
     )
     stratify: bool = _switch(SPLITS, "with --split, give every split the same mix of classes")
     duplicates: str = _choice(
-        "keep",
+        "drop-leaks",
         SPLITS,
-        ("keep", "drop", "fail"),
-        "what to do with identical files",
+        ("drop-leaks", "keep", "drop", "fail"),
+        "what to do with identical files; drop-leaks leaves out only the training copies of held-out files",
     )
-    similar: bool = _switch(SPLITS, "count lookalikes as duplicates, and keep them in one split")
-    keep_together: str = _option("", SPLITS, "COLUMN", tidy, "with --split, never part rows that agree in this column")
+    similar: bool = _switch(SPLITS, "count lookalikes as duplicates")
+    keep_together: str = _option(
+        "",
+        SPLITS,
+        "COLUMN",
+        tidy,
+        "with --split, never part rows that agree in this column; `none` keeps only identical files together",
+    )
 
     shards: dict[str, int] = _repeated(
         dict,
@@ -327,6 +333,10 @@ class Options:
         if self.map or self.map_image or self.boxes or self.run_lengths or self.combine:
             return ()
         return (*self.select, *(old for old, new in self.rename.items() if new in self.select))
+
+    @property
+    def group_column(self) -> str:
+        return "" if self.keep_together == "none" else self.keep_together
 
     @property
     def encodes_anew(self) -> bool:
@@ -392,7 +402,7 @@ class Options:
         values["bit_depth"] = self.bit_depth or 8
         if not self.tile:
             values |= {"tile_overlap": None, "empty_tiles": None}
-        # `keep` and `fail` give the same dataset.
+        # An update may change between the other choices, which leave out nothing but leaks.
         return values | {"duplicates": "drop" if self.duplicates == "drop" else None}
 
 

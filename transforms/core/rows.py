@@ -20,6 +20,9 @@ T = TypeVar("T")
 _MESSAGEPACK, _JSON = b"M", b"J"  # The first byte of what is serialised.
 
 
+LEAK = "leak"  # The code of the reason for a row that is left out because it would leak.
+
+
 class Problem(msgspec.Struct, array_like=True, frozen=True):
     """Why a row is bad."""
 
@@ -62,7 +65,6 @@ class RowContent(msgspec.Struct, array_like=True):
     old: OldRecord | None = None  # A record with the same image.
     is_old: bool = False  # False if `old` belongs to another row that has the same image.
     look: str = ""  # With --similar, a hash of how the image looks.
-    alike: str = ""  # Rows that have the same value here look alike, and go to one split.
 
 
 class Tiling(msgspec.Struct, array_like=True):
@@ -73,6 +75,13 @@ class Tiling(msgspec.Struct, array_like=True):
     repeated: int = 0  # How many of the tile's objects an earlier tile holds too.
 
 
+class Earlier(msgspec.Struct, array_like=True):
+    """What a row takes over from the record that it was, where the input is a dataset of ours."""
+
+    links: list[str]
+    look: str
+
+
 class Row(msgspec.Struct, array_like=True):
     input: int  # The number of the input that it came from.
     position: int | None  # A text file's line, or else a row number from 1. A folder's rows have none.
@@ -80,7 +89,7 @@ class Row(msgspec.Struct, array_like=True):
     problem: Problem | None = None
     repeat: int = 0  # How many rows before it have the same first cell.
     split: str = ""
-    group: str = ""  # Its cell in the column of --keep-together.
+    group: str = ""  # Its cell in the column of --keep-together, or in the job's `person_column`.
     key: str = ""  # What the row is known by, wherever its folder moves. Checking sets it.
     divided: bool = False  # --split chooses its split.
     origin: str = ""  # For a row of a PCollection, the input that `ReadInputs` read it from.
@@ -89,6 +98,7 @@ class Row(msgspec.Struct, array_like=True):
     match: RowContent | None = None
     is_extra: bool = False  # --map or --tile made several rows of one, and this is not the first.
     tiling: Tiling | None = None
+    earlier: Earlier | None = None
 
     @property
     def objects(self) -> Objects | None:

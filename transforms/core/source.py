@@ -10,7 +10,7 @@ from ...records.schema import Kind
 from ...records.skeleton import Skeleton
 from . import names
 from .notes import Note
-from .rows import Problem
+from .rows import Earlier, Problem
 
 SECTION_LINES = 50_000  # Workers share a large table in sections of this many lines. It is part of the format.
 
@@ -27,6 +27,7 @@ class SourceRow(NamedTuple):
     split: str = ""  # The split that its own folder names, in a listing.
     opened: tuple[str, ...] = ()  # The paths of the files that went into it, other than those that its cells name.
     repeat: int = 0  # Its place among the rows that a function made of one.
+    earlier: Earlier | None = None
 
 
 class Piece(NamedTuple):
@@ -48,6 +49,8 @@ class SourceInfo:
     is_listing: bool = False  # Its rows are files that were found, and not files that someone named.
     is_schema: bool = False  # It stands for rows that are yet to come, and has only their columns.
     layout: str = ""  # What it was recognised as.
+    has_one_split: bool = False  # None of its rows names a split of its own.
+    group_column: str = ""  # What --keep-together was, if it is a dataset of ours that remembers its groups.
     has_class_folders: bool = False  # The folder of each piece is the label of its rows.
     pattern: str = ""  # The glob that found those files, relative to `root`.
     kinds: Mapping[str, Kind] = field(default_factory=dict)  # The kinds that the format itself states.

@@ -27,7 +27,7 @@ from ...records.removed import Removed
 from .copies import Copy
 from .keys import Key, Keys
 from .rows import Row, content_hash, digest, pack, unpack
-from .work_items import Failure, Receipt, RejectedRow, RemovedLists, Survey
+from .work_items import Amendments, BatchGroup, Failure, Receipt, RejectedRow, RemovedLists, Survey
 
 T = TypeVar("T")
 
@@ -43,6 +43,7 @@ _DUPLICATES = "duplicates"  # The lines of duplicates.csv, by partition.
 _PASSED_OVER = "passed_over"  # The lines of passed_over.csv, by partition.
 _REMOVED = "removed"  # The lines of removed.csv.
 _CRASHES = "crashes"  # The images that took a worker down.
+_AMENDING = "amending"  # What is needed to deal the rows out again, once some have moved or left.
 _DRAFT = "draft"
 _FAILURES = "failures"
 _INFLATED = "inflated"  # The gzip shards of the version that is being updated.
@@ -132,6 +133,18 @@ class WorkFolder:
         path = self._path(f"{_SURVEY}/{fingerprint}")
         info = storage.stat(path)
         return _read_survey(path, info.version) if info else None
+
+    def save_groups(self, fingerprint: str, groups: list[BatchGroup]) -> None:
+        self._save(f"{_AMENDING}/{fingerprint}.groups", groups)
+
+    def load_groups(self, fingerprint: str) -> list[BatchGroup]:
+        return self._require(f"{_AMENDING}/{fingerprint}.groups", list[BatchGroup])
+
+    def save_amendments(self, name: str, amendments: Amendments) -> None:
+        self._save(f"{_AMENDING}/{name}", amendments)
+
+    def load_amendments(self, name: str) -> Amendments:
+        return self._require(f"{_AMENDING}/{name}", Amendments)
 
     def new_frames_file(self) -> str:
         """A name of its own for each attempt at a part, because two attempts may overlap."""

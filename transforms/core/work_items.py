@@ -3,7 +3,7 @@
 import msgspec
 
 from ...common.messages import Message
-from ...records.manifest import PassedOver
+from ...records.manifest import Groups, PassedOver
 from .rows import Problem
 
 
@@ -70,3 +70,57 @@ class Failure(msgspec.Struct):
 
     message: Message
     is_usage_error: bool
+
+
+class SavedKeys(msgspec.Struct, frozen=True):
+    name: str  # In the work folder.
+    rows: dict[str, int]  # By split, as the next is.
+    cost: dict[str, int]
+    first_row: int = 0  # What turns the numbers of its keys into places in the whole input.
+
+    @property
+    def count(self) -> int:
+        return sum(self.rows.values())
+
+
+class BatchGroup(msgspec.Struct, frozen=True):
+    """Tables of keys that one worker deals out to parts."""
+
+    fingerprint: str
+    number: int
+    batches: list[SavedKeys]
+    splits: bytes  # What `divide_train` chose for each of their rows, if it had to choose.
+
+
+class StoredFile(msgspec.Struct, gc=False):
+    """What is compared of one record, in the partition where all copies of its image meet."""
+
+    content: str
+    split: str
+    name: str
+    path_version_hash: str  # Rows that name one file on purpose share it. It is empty for a row without a file.
+    labels: list[str]
+    perceptual_hash: str
+    links: list[str]
+    is_kept: bool
+    # The rest is as in the row's `Key`.
+    number: int = 0
+    is_old: bool = False
+    is_divided: bool = False
+    keeps_old_split: bool = False
+    classes: list[str] = []
+
+
+class Leak(msgspec.Struct):
+    """A row that is left out, because a model would be scored on what it has seen."""
+
+    file: StoredFile
+    reason: Message
+
+
+class Amendments(msgspec.Struct):
+    """What must change in one partition, now that the content of its rows is known."""
+
+    leaks: list[Leak] = []
+    moves: dict[int, str] = {}  # By a row's number, its new split.
+    groups: Groups | None = None

@@ -12,7 +12,7 @@ import msgspec
 from ...common.errors import BadRow, ShardwrightError
 from ...common.messages import Message
 from ...records import example
-from ...records.columns.base import Field, StoredValues
+from ...records.columns.base import Field
 from ...records.columns.boxes import EDGES, BoxesColumn, InstanceMasksColumn
 from ...records.columns.points import has_corners, skeleton_of
 from ...records.geometry import Corners, Geometry
@@ -99,9 +99,6 @@ class BoxesEncoder(LabelEncoder):
 
     def item_name(self, index: int) -> str:
         return f"box {index + 1}"
-
-    def count_stored(self, stored: StoredValues) -> dict[str, int]:
-        return {"written": len(stored["value"])}
 
     def tally(self, cells: Iterable[Cell]) -> Counter[str]:
         all_objects = [cell.objects for cell in cells if isinstance(cell, ObjectsCell)]

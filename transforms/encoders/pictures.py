@@ -110,7 +110,7 @@ class PictureEncoder(Encoder):
             record.topics[self.column.name] = [str(topic) for topic in picture.notes]
         if record.geometry is None:
             record.geometry, record.exif_orientation = picture.geometry, picture.exif_orientation
-            record.filename, record.look, record.wants_look = filename, picture.look, False
+            record.filename, record.look, record.wants_look = filename, picture.look or record.look, False
 
 
 @dataclass(frozen=True)
@@ -118,6 +118,7 @@ class ImageEncoder(PictureEncoder):
     function: UserFunction | None = None  # The function of --map-image.
 
     column_type = ImageColumn
+    gives_looks = True
     may_be_absent_from_test = False
 
     @classmethod

@@ -40,6 +40,14 @@ def size_of(data: bytes) -> Size:
         return _checked_size(_read(data, stop_before_pixels=True))
 
 
+def patient_id(data: bytes) -> str:
+    """It is empty for any other kind of file."""
+    if not is_dicom(data):
+        return ""
+    with science.reading("DICOM"):
+        return str(_read(data, stop_before_pixels=True).get("PatientID") or "").strip()
+
+
 def decode_dicom(data: bytes, window: Window | None, dtype: str) -> Decoded:
     """`window` takes the place of the file's own, and `dtype` is that of grey pixels."""
     with science.reading("DICOM"):

@@ -52,13 +52,14 @@ class EncodedImage(NamedTuple):
     geometry: Geometry
     notes: tuple[Message, ...] = ()  # The topics of notes that it counts towards.
     exif_orientation: int = 1  # The file's orientation, whether or not it was applied.
-    look: str = ""  # The hash for --similar, if that option is given.
+    look: str = ""  # It is empty unless it was asked for.
     no_data: float | None = None
 
 
 class _Needs(msgspec.Struct):
     settings: PictureSettings
     all_pixels: bool
+    with_look: bool = False
 
     def geometry(self, size: Size, orientation: int) -> Geometry:
         return plan_geometry(size, 1 if self.settings.ignore_exif else orientation, self.settings.resize)
@@ -68,7 +69,8 @@ class _Needs(msgspec.Struct):
 
     def keeps(self, file: Checked) -> bool:
         is_fit = _may_keep(file.format, file.size, file.channels, "uint8", self.settings)
-        needs_pixels = self.all_pixels or self.settings.window
+        # A JPEG gives its look more quickly at a smaller scale, but a PNG has been inflated already.
+        needs_pixels = self.all_pixels or self.settings.window or (self.with_look and file.format == "png")
         return is_fit and not needs_pixels and self.geometry(file.size, file.orientation).changes_nothing
 
 
@@ -79,7 +81,7 @@ def store_image(
     with_look: bool = False,
 ) -> EncodedImage:
     """`change` gets the whole upright image, in the channels and dtype that will be stored."""
-    needs = _Needs(settings, all_pixels=change is not None)
+    needs = _Needs(settings, change is not None, with_look)
     decoded = load_image(source, settings, needs)
     stored = _keep_or_store(source, decoded, needs, change)
     if not with_look:

@@ -27,21 +27,28 @@ MIRROR = np.packbits(np.tile([1, 0], _TERMS * _TERMS // 2))
 
 
 @lru_cache(maxsize=1024)
-def _sampled(length: int, shrink: int) -> Pixels:
-    return ((np.arange(_SAMPLES) + 0.5) * length / shrink / _SAMPLES).astype(np.intp)
+def _sampled(length: int, shrink: int, is_upright: bool) -> tuple[Pixels, Pixels]:
+    """The pixels to take along one side, and their factors. A small image has pixels that count several times."""
+    places = ((np.arange(_SAMPLES) + 0.5) * length / shrink / _SAMPLES).astype(np.intp)
+    if not is_upright:
+        return places, _COSINES
+    distinct, starts = np.unique(places, return_index=True)
+    return distinct, np.add.reduceat(_COSINES, starts, axis=1)
 
 
 def look_of(image: Decoded) -> str:
     """In hex. It is that of the whole upright image, before any crop or padding."""
     width, height = image.size
-    samples = image.pixels.take(_sampled(height, image.shrink), 0).take(_sampled(width, image.shrink), 1)
+    rows, down = _sampled(height, image.shrink, image.orientation == 1)
+    columns, across = _sampled(width, image.shrink, image.orientation == 1)
+    samples = image.pixels.take(rows, 0).take(columns, 1)
     values = samples.astype(np.float64)
     grey = values[:, :, :3] @ _LUMA if values.shape[2] >= 3 else values[:, :, 0] * _LUMA.sum()
     if values.shape[2] in (2, 4):
         white = np.iinfo(samples.dtype).max
         grey[values[:, :, -1] * 2 < white] = white * _LUMA.sum()
     grey = to_upright(grey, image.orientation)
-    terms = _COSINES @ (grey - grey[0, 0]) @ _COSINES.T
+    terms = down @ (grey - grey[0, 0]) @ across.T
     if np.count_nonzero(np.abs(terms) < _FAINTEST_TERM) * 3 > terms.size:
         return BLANK
     return np.packbits(terms > 0).tobytes().hex()

@@ -1,7 +1,7 @@
 """Stops and notes for columns that were probably meant in another way than they would be read."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from ...common.errors import BadRow, Suggestion, UnclearInput
@@ -9,7 +9,7 @@ from ...common.messages import Message
 from ...common.text import printable, quoted, some_of
 from ...records.columns.array import ArrayColumn
 from ...records.schema import Kind
-from ..core import box_sense, names, parsing
+from ..core import box_sense, parsing
 from ..core.options import Options
 from ..core.source import SourceRow
 from ..encoders.boxes import read_objects
@@ -90,21 +90,6 @@ def hint_at_run_lengths(
                 Suggestion("To store them as text", options={"column": {name: "text"}}),
             ],
         )
-
-
-def hint_at_splits(columns: Iterable[str], split_column: str, options: Options, notes: list[Message]) -> None:
-    for name in columns:
-        if not split_column and name not in options.column and names.like(names.PERHAPS_SPLIT, name):
-            declaration = f"{printable(name)}=split"
-            notes.append(
-                Message.note(
-                    "perhaps-split-column",
-                    "{name!r} is stored as a column",
-                    "if it holds the splits, add {--column:{declaration}}",
-                    name=name,
-                    declaration=declaration,
-                )
-            )
 
 
 def hint_at_combine(

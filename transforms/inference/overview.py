@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from ...common import storage
-from ...common.text import tidy
 from ..core import parsing
 from ..core.options import Options
+from ..core.split_cells import split_in_cell
 from .sampling import InputSample, values_of
 
 
@@ -16,7 +16,7 @@ def first_splits(samples: Sequence[InputSample], split_column: str, options: Opt
     for source, rows, _ in samples:
         for row in rows:
             in_column = row.cells.get(split_column) if not row.problem else None
-            own = row.split if parsing.is_blank(in_column) else tidy(in_column)
+            own = row.split if parsing.is_blank(in_column) else split_in_cell(split_column, in_column)
             found.add(source.split_of(own))
     if options.split and "train" in found:
         found = (found - {"train"}) | {name for name, _ in options.split}

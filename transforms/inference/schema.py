@@ -33,7 +33,6 @@ from .hints import (
     check_guessed_names,
     hint_at_combine,
     hint_at_run_lengths,
-    hint_at_splits,
 )
 from .image_roots import check_roots
 from .joining import join_samples
@@ -42,6 +41,7 @@ from .memory import most_sampled_pixels
 from .overview import first_splits, recognised
 from .sampling import InputSample, is_small, sample_all, values_of
 from .scopes import files_opened, scopes_of
+from .split_columns import check_for_split_columns, person_column
 
 _CLASSES_SHOWN = 7
 
@@ -91,6 +91,7 @@ def infer_job(opened: OpenedInputs, output: str, given: Options, old: Manifest |
         notes=tuple(notes),
         scopes=tuple(scopes_of(opened, inputs, joins, options, columns.has_boxes)),
         opened=tuple(files_opened(opened, joins, options)),
+        person_column=person_column(samples, options),
         unstored_numbers=tuple(
             name
             for name, kind in columns.unstored.items()
@@ -154,7 +155,7 @@ def _check_columns(samples: Sequence[InputSample], columns: _Columns, options: O
     check_guessed_names(samples, columns.kinds, options)
     check_for_row_numbers(samples, options)
     hint_at_run_lengths(columns.kinds, rows, options, notes)
-    hint_at_splits(columns.kinds, columns.split_column, options, notes)
+    check_for_split_columns(samples, columns.split_column, options)
     hint_at_combine(columns.kinds, rows, options, notes)
     if all(kind.column_type.input_rank is None for kind in columns.kinds.values()):
         raise ShardwrightError.of(
@@ -225,8 +226,8 @@ def _all_fields(
     mentioned = [("select", name) for name in options.select]
     if not options.select:  # --select may have kept a declared column from being read at all.
         mentioned += [("column", name) for name in options.column]
-    if options.keep_together:
-        mentioned.append(("keep_together", options.keep_together))
+    if options.group_column:
+        mentioned.append(("keep_together", options.group_column))
     for option, name in mentioned:
         if aliases.get(name, name) not in fields:
             raise UsageError.of(
@@ -282,7 +283,7 @@ def _kinds(
 ) -> dict[str, Kind]:
     """Each column's kind, with the images first and `image` first of those."""
     others = [name for name in fields if name not in known or not known[name].column_type.holds_files]
-    has_one_other = len(others) == 1 and len(fields) > 1 and others[0] != options.keep_together
+    has_one_other = len(others) == 1 and len(fields) > 1 and others[0] != options.group_column
     found = {name: known.get(name) or _kind_of(name, rows, has_one_other) for name in fields}
     old_columns = {column.name: column for column in old.schema} if old else {}
     for name, kind in found.items():

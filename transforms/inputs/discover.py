@@ -217,6 +217,8 @@ class _Opener:
                 "layout-unused", text, "Name the folder, or leave that option out.", layout=options.layout
             )
         among_inputs.check_splits_share_classes([source for split, source in opened.sources if not split], options)
+        if not options.declared_split_columns:
+            among_inputs.check_splits_are_named([source for split, source in opened.sources if not split])
         for store_once in (sharing_images, merging_images):
             sources = store_once([(split or source.info.split, source) for split, source in opened.sources], options)
             opened.sources = [each._replace(source=new) for each, new in zip(opened.sources, sources, strict=True)]

@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ...common.messages import Message
-from ...records.manifest import Shard
+from ...records.manifest import Groups, Shard
 from ..core.inputs import ReadTask
 from ..core.job import Scope
 from ..core.notes import CountedNotes
 from ..core.source import Piece
-from ..core.work_items import PassedOverFiles, RemovedLists
+from ..core.work_items import BatchGroup, PassedOverFiles, RemovedLists, SavedKeys
+from .accounting.split_names import SplitNames
 from .recording.tally import Totals
 
 
@@ -108,7 +109,7 @@ class BatchSummary:
     labels: dict[tuple[str, int], set[str]]  # By column and input.
     classes_used: dict[tuple[str, bool], set[str]]  # After any class map, by column and by whether in train.
     origins: set[str]
-    has_siblings: bool  # Some rows that --split divides are named as augmented copies are.
+    split_names: SplitNames
     notes: CountedNotes
     files: Sequence[FileNames] = ()  # The batch's files, and the files that its rows name.
     files_sent: int = 0  # How many of those it had, once they have gone to their partitions.
@@ -156,14 +157,6 @@ class MatchParcel:
 
 
 @dataclass(frozen=True)
-class SavedKeys:
-    name: str  # In the work folder.
-    rows: Counter[str]  # By split, as the next is.
-    cost: Counter[str]
-    first_row: int = 0  # What turns the numbers of its keys into places in the whole input.
-
-
-@dataclass(frozen=True)
 class UnmatchedRecords:
     """What becomes of one partition's old records, as far as no row of the input takes their place."""
 
@@ -181,16 +174,6 @@ class MatchedRows:
     partition: int
     keys: SavedKeys
     unmatched: UnmatchedRecords
-
-
-@dataclass(frozen=True)
-class BatchGroup:
-    """Tables of keys that one worker deals out to parts."""
-
-    fingerprint: str
-    number: int
-    batches: list[SavedKeys]
-    splits: bytes  # What `divide_train` chose for each of their rows, if it had to choose.
 
 
 @dataclass(frozen=True, order=True)
@@ -214,6 +197,7 @@ class PartParcel:
 
     id: PartId
     packed: bytes  # A table.
+    is_amended: bool = False  # The part is being made a second time.
 
 
 PackedFiles = dict[int, bytes]  # By partition, a packed table of `StoredFile`.
@@ -227,6 +211,7 @@ class EncodedPart:
     receipt: str
     records: int
     bytes: int
+    made: str = ""  # The receipt of the rows that were encoded for it, as opposed to copied.
     rejected: int = 0
     missing: int = 0
     dropped: int = 0
@@ -256,6 +241,24 @@ class FoundDuplicates:
     records: int  # How many records this partition compared.
     counts: Counter[str]  # By a field of the manifest's `Duplicates`.
     notes: Sequence[Message] = ()
+    groups: Groups | None = None
+    amended: int = 0  # The rows that must move or leave. The work folder has their `Amendments`, under `name`.
+    training_rows: int = 0
+    training_leaks: int = 0  # Those of them that are identical to held-out ones.
+
+
+@dataclass(frozen=True)
+class GroupToAmend:
+    group: BatchGroup
+    amendments: list[str]  # Their names in the work folder.
+    made: dict[str, str]  # By the name of a part, its `made`.
+
+
+@dataclass(frozen=True)
+class Bypass:
+    """The elements that pass by the second making of parts, where nothing has to be amended."""
+
+    elements: list[EncodedPart | FoundDuplicates]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
 """What steps tell the launcher while they run. Whoever runs the steps in a process sets the listeners."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import msgspec
 
@@ -19,13 +21,25 @@ class ImageInHand(msgspec.Struct):
         return f"{self.version} {self.name}"
 
 
+_is_silenced = ContextVar("is_silenced", default=False)
 count_listeners: set[Callable[[Counts], None]] = set()
 image_listeners: set[Callable[[ImageInHand | None], None]] = set()
 
 
 def count(**counts: int) -> None:
-    for listener in count_listeners:
-        listener(counts)
+    if not _is_silenced.get():
+        for listener in count_listeners:
+            listener(counts)
+
+
+@contextmanager
+def silenced(is_wanted: bool) -> Iterator[None]:
+    """For work that was counted when it was first done."""
+    token = _is_silenced.set(is_wanted)
+    try:
+        yield
+    finally:
+        _is_silenced.reset(token)
 
 
 def working_on(image: ImageInHand | None) -> None:

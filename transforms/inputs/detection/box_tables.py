@@ -75,8 +75,8 @@ def with_boxes(source: Source, options: Options) -> Source:
         kept = [
             name
             for name in kept
-            if name in (key, *options.select, *options.declared_split_columns, options.keep_together)
-            or names.like(names.SPLIT, name)
+            if name in (key, *options.select, *options.declared_split_columns, options.group_column)
+            or any(names.like(pattern, name) for pattern in (names.SPLIT, names.PERHAPS_SPLIT, names.PERSON))
         ]
     kinds = rows.object_kinds(options.instance_masks)
     class_names = info.inner_classes.get(holder or columns.label, ())

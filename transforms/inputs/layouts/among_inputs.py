@@ -1,14 +1,16 @@
 """Doubts that only several inputs, or several splits, together can raise."""
 
+import shlex
 from collections.abc import Sequence
 
-from ....common.errors import Suggestion, UnclearInput
+from ....common import storage
+from ....common.errors import ShardwrightError, Suggestion, UnclearInput
 from ....common.messages import Message
 from ....common.text import some_of
 from ....records import splits
 from ...core import names
 from ...core.options import Options
-from ...core.source import Source, class_folders
+from ...core.source import Source, SourceInfo, class_folders
 from ..candidate import Candidate
 from .image_sets import AS_CLASSES, WITHOUT_LABELS
 from .masks import holds_masks_of
@@ -74,3 +76,27 @@ def check_splits_share_classes(sources: Sequence[Source], options: Options) -> N
                 other_names=some_of(classes, 3),
             )
             raise UnclearInput(problem, [WITHOUT_LABELS, AS_CLASSES])
+
+
+def check_splits_are_named(sources: Sequence[Source]) -> None:
+    """Beside `train` and `val`, a file or a folder of another name is more likely a third split than more of train."""
+    by_folder: dict[str, list[SourceInfo]] = {}
+    for info in (source.info for source in sources):
+        if not info.stored_columns and not any(names.like(names.SPLIT, name) for name in info.fields):
+            by_folder.setdefault(storage.absolute(info.name).rpartition("/")[0], []).append(info)
+    for beside in by_folder.values():
+        training = [info.name for info in beside if splits.meaning(info.split) == "train"]
+        unnamed = [info.name for info in beside if not info.split and info.name not in training]
+        if training and unnamed:
+            raise split_not_named(unnamed[0], training[0])
+
+
+def split_not_named(unnamed: str, training: str) -> ShardwrightError:
+    return ShardwrightError.of(
+        "split-not-named",
+        "{unnamed} names no split, and lies beside {training}, so it may be held out.",
+        "Name each of them as an input, and write its split before this one, as in train={path} or test={path}.",
+        unnamed=storage.near(unnamed),
+        training=storage.near(training),
+        path=shlex.quote(storage.near(unnamed)),
+    )

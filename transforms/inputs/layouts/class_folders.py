@@ -27,9 +27,6 @@ _PIECE_OF_A_COLUMN = re.compile(
 )
 _WRAPPERS = Message.note("wrapping-folders", "folders that only wrap others, and are not classes")
 _EMPTY = Message.note("empty-folders", "folders that hold no images, and are skipped")
-_NO_SPLIT = Message.warning(
-    "folders-without-split", "folders that name no split, beside some that do, and so go to train"
-)
 _LIKE_SPLITS = Message.warning("classes-like-splits", "folders that are read as classes, and are named like splits")
 _DEEPER = Message.note(
     "folders-in-classes",
@@ -145,9 +142,11 @@ def _open(inventory: Inventory, image_set: ImageSet, has_classes: bool, finds_sp
             skipped.add("")
     elif not (root.options.from_path or root.options.layout or root.options.join or root.options.map):
         notes += _notes_on_names(inventory.folders[inside].some_images)
-    split_of = split_inside_class if finds_splits and not (image_set.split or root.stated_split) else None
+    has_splits = finds_splits and not (image_set.split or root.stated_split)
+    has_splits = has_splits and any(split_inside_class(each[len(inside) :]) for each in inventory.folders)
+    split_of = split_inside_class if has_splits else None
     yield FolderSource(
-        _info(inventory, image_set, has_classes, notes),
+        replace(_info(inventory, image_set, has_classes, notes), has_one_split=not has_splits),
         inside,
         root.output,
         inventory.is_image,
@@ -158,11 +157,7 @@ def _open(inventory: Inventory, image_set: ImageSet, has_classes: bool, finds_sp
 
 def _open_everything(inventory: Inventory) -> Iterator[Source]:
     root = inventory.root
-    with_images = [inside for inside, folder in inventory.folders.items() if folder.images]
-    notes = [Note(_NO_SPLIT, inside or ".") for inside in with_images if not splits.named_in_folders(inside)]
-    if len(notes) == len(with_images) or root.stated_split or "{split}" in root.options.from_path:
-        notes = []
-    info = _info(inventory, ImageSet("", root.split, ""), False, notes)
+    info = _info(inventory, ImageSet("", root.split, ""), False, ())
     yield FolderSource(info, "", root.output, inventory.is_image, splits.named_in_folders)
 
 

@@ -117,6 +117,7 @@ def _open(inventory: Inventory, readings: Sequence[Reading]) -> OpenedFolder:
         raise
     items = [item for reading in chosen for item in reading.open()]
     _check_labels(inventory, items)
+    _check_splits(inventory, items)
     notes = list(notes_on_losers(readings, chosen))
     if chosen[0].gives == "boxes":
         notes += _notes_on_boxes(inventory, chosen[0].layout, items)
@@ -143,8 +144,6 @@ def _check_labels(inventory: Inventory, items: Sequence[Source | Candidate]) -> 
         return
     if not any(info.has_class_folders for info in listings):
         unread_labels.check_unlabelled(inventory)
-    elif not inventory.root.stated_split and not any(info.split for info in listings):
-        unread_labels.check_split_lists(inventory)
     for info in listings:
         if (
             any(each.has_class_folders for each in listings)
@@ -154,6 +153,22 @@ def _check_labels(inventory: Inventory, items: Sequence[Source | Candidate]) -> 
             unread_labels.check_unlabelled_split(
                 inventory, f"{info.images_in}/".removeprefix(f"{info.root}/"), info.split
             )
+
+
+def _check_splits(inventory: Inventory, items: Sequence[Source | Candidate]) -> None:
+    root = inventory.root
+    infos = [item.info for item in items if not isinstance(item, Candidate)]
+    is_told = root.stated_split or root.split or "{split}" in root.options.from_path or root.options.map
+    has_own_splits = any(
+        info.split or "split" in info.fields or (info.is_listing and not info.has_one_split) for info in infos
+    )
+    if (
+        len(infos) == len(items)
+        and not is_told
+        and not has_own_splits
+        and all(info.is_listing or info.labels_in for info in infos)
+    ):
+        unread_labels.check_split_lists(inventory)
 
 
 def _notes_on_boxes(inventory: Inventory, layout: str, items: Sequence[Source | Candidate]) -> list[Message]:
@@ -174,23 +189,6 @@ def _notes_on_boxes(inventory: Inventory, layout: str, items: Sequence[Source | 
                 "to take the ids from {path}, name that file with {--labels}, if it has the classes of all inputs",
                 input=names.base_name(inventory.root.name),
                 path=label_maps[0],
-            )
-        )
-    tables = [
-        path
-        for _, paths in inventory.others((".csv", ".txt"))
-        for path in paths
-        if splits.named_in(names.base_name(path))
-    ]
-    if tables and layout == "voc" and not any(isinstance(item, Candidate) or item.info.split for item in items):
-        text = "the tables of splits are not read ({tables}), so every image of {input} is in train"
-        notes.append(
-            Message.warning(
-                "split-tables-unused",
-                text,
-                "move lists of names to ImageSets/Main, or give tables of boxes as inputs with {--boxes:FORMAT}",
-                tables=some_of(tables, 3),
-                input=names.base_name(inventory.root.name),
             )
         )
     return notes

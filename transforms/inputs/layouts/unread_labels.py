@@ -13,7 +13,7 @@ from ....records import splits
 from ...core import names
 from ..detection.rows import UNREAD_FORMAT
 from ..detection.table_columns import find_box_columns
-from .image_sets import AS_CLASSES, WITHOUT_LABELS
+from .image_sets import WITHOUT_LABELS
 from .inventory import Inventory, stem_of_sidecar
 from .tables import Glance, glance_at
 
@@ -77,12 +77,29 @@ def check_unlabelled_split(inventory: Inventory, inside: str, split: str) -> Non
 
 
 def check_split_lists(inventory: Inventory) -> None:
-    """For class folders without splits, beside tables such as train.txt and test.txt."""
-    tables = _find(inventory, "", only_of_splits=True).tables
-    if len({splits.named_in_path(path) for path in tables}) > 1:
+    """For images without splits, beside files that list some of them and name a split, in their name or their lines."""
+    found = _find(inventory, "").tables
+    if any(_names_splits(inventory, path) for path in found):
+        tables = [path for path in found if splits.named_in_path(path) or _names_splits(inventory, path)]
         suggestions = list(_table_suggestions(inventory, tables))
-        as_classes = AS_CLASSES._replace(purpose="To build from the class folders alone")
-        raise UnclearInput(_passed_over(inventory, tables), [*suggestions, as_classes])
+        all_train = Suggestion(
+            "To put every image in train", inventory.root.named_as, (f"train={inventory.root.name}",)
+        )
+        text = "{input} has files that name splits ({files}), and all its images would go to train."
+        problem = Message.error("splits-unread", text, input=inventory.root.name, files=some_of(tables, 3))
+        raise UnclearInput(problem, [*suggestions, all_train])
+
+
+def _names_splits(inventory: Inventory, path: str) -> bool:
+    if splits.is_held_out(splits.named_in_path(path)) or "split" in names.base_name(path).lower():
+        return True
+    words = set(_WORD.findall(_head(inventory, path).lower())) - set(
+        map(str.lower, map(names.base_name, inventory.folders))
+    )
+    first_line = _head(inventory, path).lower().partition("\n")[0]
+    return any(map(splits.is_held_out, words & splits.WELL_KNOWN)) or any(
+        names.like(names.PERHAPS_SPLIT, word) for word in _WORD.findall(first_line)
+    )
 
 
 def _passed_over(inventory: Inventory, paths: Sequence[str]) -> Message:
@@ -90,17 +107,13 @@ def _passed_over(inventory: Inventory, paths: Sequence[str]) -> Message:
     return Message.error("labels-unread", text, input=inventory.root.name, files=some_of(paths, 3))
 
 
-def _find(inventory: Inventory, images_inside: str, only_of_splits: bool = False) -> Unread:
+def _find(inventory: Inventory, images_inside: str) -> Unread:
     """Looks for files about the images under one folder."""
     images = inventory.images_under[images_inside]
     words_by_table: dict[str, list[set[str]]] = {}
     groups, found = [], Unread([], [], [])
     for inside, paths in inventory.others():
-        paths = [
-            path
-            for path in paths
-            if names.may_hold_annotations(path) and (splits.named_in_path(path) or not only_of_splits)
-        ]
+        paths = list(filter(names.may_hold_annotations, paths))
         groups.append([path for path in paths if not path.lower().endswith(_MADE_FROM_IMAGES)])
         for path in inventory.for_many_images(inside, paths) if paths else ():
             if path.lower().endswith(_PACKED_TABLES):

@@ -5,22 +5,25 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ....common import storage
-from ....common.errors import Suggestion, UnclearInput, UsageError
+from ....common.errors import ShardwrightError, Suggestion, UnclearInput, UsageError
 from ....common.messages import Message
 from ....common.text import printable
 from ....reader.pinned import PinnedVersion
 from ....reader.rows import features_of
 from ....reader.shards import read_all
-from ....records import versions
+from ....records import catalogue, versions
+from ....records.catalogue import Entry
 from ....records.columns import Column
 from ....records.columns.base import WrongRecord
 from ....records.columns.points import has_corners, skeleton_of
 from ....records.example import Feature
-from ....records.manifest import FIRST_SAFE_FORMAT, MANIFEST, Shard
+from ....records.links import LinkKind, link
+from ....records.manifest import FIRST_SAFE_FORMAT, MANIFEST, Shard, catalogue_name
 from ....records.schema import KINDS, Kind
 from ...core.notes import Note
 from ...core.objects import BOXES, MASKS, Wanted
 from ...core.python_values import plain_value
+from ...core.rows import Earlier
 from ...core.source import Piece, Source, SourceInfo, SourceRow
 from ..candidate import Candidate, InputFormat
 from ..detection.examples import read_objects
@@ -45,12 +48,34 @@ class DatasetSource:
 
     def read(self, piece: Piece) -> Iterator[SourceRow | Note]:
         shard = self.shards[piece.group]
+        entries = self._entries(shard)
         for record, payload in enumerate(read_all(self.version, shard)):
             try:
                 row = stored_row(self.columns, features_of(payload))
             except (WrongRecord, ValueError) as error:
                 raise self.version.fault(shard, str(error), record) from None
-            yield row._replace(position=piece.start + record + 1)
+            yield row._replace(position=piece.start + record + 1, earlier=_earlier(next(entries, None)))
+
+    def _entries(self, shard: Shard) -> Iterator[Entry]:
+        """There are none if the dataset has no catalogue."""
+        path = storage.join(self.info.root, catalogue_name(shard.path))
+        try:
+            for run in catalogue.read(path):
+                yield from run.lines()
+        except FileNotFoundError:
+            return
+        except catalogue.DamagedCatalogue:
+            raise ShardwrightError(
+                f"{printable(path)} is damaged. Restore it or, to do without what it remembers, delete it."
+            ) from None
+
+
+def _earlier(entry: Entry | None) -> Earlier:
+    if entry is None:
+        return Earlier([], "")
+    # Identical files may have been stored differently, and undecided columns are judged anew.
+    of_file = [link(LinkKind.FILE, entry.content)] if entry.files else []
+    return Earlier([*(each for each in entry.links if not each.startswith(LinkKind.PERSON)), *of_file], entry.look)
 
 
 def stored_row(columns: Sequence[Column], features: Mapping[str, Feature]) -> SourceRow:
@@ -123,6 +148,8 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source | Candidate]:
             is_padded=dataset.has_padding,
             has_unsettled_masks=dataset.format_version < FIRST_SAFE_FORMAT and not dataset.has_padding,
             is_tiled=dataset.is_tiled,
+            has_one_split=True,
+            group_column=dataset.options["keep_together"] if dataset.groups else "",
             category_ids=dataset.category_ids,
             opened=tuple(each.path for each in shards[:1]),
         )

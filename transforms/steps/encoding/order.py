@@ -8,8 +8,8 @@ from ....common.tables import Numbers, Table
 from ...core.assign_splits import HASH_BITS
 from ...core.job import Job
 from ...core.keys import Key, Keys, unsigned
-from ...core.work_items import Survey
-from ..elements import BatchGroup, EncodedPart, PartId, PartParcel
+from ...core.work_items import BatchGroup, Survey
+from ..elements import EncodedPart, PartId, PartParcel
 from ..ownership import survey_unless_finished
 from ..surveying.stratify import with_splits
 
@@ -19,17 +19,26 @@ def deal_rows(job: Job, group: BatchGroup) -> Iterator[PartParcel]:
     survey = survey_unless_finished(job, group.fingerprint)
     if survey is None:
         return
-    keys = surveyed_keys(job, survey, group)
+    yield from parcels_of(job, survey, surveyed_keys(job, survey, group))
+
+
+def parcels_of(job: Job, survey: Survey, keys: Keys) -> Iterator[PartParcel]:
+    for split, indexes, parts in parts_by_split(job, survey, keys):
+        for number, packed in keys.take(indexes).dealt(parts):
+            yield PartParcel(PartId(survey.fingerprint, split, number), packed)
+
+
+def parts_by_split(job: Job, survey: Survey, keys: Keys) -> Iterator[tuple[str, Numbers, Numbers]]:
+    """Gives each split with the indexes of its keys, and the number of each one's part."""
     splits = keys.values("split")
     for split in dict.fromkeys(splits):
-        some = keys.where(np.array([each == split for each in splits]))
+        indexes = np.flatnonzero([each == split for each in splits])
         if job.options.no_shuffle:
             # The tiles of a scene stay in one part, so that it is decoded once. In a shuffle, they share their rank.
-            parts = np.maximum(some.numbers("number") - some.numbers("tile_number"), 0) // survey.part_rows
+            parts = np.maximum(keys.numbers("number") - keys.numbers("tile_number"), 0)[indexes] // survey.part_rows
         else:
-            parts = part_numbers(some.numbers("rank"), survey.part_bits[split])
-        for number, packed in some.dealt(parts):
-            yield PartParcel(PartId(group.fingerprint, split, number), packed)
+            parts = part_numbers(keys.numbers("rank")[indexes], survey.part_bits[split])
+        yield split, indexes, parts
 
 
 def surveyed_keys(job: Job, survey: Survey, group: BatchGroup) -> Keys:

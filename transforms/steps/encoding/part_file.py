@@ -82,9 +82,9 @@ def _batches(rows: Sequence[Row], loaded: Iterable[LoadedFiles], made: Sequence[
 class _FrameWriter:
     def __init__(self, job: Job, encoders: Sequence[Encoder], row_hashes: Sequence[str]) -> None:
         self._job, self._encoders, self._row_hashes = job, encoders, row_hashes
-        self._copies_records = job.copies_records
+        self._copies_records, self._wants_looks = job.copies_records, job.wants_looks
         self._before_decoding = CrashGuard(job).before_decoding
-        self._scenes = Scenes(self._before_decoding)
+        self._scenes = Scenes(self._before_decoding, job.wants_looks)
         self.describer = Describer(job)
         self.entries: list[Entry] = []
         self.bytes_written = 0
@@ -95,9 +95,10 @@ class _FrameWriter:
         made = []
         for loaded in batch:
             row = loaded.row
+            wants_look = self._wants_looks and not self.describer.known_look(row)
             try:
                 frame, record = make_record(
-                    self._job, self._encoders, row, loaded.files, self._scenes, self._before_decoding
+                    self._job, self._encoders, row, loaded.files, self._scenes, self._before_decoding, wants_look
                 )
                 made.append((loaded, frame, record))
             except BadRow as error:

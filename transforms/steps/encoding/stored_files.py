@@ -2,24 +2,19 @@
 
 from collections.abc import Sequence
 
-import msgspec
 import numpy as np
 
 from ....common.tables import Table
 from ....records.catalogue import Entry, FileEntry
+from ...core.keys import Keys
+from ...core.work_items import StoredFile
+
+_OF_KEYS = ("number", "is_old", "is_divided", "keeps_old_split", "classes")
 
 
-class StoredFile(msgspec.Struct, gc=False):
-    content: str
-    split: str
-    name: str
-    path_version_hash: str  # Rows that name one file on purpose share it. It is empty for a row without a file.
-    labels: list[str]
-    perceptual_hash: str
-    is_kept: bool
-
-
-def stored_files(entries: Table[Entry], splits: Sequence[str], is_kept: bool) -> Table[StoredFile]:
+def stored_files(entries: Table[Entry], splits: Sequence[str], keys: Keys | None) -> Table[StoredFile]:
+    """Without keys, the entries are those of rows that were dropped."""
+    of_keys = {name: keys.column(name) for name in _OF_KEYS} if keys is not None else {}
     hashes, counts = entries.inner("files", FileEntry).values("stamp"), entries.lengths("files")
     firsts = zip((np.cumsum(counts) - counts).tolist(), counts.tolist(), strict=True)
     return Table.of_columns(
@@ -31,7 +26,9 @@ def stored_files(entries: Table[Entry], splits: Sequence[str], is_kept: bool) ->
         path_version_hash=[hashes[first] if count else "" for first, count in firsts],
         labels=entries.column("labels"),
         perceptual_hash=entries.column("look"),
-        is_kept=np.full(len(entries), is_kept),
+        links=entries.column("links"),
+        is_kept=np.full(len(entries), keys is not None),
+        **of_keys,
     )
 
 

@@ -38,3 +38,18 @@ def are_unchanged(job: Job, survey: Survey, keys: Keys) -> Numbers:
 
 def old_copies(keys: Keys) -> Table[Copy]:
     return keys.inner("old", OldRecord).inner("copy", Copy)
+
+
+def records_made_before(job: Job, keys: Keys) -> tuple[Numbers, Table[Copy]]:
+    """Which of these rows were encoded before their part had to be made again, and their records."""
+    receipts = sorted(set(keys.values("encoded_in")) - {""})
+    if not receipts:
+        return np.zeros(len(keys), bool), Table.of(Copy, [])
+    tables = [job.work.copies_in(job.work.load_receipt(name)) for name in receipts]
+    copies = Table.joined(Copy, tables)
+    made_in = [name for name, table in zip(receipts, tables, strict=True) for _ in range(len(table))]
+    known = zip(made_in, copies.values("entry.row_hash"), copies.values("entry.source_id"), strict=True)
+    index_of = {identity: index for index, identity in enumerate(known)}
+    wanted = zip(keys.values("encoded_in"), keys.values("row_hash"), keys.values("source_id"), strict=True)
+    indexes = np.array([index_of.get(identity, -1) for identity in wanted])
+    return indexes >= 0, copies.take(indexes[indexes >= 0])

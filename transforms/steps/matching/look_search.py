@@ -57,7 +57,7 @@ def _join_neighbours(looks: Array, keys: Array, leaders: Array) -> Array:
         are_apart = leaders[ones] != leaders[others]
         ones, others = ones[are_apart], others[are_apart]
         are_alike = _are_alike(looks, ones, others)
-        leaders = _joined(leaders, ones[are_alike], others[are_alike])
+        leaders = joined(leaders, ones[are_alike], others[are_alike])
     return leaders
 
 
@@ -71,7 +71,8 @@ def _are_alike(looks: Array, ones: Array, others: Array) -> Array:
     return are_alike
 
 
-def _joined(leaders: Array, ones: Array, others: Array) -> Array:
+def joined(leaders: Array, ones: Array, others: Array) -> Array:
+    """Puts each pair in one group. `leaders` has the lowest index in each item's group, and is changed."""
     while (leaders[ones] != leaders[others]).any():
         one, other = leaders[ones], leaders[others]
         np.minimum.at(leaders, np.maximum(one, other), np.minimum(one, other))

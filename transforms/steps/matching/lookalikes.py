@@ -1,4 +1,4 @@
-"""--similar, where it decides splits or drops rows. Each image's look is then needed before the rows are encoded."""
+"""--similar, where it drops rows. Each image's look is then needed before the rows are encoded."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -29,14 +29,3 @@ def add_looks(job: Job, rows: Sequence[Row], old_records: Iterable[OldRecord]) -
     progress.working_on(None)
     for _, match in matches:
         match.look = looks.get(match.contents[0], "")
-
-
-def tie_together(job: Job, group: str, rows: Sequence[Row], old_records: Sequence[OldRecord]) -> None:
-    """For images that look alike. New ones join an old one's split, and old ones stay wherever they are."""
-    shares = dict(job.options.split)
-    matches = [row.match for row in rows if row.match and row.divided]
-    old_splits = [*(old.split for old in old_records), *(match.old_split for match in matches)]
-    old_split = next((split for split in old_splits if split in shares), "")
-    for match in matches:
-        match.old_split = match.old_split or old_split
-        match.alike = f"{group} {match.old_split}"

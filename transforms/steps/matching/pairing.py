@@ -23,7 +23,6 @@ from ..recording.entries import (
 from ..recording.one_record import try_record
 from ..recording.scenes import Scenes
 from .best_copy import drop_copies, drop_copy
-from .lookalikes import tie_together
 from .old_records import pixel_identity
 
 
@@ -86,8 +85,6 @@ def match_rows(job: Job, rows: Sequence[Row], old_records: Iterable[OldRecord], 
     for group, same_rows in rows_by_group.items():
         same_old = old_by_group.get(group, [])
         _find_old_records(describer, same_rows, same_old, job.options.append)
-        if job.options.similar:
-            tie_together(job, group, same_rows, same_old)
         for row in same_rows:
             if row.match and keeps_old_split(job, row):
                 row.split = row.match.old_split

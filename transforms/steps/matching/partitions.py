@@ -100,7 +100,7 @@ def deal_by_content(job: Job, elements: Iterable[Element]) -> Iterator[Element]:
     partition = _Partition.of(parcels)
     looks = _identify(job, partition)
     progress.count(rows_compared=len(partition.keys))
-    if job.options.similar:
+    if job.matches_by_look:
         yield MatchParcel(
             partition.plan, partition.number, partition.keys.packed(), partition.old.packed(), pack(looks)
         )
@@ -109,15 +109,15 @@ def deal_by_content(job: Job, elements: Iterable[Element]) -> Iterator[Element]:
 
 
 def _identify(job: Job, partition: "_Partition") -> dict[str, str]:
-    """Gives each good row its identity. With --similar, it returns the look of each identity."""
+    """Gives each good row its identity. Where rows are matched by look, it returns the look of each identity."""
     keys, old = partition.keys, partition.old
     identity_by_hash = dict(zip(old.values("copy.entry.row_hash"), old.values("copy.entry.content"), strict=True))
     keys = keys.replaced(identity=[identity_by_hash.get(row_hash, "") for row_hash in keys.values("row_hash")])
     names, old_names = keys.numbers("name_hash"), old.numbers("name_hash")
     # An image that comes back must be struck off removed.csv, and a search for lookalikes needs every look.
     must_open = _is_empty(keys.values("identity")) | np.isin(names, old_names[_is_empty(old.values("copy.path"))])
-    must_open = (must_open | job.options.similar) & ~keys.numbers("is_bad")
-    is_namesake = np.isin(old_names, names[must_open]) | job.options.similar
+    must_open = (must_open | job.matches_by_look) & ~keys.numbers("is_bad")
+    is_namesake = np.isin(old_names, names[must_open]) | job.matches_by_look
     opened = keys.where(must_open)
     rows, namesakes = rows_of(opened), old.where(is_namesake).lines()
     by_name = OldNames(namesakes)
@@ -127,7 +127,7 @@ def _identify(job: Job, partition: "_Partition") -> dict[str, str]:
 
     for row, match in zip(rows, load_ahead(rows, match_of), strict=True):
         row.match = match
-    if job.options.similar:
+    if job.matches_by_look:
         add_looks(job, rows, namesakes)
     changed = keys_of(job, rows, opened)
     partition.keys = Table.joined(Key, [keys.where(~must_open), changed])
@@ -188,7 +188,7 @@ def pair_rows(job: Job, elements: Iterable[Element]) -> Iterator[BatchSummary | 
 
 def _plain_pairs(job: Job, keys: Keys, old: Table[OldRecord]) -> Numbers:
     """For each row, the index of the old record that was made from it, or -1. Neither may have a copy."""
-    if job.options.similar:
+    if job.matches_by_look:
         return np.full(len(keys), -1)
     identities, old_identities = keys.values("identity"), old.values("copy.entry.content")
     appearances = Counter(identities + old_identities)
@@ -203,7 +203,12 @@ def _with_old_records(job: Job, keys: Keys, old: Table[OldRecord]) -> Keys:
     goes_back = keys.numbers("is_divided") & np.array([split in shares for split in old_splits], bool)
     for index in np.flatnonzero(goes_back).tolist():
         splits[index] = old_splits[index]
-    return keys.replaced(old=old.in_lists(np.ones(len(old), int)), split=splits, keeps_old_split=goes_back)
+    return keys.replaced(
+        old=old.in_lists(np.ones(len(old), int)),
+        split=splits,
+        keeps_old_split=goes_back,
+        is_old=np.ones(len(old), bool),
+    )
 
 
 def _named(old: Table[OldRecord], is_opened: Numbers, opened: Sequence[OldRecord]) -> Numbers:

@@ -54,6 +54,15 @@ def check_same_recipe(job: Job, old: Manifest) -> None:
         raise UnclearInput(problem, [Suggestion("To update it as it was built", options=restored)] if restored else [])
     if job.options.append:
         check_can_append(job.columns, old, may_widen=True)
+    column = job.options.group_column
+    if job.options.append and column and not old.groups and column not in (each.name for each in old.schema):
+        raise ShardwrightError.of(
+            "append-without-groups",
+            "{output} does not remember its groups of {--keep-together:{column}}, so a batch cannot join them.",
+            "First give {--update} the whole input, without {--append}.",
+            output=storage.near(job.output),
+            column=column,
+        )
     if job.options.append and job.options.similar and not (old.has_catalogue and "similar" in old.recipe.options):
         raise ShardwrightError.of(
             "append-without-looks",

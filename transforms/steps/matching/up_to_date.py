@@ -41,6 +41,8 @@ def input_fingerprint(job: Job, batches: Sequence[BatchSummary]) -> str:
         content.append("append")
     if category_ids := [dict(each.info.category_ids) for each in job.inputs if each.info.category_ids]:
         content.append(category_ids)
+    if job.options.duplicates == "keep":
+        content.append("keep")
     if job.options.similar:
         content.append("similar")
     if job.upstream:
@@ -90,7 +92,7 @@ def _description(manifest: Manifest) -> list[object]:
     """All that a reader or a later update takes from a manifest. Of the recipe's options, only the names count."""
     schema = [column.to_json() for column in manifest.schema]
     recipe = replace(manifest.recipe, options={name: [] for name in manifest.recipe.options})
-    return [schema, manifest.options, recipe, manifest.category_ids, manifest.has_catalogue]
+    return [schema, manifest.options, recipe, manifest.category_ids, manifest.has_catalogue, manifest.groups]
 
 
 def _has_rejects(job: Job, rejects: Iterable[bytes]) -> bool:

@@ -13,7 +13,7 @@ from ....records import splits
 from ....records.manifest import LEFT_OUT, shard_name
 from ...core.job import Job
 from ...core.notes import CountedNotes
-from ..elements import DatasetPlan, EncodedPart, FoundDuplicates, RecordRange, ShardPlan, Unchanged
+from ..elements import Bypass, DatasetPlan, EncodedPart, FoundDuplicates, RecordRange, ShardPlan, Unchanged
 from ..matching.up_to_date import changes_nothing
 from ..ownership import survey_unless_finished
 from ..recording.entries import IDENTICAL
@@ -25,10 +25,12 @@ from .duplicates import account_for_duplicates
 from .row_totals import account_for_rows, reject_lines
 
 
-def cut_shards(job: Job, elements: Iterable[EncodedPart | FoundDuplicates]) -> Iterator[DatasetPlan | Unchanged]:
+def cut_shards(
+    job: Job, elements: Iterable[EncodedPart | FoundDuplicates | Bypass]
+) -> Iterator[DatasetPlan | Unchanged]:
     totals = RecordTotals()
     parts, found_duplicates = [], []
-    for part in elements:
+    for part in (part for each in elements for part in (each.elements if isinstance(each, Bypass) else [each])):
         if isinstance(part, FoundDuplicates):
             found_duplicates.append(part)
             continue
@@ -62,6 +64,8 @@ def cut_shards(job: Job, elements: Iterable[EncodedPart | FoundDuplicates]) -> I
     for split in survey.splits:
         shards += _cut_split(job, split, [part for part in parts if part.id.split == split], notes)
     draft = draft_manifest(job, survey, rows, boxes, duplicates, totals, notes)
+    if job.options.split:
+        draft = replace(draft, groups=next(each.groups for each in found_duplicates))
     manifest = planned_manifest(draft, shards)
     rejects = reject_lines(job, [part.id.name for part in parts if part.rejected])
     if changes_nothing(job, manifest, totals.changes[IDENTICAL], rejects):

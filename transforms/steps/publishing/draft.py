@@ -107,6 +107,7 @@ def draft_manifest(
         rows=rows,
         boxes=boxes,
         duplicates=duplicates,
+        groups=job.original.manifest().groups if job.original else None,
         passed_over=survey.passed_over.totals,
         dropped_labels=totals.left_out[DROPPED_LABELS],
         removed=removed,

@@ -1,23 +1,27 @@
-"""Listing duplicates. Records are dealt into partitions by a hash, so that all copies meet. --similar has just one."""
+"""Listing duplicates. All copies meet in a partition, by their hash. With --similar or --split, there is only one."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+from msgspec import structs
 
 from ....common.errors import ShardwrightError
 from ....common.messages import Message
-from ....common.tables import Table
 from ....common.text import count_of, some_of
 from ....records import duplicates, rejected
 from ....records.duplicates import Duplicate
 from ....records.manifest import DUPLICATES, Duplicates
 from ...core.job import Job
+from ...core.work_items import Amendments, StoredFile
 from ...images.looks import BLANK
 from ..accounting.tolerance import refuse_duplicates
 from ..elements import EncodedPart, FoundDuplicates, StoredFiles
-from ..encoding.stored_files import StoredFile
+from ..grouping.groups import first_with_value
+from ..grouping.leaks import are_for_training, check_few_enough, find_leaks
+from ..grouping.members import Members, as_numbers
+from ..grouping.placing import place_groups
 from ..matching.look_search import find_groups
 from ..ownership import survey_unless_finished
 
@@ -34,8 +38,9 @@ def scatter(part: EncodedPart) -> Iterator[tuple[int, EncodedPart | StoredFiles]
 
 
 def find_duplicates(
-    job: Job, partition: Iterable[EncodedPart | StoredFiles]
+    job: Job, partition: Iterable[EncodedPart | StoredFiles], is_amended: bool = False
 ) -> Iterator[EncodedPart | FoundDuplicates]:
+    """The first time, it also finds the rows that must move or leave."""
     parcels = []
     for element in partition:
         if isinstance(element, EncodedPart):
@@ -44,19 +49,49 @@ def find_duplicates(
             parcels.append(element)
     if not parcels or survey_unless_finished(job, parcels[0].fingerprint) is None:
         return
-    files = Table.unpacked(StoredFile, (parcel.packed for parcel in parcels))
-    records = int(files.numbers("is_kept").sum())
-    dropped = len(files) - records
+    name = f"{parcels[0].fingerprint}-{parcels[0].partition:06d}"
+    members = Members.of([parcel.packed for parcel in parcels])
+    if is_amended:
+        amendments = job.work.load_amendments(name)
+        dropped = [structs.replace(leak.file, is_kept=False) for leak in amendments.leaks]
+        yield replace(_list_duplicates(job, name, members, dropped), groups=amendments.groups)
+    elif job.may_amend:
+        yield _with_amendments(job, _list_duplicates(job, name, members, []), members)
+    else:
+        yield _list_duplicates(job, name, members, [])
+
+
+def _with_amendments(job: Job, found: FoundDuplicates, members: Members) -> FoundDuplicates:
+    leaks, amendments = find_leaks(job, members), Amendments()
+    is_leak, is_training = np.isin(members.numbers, [leak.file.number for leak in leaks]), are_for_training(members)
+    training_leaks, training_rows = int((is_leak & is_training).sum()), int(is_training.sum())
+    if job.options.split:
+        if training_leaks:  # This partition has all rows, and that stop says more than any about their groups.
+            check_few_enough(leaks[0], training_leaks, training_rows)
+        amendments = place_groups(job, members.only(np.flatnonzero(~is_leak)) if leaks else members)
+    amendments.leaks[:0] = leaks
+    job.work.save_amendments(found.name, amendments)
+    return replace(
+        found,
+        groups=amendments.groups,
+        amended=len(amendments.leaks) + len(amendments.moves),
+        training_rows=training_rows,
+        training_leaks=training_leaks,
+    )
+
+
+def _list_duplicates(job: Job, name: str, members: Members, leaks: Sequence[StoredFile]) -> FoundDuplicates:
+    dropped = [*members.dropped, *leaks]
+    owners, contents = members.contents
     if not job.options.similar:
-        contents = files.values("content")
-        appearances = Counter(contents)
-        files = files.where(np.array([appearances[content] > 1 for content in contents]))
+        firsts = first_with_value(members.contents)
+        has_dropped_copy = np.isin(contents, as_numbers([copy.content for copy in dropped]))
+        owners = owners[(np.bincount(firsts)[firsts] > 1) | has_dropped_copy]
     by_content: dict[str, list[StoredFile]] = {}
-    for copy in files.lines():
+    for copy in (*members.files(owners), *dropped):
         if copy.path_version_hash:
             by_content.setdefault(copy.content, []).append(copy)
-    name = f"{parcels[0].fingerprint}-{parcels[0].partition:06d}"
-    counts: Counter[str] = +Counter(dropped=dropped)
+    counts: Counter[str] = +Counter(dropped=len(dropped))
     notes = []
     if job.options.similar:
         notes = [*_merge_lookalikes(by_content), *_notes_on_lookalikes(by_content)]
@@ -65,7 +100,7 @@ def find_duplicates(
         lines += _describe(job, content, by_content[content], counts)
     if counts:
         job.work.save_duplicates(name, rejected.lines(lines))
-    yield FoundDuplicates(name, records, counts, notes)
+    return FoundDuplicates(name, len(members), counts, notes)
 
 
 def _merge_lookalikes(by_content: dict[str, list[StoredFile]]) -> list[Message]:

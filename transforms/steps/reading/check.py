@@ -9,7 +9,7 @@ import msgspec
 from ....common import limits
 from ....common.errors import BadRow, DroppedRow, ShardwrightError
 from ....common.messages import Message
-from ....records import splits, tiles
+from ....records import splits
 from ...core import files, names
 from ...core.assign_splits import split_by_hash
 from ...core.cells import WHOLE_FILE, Cell, FileRef, InlineArray, ObjectsCell, RawList, to_plain
@@ -21,9 +21,10 @@ from ...core.rows import Problem, Row, content_hash, digest_of, serialise
 from .. import progress
 from ..accounting.file_names import files_read
 from ..accounting.image_ids import own_ids
+from ..accounting.split_names import SplitNames
 from ..accounting.tallies import tally
 from ..elements import FIRST_BATCH, NO_MORE_BATCHES, Batch, BatchSummary
-from .keying import keys_of
+from .keying import group_of, keys_of
 from .tile_rows import cut_into_tiles
 
 
@@ -109,18 +110,16 @@ class RowChecker:
         row.divided = bool(options.split) and splits.meaning(row.split) == "train"
         if row.divided:
             row.split = "train"
-        if row.divided and options.keep_together and not row.group and not row.problem:
+        if row.divided and options.group_column and not row.group and not row.problem:
             row.problem = Problem(
                 Message.error(
                     "no-group",
                     "{keep_together}: the cell is blank, so the row has no group to keep together with",
-                    keep_together=options.keep_together,
+                    keep_together=options.group_column,
                 )
             )
-        if row.divided and own_files and self._job.inputs[row.input].info.is_tiled:
-            row.group = row.group or tiles.scene_name(own_files[0].name)
         if row.divided and not options.stratify:
-            row.split = split_by_hash(row.group or row.key, options.split)
+            row.split = split_by_hash(group_of(self._job, row) or row.key, options.split)
         if row.problem and not row.problem.file and own_files:
             row.problem = msgspec.structs.replace(row.problem, file=own_files[0].name)
 
@@ -231,6 +230,7 @@ def check_batch(job: Job, batch: Batch | BatchSummary) -> Iterator[BatchSummary]
 
 
 def checked(job: Job, batch: Batch, rows: list[Row]) -> BatchSummary:
+    split_names = SplitNames.of(job, rows)
     RowChecker(job).check(rows)
     labels = _labels_seen(job, rows)
     _rename_classes(job, rows)
@@ -260,7 +260,7 @@ def checked(job: Job, batch: Batch, rows: list[Row]) -> BatchSummary:
         labels=labels,
         classes_used=_classes_used(job, rows),
         origins={row.origin for row in rows} if job.upstream else set(),
-        has_siblings=any(row.divided and names.SIBLING_MARK in row.key for row in rows),
+        split_names=split_names,
         notes=notes,
         files=[*batch.files, *files_named],
     )

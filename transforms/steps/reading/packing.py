@@ -10,13 +10,13 @@ import numpy as np
 
 from ....common.errors import BadRow
 from ....common.messages import Message
-from ....common.text import tidy
 from ...core import names, npy, parsing
 from ...core.cells import Array, Cell, Embedded, FileRef, InlineArray, ObjectsCell, RawList
 from ...core.job import Job
 from ...core.objects import Objects
 from ...core.rows import Problem, Row, digest
 from ...core.source import SECTION_LINES, SourceRow, section_of
+from ...core.split_cells import split_in_cell
 
 BATCH_ROWS = 4096
 _BATCH_SCENES = 32  # Each becomes many rows.
@@ -61,7 +61,8 @@ class Packer:
         self.rows: list[Row] = []
         self.spilled = bytearray()
         self._job = job
-        self._needs_other_cells = job.split_column or job.options.keep_together or job.options.map_image or job.original
+        self._group_column = job.options.group_column or job.person_column
+        self._needs_other_cells = job.split_column or self._group_column or job.options.map_image or job.original
         self._spilled_refs: list[FileRef] = []
         self._characters = 0
 
@@ -75,7 +76,7 @@ class Packer:
 
     def add(self, input_number: int, source_row: SourceRow) -> Row:
         row = Row(input_number, source_row.position, [], source_row.problem, source_row.repeat, source_row.split)
-        row.is_extra = source_row.repeat > 0
+        row.is_extra, row.earlier = source_row.repeat > 0, source_row.earlier
         for encoder in self._job.encoders:
             column = encoder.column
             value = source_row.cells.get(column.name)
@@ -103,11 +104,9 @@ class Packer:
     def _add_other_cells(self, row: Row, source_row: SourceRow) -> None:
         if self._job.split_column and self._job.split_column in source_row.cells:
             split = source_row.cells.get(self._job.split_column)
-            row.split = "" if parsing.is_blank(split) else tidy(split)
-        if self._job.options.keep_together:
-            group = source_row.cells.get(self._job.options.keep_together)
-            # pandas writes 1 as 1.0 in a column that has a gap.
-            row.group = "" if parsing.is_blank(group) else _group_name(group).removesuffix(".0")
+            row.split = split_in_cell(self._job.split_column, split)
+        if self._group_column:
+            row.group = group_name(source_row.cells.get(self._group_column))
         if self._job.options.map_image:
             row.extra = self._unstored_cells(row.input, source_row)
         elif self._job.original and self._job.gives_entries:
@@ -182,7 +181,10 @@ class Packer:
         return ref
 
 
-def _group_name(value: object) -> str:
+def group_name(value: object) -> str:
     if isinstance(value, np.ndarray):
         return str(value.tolist())
-    return json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, dict) else str(value).strip()
+    if isinstance(value, dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    # pandas writes 1 as 1.0 in a column that has a gap.
+    return "" if parsing.is_blank(value) else str(value).strip().removesuffix(".0")

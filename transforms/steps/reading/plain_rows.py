@@ -10,8 +10,7 @@ import numpy as np
 
 from ....common.errors import BadRow, MissingFile
 from ....common.messages import Message
-from ....common.text import tidy
-from ...core import files, names, parsing
+from ...core import files, names
 from ...core.cells import WHOLE_FILE, Embedded, FileRef, InlineArray, to_plain
 from ...core.encoder import CellContext, Encoder
 from ...core.inputs import list_read_tasks, read_task
@@ -21,6 +20,7 @@ from ...core.objects import Objects
 from ...core.references import ImageRef
 from ...core.rows import Problem
 from ...core.source import SourceRow
+from ...core.split_cells import split_in_cell
 from .. import progress
 from ..accounting.file_names import files_in, files_read
 from ..accounting.file_totals import Remainder, notes_on
@@ -92,8 +92,7 @@ def _parsed(job: Job, checker: RowChecker, input_number: int, row: SourceRow) ->
     source = job.inputs[input_number]
     split = source.split_of(row.split)
     if job.takes_splits_from_column(source):
-        written = row.cells.get(job.split_column)
-        split = "" if parsing.is_blank(written) else tidy(written)
+        split = split_in_cell(job.split_column, row.cells.get(job.split_column))
     contexts: Sequence[CellContext] = checker.contexts(input_number, split)
     cells = {
         encoder.column.name: _value(encoder, row.cells.get(encoder.column.name), context)

@@ -2,19 +2,22 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import xxhash
 
 from ....records import splits
 from ....records.catalogue import Entry, FileEntry
 from ....records.framing import crc_of
+from ....records.links import LinkKind, link, links_in_name, patient_link
 from ....records.manifest import Changes
+from ....records.tiles import scene_name
 from ...core import names
 from ...core.cells import FileRef, InlineArray
 from ...core.encoder import RecordDraft
 from ...core.job import Job
 from ...core.rows import Row, content_hash, digest_of
+from ...images.looks import BLANK
 from .one_record import record_settings, row_for_function
 from .tally import tally_of
 
@@ -89,12 +92,39 @@ class Describer:
                 values.append(repr(encoder.meaning(cell)))
                 labels += [str(cell)] if self._are_labels[index] else encoder.class_names(cell)
         identity, cells = identity_of(row, contents), _text_hash(" ".join(values))
-        look = row.match.look if row.match else ""
-        return Entry(name_of(row), sorted(labels), identity, cells, files, place=path_hash(row), look=look)
+        entry = Entry(name_of(row), sorted(labels), identity, cells, files, place=path_hash(row))
+        entry.look, entry.links = self.known_look(row), links_in_name(entry.filename)
+        if row.group or row.earlier or row.tiling or row.match:
+            entry.links = sorted({*entry.links, *self._links(row, entry)})
+        return entry
+
+    def _links(self, row: Row, entry: Entry) -> Iterator[str]:
+        if row.group and self._job.person_column:
+            yield link(LinkKind.PERSON, row.group)
+        elif row.group and self._job.options.group_column:
+            yield link(LinkKind.COLUMN, row.group)
+        if row.tiling or self._job.inputs[row.input].info.is_tiled:
+            yield link(LinkKind.FILE, entry.place or scene_name(entry.filename))
+        if row.earlier:
+            yield from row.earlier.links
+        if row.match and row.match.old:  # The file may not be read again.
+            yield from (each for each in row.match.old.entry.links if each.startswith(LinkKind.PATIENT))
+
+    def known_look(self, row: Row) -> str:
+        """It is empty unless the look can be had without decoding the image."""
+        if row.earlier and row.earlier.look:
+            return row.earlier.look
+        if row.earlier and self._job.inputs[row.input].info.is_tiled and not self._job.options.similar:
+            return BLANK  # Tiles of water or of sky would pass for copies of each other.
+        if row.match:
+            return row.match.look or (row.match.old.entry.look if row.match.old else "")
+        return ""
 
     def reusable_columns(self, row: Row) -> set[str]:
         """The columns whose features the row's old record has already."""
         if not (row.match and row.match.old) or self._job.options.encodes_anew:
+            return set()
+        if self._job.wants_looks and not self.known_look(row):
             return set()
         before = {(file.column, file.content, file.settings) for file in row.match.old.entry.files}
         files = self.entry(row, row.match.contents).files
@@ -108,6 +138,8 @@ def add_record(entry: Entry, frame: bytes, record: RecordDraft) -> None:
     """Completes an entry with what only encoding could tell."""
     entry.length, entry.crc = len(frame), crc_of(frame)
     entry.look, entry.tally = entry.look or record.look, tally_of(record)
+    if record.patient_id:
+        entry.links = sorted({*entry.links, patient_link(record.patient_id)})
     if record.objects:
         entry.source_id = record.objects.source_id or 0
     if record.geometry:

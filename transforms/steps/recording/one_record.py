@@ -14,6 +14,7 @@ from ...core.job import Job
 from ...core.libraries import library_versions
 from ...core.rows import Row, digest
 from ...encoders.pictures import PictureEncoder
+from ...images import dicom
 from .scenes import Scenes, drop_if_empty
 
 # A file's bytes, or the features that the row's old record has for it, or the cell of a tile that is yet to be cut.
@@ -33,9 +34,10 @@ def make_record(
     file_contents: Iterable[FileContent],
     scenes: Scenes,
     before_decoding: Callable[[FileRef], None] | None = None,
+    wants_look: bool = False,
 ) -> tuple[bytes, RecordDraft]:
     """The framed record, and what the columns said of it. `file_contents` has one item for each of `row.files`."""
-    record = RecordDraft(row.input, wants_look=job.options.similar and not row.match)  # Matching has found a look.
+    record = RecordDraft(row.input, wants_look=wants_look)
     if row.tiling:
         drop_if_empty(job, encoders, row, scenes)
         record.tile = row.files[0].tile
@@ -50,10 +52,11 @@ def make_record(
                 if before_decoding:
                     before_decoding(cell)
                 encoder.encode(cell, files.content(cell, content), record)
+                record.patient_id = record.patient_id or dicom.patient_id(content)
             elif isinstance(content, FileRef):
                 assert isinstance(encoder, PictureEncoder)
                 encoder.encode_tile(cell, scenes.tile(encoder, cell), record)
-                record.scene_hashes[cell.whole_file] = scenes.content_hash(encoder.column.name)
+                scenes.describe(encoder.column.name, record)
             else:
                 assert row.match and row.match.old
                 encoder.reuse(cell, content, row.match.old.entry, record)

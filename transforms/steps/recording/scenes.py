@@ -8,11 +8,13 @@ from ....common.messages import Message
 from ....records.geometry import to_upright
 from ...core import files
 from ...core.cells import FileRef
-from ...core.encoder import Encoder
+from ...core.encoder import Encoder, RecordDraft
 from ...core.job import Job
 from ...core.rows import Row, content_hash
 from ...encoders.pictures import PictureEncoder
+from ...images import dicom
 from ...images.decode import Decoded
+from ...images.looks import look_of
 
 EMPTY_TILE = "tile-empty"
 
@@ -21,12 +23,15 @@ class _Scene(NamedTuple):
     whole_file: tuple[str, int, str]
     content_hash: str
     picture: Decoded | Message  # It is upright, or else this says why it cannot be decoded.
+    patient_id: str = ""
+    look: str = ""
 
 
 class Scenes:
     """It keeps the latest scene of each column, so the tiles of one scene must come one after another."""
 
-    def __init__(self, before_decoding: Callable[[FileRef], None] | None = None) -> None:
+    def __init__(self, before_decoding: Callable[[FileRef], None] | None = None, with_looks: bool = False) -> None:
+        self._with_looks = with_looks
         self._latest: dict[str, _Scene] = {}
         self._before_decoding = before_decoding
 
@@ -48,8 +53,12 @@ class Scenes:
             )
         return picture._replace(pixels=ref.tile.cut_from(picture.pixels), size=ref.tile.size)
 
-    def content_hash(self, column: str) -> str:
-        return self._latest[column].content_hash
+    def describe(self, column: str, record: RecordDraft) -> None:
+        """Tells a tile's record of the scene that it was just cut from."""
+        scene = self._latest[column]
+        if not record.scene_hashes:
+            record.look, record.patient_id = scene.look, scene.patient_id
+        record.scene_hashes[scene.whole_file] = scene.content_hash
 
     def _decoded(self, encoder: PictureEncoder, ref: FileRef) -> _Scene:
         assert ref.tile
@@ -61,7 +70,9 @@ class Scenes:
         except BadRow as error:
             return _Scene(ref.whole_file, "", error.message)
         pixels = to_upright(picture.pixels, 1 if encoder.settings.ignore_exif else picture.orientation)
-        return _Scene(ref.whole_file, content_hash(data), picture._replace(pixels=pixels, size=pixels.shape[1::-1]))
+        upright = picture._replace(pixels=pixels, size=pixels.shape[1::-1])
+        look = look_of(picture) if self._with_looks and encoder.gives_looks else ""
+        return _Scene(ref.whole_file, content_hash(data), upright, dicom.patient_id(data), look)
 
 
 def replaces_a_record(job: Job, row: Row) -> bool:

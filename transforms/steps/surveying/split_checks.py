@@ -1,18 +1,14 @@
 """Whether the splits that the rows ended in are the ones that the user can have meant."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from ....common import limits
 from ....common.errors import ShardwrightError, UsageError
 from ....common.messages import Message
-from ....common.text import count_of, some_of
+from ....common.text import some_of
 from ....records import splits
-from ...core import names
 from ...core.job import Job
-from ...core.rows import Row
-
-SIBLINGS_PARTED = "siblings-parted"
 
 
 def one_spelling(new_names: Iterable[str], old_names: Sequence[str], notes: list[Message]) -> dict[str, str]:
@@ -25,42 +21,6 @@ def one_spelling(new_names: Iterable[str], old_names: Sequence[str], notes: list
             text = "the rows of {name} are stored in {kept}, which is another spelling of it"
             notes.append(Message.note("splits-merged", text, name=name, kept=renames[name]))
     return renames
-
-
-def warn_of_parted_groups(job: Job, rows: Iterable[Row]) -> Iterator[Message]:
-    """--keep-together cannot move a row whose split the input names."""
-    divided: set[str] = set()
-    split_of_group: dict[str, str] = {}
-    for row in rows:
-        if row.group and not row.problem and row.divided:
-            divided.add(row.group)
-        elif row.group and not row.problem:
-            split_of_group.setdefault(row.group, row.split)
-    if parted := sorted(divided & split_of_group.keys()):
-        yield Message.warning(
-            "group-in-named-split",
-            "{--keep-together:{column}} divides only train, and the input also puts rows of {groups} in {splits}",
-            "scores on those rows will be too good, unless the input is corrected",
-            column=job.options.keep_together,
-            groups=some_of(parted),
-            splits=some_of(sorted({split_of_group[group] for group in parted})),
-        )
-
-
-def warn_of_parted_siblings(rows: Iterable[Row]) -> Iterator[Message]:
-    splits_by_source: dict[str, set[str]] = {}
-    for row in rows:
-        source, mark, _ = names.base_name(row.key).partition(names.SIBLING_MARK)
-        if mark and row.divided and not row.problem:
-            splits_by_source.setdefault(source, set()).add(row.split)
-    if parted := sorted(source for source, found in splits_by_source.items() if len(found) > 1):
-        yield Message.warning(
-            SIBLINGS_PARTED,
-            "{--split} puts augmented copies of {photos} in different splits ({names}), so scores will be too good",
-            "their names agree before `.rf.`, so {--from-path} and {--keep-together} can keep them together",
-            photos=count_of(len(parted), "photo"),
-            names=some_of(parted, 3),
-        )
 
 
 def check_splits(job: Job, rows: Counter[str], undivided_splits: set[str]) -> list[str]:
@@ -114,10 +74,10 @@ def _check_shares(job: Job, rows: Counter[str], undivided_splits: set[str]) -> N
         )
     for name, share in job.options.split:
         if not rows[name]:
-            other_remedy = "add groups" if job.options.keep_together else "use {--stratify}"
+            other_remedy = "add groups" if job.options.group_column else "use {--stratify}"
             if job.options.update:
                 other_remedy = "build into another folder, because {--update} leaves each old image in its split"
-            elif job.options.stratify and not job.options.keep_together:
+            elif job.options.stratify and not job.options.group_column:
                 other_remedy = "add rows"
             raise ShardwrightError.of(
                 "split-would-be-empty",

@@ -1,22 +1,20 @@
-"""The parts of --split that must see every row: stratifying, and checking that no image ends in two splits."""
+"""--stratify, which must see every row. Links that only the images show are heeded later, in `grouping`."""
 
-import shlex
 from collections.abc import Iterable, Iterator, Mapping
 
 import msgspec
 import numpy as np
 
-from ....common import limits, storage
-from ....common.errors import ShardwrightError, UsageError
+from ....common import limits
+from ....common.errors import UsageError
 from ....common.tables import Table
-from ....common.text import count_of, printable
 from ...core.assign_splits import HASH_BITS, Shares, stratified_cuts
 from ...core.cells import Array
 from ...core.job import Job
 from ...core.keys import Keys, unsigned
-from ...core.rows import Row
-from ..elements import SavedKeys
-from ..reading.keying import image_id, label_column
+from ...core.work_items import SavedKeys
+from ..matching.look_search import joined
+from ..reading.keying import label_column
 from .balance import FREE, spread_classes
 from .iterative import spread_labels
 
@@ -53,11 +51,10 @@ def divide_train(job: Job, batches: Iterable[SavedKeys]) -> bytes:
     ranks, are_old = unsigned(facts.numbers("rank")), facts.numbers("is_old")
     units = _units(unsigned(facts.numbers("image")), unsigned(facts.numbers("group")))
     splits_of_rows = np.frombuffer(chosen, np.uint8)
-    settled = _old_splits_of_units(job, units, splits_of_rows[places], are_old)
+    settled = np.full(units.max() + 1, FREE)
+    settled[units[are_old]] = splits_of_rows[places[are_old]]
     fractions = [share for _, share in shares]
-    if not job.options.stratify:
-        settled = _by_hash(job, units, splits_of_rows[places], settled)
-    elif not job.columns[label_column(job)].has_one_class:
+    if not job.columns[label_column(job)].has_one_class:
         units_of_labels = np.repeat(units, facts.lengths("classes"))
         first_ranks = np.full(len(settled), np.iinfo(np.uint64).max, np.uint64)
         np.minimum.at(first_ranks, units, ranks)
@@ -66,7 +63,7 @@ def divide_train(job: Job, batches: Iterable[SavedKeys]) -> bytes:
         settled[units] = _by_rank(ranks, classes, shares)
     else:
         settled = spread_classes(units, classes, settled, fractions)
-    splits_of_rows[places] = settled[units]
+    splits_of_rows[places[~are_old]] = settled[units[~are_old]]
     return bytes(chosen)
 
 
@@ -100,8 +97,9 @@ def with_splits(job: Job, batches: Iterable[SavedKeys], chosen: bytes, spellings
         keys = job.work.load_keys(batch.name)
         splits = keys.values("split")
         if chosen or spellings:
-            for index, is_divided in enumerate(keys.values("is_divided")):
-                if not is_divided:
+            may_move = keys.numbers("is_divided") & ~keys.numbers("keeps_old_split")
+            for index, is_chosen in enumerate(may_move.tolist()):
+                if not is_chosen:
                     splits[index] = spellings.get(splits[index], splits[index])
                 elif chosen:
                     splits[index] = job.options.split[chosen[start + index]][0]
@@ -115,45 +113,8 @@ def _units(images: Array, groups: Array) -> Array:
     if np.array_equal(images, groups):
         return group_of_row
     _, first_row_of_image, image_of_row = np.unique(images, return_index=True, return_inverse=True)
-    first_group = group_of_row[first_row_of_image][image_of_row]
-    leaders = np.arange(group_of_row.max() + 1)
-
-    def leader_of(group: int) -> int:
-        while leaders[group] != group:
-            leaders[group] = leaders[leaders[group]]
-            group = leaders[group]
-        return group
-
-    for row in np.flatnonzero(first_group != group_of_row):
-        leaders[leader_of(group_of_row[row])] = leader_of(first_group[row])
-    while (leaders != leaders[leaders]).any():
-        leaders = leaders[leaders]
+    leaders = joined(np.arange(group_of_row.max() + 1), group_of_row, group_of_row[first_row_of_image][image_of_row])
     return np.unique(leaders[group_of_row], return_inverse=True)[1]
-
-
-def _old_splits_of_units(job: Job, units: Array, splits_of_rows: Array, are_old: Array) -> Array:
-    settled = np.full(units.max() + 1, FREE)
-    settled[units[are_old]] = splits_of_rows[are_old]
-    if torn := np.count_nonzero(settled[units[are_old]] != splits_of_rows[are_old]):
-        raise ShardwrightError.of(
-            "update-parts-group",
-            "{--update} keeps each old image in its split, but {torn} would then be apart from the rest of a "
-            "group. Correct the groups or, to divide all rows anew with the same class ids, build into another "
-            "folder with {--labels:{output}}.",
-            torn=count_of(int(torn), "row"),
-            output=shlex.quote(printable(storage.near(job.output))),
-        )
-    return settled
-
-
-def _by_hash(job: Job, units: Array, hashed_splits: Array, settled: Array) -> Array:
-    """A unit with no old row goes where its hash has put its first row."""
-    by_hash = hashed_splits[np.unique(units, return_index=True)[1]].astype(settled.dtype)
-    if job.options.similar:
-        # Lookalikes that their hashes would part go wherever the shares need them, since they may be very many.
-        by_hash[units[hashed_splits != by_hash[units]]] = FREE
-    settled = np.where(settled == FREE, by_hash, settled)
-    return spread_classes(units, np.zeros(len(units), np.int64), settled, [share for _, share in job.options.split])
 
 
 def _by_rank(ranks: Array, classes: Array, shares: Shares) -> Array:
@@ -165,23 +126,3 @@ def _by_rank(ranks: Array, classes: Array, shares: Shares) -> Array:
             if cut < 1 << HASH_BITS:
                 splits_of_rows[rows] += ranks[rows] >= np.uint64(cut)
     return splits_of_rows
-
-
-def check_images_stay_whole(job: Job, rows: Iterable[Row]) -> None:
-    split_of_image: dict[int, str] = {}
-    for row in rows:
-        if row.divided and not row.problem and split_of_image.setdefault(image_id(row), row.split) != row.split:
-            if job.options.keep_together:
-                raise ShardwrightError.of(
-                    "image-in-two-groups",
-                    "{key} is in two groups of {--keep-together:{keep_together}}, which fall in different splits.",
-                    "Give all rows of one image the same group.",
-                    key=row.key,
-                    keep_together=job.options.keep_together,
-                )
-            raise ShardwrightError.of(
-                "image-has-two-names",
-                "{path} has different names in the inputs, so {--split} would put it in two splits.",
-                "Name it alike in all of them, or add {--stratify}.",
-                path=row.files[0].path,
-            )

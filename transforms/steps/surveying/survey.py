@@ -12,16 +12,15 @@ from ....records.manifest import Manifest
 from ...core.job import Job
 from ...core.keys import cost_by_split, rows_of
 from ...core.notes import CountedNotes
-from ...core.rows import Row, digest_of
-from ...core.work_items import RemovedLists, Survey
+from ...core.rows import digest_of
+from ...core.work_items import BatchGroup, RemovedLists, SavedKeys, Survey
 from .. import ownership, progress
 from ..accounting.image_ids import can_keep_ids
+from ..accounting.split_names import check_splits_are_named
 from ..accounting.tallies import check_tallies, stated_ids
 from ..elements import (
-    BatchGroup,
     BatchSummary,
     MatchedRows,
-    SavedKeys,
     UnmatchedRecords,
 )
 from ..matching.leftovers import check_removed
@@ -35,8 +34,8 @@ from . import changes, labels
 from .class_checks import check_classes
 from .class_ids import label_maps
 from .limit import choose_rows
-from .split_checks import check_splits, one_spelling, warn_of_parted_groups, warn_of_parted_siblings
-from .stratify import check_images_stay_whole, divide_train, with_splits
+from .split_checks import check_splits, one_spelling
+from .stratify import divide_train, with_splits
 
 _PART_COST = 32_000_000
 _FEWEST_PARTS = 64  # Small inputs should still spread over the cores.
@@ -78,6 +77,7 @@ def survey_rows(job: Job, summaries: Iterable[BatchSummary | MatchedRows]) -> It
         return
 
     check_tallies(job, batches)
+    check_splits_are_named(job, [batch.split_names for batch in batches])
     notes = [*job.notes, *totals.notes.messages(), *passed_over.notes]
     for name in sorted(totals.widened_columns):
         notes.append(
@@ -111,13 +111,7 @@ def survey_rows(job: Job, summaries: Iterable[BatchSummary | MatchedRows]) -> It
     saved = totals.saved
     if not job.copies_records:
         _merge_spellings(totals, list(updated.manifest.splits) if updated else [], notes)
-    if job.options.keep_together and totals.undivided_splits:
-        notes += warn_of_parted_groups(job, _every_row(job, saved))
     chosen_splits = _divide_train(job, totals, saved)
-    if any(batch.has_siblings for batch in batches):
-        notes += warn_of_parted_siblings(
-            row for keys in with_splits(job, saved, chosen_splits, {}) for row in rows_of(keys)
-        )
     kept = _add_kept_rows(totals)
     saved = [*saved, *kept]
     split_names = check_splits(job, totals.rows, totals.undivided_splits)
@@ -136,7 +130,7 @@ def survey_rows(job: Job, summaries: Iterable[BatchSummary | MatchedRows]) -> It
         classes=classes,
         part_bits={split: math.ceil(math.log2(_parts_wanted(rows[split], cost[split]))) for split in rows},
         part_rows=1 << int(math.log2(rows.total() / _parts_wanted(rows.total(), cost.total()))),
-        partitions=1 if job.options.similar else rows.total() // _RECORDS_IN_A_PARTITION + 1,
+        partitions=1 if job.options.similar or job.options.split else rows.total() // _RECORDS_IN_A_PARTITION + 1,
         widened_columns=sorted(totals.widened_columns),
         notes=notes,
         items=totals.items,
@@ -145,7 +139,7 @@ def survey_rows(job: Job, summaries: Iterable[BatchSummary | MatchedRows]) -> It
             sum(each.removed.lines for each in totals.unmatched),
             tuple(name for each in totals.unmatched for name in each.removed.names),
         ),
-        kept=sum(batch.rows.total() for batch in kept),
+        kept=sum(batch.count for batch in kept),
         may_copy=False,
         # Records that are known only by their pixels cannot be listed beside those that are known by their files.
         has_catalogue=job.gives_entries and not (kept and updated and updated.by_pixels),
@@ -155,7 +149,10 @@ def survey_rows(job: Job, summaries: Iterable[BatchSummary | MatchedRows]) -> It
     survey.may_copy = old is not None and _stores_rows_alike(job, survey, old)
     job.work.save_survey(survey)
     progress.count(rows_to_encode=survey.rows)
-    yield from _group_batches(survey, saved, chosen_splits)
+    groups = list(_group_batches(survey, saved, chosen_splits))
+    if job.may_amend:
+        job.work.save_groups(fingerprint, groups)
+    yield from groups
 
 
 def _add_up(job: Job, summaries: Iterable[BatchSummary | MatchedRows]) -> _Totals:
@@ -236,18 +233,10 @@ def _merge_spellings(totals: _Totals, old_splits: Sequence[str], notes: list[Mes
         totals.undivided_splits = totals.undivided_splits - {name} | {kept}
 
 
-def _every_row(job: Job, batches: Sequence[SavedKeys]) -> Iterator[Row]:
-    return (row for batch in batches for row in rows_of(job.work.load_keys(batch.name)))
-
-
 def _divide_train(job: Job, totals: _Totals, batches: Sequence[SavedKeys]) -> bytes:
-    """Does the part of --split that must see every row, and makes `totals` those of the splits that it chose."""
+    """Stratifies, which needs every row, and makes `totals` those of the splits that it chose."""
     options = job.options
-    several_tables = len(job.inputs) > 1 and not all(each.info.is_listing for each in job.inputs)
-    must_choose = job.splits_by_all_rows
-    if options.split and not must_choose and (options.keep_together or several_tables):
-        check_images_stay_whole(job, _every_row(job, batches))
-    if not must_choose:
+    if not options.stratify:
         return b""
     chosen = divide_train(job, batches)
     divided = [name for name in {"train", *dict(options.split)} - totals.undivided_splits if name in totals.rows]
@@ -296,7 +285,7 @@ def _group_batches(survey: Survey, batches: Sequence[SavedKeys], chosen_splits: 
     group: list[SavedKeys] = []
     for number, batch in enumerate(batches):
         group.append(batch)
-        stop += batch.rows.total()
+        stop += batch.count
         if stop - start >= rows_wanted or batch is batches[-1]:
             yield BatchGroup(survey.fingerprint, number, group, chosen_splits[start:stop])
             start, group = stop, []
