@@ -51,7 +51,8 @@ def small_images(photos: Path, rounds: int) -> None:
 
 def main(photos: str, rounds: str = "3", size: str = "") -> None:
     if size == "small":
-        return small_images(Path(photos), int(rounds))
+        small_images(Path(photos), int(rounds))
+        return
     with tempfile.TemporaryDirectory() as name:
         root = Path(name)
         source, out, records = copy_many(photos_in(Path(photos)), ROWS, root / "source"), root / "out", root / "records"

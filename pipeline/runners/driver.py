@@ -36,13 +36,11 @@ def _import_and_run(job: Job, pool: WorkerPool) -> None:
     pool.get_ahead(whole_chain(job), seed=b"")  # That is the element which Beam's Impulse gives.
     # The workers have been forked by now, so they do not carry Beam.
     import_beam(job.options.verbose, local_only=True)
-    from apache_beam.options.pipeline_options import PipelineOptions
-
     from ..graph import whole_job
-    from .pool_runner import PoolRunner
+    from .pool_runner import LocalOptions, PoolRunner
 
     gc.freeze()  # Beam's modules are no garbage, and looking through them would take a tenth of a small build.
-    whole_job(job, PoolRunner(pool), PipelineOptions(["--no_pipeline_type_check"])).run()
+    whole_job(job, PoolRunner(pool), LocalOptions()).run()
 
 
 def drive_in_child(job: Job, workers: int, on_counts: Callable[[Counts], None]) -> None:

@@ -1,6 +1,7 @@
 """The local runner: Beam's in-memory engine, with the links of the chain replaced by ones that use a pool."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any
 
 import apache_beam as beam
@@ -12,6 +13,17 @@ from apache_beam.transforms.window import GlobalWindows
 from ...transforms.in_beam import RunLink, Seed
 from ...transforms.links import Grouped, Link
 from .pool import WorkerPool
+
+
+class LocalOptions(PipelineOptions):  # type: ignore[misc]
+    """Beam asks for a view of its options at every transform, and would build a parser for each."""
+
+    def __init__(self, flags: Sequence[str] = ("--no_pipeline_type_check",), **options: Any) -> None:
+        super().__init__(list(flags), **options)
+
+    @cache  # noqa: B019  There is one of these in a process.
+    def view_as(self, cls: type[PipelineOptions]) -> PipelineOptions:
+        return super().view_as(cls)
 
 
 class PoolRunner(PipelineRunner):  # type: ignore[misc]
@@ -35,44 +47,28 @@ class _UsePool(PTransformOverride):  # type: ignore[misc]
     def get_replacement_transform_for_applied_ptransform(self, applied: AppliedPTransform) -> beam.PTransform:
         if isinstance(applied.transform, Seed):
             return beam.Impulse()
-        return _RunInPool(applied.transform.link, self._pool)
+        return beam.ParDo(_RunInPool(applied.transform.link, self._pool))
 
 
-class _RunInPool(beam.PTransform):  # type: ignore[misc]
-    """The pool deals out the elements of every step, so none need be spread."""
+class _RunInPool(beam.DoFn):  # type: ignore[misc]
+    """The whole run is one bundle, which starts from one element. So a group is complete when the bundle ends.
+
+    Beam's own `GroupByKey` would hold every member in memory. Here they wait on the disk.
+    """
 
     def __init__(self, link: Link, pool: WorkerPool) -> None:
-        super().__init__()
-        self._link, self._pool = link, pool
-
-    def expand(self, elements: beam.PCollection) -> beam.PCollection:
-        if isinstance(self._link, Grouped):
-            elements = elements | "Key" >> beam.ParDo(_SetAside(self._link, self._pool)) | "Group" >> beam.GroupByKey()
-        return elements | "Run" >> beam.ParDo(_Submit(self._link, self._pool))
-
-
-class _SetAside(beam.DoFn):  # type: ignore[misc]
-    """Beam's engine would hold every member in memory, so it groups only the keys, and the members wait on the disk."""
-
-    def __init__(self, link: Grouped, pool: WorkerPool) -> None:
-        self._link, self._pool = link, pool
-
-    def process(self, element: Any) -> Iterator[tuple[str, None]]:
-        for key, member in self._link.keyed(element):
-            group = f"{self._link.name} {key}"
-            if self._pool.set_aside(group, member):
-                yield group, None
-
-
-class _Submit(beam.DoFn):  # type: ignore[misc]
-    def __init__(self, link: Link, pool: WorkerPool) -> None:
-        self._takes_groups, self._pool, self._queue = isinstance(link, Grouped), pool, pool.open_queue(link.step)
+        self._link, self._pool, self._queue = link, pool, pool.open_queue(link.step)
+        self._groups: list[str] = []
 
     def process(self, element: Any) -> Iterator[Any]:
-        if self._takes_groups:
-            group, _ = element
-            element = self._pool.take_group(group)
-        yield from self._queue.submit(element)
+        if not isinstance(self._link, Grouped):
+            yield from self._queue.submit(element)
+            return
+        for key, member in self._link.keyed(element):
+            if self._pool.set_aside(group := f"{self._link.name} {key}", member):
+                self._groups.append(group)
 
     def finish_bundle(self) -> Iterator[Any]:
+        for group in self._groups:
+            yield from map(GlobalWindows.windowed_value, self._queue.submit(self._pool.take_group(group)))
         yield from map(GlobalWindows.windowed_value, self._queue.drain())
