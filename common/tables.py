@@ -7,6 +7,7 @@ import struct
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from itertools import chain, pairwise
+from operator import attrgetter
 from typing import Any, Generic, Self, TypeVar, get_args, get_origin
 
 import msgspec
@@ -19,6 +20,7 @@ Line = TypeVar("Line", bound=msgspec.Struct)
 Other = TypeVar("Other", bound=msgspec.Struct)
 Numbers = NDArray[Any]
 _ARROW_TYPES = {str: pa.string(), bytes: pa.large_binary(), int: pa.int64(), bool: pa.bool_()}
+_CODEC = "lz4"  # Tables are only on their way between steps, so speed counts for more than size.
 _HEADER = struct.Struct("<QQ")  # Of a packed table: its size when unpacked, and a checksum of what follows.
 
 
@@ -44,8 +46,7 @@ class Table(Generic[Line]):
             if field.name in columns:
                 arrays.append(_column(columns[field.name], field.type))
             else:
-                default = field.default_factory() if callable(field.default_factory) else field.default
-                arrays.append(_array([default] * length, field.type))
+                arrays.append(_filled_with_default(field, length))
         return cls(line_type, pa.StructArray.from_arrays(arrays, fields=list(arrow_type(line_type))))
 
     @classmethod
@@ -109,7 +110,7 @@ class Table(Generic[Line]):
 
     def packed(self) -> bytes:
         plain = pa.RecordBatch.from_struct_array(self.array).serialize()
-        compressed: bytes = pa.compress(plain, "zstd", asbytes=True)
+        compressed: bytes = pa.compress(plain, _CODEC, asbytes=True)
         return _HEADER.pack(plain.size, xxhash.xxh3_64_intdigest(compressed, plain.size)) + compressed
 
     def dealt(self, partitions: Numbers) -> Iterator[tuple[int, bytes]]:
@@ -150,7 +151,17 @@ def _unpack(parcel: bytes, line_type: Any) -> Any:
     size, checksum = _HEADER.unpack_from(parcel) if compressed else (0, 0)
     if checksum != xxhash.xxh3_64_intdigest(compressed, size):
         raise DamagedTable
-    return pa.ipc.read_record_batch(pa.decompress(compressed, size, "zstd"), schema_of(line_type)).to_struct_array()
+    return pa.ipc.read_record_batch(pa.decompress(compressed, size, _CODEC), schema_of(line_type)).to_struct_array()
+
+
+def _filled_with_default(field: msgspec.structs.FieldInfo, length: int) -> Any:
+    default = field.default_factory() if callable(field.default_factory) else field.default
+    if default:
+        return _array([default] * length, field.type)
+    # Zero bytes stand for 0, for False, and for the offsets of empty texts and lists.
+    wanted, zeros = arrow_type(field.type), pa.py_buffer(bytes(8 * (length + 1)))
+    children = [_empty(get_args(field.type)[0])] if pa.types.is_list(wanted) else None
+    return pa.Array.from_buffers(wanted, length, [None, *[zeros] * (wanted.num_buffers - 1)], children=children)
 
 
 def _column(values: Any, python_type: Any) -> Any:
@@ -167,16 +178,18 @@ def _array(values: Any, python_type: Any) -> Any:
         bits = np.packbits(np.asarray(values, bool), bitorder="little")
         return pa.Array.from_buffers(wanted, len(values), [None, pa.py_buffer(bits)])
     if python_type in (str, bytes):
-        encoded = values if python_type is bytes else list(map(str.encode, values))
-        offsets = _offsets(_lengths(encoded), np.int64 if python_type is bytes else np.int32)
-        return pa.Array.from_buffers(wanted, len(values), [None, offsets.buffers()[1], pa.py_buffer(b"".join(encoded))])
+        joined = b"".join(values) if python_type is bytes else "".join(values).encode()
+        lengths = _lengths(values)
+        if lengths.sum() != len(joined):  # Some characters take several bytes.
+            lengths = _lengths(list(map(str.encode, values)))
+        offsets = _offsets(lengths, np.int64 if python_type is bytes else np.int32)
+        return pa.Array.from_buffers(wanted, len(values), [None, offsets.buffers()[1], pa.py_buffer(joined)])
     if pa.types.is_list(wanted):
         item_type, flat = get_args(python_type)[0], list(chain.from_iterable(values))
         items = _array(flat, item_type) if flat else _empty(item_type)
         return pa.ListArray.from_arrays(_offsets(_lengths(values), np.int32), items)
     fields = _fields(python_type)
-    columns = list(zip(*map(msgspec.structs.astuple, values), strict=True)) or [()] * len(fields)
-    arrays = [_array(column, field.type) for column, field in zip(columns, fields, strict=True)]
+    arrays = [_array(list(map(attrgetter(field.name), values)), field.type) for field in fields]
     return pa.StructArray.from_arrays(arrays, fields=list(wanted))
 
 

@@ -27,7 +27,7 @@ from ..transforms.steps.encoding.order import surveyed_keys
 from ..transforms.steps.encoding.unchanged import are_kept
 from ..transforms.steps.publishing.draft import closing_notes
 from ..transforms.steps.recording.entries import Describer, changes_of, total_changes
-from ..transforms.steps.recording.one_record import make_record, read_files
+from ..transforms.steps.recording.one_record import make_record
 from ..transforms.steps.recording.scenes import Scenes, drop_if_empty
 
 _ROWS_SHOWN = 5
@@ -129,7 +129,7 @@ def _look_at(job: Job, survey: Survey, tables: Iterable[Keys]) -> Preview:
             try:
                 drop_if_empty(job, encoders, row, scenes)
                 if is_due:
-                    frame, record = make_record(job, encoders, row, read_files(row), scenes)
+                    frame, record = make_record(job, encoders, row, scenes)
                     sizes.append(len(frame))
                     found.counts.update(record.counts)
                     image_notes.merge(CountedNotes.of(record.notes))

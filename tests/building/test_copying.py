@@ -78,7 +78,7 @@ def test_an_update_opens_only_what_has_changed(more):
     class_folders(each=20)
     ok("build in -o out", *more.replace("--append", "").split())
     save("in/cat/new.png", noise(99))
-    with spying_on(part_file, "make_record") as made, spying_on(partitions, "identify") as identified:
+    with spying_on(part_file, "add_record") as made, spying_on(partitions, "identify") as identified:
         assert "1 added, 0 removed, 0 relabelled, 0 renamed, 40 reused" in ok("build in -o out --update", *more.split())
     assert made.call_count == identified.call_count == 1
     ok("build in -o fresh", *more.replace("--append", "").split())
@@ -92,7 +92,7 @@ def test_copied_records_still_count_towards_the_notes_and_the_boxes():
     write("t.csv", "\n".join([*lines, "2.png,a,1,1,3,3"]))
     ok("build t.csv -o out --boxes xyxy")
     write("t.csv", "\n".join([*lines, "2.png,a,1,1,3,3", "3.png,c,1,1,3,3"]))
-    with spying_on(part_file, "make_record") as made:
+    with spying_on(part_file, "add_record") as made:
         ok("build t.csv -o out --boxes xyxy --update")
     ok("build t.csv -o fresh --boxes xyxy")
     assert made.call_count == 2  # They are the new record, and the one whose dropped box must be listed again.

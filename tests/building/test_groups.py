@@ -96,7 +96,7 @@ def test_through_the_real_graph_a_row_without_links_keeps_its_split_and_none_is_
     twelve_pairs(resized)
     for number in range(12, 40):
         resized(number, 0)
-    with patch.object(part_file, "make_record", wraps=part_file.make_record) as made:
+    with patch.object(part_file, "add_record", wraps=part_file.add_record) as made:
         ok(f"build in -o out {HALVES}")
     by_hash = {name: split_by_hash(name, (("train", 0.5), ("val", 0.5))) for name in split_of()}
     moved = [name for name, split in split_of().items() if split != by_hash[name]]

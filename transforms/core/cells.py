@@ -14,7 +14,7 @@ Array = NDArray[Any]
 WHOLE_FILE = -1
 
 
-class _Tagged(msgspec.Struct, array_like=True, tag=True):
+class _Tagged(msgspec.Struct, array_like=True, tag=True, gc=False):
     pass
 
 

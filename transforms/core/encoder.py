@@ -3,10 +3,13 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, NamedTuple, Self
 
+import msgspec
+
+from ...common import storage
 from ...common.errors import BadRow, MissingFile
 from ...common.messages import Message
 from ...records.catalogue import Entry
@@ -58,6 +61,7 @@ class CellContext(NamedTuple):
     is_joined_path: bool  # The cell is the full path of a file that --join found, or blank if it found none.
     is_folder_name: bool
     decimal_comma: bool
+    is_listed: bool = False  # The cell is the path of a file that was found under the input.
 
     def blank_cell(self, reason: str = "the cell is blank") -> BadRow:
         return (
@@ -77,6 +81,9 @@ class CellContext(NamedTuple):
             return FileRef(names.base_name(parsing.text(value)), parsing.text(value))
         # A listing's names are exact, but a table's may have stray spaces or backslashes.
         locator = self.input.locator
+        if self.is_listed:
+            name = parsing.text(value)
+            return FileRef(name, storage.join(locator.root, name))
         name = parsing.text(value) if self.input.info.is_listing else locator.name(parsing.path(value))
         return FileRef(locator.stored_name(name), locator.path(name))
 
@@ -99,31 +106,30 @@ def merge_shapes(shapes: ObservedShapes, more: Mapping[str, ObservedShape]) -> N
             shapes[name] = ObservedShape(common_shape(old.shape, new.shape), formats)
 
 
-@dataclass(slots=True)
-class RecordDraft:
+class RecordDraft(msgspec.Struct, gc=False):
     """One record, while its columns add to it in order."""
 
     input: int = 0  # The number of the input that its row came from.
-    features: list[bytes] = field(default_factory=list)
+    features: list[bytes] = []
     whole_frame: bytes = b""  # A record that is copied as it is has this, and no features.
     geometry: Geometry | None = None  # How the first picture was turned, cropped and scaled.
     exif_orientation: int = 1  # Of that picture's file.
     filename: str = ""  # Of that picture.
     view: View | None = None  # The picture on which its boxes were drawn.
     objects: Objects | None = None  # The objects that were written.
-    left_out: list[tuple[str, str]] = field(default_factory=list)  # The file that lists each thing, and the reason.
-    counts: dict[str, int] = field(default_factory=dict)  # Named counters, which the steps add up.
-    shapes: ObservedShapes = field(default_factory=dict)
-    class_ids: dict[str, Sequence[int]] = field(default_factory=dict)  # By column, the ids that were really written.
+    left_out: list[tuple[str, str]] = []  # The file that lists each thing, and the reason.
+    counts: dict[str, int] = {}  # Named counters, which the steps add up.
+    shapes: ObservedShapes = {}
+    class_ids: dict[str, Sequence[int]] = {}  # By column, the ids that were really written.
     row_for_function: Callable[[], tuple[str, dict[str, object]]] | None = None  # Where the row is, and its values.
     tile: Tile | None = None  # The tile that the record's pictures show.
-    scene_hashes: dict[object, str] = field(default_factory=dict)  # Of the files that the tile was cut from.
+    scene_hashes: dict[object, str] = {}  # Of the files that the tile was cut from.
     wants_look: bool = False
     look: str = ""  # Of the first picture, if it is wanted.
     patient_id: str = ""  # Of the first picture, if that is a DICOM file.
     was_reshaped: bool = False  # --map-image changed the size of the first picture.
-    notes: list[Note] = field(default_factory=list)
-    topics: dict[str, list[str]] = field(default_factory=dict)  # By column, those of the notes on its file.
+    notes: list[Note] = []
+    topics: dict[str, list[str]] = {}  # By column, those of the notes on its file.
 
     def count(self, name: str) -> None:
         self.counts[name] = self.counts.get(name, 0) + 1

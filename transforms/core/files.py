@@ -82,7 +82,7 @@ def extensions_in(folder: str) -> tuple[str, ...]:
     return tuple(sorted(found)) or _USUAL_EXTENSIONS
 
 
-class FoundFile(msgspec.Struct):
+class FoundFile(msgspec.Struct, gc=False):
     path: str
     info: storage.Info
 

@@ -3,7 +3,8 @@
 import hashlib
 import json
 import zlib
-from typing import Self, TypeVar
+from functools import cache
+from typing import Any, Self, TypeVar
 
 import deflate
 import msgspec
@@ -18,6 +19,7 @@ from .objects import Objects
 
 T = TypeVar("T")
 _MESSAGEPACK, _JSON = b"M", b"J"  # The first byte of what is serialised.
+_encode = msgspec.msgpack.Encoder().encode
 
 
 LEAK = "leak"  # The code of the reason for a row that is left out because it would leak.
@@ -82,7 +84,7 @@ class Earlier(msgspec.Struct, array_like=True):
     look: str
 
 
-class Row(msgspec.Struct, array_like=True):
+class Row(msgspec.Struct, array_like=True, gc=False):
     input: int  # The number of the input that it came from.
     position: int | None  # A text file's line, or else a row number from 1. A folder's rows have none.
     cells: list[Cell]  # One for each column. Checking replaces what was read with what the column makes of it.
@@ -123,17 +125,22 @@ def without_spill_location(cell: Cell) -> Cell:
     return cell
 
 
+@cache
+def _decoder(value_type: Any) -> Any:
+    return msgspec.msgpack.Decoder(value_type)
+
+
 def serialise(value: object) -> bytes:
     try:
-        return _MESSAGEPACK + msgspec.msgpack.encode(value)
+        return _MESSAGEPACK + _encode(value)
     except (UnicodeEncodeError, OverflowError):
         # A bad row may hold text that is not valid UTF-8, or a huge integer. Only the slower JSON keeps those.
         return _JSON + json.dumps(msgspec.to_builtins(value, str_keys=True)).encode()
 
 
-def pack(value: object) -> bytes:
+def pack(value: object, level: int = 1) -> bytes:
     """Pickle is not used, because it would let whoever can write to a bucket run code in a build."""
-    return bytes(deflate.zlib_compress(serialise(value), 1))
+    return bytes(deflate.zlib_compress(serialise(value), level))
 
 
 def unpack(data: bytes, value_type: type[T]) -> T:
@@ -143,7 +150,7 @@ def unpack(data: bytes, value_type: type[T]) -> T:
 def deserialise(serialised: bytes, value_type: type[T]) -> T:
     if serialised.startswith(_JSON):
         return msgspec.convert(json.loads(serialised[1:]), value_type, str_keys=True)
-    return msgspec.msgpack.decode(memoryview(serialised)[1:], type=value_type)
+    return _decoder(value_type).decode(memoryview(serialised)[1:])  # type: ignore[arg-type, no-any-return]
 
 
 def digest(data: bytes) -> str:

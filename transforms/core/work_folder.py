@@ -154,7 +154,8 @@ class WorkFolder:
         return self._path(_fanned(_PARTS, name))
 
     def save_receipt(self, name: str, receipt: Receipt) -> None:
-        self._save(_fanned(_RECEIPTS, name), receipt)
+        # Most of it is compressed already.
+        self._put(_fanned(_RECEIPTS, name), pack(receipt, level=0))
 
     def find_receipt(self, name: str) -> Receipt | None:
         return self._find(_fanned(_RECEIPTS, name), Receipt)

@@ -170,7 +170,7 @@ class ClassEncoder(LabelEncoder):
         return label == "-1" and not self.minus_one_is_a_class
 
     def class_names(self, cell: Cell) -> Sequence[str]:
-        return [cell.name] if isinstance(cell, Label) else []
+        return [cell.name] if type(cell) is Label else []
 
     def renamed(self, cell: Cell, class_map: ClassMap) -> Cell:
         if not isinstance(cell, Label):

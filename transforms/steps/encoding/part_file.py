@@ -6,11 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 import google_crc32c
-import msgspec
 import numpy as np
 
 from ....common import storage
-from ....common.errors import BadRow
 from ....common.tables import Table
 from ....records import framing
 from ....records.catalogue import Entry
@@ -25,19 +23,13 @@ from .. import progress
 from ..recording.crashes import CrashGuard
 from ..recording.entries import Describer, add_record, content_of
 from ..recording.loading import LoadedFiles, load_ahead, load_files
-from ..recording.one_record import make_record
+from ..recording.one_record import FileContent, RowToEncode, make_records
 from ..recording.scenes import Scenes
 from ..recording.whole_records import copied_entry
 
 _REPORT_SECONDS = 0.2
 # Small rows go through each phase in batches, which the processor's caches reward. A large row is a batch by itself.
 _BATCH_ROWS, _BATCH_BYTES = 64, 250_000
-
-
-class _Loaded(msgspec.Struct):
-    number: int
-    row: Row
-    files: LoadedFiles
 
 
 def write_frames(job: Job, encoders: Sequence[Encoder], rows: Sequence[Row], row_hashes: Sequence[str]) -> Receipt:
@@ -63,13 +55,14 @@ def write_frames(job: Job, encoders: Sequence[Encoder], rows: Sequence[Row], row
     return receipt
 
 
-def _batches(rows: Sequence[Row], loaded: Iterable[LoadedFiles], made: Sequence[Entry]) -> Iterator[list[_Loaded]]:
+def _batches(rows: Sequence[Row], loaded: Iterable[LoadedFiles], made: Sequence[Entry]) -> Iterator[list[RowToEncode]]:
     """A small file may give a large record, so each batch also goes by the latest record."""
-    batch: list[_Loaded] = []
+    batch: list[RowToEncode] = []
     size, most_rows = 0, 1
-    for number, contents in enumerate(loaded):
-        batch.append(_Loaded(number, rows[number], contents))
-        size += sum([len(each) if isinstance(each, bytes) else _BATCH_BYTES for each in contents])
+    for row, contents in zip(rows, loaded, strict=True):
+        batch.append(RowToEncode(row, contents, RecordDraft(row.input)))
+        for each in contents:
+            size += len(each) if type(each) is bytes else _BATCH_BYTES
         if len(batch) >= most_rows or size >= _BATCH_BYTES:
             yield batch
             batch, size = [], 0
@@ -90,39 +83,36 @@ class _FrameWriter:
         self.bytes_written = 0
         self.receipt = Receipt(job.work.new_frames_file())
 
-    def encode(self, batch: Sequence[_Loaded]) -> bytes:
+    def encode(self, batch: Sequence[RowToEncode]) -> bytes:
         """Returns the frames of the good rows."""
-        made = []
-        for loaded in batch:
-            row = loaded.row
-            wants_look = self._wants_looks and not self.describer.known_look(row)
-            try:
-                frame, record = make_record(
-                    self._job, self._encoders, row, loaded.files, self._scenes, self._before_decoding, wants_look
-                )
-                made.append((loaded, frame, record))
-            except BadRow as error:
-                self.receipt.problems[loaded.number] = Problem.of(error, row.files[0].name if row.files else "")
-        self.entries += [self._describe(loaded, frame, record) for loaded, frame, record in made]
-        frames = b"".join([frame for _, frame, _ in made])
+        for each in batch if self._wants_looks else ():
+            each.record.wants_look = not self.describer.known_look(each.row)
+        make_records(self._job, self._encoders, batch, self._scenes, self._before_decoding)
+        for number, each in enumerate(batch, len(self.entries) + len(self.receipt.problems)):
+            if each.error:
+                self.receipt.problems[number] = Problem.of(each.error, each.row.files[0].name if each.row.files else "")
+            else:
+                self.entries.append(self._describe(number, each))
+        frames = b"".join([each.frame for each in batch])
         self.bytes_written += len(frames)
         return frames
 
-    def _describe(self, loaded: _Loaded, frame: bytes, record: RecordDraft) -> Entry:
+    def _describe(self, number: int, made: RowToEncode) -> Entry:
+        frame, record = made.frame, made.record
         if self._copies_records:
-            return copied_entry(self._job, loaded.row, len(frame), framing.crc_of(frame))
-        entry = self.describer.entry(loaded.row, _content_hashes(loaded.row, loaded.files, record))
+            return copied_entry(self._job, made.row, len(frame), framing.crc_of(frame))
+        entry = self.describer.entry(made.row, _content_hashes(made.row, made.files, record))
         add_record(entry, frame, record)
         if record.left_out:
-            self.receipt.left_out[loaded.number] = record.left_out  # Only encoding lists these, so it is never copied.
+            self.receipt.left_out[number] = record.left_out  # Only encoding lists these, so it is never copied.
         else:
-            entry.row_hash = self._row_hashes[loaded.number]
-        if loaded.files and isinstance(loaded.files[0], dict):
+            entry.row_hash = self._row_hashes[number]
+        if made.files and isinstance(made.files[0], dict):
             self.receipt.reused += 1
         return entry
 
 
-def _content_hashes(row: Row, file_contents: LoadedFiles, record: RecordDraft) -> list[str]:
+def _content_hashes(row: Row, file_contents: Sequence[FileContent], record: RecordDraft) -> list[str]:
     hashes = []
     for index, each in enumerate(file_contents):
         if isinstance(each, bytes):

@@ -61,6 +61,7 @@ class _ShardContent:
             yield receipt, work.copies_in(receipt).slice(run.start, run.stop)
 
     def entries(self) -> Iterator[Table[Entry]]:
+        """The receipts are loaded again, since one shard may have more entries than memory holds."""
         return (copies.inner("entry", Entry) for _, copies in self._runs())
 
     def _frames(self) -> Iterator[bytes]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import chain
 
 import msgspec
 
@@ -36,13 +37,16 @@ class RowChecker:
 
     def check(self, rows: Sequence[Row]) -> None:
         """Changes the rows in place. A row keeps the first problem that it meets."""
-        named: list[tuple[Row, FileRef]] = []
         for row in rows:
             self._settle_own_split(row)
+        for row in rows:
             self._parse_cells(row)
+        named: list[tuple[Row, FileRef]] = []
+        for row in rows:
             own_files = row.files
             self._settle_key_and_split(row, own_files)
-            named += [(row, ref) for ref in own_files]
+            for ref in own_files:
+                named.append((row, ref))
         inputs = self._job.inputs
         found = files.find_all((ref.path, inputs[row.input].locator) for row, ref in named if not ref.version)
         most_bytes = limits.SCENE_FILE_BYTES if self._job.options.tile else limits.FILE_BYTES
@@ -74,6 +78,7 @@ class RowChecker:
                     may_be_unlabelled=self._job.options.may_be_unlabelled(split),
                     is_joined_path=column.name in source.joined_paths,
                     is_folder_name=source.has_folder_names_in(column.name),
+                    is_listed=source.info.is_listing and not source.function,
                     decimal_comma=column.name in source.decimal_commas,
                 )
                 for column in self._job.columns
@@ -90,7 +95,9 @@ class RowChecker:
             column = encoder.column
             try:
                 is_skipped = is_garbled and not column.holds_files
-                parsed.append(None if is_skipped else encoder.parse(_value_of(cell), context))
+                parsed.append(
+                    None if is_skipped else encoder.parse(cell if type(cell) is str else _value_of(cell), context)
+                )
             except BadRow as error:
                 parsed.append(None)
                 file = cell if column.is_picture and isinstance(cell, str) else ""
@@ -125,8 +132,6 @@ class RowChecker:
 
 
 def _value_of(cell: Cell) -> object:
-    if type(cell) is str:
-        return cell
     if isinstance(cell, RawList):
         return cell.items
     if isinstance(cell, ObjectsCell):
@@ -138,7 +143,8 @@ def _complete(ref: FileRef, found: dict[str, files.FoundFile | BadRow], most_byt
     """Gives a reference the path, size and version of its file."""
     if not ref.version:
         file = found[ref.path]
-        if isinstance(file, BadRow):
+        if type(file) is not files.FoundFile:
+            assert isinstance(file, BadRow)
             return Problem.of(file, ref.name)
         ref.path, ref.version = file.path, file.info.version
         if ref.length == WHOLE_FILE:
@@ -185,7 +191,7 @@ def _fingerprint(rows: Sequence[Row], keys: Keys) -> str:
 
 def _rows_fingerprint(rows: Sequence[Row]) -> str:
     """It leaves out the paths and times of files, which a copy changes."""
-    cells = [(cell.name, cell.length) if isinstance(cell, FileRef) else cell for row in rows for cell in row.cells]
+    cells = [(cell.name, cell.length) if type(cell) is FileRef else cell for row in rows for cell in row.cells]
     return digest_of([cells, [row.split for row in rows]])
 
 
@@ -193,9 +199,9 @@ def _labels_seen(job: Job, rows: Sequence[Row]) -> dict[tuple[str, int], set[str
     seen: dict[tuple[str, int], set[str]] = {}
     for column_index, encoder in enumerate(job.encoders):
         if encoder.column.has_classes and (not encoder.column.classes or encoder.column.name in job.class_maps):
-            for row in rows:
-                labels = encoder.class_names(row.cells[column_index])
-                seen.setdefault((encoder.column.name, row.input), set()).update(labels)
+            for number in {row.input for row in rows}:
+                cells = [row.cells[column_index] for row in rows if row.input == number]
+                seen[encoder.column.name, number] = set(chain.from_iterable(map(encoder.class_names, cells)))
     return seen
 
 
@@ -238,7 +244,9 @@ def checked(job: Job, batch: Batch, rows: list[Row]) -> BatchSummary:
     notes.merge(batch.notes)
     widened_columns = add_remarks(job, rows, notes)
     tallies = tally(job, rows)
-    files_named = files_read(job, (ref.path for row in rows for ref in row.files if ref.version))
+    files_named = files_read(
+        job, [cell.path for row in rows for cell in row.cells if type(cell) is FileRef and cell.version]
+    )
     rows = cut_into_tiles(job, rows, notes)
     progress.count(rows_found=len(rows))
     keys = keys_of(job, rows)

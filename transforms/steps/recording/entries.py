@@ -77,7 +77,7 @@ class Describer:
         values = []
         for index, cell in enumerate(row.cells):
             encoder = self._job.encoders[index]
-            if isinstance(cell, FileRef):
+            if type(cell) is FileRef:
                 content, settings = contents[len(files)], self._settings[index]
                 if cell.dtype:  # The same bare bytes are another array in another shape.
                     settings = digest_of([settings, cell.dtype, cell.shape])
@@ -93,8 +93,9 @@ class Describer:
                 labels += [str(cell)] if self._are_labels[index] else encoder.class_names(cell)
         identity, cells = identity_of(row, contents), _text_hash(" ".join(values))
         entry = Entry(name_of(row), sorted(labels), identity, cells, files, place=path_hash(row))
-        entry.look, entry.links = self.known_look(row), links_in_name(entry.filename)
+        entry.links = links_in_name(entry.filename)
         if row.group or row.earlier or row.tiling or row.match:
+            entry.look = self.known_look(row)
             entry.links = sorted({*entry.links, *self._links(row, entry)})
         return entry
 

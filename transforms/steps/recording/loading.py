@@ -26,7 +26,7 @@ _PREFETCH_BYTES = 32_000_000
 
 def load_ahead(rows: Sequence[Row], load: Callable[[Row], T]) -> Iterator[T]:
     """What `load` gives for each row, in order. Where files are in a bucket, it runs ahead, on threads."""
-    if not any(map(_needs_requests, rows)):
+    if not _needs_requests(rows):
         yield from map(load, rows)
         return
     ahead: deque[tuple[Future[T], int]] = deque()
@@ -48,10 +48,10 @@ def load_ahead(rows: Sequence[Row], load: Callable[[Row], T]) -> Iterator[T]:
             pool.shutdown(cancel_futures=True)
 
 
-def _needs_requests(row: Row) -> bool:
-    if row.match and row.match.old and storage.is_remote(row.match.old.copy.path):
-        return True
-    return any(type(cell) is FileRef and storage.is_remote(cell.path) for cell in row.cells)
+def _needs_requests(rows: Sequence[Row]) -> bool:
+    paths = [cell.path for row in rows for cell in row.cells if type(cell) is FileRef]
+    paths += [row.match.old.copy.path for row in rows if row.match and row.match.old]
+    return any(map(storage.is_remote, paths))
 
 
 def read_file(ref: FileRef) -> bytes:
@@ -65,7 +65,7 @@ def read_file(ref: FileRef) -> bytes:
 
 def load_files(job: Job, describer: Describer, row: Row) -> LoadedFiles:
     if not (row.match and row.match.old):
-        return [_load(cell) for cell in row.cells if type(cell) is FileRef]
+        return [cell if cell.tile else read_file(cell) for cell in row.cells if type(cell) is FileRef]
     reusable = describer.reusable_columns(row)
     features = _old_features(row.match.old.copy) if reusable else None
     if features is None:

@@ -1,7 +1,9 @@
 """One row as one tf.train.Example."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+
+import msgspec
 
 from ....common import limits
 from ....common.errors import BadRow, DroppedRow
@@ -27,59 +29,92 @@ def record_settings(encoders: Sequence[Encoder]) -> str:
     return digest(repr([library_versions(), without_classes]).encode())
 
 
-def make_record(
+class RowToEncode(msgspec.Struct, gc=False):
+    row: Row
+    files: Sequence[FileContent]  # There is one for each of `row.files`.
+    record: RecordDraft
+    frame: bytes = b""
+    error: BadRow | None = None
+    files_used: int = 0
+
+
+def make_records(
     job: Job,
     encoders: Sequence[Encoder],
-    row: Row,
-    file_contents: Iterable[FileContent],
+    batch: Sequence[RowToEncode],
     scenes: Scenes,
     before_decoding: Callable[[FileRef], None] | None = None,
-    wants_look: bool = False,
-) -> tuple[bytes, RecordDraft]:
-    """The framed record, and what the columns said of it. `file_contents` has one item for each of `row.files`."""
-    record = RecordDraft(row.input, wants_look=wants_look)
-    if row.tiling:
-        drop_if_empty(job, encoders, row, scenes)
-        record.tile = row.files[0].tile
-    if job.options.map_image:
-        record.row_for_function = partial(row_for_function, job, row)
-    remaining_contents = iter(file_contents)
-    for encoder, cell in zip(encoders, row.cells, strict=True):
+) -> None:
+    """Gives each row its frame or its error. It goes column by column, which the processor's caches reward."""
+    for each in batch if job.options.tile or job.options.map_image else ():
         try:
-            if not isinstance(cell, FileRef):
-                encoder.encode(cell, None, record)
-            elif isinstance(content := next(remaining_contents), bytes):
-                if before_decoding:
-                    before_decoding(cell)
-                encoder.encode(cell, files.content(cell, content), record)
-                record.patient_id = record.patient_id or dicom.patient_id(content)
-            elif isinstance(content, FileRef):
-                assert isinstance(encoder, PictureEncoder)
-                encoder.encode_tile(cell, scenes.tile(encoder, cell), record)
-                scenes.describe(encoder.column.name, record)
-            else:
-                assert row.match and row.match.old
-                encoder.reuse(cell, content, row.match.old.entry, record)
-        except DroppedRow:
-            raise
+            _prepare(job, encoders, each, scenes)
         except BadRow as error:
-            reason = error.message if encoder is encoders[0] else error.message.after(encoder.column.name)
-            raise BadRow(reason, cell.name if isinstance(cell, FileRef) else "") from None
-    if record.whole_frame:
-        return record.whole_frame, record
-    size = sum(map(len, record.features))
-    if size > limits.RECORD_BYTES - framing.OVERHEAD:
-        raise BadRow.of(
-            "record-too-large",
-            "the record would have {size:,} bytes; the limit is {limit:,}",
-            size=size,
-            limit=limits.RECORD_BYTES,
-        )
-    return framing.frame(example.join(record.features)), record
+            each.error = error
+    for index, encoder in enumerate(encoders):
+        for each in batch:
+            if each.error:
+                continue
+            cell = each.row.cells[index]
+            try:
+                if type(cell) is FileRef:
+                    _add_file(encoder, cell, each, scenes, before_decoding)
+                else:
+                    encoder.encode(cell, None, each.record)
+            except DroppedRow as error:
+                each.error = error
+            except BadRow as error:
+                reason = error.message.after(encoder.column.name) if index else error.message
+                each.error = BadRow(reason, cell.name if isinstance(cell, FileRef) else "")
+    for each in batch:
+        size = sum(map(len, each.record.features))
+        if size > limits.RECORD_BYTES - framing.OVERHEAD and not each.error:
+            text = "the record would have {size:,} bytes; the limit is {limit:,}"
+            each.error = BadRow.of("record-too-large", text, size=size, limit=limits.RECORD_BYTES)
+        if not each.error:
+            each.frame = each.record.whole_frame or framing.frame(example.join(each.record.features))
 
 
-def read_files(row: Row) -> list[FileContent]:
-    return [ref if ref.tile else files.read(ref) for ref in row.files]
+def _prepare(job: Job, encoders: Sequence[Encoder], each: RowToEncode, scenes: Scenes) -> None:
+    if each.row.tiling:
+        drop_if_empty(job, encoders, each.row, scenes)
+        each.record.tile = each.row.files[0].tile
+    if job.options.map_image:
+        each.record.row_for_function = partial(row_for_function, job, each.row)
+
+
+def _add_file(
+    encoder: Encoder,
+    cell: FileRef,
+    each: RowToEncode,
+    scenes: Scenes,
+    before_decoding: Callable[[FileRef], None] | None,
+) -> None:
+    record, loaded = each.record, each.files[each.files_used]
+    each.files_used += 1
+    if isinstance(loaded, bytes):
+        if before_decoding:
+            before_decoding(cell)
+        content = files.content(cell, loaded)
+        encoder.encode(cell, content, record)
+        if isinstance(content, bytes) and not record.patient_id:
+            record.patient_id = dicom.patient_id(content)
+    elif isinstance(loaded, FileRef):
+        assert isinstance(encoder, PictureEncoder)
+        encoder.encode_tile(cell, scenes.tile(encoder, cell), record)
+        scenes.describe(encoder.column.name, record)
+    else:
+        assert each.row.match and each.row.match.old
+        encoder.reuse(cell, loaded, each.row.match.old.entry, record)
+
+
+def make_record(job: Job, encoders: Sequence[Encoder], row: Row, scenes: Scenes) -> tuple[bytes, RecordDraft]:
+    """The framed record of one row, and what the columns said of it."""
+    one = RowToEncode(row, [ref if ref.tile else files.read(ref) for ref in row.files], RecordDraft(row.input))
+    make_records(job, encoders, [one], scenes)
+    if one.error:
+        raise one.error
+    return one.frame, one.record
 
 
 def try_record(job: Job, row: Row, scenes: Scenes) -> BadRow | None:
@@ -91,7 +126,7 @@ def try_record(job: Job, row: Row, scenes: Scenes) -> BadRow | None:
         for encoder, cell in zip(job.encoders, row.cells, strict=True)
     ]
     try:
-        make_record(job, encoders, row, read_files(row), scenes)
+        make_record(job, encoders, row, scenes)
     except BadRow as error:
         return error
     return None
