@@ -38,9 +38,8 @@ class Suggestion(NamedTuple):
     purpose: str
     replaces: str = ""  # The input whose place `inputs` take.
     inputs: tuple[str, ...] = ()
-    options: Mapping[str, object] = MappingProxyType({})  # They are written as for `build`.
+    options: Mapping[str, object] = MappingProxyType({})  # They are written as for `build`. Joins are added.
     becomes_a_join: str = ""  # An input that leaves the command.
-    replaces_joins: bool = False  # Otherwise the `join` in `options` is added to the user's own.
 
 
 class UnclearInput(ShardwrightError):

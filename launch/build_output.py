@@ -99,6 +99,10 @@ class BuildDisplay(Watcher):
         )
 
     def previewed(self, preview: "Preview") -> None:
+        for folder, shape in preview.shapes.items():
+            say(f"The files of {printable(folder)}:")
+            for line in shape.splitlines():
+                say(line)
         say("First rows:")
         table(self._names, preview.first_rows)
         say(

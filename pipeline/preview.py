@@ -21,6 +21,8 @@ from ..transforms.core.notes import CountedNotes
 from ..transforms.core.rows import OldRecord, Problem, Row
 from ..transforms.core.work_folder import WorkFolder
 from ..transforms.core.work_items import Survey
+from ..transforms.inputs.candidate import Candidate
+from ..transforms.inputs.layouts.opening import describe_folder
 from ..transforms.links import run_here
 from ..transforms.steps.accounting import tolerance
 from ..transforms.steps.encoding.order import surveyed_keys
@@ -30,7 +32,7 @@ from ..transforms.steps.recording.entries import Describer, changes_of, total_ch
 from ..transforms.steps.recording.one_record import make_record
 from ..transforms.steps.recording.scenes import Scenes, drop_if_empty
 
-_ROWS_SHOWN = 5
+_ROWS_SHOWN, _FOLDERS_SHOWN = 5, 3
 _ROWS_ENCODED = 64
 _SPILLED_BYTES_KEPT = 200_000_000
 
@@ -50,6 +52,7 @@ class Preview:
     estimated_bytes: int = 0
     spilled_bytes: int = 0
     changes: Changes | None = None  # What --update would do.
+    shapes: dict[str, str] = field(default_factory=dict)  # By folder, the patterns of its files.
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,13 @@ def preview(job: Job) -> Preview:
         survey = work.find_survey(groups[0].fingerprint)
         assert survey is not None
         tables = (surveyed_keys(job, survey, group) for group in groups)
-        return replace(_look_at(job, survey, tables), spilled_bytes=work.spilled["bytes"])
+        return replace(_look_at(job, survey, tables), spilled_bytes=work.spilled["bytes"], shapes=_shapes(job))
+
+
+def _shapes(job: Job) -> dict[str, str]:
+    scopes = [scope for scope in job.scopes if not scope.pattern][:_FOLDERS_SHOWN]
+    folders = (Candidate(each.name, each.root, True, job.options, job.output) for each in scopes)
+    return {folder.name: shape for folder in folders if (shape := describe_folder(folder))}
 
 
 def check_would_succeed(job: Job, found: Preview) -> None:

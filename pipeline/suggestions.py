@@ -21,6 +21,7 @@ Planner = Callable[[Sequence[NamedInput], Options], Job]
 
 
 class _Tried(NamedTuple):
+    purpose: str
     inputs: list[NamedInput]
     options: Options
     obstacle: Message | None = None  # Why its rows are bad, if they are.
@@ -37,12 +38,12 @@ def with_commands(
     """Each command has been planned, and tried on some rows."""
     offers: dict[str, Message] = {}
     for suggestion in error.suggestions:
-        if best := next(_tried(suggestion, inputs, options, try_plan, _MOST_FOLLOW_UPS), None):
-            paths = [_written(each) for each in best.inputs]
-            command, call = (spell(paths, output, best.options, beam_args) for spell in (_as_command, _as_call))
-            offer = _offer(suggestion.purpose, command, call, best.obstacle)
-            if best.obstacle:
-                offers[str(best.obstacle)] = offer  # Of several with one obstacle, the last is the plainest.
+        for tried in _tried(suggestion, inputs, options, try_plan, _MOST_FOLLOW_UPS):
+            paths = [_written(each) for each in tried.inputs]
+            command, call = (spell(paths, output, tried.options, beam_args) for spell in (_as_command, _as_call))
+            offer = _offer(tried.purpose, command, call, tried.obstacle)
+            if tried.obstacle:
+                offers[str(tried.obstacle)] = offer  # Of several with one obstacle, the last is the plainest.
             else:
                 offers.setdefault(command, offer)
     return ShardwrightError(error.message.followed_by(offers.values(), "\n"))
@@ -76,7 +77,7 @@ def _as_call(paths: list[str], output: str, options: Options, beam_args: Sequenc
 
 
 def _tried(
-    suggestion: Suggestion, inputs: Sequence[NamedInput], options: Options, try_plan: Planner, follow_ups: int
+    suggestion: Suggestion, inputs: Sequence[NamedInput], options: Options, try_plan: Planner, depth: int
 ) -> Iterator[_Tried]:
     """The suggestion if it works, or else whatever its own error suggests in turn, such as an --image-root."""
     try:
@@ -87,15 +88,22 @@ def _tried(
         try_first_rows(try_plan(new_inputs, replace(new_options, dry_run=True)))
     except UnclearInput as error:
         if isinstance(error, TrialFailed) and not error.suggestions:
-            yield _Tried(new_inputs, new_options, error.message)
-        # Choosing another layout would not be following this suggestion up, but giving it up.
-        for follow_up in error.suggestions if follow_ups else ():
-            if follow_up.options.get("layout") not in ("images", "classes") and "column" not in follow_up.options:
-                yield from _tried(follow_up, new_inputs, new_options, try_plan, follow_ups - 1)
+            yield _Tried(suggestion.purpose, new_inputs, new_options, error.message)
+        follow_ups = [each for each in error.suggestions if depth and _follows_up(each)]
+        found = [each for one in follow_ups for each in _tried(one, new_inputs, new_options, try_plan, depth - 1)]
+        # Where several work, only the user can choose, so each says what it is for.
+        for each in found:
+            own_purpose = f", and {each.purpose[0].lower()}{each.purpose[1:]}" if found[1:] else ""
+            yield each._replace(purpose=suggestion.purpose + own_purpose)
     except (ShardwrightError, OSError):
         return
     else:
-        yield _Tried(new_inputs, new_options)
+        yield _Tried(suggestion.purpose, new_inputs, new_options)
+
+
+def _follows_up(suggestion: Suggestion) -> bool:
+    """Choosing another layout would not be following a suggestion up, but giving it up."""
+    return suggestion.options.get("layout") not in ("images", "classes") and "column" not in suggestion.options
 
 
 def _apply(suggestion: Suggestion, inputs: Sequence[NamedInput], options: Options) -> tuple[list[NamedInput], Options]:
@@ -115,7 +123,7 @@ def _apply(suggestion: Suggestion, inputs: Sequence[NamedInput], options: Option
     }
     if "column" in changes:
         changes["column"] = options.column | changes["column"]
-    if "join" in changes and not suggestion.replaces_joins:
+    if "join" in changes:
         changes["join"] = options.join + changes["join"]
     return new_inputs, replace(options, **changes)
 

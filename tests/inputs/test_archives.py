@@ -18,6 +18,7 @@ from helpers import (
     kinds,
     noise,
     ok,
+    paste,
     pictures,
     rejects,
     rows,
@@ -153,8 +154,8 @@ def test_class_folders_with_captions_are_no_webdataset():
     members = {}
     for number, label in enumerate(["cat", "dog"]):
         members |= {f"{label}/0.png": png(number), f"{label}/0.txt": b"a pet"}
-    ok("build -o out", tar("a.tar", members))
-    assert open_dataset("out").class_names == ["cat", "dog"]
+    paste(fails("build -o out", tar("a.tar", members)))
+    assert open_dataset("out").class_names == ["cat", "dog"] and rows()[0]["caption"] == "a pet"
 
 
 def test_numbers_after_a_dot_tell_rows_apart():

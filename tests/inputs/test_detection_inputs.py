@@ -161,11 +161,11 @@ def test_voc_beside_its_images_and_files_that_cannot_be_used():
     assert all(text in reject["reason"] for text, reject in zip(expected, rejects(), strict=True))
 
 
-def test_class_folders_stay_classes_beside_boxes():
+def test_class_folders_beside_boxes_need_a_choice():
     photos("in/cat/a.jpg", "in/dog/b.jpg")
     voc("in/cat/a.xml", CAT)
     voc("in/dog/b.xml", DOG)
-    ok("build in -o classes")
+    paste(fails("build in -o classes"), -1)
     assert kinds("classes") == {"image": "image", "label": "class"}
     ok("build 'in/*/*.xml' -o out")
     assert objects() == {"cat/a.jpg": [CAT], "dog/b.jpg": [DOG]}

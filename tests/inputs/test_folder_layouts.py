@@ -13,6 +13,7 @@ from helpers import (
     kinds,
     labels_by_split,
     manifest,
+    noise,
     notes,
     ok,
     paste,
@@ -125,13 +126,10 @@ def test_a_glob_of_folders_is_checked_for_masks_and_other_splits_are_not_masks()
     ok("build train=c/train_annotated test=c/test -o classes")
 
 
-def test_a_folder_join_whose_names_differ_suggests_the_globs():
-    pictures("left/train/a/a_1_left.png", "left/val/b/b_1_left.png")
-    masks("fine/train/a/a_1_fine_labelIds.png", "fine/val/b/b_1_fine_labelIds.png", "fine/val/b/b_1_fine_color.png")
-    error = fails("build left --join mask=fine -o out")
-    assert "'left/**/*_left.png'" in error and "'mask=fine/**/*_fine_labelIds.png'" in error
-    paste(error)
-    assert pairs_match() and list(manifest()["splits"]) == ["train", "val"]
+def test_a_folder_join_whose_names_differ_points_to_patterns():
+    pictures("left/a_1_left.png", "left/b_1_left.png")
+    masks("fine/a_1_fine.png", "fine/b_1_fine.png")
+    assert "--files 'image=" in fails("build left --join mask=fine -o out")
 
 
 @pytest.mark.parametrize(
@@ -147,7 +145,8 @@ def test_a_folder_join_whose_names_differ_suggests_the_globs():
     ],
 )
 def test_classes_that_really_have_such_names_build(classes, line):
-    pictures(*(f"in/{name}/0.png" for name in classes))
+    for number, name in enumerate(classes):
+        save(f"in/{name}/0.png", noise(number))
     ok(f"build {line} -o out")
     assert classes_by_split() == {"train": classes}
 
@@ -164,7 +163,7 @@ def test_splits_in_paths_are_never_merged(line):
 
 def test_a_class_with_split_folders_and_more_stops():
     pictures("in/bottle/train/good/0.png", "in/bottle/test/good/0.png", "in/bottle/extra/0.png", "in/nut/train/0.png")
-    assert "has split folders (test, train)" in fails("build in -o out")
+    assert "either level may hold the classes" in fails("build in -o out")
 
 
 @pytest.mark.parametrize(
@@ -183,10 +182,11 @@ def test_annotation_files_are_not_passed_over(images, tables):
     for name, content in tables.items():
         write(name, content)
     error = fails("build in -o out")
-    paste(error)
+    assert "shardwright build" not in error and "name them in place of the folder" in error
+    ok("build -o out", *(tables if len(tables) > 1 else ["in", "--layout=images", "--join", *tables]))
     found = [(row["image"].max(), row["label"]) for split in manifest()["splits"] for row in rows(split=split)]
     assert sorted(found) == [(0, 0), (1, 1)] and len(manifest()["splits"]) == len(tables)
-    paste(error.replace("-o out", "-o plain"), -1)
+    ok("build in -o plain --layout images")
     assert kinds("plain") == {"image": "image"}
 
 

@@ -236,7 +236,7 @@ def test_a_damaged_file_or_shape_is_named():
 
 
 def test_a_stray_file_does_not_make_a_folder_of_images_a_detection_dataset():
-    photos(*(f"in/{number}.jpg" for number in range(5)))
+    photos(*(f"in/{number}.jpg" for number in range(40)))
     labelme("in/0.json", shape("cat", "rectangle", (0, 0), (4, 4)))
     ok("build in -o out")
     assert kinds() == {"image": "image"}

@@ -25,29 +25,21 @@ def test_masks_inside_class_folders_keep_their_class():
 @pytest.mark.parametrize(
     ("image", "mask"),
     [
-        ("X_Input/a_0.jpg", "X_GroundTruth/a_0_segmentation.png"),
-        ("D-TR-Image/a_0.jpg", "D-TR-Mask/a_0.png"),
-        ("train/a_0.jpg", "trainannot/a_0.png"),
+        ("X_Input/a_{}.jpg", "X_GroundTruth/a_{}_segmentation.png"),
+        ("D-TR-Image/a_{}.jpg", "D-TR-Mask/a_{}.png"),
+        ("train/a_{}.jpg", "trainannot/a_{}.png"),
     ],
 )
 def test_mask_folders_of_any_name_are_paired(image, mask):
-    pictures(f"in/{image}", *(["in/test/b.jpg"] if image.startswith("train") else []))
-    masks(f"in/{mask}")
+    pictures(*(f"in/{image.format(n)}" for n in (1, 2)))
+    masks(*(f"in/{mask.format(n)}" for n in (1, 2)))
     paste(fails("build in -o out"))
-    assert mask_values("train") == {"a_0.jpg": 1}
-
-
-def test_each_folder_of_masks_gets_its_own_command():
-    pictures("in/images/1_x.tif")
-    masks("in/1st_manual/1_manual1.png", "in/mask/1_x_mask.png")
-    paste(fails("build in -o out"), 1)
-    assert mask_values() == {"1_x.tif": 2}
+    assert mask_values("train") == {image.format(n): n for n in (1, 2)}
 
 
 def test_folders_named_like_splits_are_no_classes_unless_they_are_few():
     pictures("in/box_train/a.png", "in/box_test/b.png", "in/query/c.png")
-    paste(fails("build in -o out"))
-    assert labels_by_split() == {"train": {"a.png": ""}, "test": {"b.png": ""}}
+    assert "named like splits" in fails("build in -o out")
     pictures("in/cat/d.png")
     assert "4 classes" in ok("build in -o other")
 
@@ -58,9 +50,9 @@ def test_the_suggested_splits_are_those_of_every_folder():
     assert manifest()["rows"]["written"] == 6
 
 
-def test_classes_that_hold_the_same_subfolders_are_noted_and_a_glob_finds_folders():
+def test_classes_that_hold_the_same_subfolders_stop_and_a_glob_finds_folders():
     pictures(*(f"in/{domain}/images/{name}/{domain}.png" for domain in "ab" for name in ("bike", "mug")))
-    assert "(bike, mug)" in ok("build in -o other")
+    assert "If the folders bike, mug are the classes" in fails("build in -o other")
     assert "label: 2 classes (bike, mug)" in ok("build in/*/images -o out")
 
 

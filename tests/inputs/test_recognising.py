@@ -80,17 +80,7 @@ VAL_TABLE = {"val/val_annotations.txt": "v1.png\tn1\t0\t3\nv2.png\tn2\t0\t3\n"}
 @pytest.mark.parametrize(
     ("words", "texts", "cause", "built"),
     [
-        ("a/{abbey,alley}/1.png s/stadium/1.png", {}, "only the initials", "image label: train 3"),
-        ("{box_train,box_test,gt_bbox,query}/1_a.png", {}, "--from-path '{label}_*'", "image: test 1, train 1"),
-        ("{a,b,c}.png old/d.png", {}, "most of its images lie beside them", "image: train 4"),
-        (
-            "train/{a,b}.png test/c.png",
-            {"train.csv": "code,grade\na,1\nb,2\n", "test.csv": "code\nc\n"},
-            "train.csv",
-            "image grade: test 1, train 2",
-        ),
-        ("{a,b}.png", {"labels.txt": "x\ny\n"}, "in the order of their names", "image label: train 2"),
-        ("images/{a,b}/{1,2}.png", LISTS, "labels/train1.txt", "image label: test 2, train 2"),
+        ("a/{abbey,alley}/1.png s/{stadium,shop}/1.png", {}, "either level", "image label: train 4"),
         (
             "train/n{1,2}/images/1.png val/images/v{1,2}.png",
             VAL_TABLE,
@@ -98,25 +88,17 @@ VAL_TABLE = {"val/val_annotations.txt": "v1.png\tn1\t0\t3\nv2.png\tn2\t0\t3\n"}
             "image label: train 2, val 2",
         ),
         (
-            "train/a_1.jpg train_masks/a_1_mask.png test/b_1.jpg",
-            {"metadata.csv": "id,year\na,2014\n"},
-            "the masks of",
-            "image mask: test 1, train 1",
+            "train/a_{1,2}.jpg train_masks/a_{1,2}_mask.png test/a_3.jpg",
+            {},
+            "several kinds",
+            "image mask: test 1, train 2",
         ),
         (
             "{Train,Val}/{Rural,Urban}/{images,masks}_png/1.png Test/Urban/images_png/1.png",
             {},
-            "the masks of",
+            "several kinds",
             "image label mask: test 1, train 2, val 2",
         ),
-        (
-            "{nut,cap}/{train/good,test/good,test/bent}/0.png {nut,cap}/masks/bent/0_mask.png",
-            {},
-            "the masks of",
-            "image mask: test 4, train 2",
-        ),
-        ("train/1_{sat.jpg,mask.png} valid/2_sat.jpg", {}, "seem to be masks", "image mask: train 1, valid 1"),
-        ("CXR/a.png Manualmask/{left,right}mask/a.png", {}, "masks in 'rightmask'", "image mask: train 1"),
         ("images/a.jpg", {"c.json": ["..\\upload\\4\\a.jpg"]}, "--strip-prefix ../upload/4/", "image boxes: train 1"),
         (
             "train/p{0,1}/a.jpg",
@@ -129,8 +111,50 @@ VAL_TABLE = {"val/val_annotations.txt": "v1.png\tn1\t0\t3\nv2.png\tn2\t0\t3\n"}
 def test_a_stop_names_the_cause_and_its_first_command_works(words, texts, cause, built):
     draw(words, texts)
     error = fails("build in -o out")
-    assert cause in error and ("lie beside" in cause or cause in fails("build 'in/*' -o out"))
+    assert cause in error and (cause == "either level" or cause in fails("build 'in/*' -o out"))
     paste(error)
+    assert result() == built
+
+
+@pytest.mark.parametrize(
+    ("words", "texts", "said", "line", "built"),
+    [
+        (
+            "{box_train,box_test,query}/1_a.png",
+            {},
+            "name each as an input",
+            "train=in/box_train test=in/box_test test=in/query",
+            "image: test 2, train 1",
+        ),
+        ("{a,b,c}.png old/d.png", {}, "add --layout images", "in --layout images", "image: train 4"),
+        (
+            "train/{a,b}.png test/c.png",
+            {"train.csv": "code,grade\na,1\nb,2\n"},
+            "add --join in/train.csv",
+            "in --join in/train.csv",
+            "image grade: test 1, train 2",
+        ),
+        (
+            "{a,b}.png",
+            {"labels.txt": "x\ny\n"},
+            "--join NAME=in/labels.txt",
+            "in --join label=in/labels.txt",
+            "image label: train 2",
+        ),
+        (
+            "images/{a,b}/{1,2}.png",
+            LISTS,
+            "as in test=in/labels/test1.txt",
+            "train=in/labels/train1.txt test=in/labels/test1.txt --image-root in/images --from-path {label}/*",
+            "image label: test 2, train 2",
+        ),
+    ],
+)
+def test_no_command_is_offered_that_would_leave_a_part_of_the_folder_out(words, texts, said, line, built):
+    draw(words, texts)
+    error = fails("build in -o out")
+    assert said in error and "shardwright build" not in error
+    ok(f"build {line} -o out")
     assert result() == built
 
 
@@ -161,7 +185,7 @@ def test_a_command_whose_rows_would_be_bad_is_not_offered_for_pasting():
     mask[5:30, 9:27] = 255
     save("in/masks/a.jpg", mask, quality=60)
     error = fails("build in -o out")
-    assert "--join mask=in/masks` is not enough" in error and "--mask-colors" in error
+    assert "'mask=masks/{_n}.jpg'` is not enough" in error and "--mask-colors" in error
     shown = ok("build in/images --join mask=in/masks -o out --mask-colors", write("c.txt", "0,0,0\n255,255,255\n"))
     assert "takes the nearest" in shown and (rows()[0]["mask"][:, :, 0] == mask // 255).all()
 
@@ -181,7 +205,8 @@ def test_data_files_of_several_formats_are_all_read_or_named():
 
 def test_layout_says_it_outright():
     draw("{cat,dog}/a.{jpg,xml}")
-    assert "--layout voc reads those" in ok("build in -o classes")
+    assert "--layout voc" in fails("build in -o classes")
+    ok("build in -o classes --layout classes")
     assert build("in", "out", layout="voc").records == 2 and result() == "image boxes: train 2"
     ok("build 'in/*/*.jpg' --layout classes -o matched")
     assert shard_bytes("matched") == shard_bytes("classes")
@@ -215,11 +240,6 @@ def test_test_images_whose_paths_hold_no_label_can_be_kept():
     assert "--allow-unlabelled" in fails("build in -o out --from-path", "{label}.*.jpg")
     ok("build in -o out --allow-unlabelled --from-path", "{label}.*.jpg")
     assert labels_by_split()["test"] == {"test1/7.jpg": ""} and manifest()["schema"][1]["classes"] == ["cat", "dog"]
-
-
-def test_classes_that_all_name_a_split_get_a_warning():
-    draw("DIV2K_train_{HR,LR}/1.png")
-    assert "warning: folders that are read as classes, and are named like splits: 2" in ok("build in -o out")
 
 
 def test_a_path_that_does_not_match_is_a_bad_row():
@@ -269,8 +289,7 @@ def test_the_job_of_a_glob_of_annotations_has_one_size():
 
 
 def test_an_offer_to_python_is_a_call():
-    draw("a/{abbey,alley}/1.png")
-    draw("s/stadium/1.png")
+    draw("a/{abbey,alley}/1.png s/{stadium,shop}/1.png")
     with pytest.raises(ShardwrightError) as stop:
         build("in", "out")
-    assert "--" not in str(stop.value) and eval(str(stop.value).splitlines()[2]).records == 3
+    assert "--" not in str(stop.value) and eval(str(stop.value).splitlines()[-1]).records == 4

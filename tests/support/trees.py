@@ -127,7 +127,6 @@ LAYOUTS = {
         "annotations/trimaps/a.png",
     ),
     "voc-over-classes": ("annotations/{a,b}.xml images/x/a.jpg images/y/b.jpg", {}, "image boxes: train 2", ""),
-    "voc-among-classes": ("{cat,dog}/a.{jpg,xml}", {}, "image label: train 2", "{cat,dog}/a.xml"),
     "yolo": (
         "images/{train,val}/a.jpg labels/{train,val}/a.txt",
         {"data.yaml": YAML},

@@ -65,7 +65,7 @@ class CellContext(NamedTuple):
 
     def blank_cell(self, reason: str = "the cell is blank") -> BadRow:
         return (
-            MissingFile.of("no-joined-file", "no file of {--join} matches the image")
+            MissingFile.of("no-joined-file", "no file of {--join} or {--files} matches the image")
             if self.is_joined_path
             else BadRow.of("cell-blank", reason)
         )

@@ -34,6 +34,7 @@ class Input:
     main_image: str = ""  # The column by which joins match its rows, as the source names it.
     decimal_commas: frozenset[str] = frozenset()  # The columns whose numbers are written as 0,5.
     joins: tuple[int, ...] = ()  # The numbers of the joins that it takes.
+    id_columns: tuple[str, ...] = ()  # Its columns of ids by which tables are joined.
     joined_fields: tuple[str, ...] = ()
     joined_paths: tuple[str, ...] = ()  # The joined columns whose cells are full paths.
     joined_classes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
@@ -192,7 +193,8 @@ class Input:
         """Returns None for a listed file that belongs to a join."""
         name = name_in(row.cells.get(self.main_image))
         path = storage.join(self.locator.root, self.locator.name(name).removeprefix("./"))
-        image = ImageName(name, path, self.info.pattern, self.split)
+        ids = tuple((column, name_in(row.cells.get(column))) for column in self.id_columns)
+        image = ImageName(name, path, self.info.pattern, self.split, ids)
         if self.info.is_listing and any(join.is_own_file(image) for join in joins):
             return None
         return image

@@ -66,6 +66,8 @@ def _clash(options: Options, stated: set[str]) -> str | None:
     if not options.split and (options.stratify or options.keep_together):
         stated_flag = "{--stratify}" if options.stratify else "{--keep-together}"
         return stated_flag + " needs shares to divide by. Add {--split:train=0.8,validation=0.2}, or other shares."
+    if options.files and (options.layout or options.from_path):
+        return "{--files} states the whole layout. Leave out {--layout} and {--from-path}."
     if options.from_path and options.layout == "classes":
         return "{--from-path} takes the place of class folders. Leave out {--layout}."
     if options.labels_from is not None and not options.labels:

@@ -75,6 +75,13 @@ class Options:
         path_columns.read_pattern,
         "make columns from each image's path, as in '{split}/*/{label}/*' or '{label}.*.jpg'",
     )
+    files: dict[str, str] = _repeated(
+        dict,
+        INPUT,
+        "NAME=PATTERN",
+        option_types.column_values(path_columns.read_file_pattern),
+        "make a column from the files that match, as in 'mask={split}/labels/{_n}.png'; the first gives the rows",
+    )
     image_root: dict[str, tuple[str, ...]] = _repeated(
         dict,
         INPUT,
@@ -411,7 +418,19 @@ ALLOW_UNLABELLED = Suggestion("To store the rows that lack it", options={"allow_
 
 # The manifest's recipe keeps these. Each changes what is stored, and `for_manifest` has none of them.
 RECIPE_OPTIONS = (
-    *("from_path", "column", "rename", "combine", "map", "map_image", "select", "join", "boxes", "instance_masks"),
+    *(
+        "files",
+        "from_path",
+        "column",
+        "rename",
+        "combine",
+        "map",
+        "map_image",
+        "select",
+        "join",
+        "boxes",
+        "instance_masks",
+    ),
     *("labels", "labels_from", "class_map", "keep_classes", "mask_colors", "allow_unlabelled", "similar"),
     *("keypoints", "oriented_boxes", "run_lengths", "keep_metadata"),
 )

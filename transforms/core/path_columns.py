@@ -1,4 +1,4 @@
-"""--from-path: columns that are read from the path of each row's image."""
+"""The patterns of --from-path and --files, and the columns that they read from a path."""
 
 import re
 from dataclasses import dataclass
@@ -20,6 +20,12 @@ def read_pattern(value: object) -> str:
     if "**" in pattern:
         raise ValueError("* stays inside one folder's name, and a pattern need match only the end of a path")
     return pattern
+
+
+def read_file_pattern(value: object) -> str:
+    """A pattern of --files need name nothing, where it alone gives the rows."""
+    pattern = str(value).removeprefix("./")
+    return pattern if pattern and not re.search(r"[{}]|\*\*", pattern) else read_pattern(value)
 
 
 @dataclass(frozen=True)

@@ -114,6 +114,7 @@ class ImageName(NamedTuple):
     path: str  # It tells apart two images that have the same name in different inputs.
     pattern: str  # The glob that found it, if one did.
     split: str  # The split of the image's input.
+    ids: tuple[tuple[str, str], ...] = ()  # The row's values in the columns of ids by which tables are joined.
 
 
 class Named(NamedTuple):
@@ -156,6 +157,7 @@ class Join(ABC):
     classes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     notes: tuple[Note, ...] = ()
     opened: tuple[str, ...] = ()  # The path of its table or array.
+    id_column: str = ""  # The column that it shares with the input, if it matches by that and not by the image's name.
 
     by_name: ClassVar[bool] = True  # It matches by the name of the row's image, and not by position.
 
@@ -174,6 +176,10 @@ class Join(ABC):
     def stem_of(self, image: ImageName) -> str:
         """An image can match only the entries that have this stem."""
         return names.stem(image.name)
+
+    def is_for(self, root: str) -> bool:
+        """Whether the input that has this root takes it."""
+        return True
 
     def is_own_file(self, image: ImageName) -> bool:
         """Whether a listed file is one that this join adds, such as a mask beside its image, and so is no row."""

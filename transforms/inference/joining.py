@@ -4,26 +4,29 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
-from ...common.errors import Suggestion, UnclearInput, UsageError
-from ...common.text import printable
+from ...common.errors import ShardwrightError, UsageError
 from ..core import names
 from ..core.inputs import Input, name_in
 from ..core.join_requests import JoinRequest, parse_join
 from ..core.options import Options
 from ..core.source import ImageName, Join, Matcher, all_rows
+from ..inputs.file_patterns import PatternSource
 from ..inputs.joins.by_file import FileJoin
+from ..inputs.joins.by_pattern import joins_of
+from ..inputs.joins.by_table import KnownNames
 from ..inputs.joins.opening import open_join
-from ..inputs.layouts.mask_names import pairing_globs
+from ..inputs.reshape import innermost
 from .sampling import InputSample, values_of
 
 _MOST_STEMS = 200_000
-_MOST_JOINED_NAMES = 20_000
 
 
 def join_samples(
     samples: Sequence[InputSample], output: str, options: Options
 ) -> tuple[list[InputSample], tuple[Join, ...]]:
-    if not options.join:
+    with_patterns = (source for each in samples if isinstance(source := innermost(each.input.source), PatternSource))
+    of_patterns = [join for source in with_patterns for join in joins_of(source, options.text_encoding)]
+    if not options.join and not of_patterns:
         return list(samples), ()
     requests = [parse_join(written, {sample.input.split for sample in samples}) for written in options.join]
     if len({request[:2] if request.name else request for request in requests}) < len(requests):
@@ -31,9 +34,9 @@ def join_samples(
     # The header is for the joined tables only if no input has a use for it.
     header = options.header if all(sample.input.info.is_listing for sample in samples) else ()
     joins = tuple(
-        open_join(request, _image_stems(samples, request.split), output, replace(options, header=header))
+        open_join(request, _known_names(samples, request.split), output, replace(options, header=header))
         for request in requests
-    )
+    ) + tuple(of_patterns)
     joined = [sample._replace(input=_with_joins(sample.input, joins)) for sample in samples]
     for number, request in enumerate(requests):
         if not any(number in sample.input.joins for sample in joined):
@@ -46,26 +49,37 @@ def join_samples(
     joined = [_with_joined_rows(sample, joins) for sample in joined]
     for number, join in enumerate(joins):
         if isinstance(join, FileJoin):
-            _check_names_pair_up([each for each in joined if number in each.input.joins], join, requests, number)
+            _check_names_pair_up([each for each in joined if number in each.input.joins], join, requests[number])
     return joined, joins
 
 
-def _image_stems(samples: Sequence[InputSample], split: str) -> set[str]:
-    stems = set()
+def _known_names(samples: Sequence[InputSample], split: str) -> KnownNames:
+    known = KnownNames(set(), {})
     for source, rows, _ in samples:
-        if split in ("", source.split):
-            # A folder's first files and a table's first rows need not be the same ones.
-            many_rows = list(islice(all_rows(source.source), _MOST_STEMS)) if source.info.is_listing else rows
-            values = values_of(many_rows, source.main_image)
-            stems |= {names.composed(names.stem(name_in(value))) for value in values if isinstance(value, str | int)}
-    return stems
+        if split not in ("", source.split):
+            continue
+        # A folder's first files and a table's first rows need not be the same ones.
+        many_rows = list(islice(all_rows(source.source), _MOST_STEMS)) if source.info.is_listing else rows
+        values = values_of(many_rows, source.main_image)
+        stems = [names.composed(names.stem(name_in(value))) for value in values if isinstance(value, str | int)]
+        known.stems.update(stems)
+        for column in source.info.fields:
+            if names.like(names.ID, column) and column != source.main_image:
+                ids = [name_in(value) for value in values_of(many_rows, column)]
+                if ids != stems:
+                    known.ids.setdefault(column, set()).update(ids)
+    return known
 
 
 def _with_joins(source: Input, joins: Sequence[Join]) -> Input:
     """An input takes each join of its split whose columns it lacks."""
     for number, join in enumerate(joins):
         present = [field for field in join.fields if field in source.fields]
-        if join.split not in ("", source.split) or len(present) == len(join.fields):
+        if (
+            join.split not in ("", source.split)
+            or not join.is_for(source.info.root)
+            or len(present) == len(join.fields)
+        ):
             continue
         if present:
             raise UsageError.of(
@@ -86,6 +100,7 @@ def _with_joins(source: Input, joins: Sequence[Join]) -> Input:
         source = replace(
             source,
             joins=(*source.joins, number),
+            id_columns=source.id_columns + ((join.id_column,) if join.id_column else ()),
             joined_fields=source.joined_fields + join.fields,
             joined_paths=source.joined_paths + join.path_fields,
             joined_classes={**source.joined_classes, **join.classes},
@@ -115,35 +130,19 @@ def _matcher_for(images: Sequence[ImageName], join: Join) -> Matcher:
     return join.matcher(found)
 
 
-def _check_names_pair_up(
-    samples: Sequence[InputSample], join: FileJoin, requests: list[JoinRequest], number: int
-) -> None:
-    """If no image finds a file in a joined folder, their names may differ in a way that two globs can state."""
+def _check_names_pair_up(samples: Sequence[InputSample], join: FileJoin, request: JoinRequest) -> None:
+    """If none of the first images finds a file in a joined folder, their names differ in some regular way."""
     (column,) = join.fields
-    with_rows = [sample for sample in samples if sample.rows]
-    if join.pattern or not with_rows or any(row.cells[column] for sample in with_rows for row in sample.rows):
-        return
-    files = [name for name in islice(join.files(), _MOST_JOINED_NAMES) if isinstance(name, str)]
-    first_images = [name_in(sample.rows[0].cells.get(sample.input.main_image)) for sample in with_rows]
-    globs = next(filter(None, (pairing_globs(image, files) for image in first_images)), None)
-    if globs is None or globs.have_the_same_stem:
-        return
-    source = with_rows[0].input
-    request = requests[number]
-    with_glob = request._replace(path=f"{request.path.rstrip('/')}/**/{globs.mask}")
-    new_joins = [str(with_glob if each is request else each) for each in requests]
-    new_inputs: tuple[str, ...] = ()
-    if not globs.image_is_plain and source.info.images_in:
-        new_inputs = (f"{source.info.name.rstrip('/')}/**/{globs.image}",)
-    raise UnclearInput(
-        f"no file in {printable(request.path)} has the stem of an image such as {printable(first_images[0])}.",
-        [
-            Suggestion(
-                "To match them by what the * stands for",
-                source.info.name,
-                new_inputs,
-                {"join": new_joins},
-                replaces_joins=True,
-            )
-        ],
-    )
+    rows = [(sample.input, row) for sample in samples for row in sample.rows]
+    first_file = next((name for name in join.files() if isinstance(name, str)), "")
+    if not join.pattern and len(rows) > 1 and not any(row.cells[column] or row.problem for _, row in rows):
+        source, row = rows[0]
+        raise ShardwrightError.of(
+            "join-names-differ",
+            "no file in {folder}, such as {file}, has the name of an image, such as {image}.",
+            "Give the folder that holds both as the input, and say how their names agree, as in {--files:*example}.",
+            folder=request.path,
+            file=first_file,
+            image=name_in(row.cells.get(source.main_image)),
+            example=["image=images/{_n}.jpg", f"{column}=masks/{{_n}}_mask.png"],
+        )

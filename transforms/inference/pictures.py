@@ -19,6 +19,7 @@ ValuesByColumn = Mapping[str, Sequence[object]]
 def kind_by_name(name: str) -> Kind:
     """The kind of a column of pictures that is not the first."""
     is_mask = names.like(names.MASK, name) or names.like(names.CLASS, name) or name == "labels"
+    is_mask = is_mask or re.search(r"(^|[_ -])labels?[_ -](path|file)", name) is not None
     return MASK if is_mask else IMAGE
 
 

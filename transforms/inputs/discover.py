@@ -25,6 +25,7 @@ from .detection.merged_images import merging_images
 from .detection.run_tables import with_run_lengths
 from .detection.shared_images import sharing_images
 from .exports import open_export
+from .file_patterns import open_patterns
 from .formats import format_of
 from .layouts import among_inputs
 from .layouts.opening import WHOLE_FOLDER_GLOBS, OpenedFolder, folder_in_archive, open_folder, open_glob_as_folder
@@ -130,11 +131,11 @@ class _Opener:
         root, pattern = patterns.split(glob.path)
         self._bases.append(root)
         folder = replace(glob, name=storage.near(root), path=root, is_folder=True)
-        if (
-            pattern in WHOLE_FOLDER_GLOBS
-            and storage.is_folder(root)
-            and (found := open_export(folder) or open_glob_as_folder(folder, pattern))
-        ):
+        is_whole_folder = pattern in WHOLE_FOLDER_GLOBS and storage.is_folder(root)
+        if is_whole_folder and self._options.files:
+            self._add_named(folder)
+            return
+        if is_whole_folder and (found := open_export(folder) or open_glob_as_folder(folder, pattern)):
             self._add_folder(folder, found)
             return
         self._opened.scopes.append(Scope(glob.name, root, pattern))
@@ -163,7 +164,9 @@ class _Opener:
             self._opened.files.append(named.path)
             named = folder_in_archive(named)
         self._bases.append(named.path if named.is_folder else named.folder)
-        if named.is_folder and not datasets.FORMAT.recognises(named):
+        if named.is_folder and self._options.files:
+            self._add_folder(named, OpenedFolder([open_patterns(named)], []))
+        elif named.is_folder and not datasets.FORMAT.recognises(named):
             self._folders.append(named)
             self._add_folder(named, open_export(named) or open_folder(named))
         else:
@@ -208,6 +211,9 @@ class _Opener:
 
     def finish(self) -> OpenedInputs:
         opened, options = self._opened, self._options
+        if options.files and not self._has_folders:
+            text = "{--files} states the layout of a folder or an archive, and no input is one"
+            raise UsageError.of("files-unused", text, "Name the folder itself, or leave that option out.")
         among_inputs.check_for_masks(self._folders, options)
         for (split, input_format), files in self._waiting.items():
             self._open(split, input_format, files)

@@ -19,6 +19,7 @@ class FolderSource:
     is_row: Callable[[str], bool] = names.is_visible_image
     split_of: Callable[[str], str] | None = None  # From a file's path under the folder to its split.
     skipped: frozenset[str] = frozenset()  # Subfolders that give no rows. The folder itself has the empty name.
+    unlabelled: frozenset[str] = frozenset()  # Subfolders whose name says that they are no class.
 
     def pieces(self) -> Iterator[Piece]:
         subfolders = list_folder(storage.join(self.info.root, self.inside), self.output).folders
@@ -26,7 +27,8 @@ class FolderSource:
 
     def read(self, piece: Piece) -> Iterator[SourceRow | Note]:
         column = self.info.fields[0]
-        label = {"label": piece.folder or None} if self.info.has_class_folders else {}
+        name = None if piece.folder in self.unlabelled else piece.folder or None
+        label = {"label": name} if self.info.has_class_folders else {}
         inside = f"{self.inside}{piece.folder}/" if piece.folder else self.inside
         for found in walk(self.info.root, inside, self.output, deep=bool(piece.folder)):
             if isinstance(found, Note):

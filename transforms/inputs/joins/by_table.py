@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import NamedTuple
 
 from ....common import storage
 from ....common.errors import BadRow, ShardwrightError
@@ -26,6 +27,16 @@ _MOST_ROWS_FOR_A_KEY = 10
 _FIRST_CELL = re.compile(r'\s*"?(?P<name>[^\t,;|"]*?\.\w{3,4}|[^\s,;|"]+)"?[\s,;|]+\S')
 
 
+class KnownNames(NamedTuple):
+    """What the input's first rows are known by."""
+
+    stems: set[str]  # Of their images.
+    ids: dict[str, set[str]]  # By column, where those are not just the stems again.
+
+    def column_with(self, value: str) -> str:
+        return next((column for column, ids in self.ids.items() if value in ids), "")
+
+
 @dataclass(frozen=True, kw_only=True)
 class TableJoin(Join):
     table: Source
@@ -41,11 +52,17 @@ class TableJoin(Join):
         for item in self.table.read(piece):
             yield item if isinstance(item, Note) else self._entry(item, f"{table_name}:{item.position}")
 
+    def stem_of(self, image: ImageName) -> str:
+        return dict(image.ids)[self.id_column] if self.id_column else names.stem(image.name)
+
+    def _stem_in(self, key: object) -> str:
+        return _name_of(key) if self.id_column else names.stem(_name_of(key))
+
     def entries_with(self, stems: Set[str], piece: Piece) -> Iterator[Named]:
         """Looking at the key alone takes half as long as making an entry of every row."""
         table_name = names.base_name(self.table.info.name)
         for row in self.table.read(piece):
-            if isinstance(row, SourceRow) and names.composed(names.stem(_name_of(row.cells.get(self.key)))) in stems:
+            if isinstance(row, SourceRow) and names.composed(self._stem_in(row.cells.get(self.key))) in stems:
                 entry = self._entry(row, f"{table_name}:{row.position}")
                 if isinstance(entry, Named):
                     yield entry
@@ -59,8 +76,7 @@ class TableJoin(Join):
         for column in self.path_fields:
             if not parsing.is_blank(cells[column]):
                 cells[column] = storage.join(self.table.info.root, name_in(cells[column]))
-        name = _name_of(key)
-        return Named(names.stem(name), name, where, cells)
+        return Named(self._stem_in(key), _name_of(key), where, cells)
 
     def matcher(self, entries: Iterable[JoinEntry]) -> Matcher:
         return _TableMatcher(self, entries)
@@ -81,11 +97,15 @@ class _TableMatcher(Matcher):
                 self._leftovers.append(entry)
 
     def look_ahead(self, image: ImageName) -> None:
-        self._index.claim(names.stem(image.name), image)
+        self._index.claim(self.join.stem_of(image), self._claimant(image))
+
+    def _claimant(self, image: ImageName) -> ImageName:
+        """Several images may have one id, such as a patient's, and then all take its row."""
+        return image._replace(name="", path="") if self.join.id_column else image
 
     def attach(self, row: SourceRow, image: ImageName) -> SourceRow:
         try:
-            entry = self._index.match(names.stem(image.name), image)
+            entry = self._index.match(self.join.stem_of(image), self._claimant(image))
         except BadRow as error:
             return row._replace(problem=Problem.of(error))
         if entry:
@@ -134,23 +154,23 @@ def _names_an_image(key: object, image_stems: Set[str]) -> bool:
     return names.is_image(name) or names.composed(names.stem(name)) in image_stems
 
 
-def is_keyed_list(file: TextFile, image_stems: Set[str]) -> bool:
-    """Whether most lines start with the name of a different image, and go on after it."""
+def is_keyed_list(file: TextFile, known: KnownNames) -> bool:
+    """Whether most lines start with the name or the id of a different image, and go on after it."""
     lines = [line for line in islice(file.list_lines(), _ROWS_SAMPLED) if line and not line.startswith("#")]
     keys = [match["name"] for match in map(_FIRST_CELL.match, lines) if match]
     if sum(map(names.is_image, keys)) * 2 > len(lines):
         return True
     # A bare number or word may be a value that happens to be an image's stem too. But values repeat, and names do not.
-    matches = sum(_names_an_image(key, image_stems) for key in set(keys))
+    matches = sum(_names_an_image(key, known.stems) or bool(known.column_with(key)) for key in set(keys))
     are_distinct = len(set(keys)) * 10 > len(keys) * 9
-    return are_distinct and len(keys) * 2 > len(lines) and matches * 2 > min(len(lines), len(image_stems))
+    return are_distinct and len(keys) * 2 > len(lines) and matches * 2 > min(len(lines), len(known.stems))
 
 
 def open_table_join(
-    name: str, written_path: str, text: TextFile | None, image_stems: Set[str], output: str, options: Options
+    name: str, written_path: str, text: TextFile | None, known: KnownNames, output: str, options: Options
 ) -> TableJoin:
     """`name` is the one column to take, or is empty for all. `text` is the file, if it is text."""
-    table = _open_table(name, written_path, text, image_stems, output, options)
+    table = _open_table(name, written_path, text, known, output, options)
     first_rows = list(islice(all_rows(table), _ROWS_SAMPLED))
     rows = [row for row in first_rows if not row.problem]
     if not rows:
@@ -162,7 +182,8 @@ def open_table_join(
             written_path=written_path,
             cause=cause,
         )
-    key = _key_column(table, rows, image_stems)
+    shared_ids = [field for field in table.info.fields if field in known.ids]
+    key = _key_column(table, rows, known.stems, shared_ids)
     others = [field for field in table.info.fields if field != key]
     if not name:
         columns = {field: field for field in others}
@@ -189,23 +210,36 @@ def open_table_join(
         table=table,
         key=key,
         columns=columns,
+        id_column=key if key in shared_ids else "",
         is_optional=options.allow_unlabelled,
     )
 
 
 def _open_table(
-    name: str, written_path: str, text: TextFile | None, image_stems: Set[str], output: str, options: Options
+    name: str, written_path: str, text: TextFile | None, known: KnownNames, output: str, options: Options
 ) -> Source:
     header = options.header
     # With ids such as `c` and labels such as `dog`, only the images can tell that the first line is not a header.
     first_cell = _FIRST_CELL.match(next(text.list_lines(), "")) if text else None
-    if not header and first_cell and _names_an_image(first_cell["name"], image_stems):
-        header = ("image", name or "label")
+    first = first_cell["name"] if first_cell and not header else ""
+    id_column = "" if names.is_image(first) else known.column_with(first)
+    if first and id_column and (not name or _names_an_image(first, known.stems)):
+        raise ShardwrightError.of(
+            "join-by-id-unclear",
+            "{--join:{written_path}}: it has no header, and its lines seem to start with the input's {column!r}.",
+            "Add a header line that calls the first column {column} or, if it holds the images' names, image."
+            if name
+            else "Give the new column a name, as in {--join:NAME={written_path}}.",
+            written_path=written_path,
+            column=id_column,
+        )
+    if first and (id_column or _names_an_image(first, known.stems)):
+        header = (id_column or "image", name or "label")
     try:
         sources = open_inputs(
             [NamedInput("", written_path)],
             output,
-            replace(options, header=header, select=(), boxes=None, layout=None, join=()),
+            replace(options, header=header, select=(), boxes=None, layout=None, join=(), files={}),
         ).sources
     except WrongHeaderWidth:
         if options.header:
@@ -226,7 +260,9 @@ def _open_table(
     return sources[0].source
 
 
-def _key_column(table: Source, rows: Sequence[SourceRow], image_stems: Set[str]) -> str:
+def _key_column(table: Source, rows: Sequence[SourceRow], image_stems: Set[str], shared_ids: list[str]) -> str:
+    """File names are the surest key. Next is an id that the input has too, since numbers match stems by chance."""
+
     def likeness(field: str) -> tuple[int, bool, int, int]:
         keys = {_name_of(value) for row in rows if isinstance(value := row.cells.get(field), str | int | float)}
         matches = sum(names.composed(names.stem(key)) in image_stems for key in keys)
@@ -236,13 +272,15 @@ def _key_column(table: Source, rows: Sequence[SourceRow], image_stems: Set[str])
         return matches if is_varied else 0, is_named_so, sum(map(names.is_image, keys)), matches
 
     key = max(table.info.fields, key=likeness)
-    _, _, image_names, matches = likeness(key)
+    _, is_named_so, image_names, matches = likeness(key)
+    if shared_ids and (key in shared_ids or not (matches and (image_names or is_named_so))):
+        return key if key in shared_ids else shared_ids[0]
     if not matches and not image_names:
         raise ShardwrightError.of(
             "join-has-no-key",
             "{--join:{input}}: none of its columns ({fields}) holds the names of the images, which are like "
             "{image_stems}.",
-            "Add a column with each image's file name.",
+            "Add a column with each image's file name, or give its column of ids the name that the input's has.",
             input=table.info.name,
             fields=some_of(table.info.fields, 30),
             image_stems=some_of(sorted(image_stems), 2),

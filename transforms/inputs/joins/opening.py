@@ -1,7 +1,6 @@
 """Telling what each --join is, and opening it."""
 
 import re
-from collections.abc import Set
 from dataclasses import replace
 from itertools import islice
 
@@ -20,20 +19,19 @@ from ..tables import workbooks
 from ..text_files import TextFile, open_text
 from .by_file import FileJoin
 from .by_position import PositionJoin
-from .by_table import is_keyed_list, open_table_join
+from .by_table import KnownNames, is_keyed_list, open_table_join
 
 _LINES_SAMPLED = 1000
 _PARQUET_AND_WORKBOOKS = (".parquet", *workbooks.EXTENSIONS)
 
 
-def open_join(request: JoinRequest, image_stems: Set[str], output: str, options: Options) -> Join:
-    """`image_stems` has the stems of the input's images, or of the first of them."""
-    join = _open(request.name, request.path, image_stems, output, options)
+def open_join(request: JoinRequest, known: KnownNames, output: str, options: Options) -> Join:
+    join = _open(request.name, request.path, known, output, options)
     path = storage.input_path(request.path)
     return replace(join, split=request.split, opened=((workbooks.sheet_named_in(path) or (path,))[0],))
 
 
-def _open(name: str, written_path: str, image_stems: Set[str], output: str, options: Options) -> Join:
+def _open(name: str, written_path: str, known: KnownNames, output: str, options: Options) -> Join:
     path = storage.input_path(written_path)
     is_folder = storage.is_folder(path)
     is_array = path.lower().endswith(arrays.EXTENSIONS)
@@ -59,7 +57,7 @@ def _open(name: str, written_path: str, image_stems: Set[str], output: str, opti
             of_texts=of_texts,
         )
     if workbooks.sheet_named_in(path) or path.lower().endswith(_PARQUET_AND_WORKBOOKS):
-        return open_table_join(name, written_path, None, image_stems, output, options)
+        return open_table_join(name, written_path, None, known, output, options)
     if storage.stat(path) is None:
         raise ShardwrightError.of(
             "join-missing", "{--join}: {written_path} does not exist.", "Check the path.", written_path=written_path
@@ -68,8 +66,8 @@ def _open(name: str, written_path: str, image_stems: Set[str], output: str, opti
         return _array_join(name, written_path)
     text = open_text(path, options.text_encoding)
     is_json_table = path.lower().endswith((".json", ".jsonl")) and "{" in text.start()
-    if not name or is_json_table or is_keyed_list(text, image_stems):
-        return open_table_join(name, written_path, None if is_json_table else text, image_stems, output, options)
+    if not name or is_json_table or is_keyed_list(text, known):
+        return open_table_join(name, written_path, None if is_json_table else text, known, output, options)
     if name not in options.column:
         _check_is_not_numbered(name, text)
     return PositionJoin(fields=(name,), notes=text.notes, file=text)

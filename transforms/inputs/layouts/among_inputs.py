@@ -12,8 +12,11 @@ from ...core import names
 from ...core.options import Options
 from ...core.source import Source, SourceInfo, class_folders
 from ..candidate import Candidate
+from .glimpses import PHOTOS, glimpse
 from .image_sets import AS_CLASSES, WITHOUT_LABELS
-from .masks import holds_masks_of
+from .inventory import first_images
+
+_NAMES_COMPARED = 100
 
 
 def check_for_masks(folders: Sequence[Candidate], options: Options) -> None:
@@ -23,11 +26,7 @@ def check_for_masks(folders: Sequence[Candidate], options: Options) -> None:
     for masks in (each for each in folders if names.mentions_masks(names.base_name(each.path))):
         for images in folders:
             is_beside = images.folder == masks.folder and _likely_split(images) == _likely_split(masks)
-            if (
-                is_beside
-                and not names.mentions_masks(names.base_name(images.path))
-                and holds_masks_of(masks.path, images.path, masks.output)
-            ):
+            if is_beside and not names.mentions_masks(names.base_name(images.path)) and _holds_masks_of(masks, images):
                 text = "{masks} seems to hold the masks of {images}, and they would be stored as photos."
                 problem = Message.error("masks-in-folders", text, masks=masks.name, images=images.name)
                 raise UnclearInput(
@@ -37,6 +36,13 @@ def check_for_masks(folders: Sequence[Candidate], options: Options) -> None:
                         Suggestion("If they really are photos", options={"layout": "images"}),
                     ],
                 )
+
+
+def _holds_masks_of(masks: Candidate, images: Candidate) -> bool:
+    some_masks, some_images = (first_images(each.path, each.output, _NAMES_COMPARED) for each in (masks, images))
+    have_same_names = not set(map(names.stem, some_masks)).isdisjoint(map(names.stem, some_images))
+    kinds = {glimpse(storage.join(masks.path, name)).kind for name in some_masks[:3]}
+    return bool(some_images) and PHOTOS not in kinds and (have_same_names or any(kinds))
 
 
 def _joining(masks: Candidate, images: Candidate, folders: Sequence[Candidate]) -> Suggestion:

@@ -100,7 +100,7 @@ def _may_be_sole(inventory: Inventory, extension: str, is_named: bool) -> bool:
     if is_named or any(options.wanted):
         return True
     count = sum(len(paths) for _, paths in inventory.others((extension,)))
-    return count >= min(inventory.images_under[""] / 2, _FILES_TRIED)
+    return count >= min(inventory.images_under[""] / 5, _FILES_TRIED)
 
 
 def _sidecar_readings(

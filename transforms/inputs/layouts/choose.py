@@ -8,17 +8,18 @@ from ....common.errors import ShardwrightError, Suggestion, UnclearInput, UsageE
 from ....common.messages import Message
 from ....common.text import some_of
 from ...core import names
+from ...core.path_columns import PathColumns
 from ...images import dicom
 from .. import unread_formats
-from . import boxes, class_folders, data_files, masks, tables
-from .image_sets import WITHOUT_LABELS
+from . import boxes, class_folders, data_files, plainness, tables
+from .image_sets import AS_CLASSES
 from .inventory import Inventory
 from .reading import Evidence, Layout, Reading
 
 LAYOUTS: Mapping[str, Layout] = {
     "classes": class_folders.class_readings,
     "images": class_folders.image_readings,
-    "masks": masks.readings,
+    "kinds": plainness.kind_readings,
     "metadata": tables.readings,
     "data": data_files.readings,
     "coco": boxes.coco_readings,
@@ -40,8 +41,13 @@ def propose(inventory: Inventory) -> list[Reading]:
     elif options.run_lengths and not options.join and (found := list(tables.readings(inventory, True))):
         return found
     elif options.from_path or (options.select and options.rename.get("label", "label") not in options.select):
+        # Class folders stay the classes, unless the pattern names a class or a folder.
+        names_a_folder = "{" in options.from_path.rpartition("/")[0]
+        names_a_class = any(map(_is_class_name, PathColumns(options.from_path).names))
+        has_classes = options.from_path and not names_a_folder and not names_a_class
+        if not has_classes or any(each.doubt for each in class_folders.class_readings(inventory, False)):
+            del asked["classes"]
         asked["images"] = True
-        del asked["classes"]
     readings = [reading for name, insists in asked.items() for reading in LAYOUTS[name](inventory, insists)]
     return sorted(readings, key=lambda each: (-each.evidence, each.layout, each.claims, each.files))
 
@@ -65,21 +71,27 @@ def choose(inventory: Inventory, readings: Sequence[Reading]) -> list[Reading]:
         raise UnclearInput(problem, list(_ways_to_ask(inventory, tied)))
     for reading in chosen:
         if isinstance(reading.doubt, UnclearInput):
-            others = [
-                each for each in readings if each is not reading and (each.doubt or each.evidence > Evidence.PRESENT)
-            ]
+            others = [each for each in readings if each is not reading and each.evidence > Evidence.PRESENT]
             raise UnclearInput(reading.doubt.message, [*reading.doubt.suggestions, *_ways_to_ask(inventory, others)])
         if reading.doubt:
             raise reading.doubt
     return chosen
 
 
-def notes_on_losers(readings: Sequence[Reading], chosen: Sequence[Reading]) -> Iterator[Message]:
-    for layout in dict.fromkeys(
-        each.layout for each in readings if each.evidence == Evidence.BESIDE and each not in chosen
-    ):
-        text = "the folders are read as classes, although annotations lie among them"
-        yield Message.note("annotations-among-classes", text, "{--layout:{name}} reads those instead", name=layout)
+def check_losers(inventory: Inventory, readings: Sequence[Reading], chosen: Sequence[Reading]) -> None:
+    """Annotations among class folders are labels too, unless they are a few strays."""
+    beside = [each for each in readings if each.evidence == Evidence.BESIDE and each not in chosen]
+    files = sum(len(paths) for _, paths in inventory.others((".xml", ".json", ".txt"))) if beside else 0
+    if files * 5 > inventory.images_under[""] and chosen[0].layout == "classes":
+        text = "{input} has annotations among its class folders, and either may hold the labels."
+        ways = dict.fromkeys(each.layout for each in beside)
+        suggestions = [Suggestion(f"To read it as {layout}", options={"layout": layout}) for layout in ways]
+        problem = Message.error("annotations-among-classes", text, input=inventory.root.name)
+        raise UnclearInput(problem, [*suggestions, AS_CLASSES._replace(purpose="To read only the class folders")])
+
+
+def _is_class_name(column: str) -> bool:
+    return names.like(names.CLASS, column) or names.like(names.MULTILABEL, column)
 
 
 def _names_of(readings: Sequence[Reading]) -> list[str]:
@@ -92,7 +104,9 @@ def _names_of(readings: Sequence[Reading]) -> list[str]:
 def _ways_to_ask(inventory: Inventory, readings: Sequence[Reading]) -> Iterator[Suggestion]:
     for reading in readings:
         if isinstance(reading.doubt, UnclearInput):
-            yield from (each for each in reading.doubt.suggestions if each is not WITHOUT_LABELS)
+            yield from reading.doubt.suggestions
+        elif reading.doubt:
+            continue
         elif reading.files and sum(each.layout == reading.layout for each in readings) > 1:
             files = tuple(map(inventory.name_of, reading.files))
             yield Suggestion(f"To read {some_of(reading.files, 3)}", inventory.root.named_as, files)

@@ -3,16 +3,16 @@
 from collections.abc import Set
 from typing import NamedTuple
 
-from ....common.errors import Suggestion, UnclearInput, UsageError
-from ....common.messages import Message
+from ....common.errors import Suggestion, UsageError
 from ....common.text import some_of
 from ....records import splits
 from ...core import names
 from .inventory import Inventory
+from .reading import NotPlain
 
 AS_CLASSES = Suggestion("If they really are classes", options={"layout": "classes"})
 WITHOUT_LABELS = Suggestion("To store the images without labels", options={"layout": "images"})
-FROM_PATH = "If the paths hold the labels, say where with a pattern such as {--from-path:{example}}."
+_ONE_BY_ONE = "To read them as splits, name each as an input with its split before it, as in test={example}."
 
 
 class ImageSet(NamedTuple):
@@ -33,13 +33,8 @@ def find_image_sets(inventory: Inventory, are_classes: bool = False) -> list[Ima
     if not split_by_folder:
         return [ImageSet(top, root.split, "")]
     if inventory.has_own_images(top):
-        problem = Message.error(
-            "images-beside-splits",
-            "{folder} has images beside its split folders",
-            "Move them into a split.",
-            folder=inventory.name_of(top),
-        )
-        raise UnclearInput(problem, [_one_by_one(inventory, top, split_by_folder)])
+        text = "{folder} has images beside its split folders."
+        raise NotPlain.of("images-beside-splits", text, "Move them into a split.", folder=inventory.name_of(top))
     # A split may hold just one of the classes that the others have, and that folder is then no wrapper.
     classes: set[str] = set()
     for name in split_by_folder:
@@ -98,24 +93,11 @@ def _split_folders(inventory: Inventory, top: str, are_classes: bool) -> dict[st
     if len(exact) > 1 or have_subfolders:  # train/ test/ extra/
         text = "{folder} has split folders ({splits}) beside other folders of images ({others})."
         beside = some_of(name for name in with_images if name not in exact)
-        problem = Message.error("splits-beside-others", text, folder=folder, splits=some_of(exact), others=beside)
-        raise UnclearInput(problem, [_one_by_one(inventory, top, exact), AS_CLASSES])
+        facts = {"folder": folder, "splits": some_of(exact), "others": beside, "example": f"{folder}/FOLDER"}
+        raise NotPlain.of("splits-beside-others", text, _ONE_BY_ONE, **facts)
     like_classes = [name for name in others if not any(map(names.mentions_masks, name.split("_")))]
     if len(set(mentioned.values())) > 1 and len(mentioned) > len(like_classes):  # box_train/ box_test/ query/
         text = "the folders in {folder} ({names}) would become classes, and are named like splits."
-        has_words = all("_" in name for each in inventory.folders.values() for name in each.some_images)
-        problem = Message.error(
-            "classes-like-splits",
-            text,
-            FROM_PATH if has_words else "",
-            folder=folder,
-            names=some_of(with_images),
-            example="{label}_*",
-        )
-        raise UnclearInput(problem, [_one_by_one(inventory, top, mentioned), AS_CLASSES])
+        facts = {"folder": folder, "names": some_of(with_images), "example": f"{folder}/FOLDER"}
+        raise NotPlain.of("classes-like-splits", text, _ONE_BY_ONE, **facts)
     return {}  # bullet_train/ test_tube/ cat/ dog/
-
-
-def _one_by_one(inventory: Inventory, top: str, split_by_folder: dict[str, str]) -> Suggestion:
-    inputs = tuple(f"{split}={inventory.name_of(top + name)}" for name, split in split_by_folder.items())
-    return Suggestion("To read only the split folders", inventory.root.named_as, inputs)

@@ -14,6 +14,7 @@ from ..candidate import Candidate
 from ..listing import all_folders, list_folder, walk
 
 _LARGEST_EXAMINED = 30
+_RUN = 8
 
 
 class Folder(NamedTuple):
@@ -44,7 +45,8 @@ class Inventory:
                 if len(images) == len(files)
                 else {name.rpartition(".")[2].lower() for name in files if not is_image(name)}
             )
-            some = dict.fromkeys(images[:2] + images[len(images) // 2 :][:2] + images[-2:])
+            # They are runs of neighbours, because files that belong together have names that sort together.
+            some = dict.fromkeys(images[:_RUN] + images[len(images) // 2 :][:_RUN] + images[-_RUN:])
             self.folders[inside] = Folder(subfolders, len(images), tuple(some), tuple(others))
         self.images_under: dict[str, int] = {}
         for inside, folder in reversed(self.folders.items()):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ....common import storage
-from ....common.errors import UnclearInput, UsageError
+from ....common.errors import UsageError
 from ....common.messages import Message
 from ....common.text import printable, some_of
 from ....records import loading, manifest, splits
@@ -15,11 +15,14 @@ from ...core.source import Source
 from ..candidate import Candidate
 from ..listing import holds, list_folder
 from . import unread_labels
-from .choose import choose, notes_on_losers, propose
+from .choose import check_losers, choose, propose
+from .description import Description
 from .inventory import Inventory
-from .reading import Evidence, Reading
+from .reading import Evidence, NotPlain, Reading
+from .showing import shape_of, stop_with_shape
 from .tables import glance_at
 
+_OF_BARE_IMAGES = ("images", "classes", "kinds")
 WHOLE_FOLDER_GLOBS = ("*", "**", "**/*")
 
 
@@ -43,6 +46,10 @@ def open_folder(root: Candidate) -> OpenedFolder:
     return _open(inventory, propose(inventory))
 
 
+def describe_folder(root: Candidate) -> str:
+    return shape_of(Description(_inventory(root)))
+
+
 def open_glob_as_folder(root: Candidate, pattern: str) -> OpenedFolder | None:
     """Returns None where the matches say all that the folder would, and are read one by one."""
     if root.output == root.path or loading.find_dataset(root.path):
@@ -55,7 +62,7 @@ def open_glob_as_folder(root: Candidate, pattern: str) -> OpenedFolder | None:
         return None
     is_by_name = readings[0].evidence < Evidence.SOLE
     if pattern == "**/*":  # This is how to ask for every image, whatever its folder is called.
-        return None if is_by_name or readings[0].layout == "masks" else _open(inventory, readings)
+        return None if is_by_name or readings[0].layout == "kinds" else _open(inventory, readings)
     if is_by_name and pattern == "*" and _has_tables_of_rows(inventory, has_classes=readings[0].layout == "classes"):
         return None
     if is_by_name and _matches_are_inputs(inventory, readings[0], pattern):
@@ -80,7 +87,7 @@ def _matches_are_inputs(inventory: Inventory, best: Reading, pattern: str) -> bo
     if inventory.has_own_images(""):
         return True
     if best.doubt:
-        return best.doubt.message.code in ("not-class-names", "splits-in-class")
+        return best.doubt.message.code in ("not-class-names", "several-levels")
     folders = inventory.image_folders("")
     if pattern == "**" or not folders:
         return False
@@ -103,7 +110,11 @@ def _inventory(root: Candidate) -> Inventory:
             )
     taken = {*root.joined, *root.options.named_files}
     inventory = Inventory(root, taken)
-    if not inventory.images_under[""] and any(inventory.others(names.DICOM_EXTENSIONS)) and not propose(inventory):
+    # DICOM files often lie beside PNGs that were made of them, and count only where they are clearly the more.
+    dicom_files = sum(len(paths) for _, paths in inventory.others(names.DICOM_EXTENSIONS))
+    if dicom_files > 2 * inventory.images_under[""] and all(
+        each.layout in _OF_BARE_IMAGES for each in propose(inventory)
+    ):
         return Inventory(root, taken, names.is_dicom)
     return inventory
 
@@ -111,14 +122,15 @@ def _inventory(root: Candidate) -> Inventory:
 def _open(inventory: Inventory, readings: Sequence[Reading]) -> OpenedFolder:
     try:
         chosen = choose(inventory, readings)
-    except UnclearInput as doubt:
-        if readings[0].layout == "classes" and not _has_other_labels(inventory.root):
-            unread_labels.check_unlabelled(inventory, doubt)
-        raise
-    items = [item for reading in chosen for item in reading.open()]
-    _check_labels(inventory, items)
+        check_losers(inventory, readings, chosen)
+        items = [item for reading in chosen for item in reading.open()]
+        _check_labels(inventory, items)
+    except NotPlain as doubt:
+        annotated = (each for each in readings if each.evidence > Evidence.PRESENT and not each.doubt)
+        layouts = dict.fromkeys(each.layout for each in annotated if each.layout not in _OF_BARE_IMAGES)
+        raise stop_with_shape(inventory, doubt.message, layouts) from None
     _check_splits(inventory, items)
-    notes = list(notes_on_losers(readings, chosen))
+    notes = []
     if chosen[0].gives == "boxes":
         notes += _notes_on_boxes(inventory, chosen[0].layout, items)
     return OpenedFolder(items, notes)
@@ -127,15 +139,7 @@ def _open(inventory: Inventory, readings: Sequence[Reading]) -> OpenedFolder:
 def _has_other_labels(root: Candidate) -> bool:
     """Whether the user has said where the labels come from, or that none are wanted."""
     options = root.options
-    return any(
-        (
-            options.layout,
-            options.from_path,
-            options.join,
-            options.map,
-            options.select,
-        )
-    )
+    return any((options.layout, options.from_path, options.join, options.map, options.select))
 
 
 def _check_labels(inventory: Inventory, items: Sequence[Source | Candidate]) -> None:
@@ -144,6 +148,8 @@ def _check_labels(inventory: Inventory, items: Sequence[Source | Candidate]) -> 
         return
     if not any(info.has_class_folders for info in listings):
         unread_labels.check_unlabelled(inventory)
+    else:
+        unread_labels.check_agree_with_folders(inventory)
     for info in listings:
         if (
             any(each.has_class_folders for each in listings)

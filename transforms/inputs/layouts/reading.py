@@ -21,6 +21,10 @@ class Evidence(IntEnum):
     DECLARED = 7  # A file lists the images, or says where they are.
 
 
+class NotPlain(ShardwrightError):
+    """Why a tree of images is not read without a flag. The folder's shape is added before the user sees it."""
+
+
 class Reading(NamedTuple):
     layout: str  # Its name for --layout.
     evidence: Evidence

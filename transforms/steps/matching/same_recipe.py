@@ -16,7 +16,7 @@ from ...images.masks import ONLY_ONES, ONLY_WHITE
 
 # Without one of these, the same columns would silently hold other values. A new batch may be laid out otherwise.
 _ALWAYS_NEEDED = ("class_map", "keep_classes", "map_image", "mask_colors", "similar", "keep_metadata")
-_NEEDED_FOR_THE_SAME_INPUT = ("map", "from_path", "select")
+_NEEDED_FOR_THE_SAME_INPUT = ("map", "files", "from_path", "select")
 
 
 def check_same_recipe(job: Job, old: Manifest) -> None:

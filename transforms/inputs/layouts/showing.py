@@ -1,0 +1,197 @@
+"""The stop for a folder that is not plain. It shows the folder's shape, and the --files that would state it."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from ....common.errors import Suggestion, UnclearInput
+from ....common.messages import Message
+from ....common.text import printable, some_of
+from ....records import splits
+from ...core import names
+from ..detection.rows import UNREAD_FORMAT
+from .description import ANY, Description, Pattern, is_holder
+from .glimpses import DEEP_GREY, FEW_VALUES, PHOTOS
+from .inventory import Inventory
+from .side_files import find_unread, is_caption, is_plain_table, split_lists
+
+_PATTERNS_SHOWN, _SIDE_PATTERNS_SHOWN, _TABLES_TRIED = 8, 3, 10
+_FEWEST_OF_OTHER_NAMES = 10
+_STATE_IT = Message.error("state-the-layout", "{--files} states any layout (see docs/layouts.md).")
+_IF_CLASSES = Message.error("if-classes", "If the folders are classes, add {--layout:classes}.")
+_IF_UNLABELLED = Message.error("if-unlabelled", "To store every image without a label, add {--layout:images}.")
+_OWN_ENDING = re.compile(r"([_.\- ][A-Za-z][A-Za-z0-9_\-]*|x\d)$")
+_OWN_START = re.compile(r"[A-Za-z]+[_\-]")
+
+
+def shape_of(description: Description) -> str:
+    """A line for each pattern."""
+    patterns = [*description.main_patterns[:_PATTERNS_SHOWN], *_side_patterns(description)[:_SIDE_PATTERNS_SHOWN]]
+    variables = _name_variables(patterns)
+    texts = [printable(_text(pattern, variables)) for pattern in patterns]
+    width, lines = max(map(len, texts), default=0), []
+    for pattern, text in zip(patterns, texts, strict=True):
+        are_alike = pattern is not patterns[0] and _have_same_names(patterns[0], pattern)
+        kind = printable(description.kind_of(pattern) or "images")
+        if round(pattern.count) == 1:
+            kind = re.sub(r"(photo|image|array|file)s", r"\1", kind)
+        lines.append(f"  {text:{width}}   {round(pattern.count):,} {kind}{', named like the first' * are_alike}")
+    return "\n".join(lines)
+
+
+def _side_patterns(description: Description) -> list[Pattern]:
+    """A few files of other names are no pattern."""
+    return [
+        each
+        for each in description.side_patterns
+        if each.count >= _FEWEST_OF_OTHER_NAMES or any(_have_same_names(of, each) for of in description.main_patterns)
+    ]
+
+
+def stop_with_shape(inventory: Inventory, cause: Message, other_layouts: Iterable[str]) -> UnclearInput:
+    description, unread = Description(inventory), find_unread(inventory, "")
+    side_files = list(dict.fromkeys([*unread.tables, *split_lists(inventory)]))
+    lines = [Message.error("shape", "{lines!s}", lines=shape_of(description))]
+    # No command is offered that would leave out a file of labels or splits.
+    offers = [] if side_files or (unread.others and not unread.sidecars) else list(_as_files(description))
+    offers += (Suggestion(f"To read it as {layout}", options={"layout": layout}) for layout in other_layouts)
+    if side_files or not offers:
+        lines += how_to_read(inventory, side_files or unread.others) or [UNREAD_FORMAT] * bool(unread.sidecars)
+    has_classes = len({names.base_name(each) for each, folder in inventory.folders.items() if folder.images}) > 1
+    lines.append(_STATE_IT.followed_by([*[_IF_CLASSES] * has_classes, _IF_UNLABELLED]))
+    return UnclearInput(cause.followed_by(lines, "\n"), offers)
+
+
+def how_to_read(inventory: Inventory, paths: Sequence[str]) -> list[Message]:
+    """What to do about files that may hold labels or splits."""
+    tables = (path for path in paths[:_TABLES_TRIED] if is_plain_table(inventory, path))
+    if not (table := next(tables, "")):
+        return [UNREAD_FORMAT] if paths else []
+    text = "If files such as {name} list the images, name them in place of the folder, as in {as_input}."
+    remedy = "To add what such a file holds to the folder's images, add {--join:{path}} or {--join:NAME={path}}."
+    path = inventory.name_of(table)
+    as_input = shlex.quote(f"{splits.named_in_path(table)}={path}".removeprefix("="))
+    return [Message.error("how-to-read-tables", text, remedy, name=table, path=path, as_input=as_input)]
+
+
+def _name_variables(patterns: Sequence[Pattern]) -> dict[str, str]:
+    """A name for each value of a folder that varies. Folders that have values in common get the same name."""
+    variables: dict[str, str] = {}
+    for pattern in patterns:
+        for depth, step in enumerate(pattern.steps):
+            if step == ANY:
+                values = pattern.values_at(depth)
+                known = next((variables[value] for value in values if value in variables), "")
+                name = known or f"_folder{len(set(variables.values())) + 1}"
+                variables |= {value: name for value in values if value not in variables}
+    return variables
+
+
+def _affixes(pattern: Pattern) -> tuple[str, str]:
+    """What all its names start and end with, as far as that is whole words."""
+    files = list(map(names.base_name, pattern.samples))
+    extensions = {name[name.rfind(".") :] for name in files}
+    stems = [name.rpartition(".")[0] for name in files]
+    ending = start = None
+    if len(set(stems)) > 1:
+        ending = _OWN_ENDING.search(_common_start([stem[::-1] for stem in stems])[::-1])
+        start = _OWN_START.match(_common_start(stems))
+    own_ending = (ending[0] if ending else "") + (extensions.pop() if len(extensions) == 1 else ".*")
+    return pattern.start or (start[0] if start else ""), max(pattern.ending, own_ending, key=len)
+
+
+def _common_start(texts: Sequence[str]) -> str:
+    return os.path.commonprefix(texts)  # noqa: RUF071 (These are parts of names, and no paths.)
+
+
+def _text(pattern: Pattern, variables: dict[str, str]) -> str:
+    steps, used = [], set()
+    for depth, step in enumerate(pattern.steps):
+        if step == ANY and (name := variables[pattern.values_at(depth)[0]]) not in used:
+            step = f"{{{name}}}"
+            used.add(name)
+        elif "{split}" in step:
+            step = step.replace("{split}", ANY) if "split" in used else step
+            used.add("split")
+        steps.append(step)
+    start, ending = _affixes(pattern)
+    return "/".join([*steps, f"{start}{{_n}}{ending}"])
+
+
+def _keys(pattern: Pattern) -> set[str]:
+    start, ending = _affixes(pattern)
+    stems = (names.stem(path).removeprefix(start).removesuffix(ending.rpartition(".")[0]) for path in pattern.samples)
+    return {stem.lstrip("0") if stem.isdecimal() else stem for stem in stems}
+
+
+def _have_same_names(one: Pattern, other: Pattern) -> bool:
+    keys, others = _keys(one), _keys(other)
+    return len(keys & others) * 3 >= min(len(keys), len(others))
+
+
+def _as_files(description: Description) -> Iterator[Suggestion]:
+    """There is none unless it takes every pattern, so that no offered command leaves a part of the folder out."""
+    patterns = description.main_patterns
+    photos = [each for each in patterns if description.kind_of(each) in (PHOTOS, "") and not each.mentions_masks]
+    if not photos:
+        return
+    first = min(photos, key=lambda each: (-round(each.count), len(each.ending), len(each.steps)))
+    others = [each for each in [*patterns, *_side_patterns(description)] if each is not first]
+    if len(others) >= _PATTERNS_SHOWN or not all(_can_join(description, first, each) for each in others):
+        return
+    variables = _name_variables([first, *others])
+    files, kinds = {"image": _text(first, variables)}, []
+    for pattern in others:
+        kind = description.kind_of(pattern)
+        column = _column_name(pattern, first, is_mask=kind == FEW_VALUES or pattern.mentions_masks, taken=list(files))
+        files[column] = _text(pattern, variables)
+        if kind == DEEP_GREY:
+            kinds.append(f"{column}=mask:uint16")  # That keeps every value, also when it is resized.
+
+    def offer(purpose: str, label: str = "") -> Suggestion:
+        written = [f"{column}={text.replace(f'{{{label}}}', '{label}')}" for column, text in files.items()]
+        return Suggestion(purpose, options={"files": written, **({"column": kinds} if kinds else {})})
+
+    # In CLASS/images and CLASS/masks the folder is likely a class. In images/CLIP and masks/CLIP it is likely not.
+    shared_depth = len(names.shared_steps(["/".join(each.steps) for each in (first, *others)]))
+    likely: list[Suggestion] = []
+    unlikely: list[Suggestion] = []
+    for depth in reversed([depth for depth, step in enumerate(first.steps) if step == ANY]):
+        values = first.values_at(depth)
+        if not all(map(is_holder, values)):
+            with_classes = offer(f"If the folders {some_of(values, 3)} are the classes", variables[values[0]])
+            (likely if depth < shared_depth else unlikely).append(with_classes)
+    yield from likely
+    if others:
+        yield offer("To store them together" + ", without classes" * bool(likely or unlikely))
+    yield from unlikely
+
+
+def _can_join(description: Description, first: Pattern, other: Pattern) -> bool:
+    sample = other.samples[0]
+    if not _have_same_names(first, other) or first.steps.count(ANY) != other.steps.count(ANY):
+        return False
+    if (
+        "{split}" in "".join(first.steps)
+        and not any("{split}" in step for step in other.steps)
+        and not other.mentions_masks
+    ):
+        return False  # It may well be a split of another name.
+    if not description.inventory.is_image(sample):
+        return names.is_array_file(sample) or is_caption(description.inventory, sample)
+    # A copy of the same images is no second column of them.
+    one, another = description.glimpses([first.paths_by_stem.get(names.stem(sample), first.samples[0]), sample])
+    return one.outline is None or another.outline is None or not np.array_equal(one.outline, another.outline)
+
+
+def _column_name(pattern: Pattern, first: Pattern, is_mask: bool, taken: Sequence[str]) -> str:
+    is_text = names.is_text_file(pattern.samples[0])
+    if (usual := "caption" if is_text else "mask") not in taken and (is_mask or is_text):
+        return usual
+    own = [step for step in pattern.steps if step not in first.steps] or [names.stem("".join(_affixes(pattern)))]
+    word = re.sub(r"[^a-z0-9]+", "_", own[-1].lower().replace("{split}", "")).strip("_") or "other"
+    word = f"{word.removesuffix('mask')}_mask" if is_mask and not names.like(names.MASK, word) else word
+    return word if word not in taken else f"{word}_{len(taken)}"
