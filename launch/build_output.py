@@ -169,7 +169,7 @@ class BuildDisplay(Watcher):
             say(f"Changes: {dataset.update}.")
         if dataset.groups and dataset.groups.groups:
             say(f"Kept together: {dataset.groups}.")
-        if dataset.duplicates:
+        if dataset.duplicates and dataset.duplicates.groups:
             say(f"Duplicates: {dataset.duplicates}: see {storage.join(self._output, manifest.DUPLICATES)}")
         if result.reused:
             say(f"Reused {result.reused:,} of {count_of(rows.read, 'row')} from an earlier run.")

@@ -8,7 +8,9 @@ _ROBOFLOW_MARK = ".rf."  # Roboflow's augmented copies of one photo have the sam
 
 
 class LinkKind(StrEnum):
-    FILE = "file"  # They were made from one file, or from identical ones.
+    FILE = "file"  # An earlier dataset made it from a file with this content.
+    SCENE = "scene"  # They are tiles of one file.
+    ROW = "row"  # A function made them of one row.
     LOOK = "look"  # The catalogue has looks in a column of their own.
     ROBOFLOW = "roboflow"
     PATIENT = "patient"
@@ -20,6 +22,11 @@ def link(kind: LinkKind, value: str) -> str:
     if value.isdecimal():
         value = value.lstrip("0")  # A column of numbers stores 007 as 7.
     return f"{kind}:{blake2b(value.encode(errors='surrogatepass'), digest_size=8).hexdigest()}"
+
+
+def file_link(content: str) -> str:
+    """It has the start of the hash itself, so that it can be compared with the content of any other record."""
+    return f"{LinkKind.FILE}:{content[:16]}"
 
 
 @lru_cache(maxsize=4096)

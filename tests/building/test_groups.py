@@ -292,7 +292,9 @@ def test_reshard_knows_holdout_and_stops_at_other_names():
     assert "external.tfrecord names no split" in fails("reshard in -o other")
 
 
-@pytest.mark.parametrize(("column", "yes"), [("is_valid", "validation"), ("is_test", "test"), ("is_training", "train")])
+@pytest.mark.parametrize(
+    ("column", "yes"), [("is_valid", "validation"), ("test", "test"), ("in_test_set", "test"), ("is_training", "train")]
+)
 def test_a_column_that_answers_yes_or_no_may_hold_the_splits(column, yes):
     pictures(*(f"{n}.png" for n in range(4)))
     write("t.csv", f"image,label,{column}\n" + "".join(f"{n}.png,a,{n == 3}\n" for n in range(4)))
@@ -324,5 +326,88 @@ def test_a_file_of_splits_beside_class_folders_stops_the_build(name, text):
     write(f"in/{name}", text)
     error = fails("build in -o out")
     assert name in error
-    paste(error, -1)
+    ok("build train=in -o out")
     assert records() == {"train": 12}
+
+
+def test_the_rows_that_a_function_makes_of_one_stay_together():
+    for number in range(16):
+        save(f"in/{number}.png", noise(number, 16, 16))
+    code = "import numpy, PIL.Image\ndef f(row):\n    pixels = numpy.asarray(PIL.Image.open('in/' + row['image']))\n"
+    write("f.py", code + "    return [{'image': pixels[n:n + 8], 'of': int(row['image'][:-4])} for n in (0, 8)]\n")
+    assert "32 records in 16 groups" in ok(f"build in -o out {HALVES} --map f.py:f")
+    assert not {row["of"] for row in rows(split="train")} & {row["of"] for row in rows(split="val")}
+
+
+@pytest.mark.parametrize("more", ["--append", "", "--append --tile 32"])
+def test_a_batch_may_use_the_names_of_the_last_one(more):
+    line = f"build t.csv -o out {HALVES} --keep-together patient --update --max-removed 100%"
+    for night in range(2):
+        for number in range(12):
+            save(f"in/{number}.png", scene([night, number], 64))
+        patient = [f"p{night}{number // (3 if night else 2)}" for number in range(12)]
+        write("t.csv", "image,patient\n" + "".join(f"in/{number}.png,{patient[number]}\n" for number in range(12)))
+        ok(line, *more.removeprefix("--append" * (not night)).split())
+    each_night = 48 if "--tile" in more else 12
+    assert sum(records().values()) == each_night * (2 if more else 1)
+    assert manifest()["groups"]["groups"] == (10 if more else 4)
+    assert not {row["patient"] for row in rows(split="train")} & {row["patient"] for row in rows(split="val")}
+
+
+def test_a_record_is_left_out_if_the_file_that_it_was_made_from_is_held_out():
+    for number in range(24):
+        resized(number, 0)
+    ok("build in -o small --resize 16")
+    Path("held").mkdir()
+    shutil.copy("in/3-0.jpg", "held/x.jpg")
+    ok("build train=small test=held -o out --resize 16")
+    assert records() == {"train": 23, "test": 1} and [row["file"] for row in rejects()] == ["3-0.jpg"]
+
+
+@pytest.mark.parametrize("in_a_partition", [2, 1000])
+def test_a_dicom_patient_in_two_named_splits_stops_the_build(in_a_partition, monkeypatch):
+    monkeypatch.setattr(survey, "_RECORDS_IN_A_PARTITION", in_a_partition)
+    for number in range(12):
+        patients(number, 0)
+    patients(3, 1)
+    Path("test").mkdir()
+    shutil.move("in/3-1.dcm", "test")
+    assert "as 3-0.dcm is to 3-1.dcm" in fails("build train=in test -o out")
+    ok("build train=in test -o out --duplicates keep")
+
+
+def visits(name, numbers, column, value_of):
+    for number in numbers:
+        resized(number, 0)
+    return write(name, f"image,label,{column}\n" + "".join(f"in/{n}-0.jpg,a,v{value_of(n)}\n" for n in numbers))
+
+
+def test_new_rows_beside_a_dataset_join_its_groups_or_stop():
+    ok(f"build -o first {HALVES} --keep-together site", visits("a.csv", range(16), "site", lambda n: n % 8))
+    visits("b.csv", range(16, 32), "site", lambda n: n % 8)
+    paste(fails(f"build train=first b.csv -o out {HALVES}"))
+    assert not {row["site"] for row in rows(split="train")} & {row["site"] for row in rows(split="val")}
+
+
+def test_a_patient_who_first_repeats_in_a_batch_joins_the_old_record():
+    ok(f"build -o out {HALVES}", visits("a.csv", range(12), "patient", lambda n: n))
+    line = f"build {visits('b.csv', range(12, 24), 'patient', lambda n: n - 12)} -o out {HALVES} --update --append"
+    assert "--keep-together patient" in fails(line)
+    ok(line, "--keep-together", "patient")
+    assert sum(records().values()) == 24
+    assert not {row["patient"] for row in rows(split="train")} & {row["patient"] for row in rows(split="val")}
+
+
+def test_another_spelling_of_a_split_moves_no_record():
+    for number in range(16):
+        resized(number, 0)
+    ok(f"build in -o out {HALVES}")
+    before = split_of()
+    ok("build in -o out --split train=0.9,validation=0.1 --update --overwrite")
+    assert split_of() == before
+
+
+def test_tables_of_one_name_take_their_splits_from_their_folders():
+    pictures("train/a.png", "valid/b.png")
+    ok("build -o out", write("train/rows.csv", "image\na.png\n"), write("valid/rows.csv", "image\nb.png\n"))
+    assert records() == {"train": 1, "valid": 1}

@@ -23,7 +23,7 @@ def runner(request, tmp_path_factory):
 
 
 def mixed_set(count):
-    """Photos with boxes, masks and a joined table. One is a copy, one is damaged and one is missing."""
+    """Photos with boxes, masks and a table. Two are copies whose labels differ, one is damaged and one is missing."""
     square = {"segmentation": [[8, 8, 24, 8, 24, 24, 8, 24]]}
     for n in range(count):
         if not Path(f"in/{n}.jpg").exists():
@@ -53,7 +53,7 @@ def assert_same_as_local(runner, line):
 
 def test_build_update_and_reshard_give_the_same_bytes(runner):
     flags = " --max-bad 2 --duplicates drop --similar"
-    assert "Wrote and verified 38 records" in assert_same_as_local(runner, mixed_set(40) + flags)
+    assert "Wrote and verified 37 records" in assert_same_as_local(runner, mixed_set(40) + flags)
     assert "5 added, 0 removed" in assert_same_as_local(runner, mixed_set(45) + flags + " --update")
     assert "up to date" in runner.run(mixed_set(45) + flags + " --update -o out").out
     Path("out").rename("first")

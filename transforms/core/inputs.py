@@ -6,10 +6,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from ...common import storage
 from ...common.errors import BadRow, DroppedRow
 from ...common.messages import Message
 from ...records.geometry import Geometry, plan_geometry
+from ...records.links import LinkKind, link
 from ..images.boxes import View, annotated_view
 from . import listed_boxes
 from .cells import Embedded, FileRef
@@ -20,7 +23,7 @@ from .notes import Note
 from .objects import BOXES, Objects, Wanted
 from .path_columns import PathColumns
 from .python_values import cells_of
-from .rows import Problem
+from .rows import Earlier, Problem, digest
 from .source import ImageName, Join, Matcher, Piece, Source, SourceInfo, SourceRow, all_rows
 from .split_cells import split_in_path
 
@@ -145,10 +148,23 @@ class Input:
             )
         except BadRow as error:
             return [self._rejected(row, error)]
+        if len(all_cells) > 1:
+            links, look = (row.earlier.links, row.earlier.look) if row.earlier else ([], "")
+            row = row._replace(earlier=Earlier([*links, link(LinkKind.ROW, self._origin_of(row))], look))
         return [
             row._replace(cells=cells, problem=self._new_key_problem(cells), repeat=number)
             for number, cells in enumerate(all_cells)
         ]
+
+    def _origin_of(self, row: SourceRow) -> str:
+        """It is the same for the rows that name one image, and another once that file is replaced."""
+        image = row.cells.get(self.main_image)
+        if isinstance(image, Embedded | np.ndarray):
+            return digest(image.data if isinstance(image, Embedded) else image.tobytes())
+        if isinstance(image, str):
+            path = storage.join(self.locator.root, self.locator.name(name_in(image)))
+            return f"{path} {storage.stat(path)}"
+        return repr(image or row.cells)
 
     def _objects_in(self, row: SourceRow) -> Objects | None:
         objects = row.cells.get(BOXES)

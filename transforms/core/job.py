@@ -107,6 +107,12 @@ class Job:
         return bool(self.options.split or self.options.similar) and self.encoders[0].gives_looks
 
     @property
+    def compares_all_records(self) -> bool:
+        """Whether records may be linked by more than their content, so that no hash can part them into partitions."""
+        has_datasets = any(each.info.stored_columns for each in self.inputs)
+        return bool(self.options.similar or self.options.split) or (has_datasets and self.may_amend)
+
+    @property
     def may_amend(self) -> bool:
         """Whether some rows may have to move to another split or leave, once their content is known."""
         if self.options.split:

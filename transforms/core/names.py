@@ -28,7 +28,8 @@ TEXT = re.compile(r"(.*_)?(caption|text|description|prompt|sentence|title|questi
 QUANTITY = re.compile(r"(.*_)?(age|count|score|price|width|height|weight|size|year|rating|value)")
 SPLIT = re.compile(r"(data_?)?split|ml_use")
 PERHAPS_SPLIT = re.compile(
-    r"(.*_)?(partition|subset|fold|split|usage|phase)|is_?(train|training|val|valid|validation|test|holdout)(_.*)?"
+    r"(.*_)?(partition|subset|k?fold|split|usage|phase)|(test|validation|holdout)(_set)?"
+    r"|i[sn]_?(train|training|val|valid|validation|test|holdout)(_.*)?"
 )
 PERSON = re.compile(r"(.*_)?(patient|subject|participant)s?(_?(id|uid|no|nr|num|number|name|code))?")
 COORDINATES = re.compile(

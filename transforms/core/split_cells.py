@@ -8,7 +8,7 @@ from ...records import splits
 from . import parsing
 
 _ANSWERS = {"true": True, "yes": True, "1": True, "1.0": True, "false": False, "no": False, "0": False, "0.0": False}
-_QUESTION = re.compile(r"is[_ -]?(training|train|validation|valid|val|test|holdout)(?![a-z]).*")
+_QUESTION = re.compile(r"(?:i[sn][_ -]?)?(training|train|validation|valid|val|test|holdout)(?![a-z]).*")
 
 
 def split_in_cell(column: str, value: object) -> str:

@@ -9,6 +9,7 @@ from ...common import storage
 from ...common.errors import ShardwrightError, UnclearInput, UsageError, ambiguous_column
 from ...common.messages import Message
 from ...common.text import printable, some_of
+from ...records import splits
 from ...records.columns.pictures import MaskColumn
 from ...records.manifest import Manifest
 from ...records.schema import Kind
@@ -65,7 +66,7 @@ def infer_job(opened: OpenedInputs, output: str, given: Options, old: Manifest |
     notes = [*opened.notes, *CountedNotes.of(guesses).messages()]
 
     columns = _choose_columns(first_samples, joins, given, old)
-    options = _with_defaults(given, first_samples, columns)
+    options = _with_old_spellings(_with_defaults(given, first_samples, columns), old)
     _check_columns(first_samples, columns, options, notes)
     picture_columns = [name for name, kind in columns.kinds.items() if kind.column_type.is_picture]
     sampled_files = check_roots(first_samples, picture_columns, output, options)
@@ -147,6 +148,12 @@ def _with_defaults(options: Options, samples: Sequence[InputSample], columns: _C
     images = [column for column in stored if column.input_rank == 0 and not column.has_bands]
     bit_depth = 16 if any(column.dtype == "uint16" for column in images) else None
     return replace(options, fit=options.fit or fit, bit_depth=options.bit_depth or bit_depth)
+
+
+def _with_old_spellings(options: Options, old: Manifest | None) -> Options:
+    """An update to `validation` keeps the records of `val` where they are."""
+    shares = tuple((splits.find(name, old.splits if old else ()) or name, share) for name, share in options.split)
+    return replace(options, split=shares)
 
 
 def _check_columns(samples: Sequence[InputSample], columns: _Columns, options: Options, notes: list[Message]) -> None:

@@ -47,6 +47,9 @@ def person_column(samples: Sequence[InputSample], options: Options) -> str:
     if not options.split or options.keep_together:
         return ""
     found = ""
+    for name in dict.fromkeys(each.input.info.group_column for each in samples):
+        if any(name in each.input.fields and not each.input.info.group_column for each in samples):
+            raise _choice_about(name)  # A dataset keeps its groups, and new rows may belong to them.
     for source, rows, _ in samples:
         image = source.renames.get(source.main_image, source.main_image)
         for name in source.fields:
@@ -56,14 +59,14 @@ def person_column(samples: Sequence[InputSample], options: Options) -> str:
             good_rows = (row.cells for row in rows if values_of([row], name))
             pairs = {(str(cells[name]), name_in(cells.get(image)) or id(cells)) for cells in good_rows}
             if len({value for value, _ in pairs}) < len(pairs):
-                raise UnclearInput(
-                    undecided_column(name).without_remedy,
-                    [
-                        Suggestion("To keep the rows of each together", options={"keep_together": name}),
-                        Suggestion("If they may be in different splits", options={"keep_together": "none"}),
-                    ],
-                )
+                raise _choice_about(name)
     return found
+
+
+def _choice_about(name: str) -> UnclearInput:
+    together = Suggestion("To keep the rows of each together", options={"keep_together": name})
+    apart = Suggestion("If they may be in different splits", options={"keep_together": "none"})
+    return UnclearInput(undecided_column(name).without_remedy, [together, apart])
 
 
 def undecided_column(name: str) -> Message:

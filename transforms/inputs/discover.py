@@ -240,9 +240,10 @@ def _splits_in_paths(inputs: Sequence[NamedInput]) -> dict[str, str]:
         return {}
     steps = {path: storage.absolute(path).split("/") for path in listings}
     shared = len(names.shared_steps([storage.absolute(path) for path in listings]))
-    # A file's own name is for its format to interpret, so only folders count here.
-    return {
-        path: splits.named_in_folders("/".join([*own_steps[shared:], *([] if "*" in path else [""])]))
-        for path, own_steps in steps.items()
-        if "*" in path or storage.is_folder(storage.absolute(path))
-    }
+    found = {}
+    for path, own_steps in steps.items():
+        is_folder = "*" not in path and storage.is_folder(storage.absolute(path))
+        # A file's own name is for its format to interpret, and its folders count only if that name says nothing.
+        if is_folder or "*" in path or not splits.named_in(own_steps[-1]):
+            found[path] = splits.named_in_folders("/".join(own_steps[shared:]) + "/" * is_folder)
+    return found

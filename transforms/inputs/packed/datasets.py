@@ -17,7 +17,7 @@ from ....records.columns import Column
 from ....records.columns.base import WrongRecord
 from ....records.columns.points import has_corners, skeleton_of
 from ....records.example import Feature
-from ....records.links import LinkKind, link
+from ....records.links import LinkKind, file_link
 from ....records.manifest import FIRST_SAFE_FORMAT, MANIFEST, Shard, catalogue_name
 from ....records.schema import KINDS, Kind
 from ...core.notes import Note
@@ -74,7 +74,7 @@ def _earlier(entry: Entry | None) -> Earlier:
     if entry is None:
         return Earlier([], "")
     # Identical files may have been stored differently, and undecided columns are judged anew.
-    of_file = [link(LinkKind.FILE, entry.content)] if entry.files else []
+    of_file = [file_link(entry.content)] if entry.files else []
     return Earlier([*(each for each in entry.links if not each.startswith(LinkKind.PERSON)), *of_file], entry.look)
 
 

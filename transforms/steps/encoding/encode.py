@@ -82,7 +82,7 @@ def _finish_part(job: Job, survey: Survey, part: PartId, keys: Keys) -> EncodedP
     if not job.copies_records:
         of_records = keys.take(np.sort(places))
         _add_up(encoded.totals, copies.inner("entry", Entry), are_kept(of_records))
-        encoded.files.update(dealt_by_content(_files(job, of_records, copies, bad_rows), survey.partitions))
+        encoded.files.update(dealt_by_content(job, _files(job, of_records, copies, bad_rows), survey.partitions))
     if survey.old_records is not None:
         rows_before, describer = _opened(job, keys.take(others[is_made])), Describer(job)
         reused = receipt.reused + sum(bool(describer.reusable_columns(row)) for row in rows_before)

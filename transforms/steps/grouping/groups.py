@@ -13,6 +13,8 @@ from .members import Facts, Members
 
 _IN_WORDS = {
     LinkKind.FILE: "the same file",
+    LinkKind.SCENE: "the scene of their tiles",
+    LinkKind.ROW: "the row that --map made them of",
     LinkKind.LOOK: "their looks",
     LinkKind.ROBOFLOW: "Roboflow's names",
     LinkKind.PATIENT: "DICOM's patient id",
@@ -26,14 +28,17 @@ class Grouping(NamedTuple):
 
 def kinds_heeded(job: Job) -> list[LinkKind]:
     if job.options.keep_together == "none":
-        return [LinkKind.FILE]
+        return [LinkKind.FILE, LinkKind.SCENE]
     return [kind for kind in LinkKind if kind is not LinkKind.PERSON]
 
 
 def find_groups(job: Job, members: Members) -> Grouping:
     leaders = np.arange(len(members))
     linked: dict[LinkKind, Numbers] = {}
-    for kind, facts in [(LinkKind.FILE, members.contents), *members.evidence.items()]:
+    evidence = {LinkKind.FILE: members.contents} | members.evidence | {LinkKind.FILE: members.origins}
+    if job.options.group_column and LinkKind.PERSON in evidence:  # Old records remember it from before it was chosen.
+        evidence[LinkKind.COLUMN] = evidence[LinkKind.PERSON].with_more(evidence.get(LinkKind.COLUMN))
+    for kind, facts in evidence.items():
         if kind not in kinds_heeded(job) or len(facts.members) < 2:
             continue
         firsts = facts.members[group_leaders(facts.values) if kind is LinkKind.LOOK else first_with_value(facts)]

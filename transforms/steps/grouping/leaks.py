@@ -6,9 +6,11 @@ from ....common.errors import ShardwrightError
 from ....common.messages import Message
 from ....common.tables import Numbers
 from ....records import splits
+from ....records.links import LinkKind
 from ...core.job import Job
 from ...core.rows import LEAK
 from ...core.work_items import Leak
+from .groups import in_words, kinds_heeded
 from .members import Members
 
 _MOST_OF_TRAIN = 0.1
@@ -46,15 +48,16 @@ def find_leaks(job: Job, members: Members) -> list[Leak]:
 
 def _copies(members: Members, may_leave: Numbers, stays: Numbers) -> list[Leak]:
     """Those of the one kind that are identical to one of the other."""
-    owners, contents = members.contents
+    owners, contents = members.origins
     staying_contents, firsts = np.unique(contents[stays[owners]], return_index=True)
     is_copy = may_leave[owners] & np.isin(contents, staying_contents)
+    is_copy[is_copy] = np.diff(owners[is_copy], prepend=-1) > 0  # A member may be a copy by several of its origins.
     originals = owners[stays[owners]][firsts[np.searchsorted(staying_contents, contents[is_copy])]]
     text = "it has the same content as {kept} in {split}"
     return [
         Leak(copy, Message.error(LEAK, text, kept=original.name, split=original.split))
         for copy, original in zip(members.files(owners[is_copy]), members.files(originals), strict=True)
-        if copy.content == original.content
+        if copy.content == original.content or copy.links or original.links  # Numbers hold only half of a hash.
     ]
 
 
@@ -71,3 +74,28 @@ def check_few_enough(example: Leak, leaks: int, training_rows: int) -> None:
             name=example.file.name,
             reason=example.reason,
         )
+
+
+def check_against_held_out(job: Job, members: Members) -> None:
+    """Nothing moves rows to or from a split that the input names, so a patient on both sides stops the build."""
+    is_held_out, is_training = are_held_out(members), are_for_training(members)
+    for kind in (LinkKind.COLUMN, LinkKind.PATIENT):
+        if kind not in members.evidence or kind not in kinds_heeded(job) or job.options.duplicates == "keep":
+            continue
+        owners, values = members.evidence[kind]
+        is_shared = is_training[owners] & np.isin(values, values[is_held_out[owners]])
+        if is_shared.any():
+            held_out = owners[is_held_out[owners] & (values == values[is_shared][0])]
+            one, other = members.files(np.array([owners[is_shared][0], held_out[0]]))
+            raise ShardwrightError.of(
+                "group-in-named-split",
+                "{count:,} training rows are linked by {evidence} to rows that the input puts "
+                "in {split}, as {one} is to {other}.",
+                "Correct the input or, to divide all its rows anew, write train= before it and use {--split}. "
+                "To keep them as they are, add {--duplicates:keep}.",
+                count=int(is_shared.sum()),
+                evidence=in_words(job, kind),
+                split=other.split,
+                one=one.name,
+                other=other.name,
+            )

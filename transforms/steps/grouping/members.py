@@ -20,6 +20,13 @@ class Facts(NamedTuple):
     members: Numbers
     values: Numbers
 
+    def with_more(self, other: "Facts | None") -> "Facts":
+        if other is None:
+            return self
+        members, values = (np.concatenate(pair) for pair in zip(self, other, strict=True))
+        order = np.argsort(members, kind="stable")
+        return Facts(members[order], values[order])
+
 
 @dataclass(frozen=True)
 class Members:
@@ -66,6 +73,11 @@ class Members:
 
     def __len__(self) -> int:
         return len(self.places)
+
+    @property
+    def origins(self) -> Facts:
+        """The content of each member's file, and of the files that earlier datasets made it from."""
+        return self.contents.with_more(self.evidence.get(LinkKind.FILE))
 
     def only(self, indexes: Numbers) -> Self:
         new_indexes = np.full(len(self), -1)

@@ -1,6 +1,7 @@
 """Giving each group one split. A row that is linked to no other stays where it is, and so does an old record."""
 
 import shlex
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,8 +17,7 @@ from ...core.rows import LEAK
 from ...core.work_items import Amendments, Leak
 from ...inference.split_columns import undecided_column
 from ..surveying.balance import FREE, spread_classes
-from .groups import Grouping, find_groups, first_with_value, in_words, kinds_heeded, linked_by
-from .leaks import are_held_out
+from .groups import Grouping, find_groups, first_with_value, in_words, linked_by
 from .members import Members
 
 _FILES_SHOWN = 3
@@ -26,12 +26,14 @@ _MOST_TRIALS = 200  # For each group that new rows would stretch over two splits
 
 
 def place_groups(job: Job, everyone: Members) -> Amendments:
-    _check_against_held_out(job, everyone)
     members = everyone.only(np.flatnonzero(everyone.is_divided))
     if not len(members):
         return Amendments(groups=Groups())
     _check_person_column(job, members)
     grouping = find_groups(job, members)
+    # An edited image stays in the split that its name had, unless its links draw it to another.
+    is_torn = _are_parted(grouping.leaders, members.splits, members.keeps_old_split)[grouping.leaders]
+    members = replace(members, keeps_old_split=members.keeps_old_split & (members.is_old | ~is_torn))
     bridges = _bridges(job, members, grouping)
     text = "it is linked to images of two splits, which an update cannot move, so it would leak into either"
     leaks = [Leak(file, Message.error(LEAK, text)) for file in members.files(bridges)]
@@ -95,7 +97,7 @@ def _too_large(job: Job, members: Members, grouping: Grouping, split: str, count
     largest = np.flatnonzero(grouping.leaders == leader)
     remedy = "Add more varied images, or give the splits yourself, as in train=FOLDER val=FOLDER."
     evidence = linked_by(job, grouping, leader)
-    if set(evidence) - {in_words(job, LinkKind.FILE), in_words(job, LinkKind.COLUMN)}:
+    if set(evidence) - {in_words(job, kind) for kind in (LinkKind.FILE, LinkKind.SCENE, LinkKind.COLUMN)}:
         remedy += " If such images may be in different splits, use {--keep-together:none}: finished work is kept."
     return ShardwrightError.of(
         "groups-too-large",
@@ -168,31 +170,6 @@ def _parted_already(job: Job, old: Members, grouping: Grouping, leader: int) -> 
         evidence=" and ".join(linked_by(job, grouping, leader)),
         output=shlex.quote(printable(storage.near(job.output))),
     )
-
-
-def _check_against_held_out(job: Job, members: Members) -> None:
-    """--split divides only train, so it cannot bring a patient's rows to those that the input puts in test."""
-    is_held_out = are_held_out(members)
-    for kind in (LinkKind.COLUMN, LinkKind.PATIENT):
-        if kind not in members.evidence or kind not in kinds_heeded(job) or job.options.duplicates == "keep":
-            continue
-        owners, values = members.evidence[kind]
-        is_shared = members.is_divided[owners] & np.isin(values, values[is_held_out[owners]])
-        if is_shared.any():
-            held_out = owners[is_held_out[owners] & (values == values[is_shared][0])]
-            one, other = members.files(np.array([owners[is_shared][0], held_out[0]]))
-            raise ShardwrightError.of(
-                "group-in-named-split",
-                "{count:,} of the rows that {--split} divides are linked by {evidence} to rows that the input puts "
-                "in {split}, as {one} is to {other}.",
-                "Correct the input or, to divide all its rows anew, write train= before it. "
-                "To keep them as they are, add {--duplicates:keep}.",
-                count=int(is_shared.sum()),
-                evidence=in_words(job, kind),
-                split=other.split,
-                one=one.name,
-                other=other.name,
-            )
 
 
 def _check_person_column(job: Job, members: Members) -> None:

@@ -58,8 +58,8 @@ class OldNames:
 def identify(job: Job, row: Row, old: OldNames, by_pixels: bool, read: Callable[[FileRef], bytes]) -> RowContent:
     contents = [old.content(ref, read) for ref in row.files]
     identity = pixel_identity(job, row, read) if by_pixels else None
-    # An image that was edited, or saved again, still belongs where it was.
-    old_split = old.split_of(scene_name(name_of(row))) if row.divided else ""
+    # An image that was edited, or saved again, still belongs where it was. A batch may use any name again.
+    old_split = old.split_of(scene_name(name_of(row))) if row.divided and not job.options.append else ""
     # `reshard` leaves no catalogue, so an image may have left under one kind of hash and return under the other.
     for gone in old.gone.pop(name_of(row), ()):
         if gone.entry.content.startswith(BY_PIXELS):

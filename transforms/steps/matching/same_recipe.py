@@ -8,6 +8,7 @@ from ....common.messages import Message
 from ....common.text import some_of
 from ....records.columns import Column
 from ....records.manifest import Manifest
+from ...core import names
 from ...core.job import Job
 from ...core.options import IMAGES, RESHARD_OPTIONS, SPECS, Options
 from ...core.parsing import is_number
@@ -24,6 +25,8 @@ def check_same_recipe(job: Job, old: Manifest) -> None:
     wanted = job.options.for_manifest()
     changed = [name for name in wanted if old.options.get(name) != wanted[name]]
     changed = [name for name in changed if name not in RESHARD_OPTIONS]  # Those change no record.
+    if "keep_together" in changed and _answers_open_question(job, old):
+        changed.remove("keep_together")
     stored = {name: values for name, values in old.recipe.options.items() if name not in job.recipe.options}
     needed = _ALWAYS_NEEDED if job.options.append else _ALWAYS_NEEDED + _NEEDED_FOR_THE_SAME_INPUT
     forgotten = [name for name in stored if name in needed]
@@ -70,6 +73,14 @@ def check_same_recipe(job: Job, old: Manifest) -> None:
             "First give {--update} the whole input, with {--similar} and without {--append}.",
             output=storage.near(job.output),
         )
+
+
+def _answers_open_question(job: Job, old: Manifest) -> bool:
+    """A build stops for --keep-together once a patient's value repeats, which may be in a later batch."""
+    column = job.options.group_column
+    if not old.groups or old.options.get("keep_together"):
+        return False
+    return not column or (names.like(names.PERSON, column) and any(each.name == column for each in old.schema))
 
 
 def _stored_value(old: Manifest, name: str) -> object:

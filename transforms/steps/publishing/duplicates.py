@@ -19,7 +19,7 @@ from ...images.looks import BLANK
 from ..accounting.tolerance import refuse_duplicates
 from ..elements import EncodedPart, FoundDuplicates, StoredFiles
 from ..grouping.groups import first_with_value
-from ..grouping.leaks import are_for_training, check_few_enough, find_leaks
+from ..grouping.leaks import are_for_training, check_against_held_out, check_few_enough, find_leaks
 from ..grouping.members import Members, as_numbers
 from ..grouping.placing import place_groups
 from ..matching.look_search import find_groups
@@ -65,10 +65,12 @@ def _with_amendments(job: Job, found: FoundDuplicates, members: Members) -> Foun
     leaks, amendments = find_leaks(job, members), Amendments()
     is_leak, is_training = np.isin(members.numbers, [leak.file.number for leak in leaks]), are_for_training(members)
     training_leaks, training_rows = int((is_leak & is_training).sum()), int(is_training.sum())
+    staying = members.only(np.flatnonzero(~is_leak)) if leaks else members
+    if job.options.split and training_leaks:  # This partition has all rows, and that stop says more than any other.
+        check_few_enough(leaks[0], training_leaks, training_rows)
+    check_against_held_out(job, staying)
     if job.options.split:
-        if training_leaks:  # This partition has all rows, and that stop says more than any about their groups.
-            check_few_enough(leaks[0], training_leaks, training_rows)
-        amendments = place_groups(job, members.only(np.flatnonzero(~is_leak)) if leaks else members)
+        amendments = place_groups(job, staying)
     amendments.leaks[:0] = leaks
     job.work.save_amendments(found.name, amendments)
     return replace(

@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+import msgspec
 import xxhash
 
 from ....records import splits
@@ -104,8 +105,10 @@ class Describer:
             yield link(LinkKind.PERSON, row.group)
         elif row.group and self._job.options.group_column:
             yield link(LinkKind.COLUMN, row.group)
-        if row.tiling or self._job.inputs[row.input].info.is_tiled:
-            yield link(LinkKind.FILE, entry.place or scene_name(entry.filename))
+        if row.tiling:  # The version counts, because a later batch may have another scene under the same path.
+            yield link(LinkKind.SCENE, path_version_hash(msgspec.structs.replace(row.files[0], tile=None)))
+        elif self._job.inputs[row.input].info.is_tiled:
+            yield link(LinkKind.SCENE, scene_name(entry.filename))
         if row.earlier:
             yield from row.earlier.links
         if row.match and row.match.old:  # The file may not be read again.

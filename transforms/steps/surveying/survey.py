@@ -130,7 +130,7 @@ def survey_rows(job: Job, summaries: Iterable[BatchSummary | MatchedRows]) -> It
         classes=classes,
         part_bits={split: math.ceil(math.log2(_parts_wanted(rows[split], cost[split]))) for split in rows},
         part_rows=1 << int(math.log2(rows.total() / _parts_wanted(rows.total(), cost.total()))),
-        partitions=1 if job.options.similar or job.options.split else rows.total() // _RECORDS_IN_A_PARTITION + 1,
+        partitions=1 if job.compares_all_records else rows.total() // _RECORDS_IN_A_PARTITION + 1,
         widened_columns=sorted(totals.widened_columns),
         notes=notes,
         items=totals.items,
