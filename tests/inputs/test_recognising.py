@@ -122,7 +122,7 @@ def test_a_stop_names_the_cause_and_its_first_command_works(words, texts, cause,
         (
             "{box_train,box_test,query}/1_a.png",
             {},
-            "name each as an input",
+            "give the folders as the inputs",
             "train=in/box_train test=in/box_test test=in/query",
             "image: test 2, train 1",
         ),

@@ -62,6 +62,11 @@ def one_scene_twice():
         photo(f"summer/{n}.jpg", n), photo(f"winter/{n}.jpg", n, size=40)
 
 
+def masks_as_tiffs():
+    for n in range(4):
+        photo(f"scans/{n}.tif"), mask(f"outlines/{n}.tif", n)
+
+
 def with_depth():
     for n in range(4):
         photo(f"{n}_colors.png"), depth(f"{n}_depth.png")
@@ -76,6 +81,7 @@ def with_depth():
         (masks_with_a_prefix, "image mask", 6),
         (two_resolutions, "image x4", 4),
         (one_scene_twice, "image winter", 4),
+        (masks_as_tiffs, "image mask", 4),
         (with_depth, "image depth", 4),
     ],
 )
@@ -105,6 +111,8 @@ def test_the_stop_shows_the_shape_and_offers_the_classes():
         "sick well cells/sick cells/well",
         "patient_1 patient_2 patient_3",
         "images_part1 images_part2",
+        "v_Archery_g01_c01 v_Archery_g01_c02 v_Bowling_g02_c01",
+        "photos sketches",
     ],
 )
 def test_folders_that_may_not_be_classes_stop_the_build(folders):
@@ -275,3 +283,49 @@ def test_a_list_without_a_header_joins_by_id_only_where_that_is_clear():
     assert "NAME=split.txt" in fails(line, "split.txt")
     ok(line, "is_train=split.txt", "--column", "is_train=split")
     assert sorted(by_name("out", "train")) == ["a.jpg", "c.jpg"] and sum(records().values()) == 3
+
+
+def test_numbered_folders_are_classes_unless_each_holds_one_clip():
+    for clip in range(4):
+        for n in range(4):
+            photo(f"a{clip}/{n}.jpg", clip, size=32 + n)
+    assert "not named like classes" in fails("build in -o out")
+    for clip in range(4):
+        for n in range(4):
+            photo(f"a{clip}/{n}.jpg")
+    ok("build in -o out")
+
+
+def test_counterparts_with_other_names_are_known_by_what_they_show():
+    for n in range(4):
+        photo(f"day/d-{n}.jpg", n), photo(f"dusk/N{n}-b.jpg", n, size=40)
+    assert "several kinds" in fails("build in -o out")
+
+
+def test_a_class_of_plain_photos_is_no_folder_of_masks():
+    for n in range(4):
+        photo(f"forest/f{n}.png"), save(f"in/sea/s{n}.png", 90 + noise(n, 32, 32, 1) % 12)
+    ok("build in -o out")
+
+
+def test_the_flag_for_classes_is_not_named_where_it_would_merge_splits():
+    for folder in ("Training/a", "Training/b", "Test/a", "Test/b", "test-mixed"):
+        photo(f"{folder}/1.jpg")
+    assert "--layout classes" not in fails("build in -o out")
+
+
+def test_a_split_is_taken_whole_from_the_start_of_a_name():
+    for folder in ("trainA", "trainB", "testA"):
+        photo(f"{folder}/1.jpg")
+    ok("build in -o out --files image={split}{label}/*")
+    assert records() == {"train": 2, "test": 1} and manifest()["schema"][1]["classes"] == ["A", "B"]
+
+
+def test_a_second_column_of_depth_is_not_scaled_down_unasked():
+    with_depth()
+    line = "build in -o out --files image={_n}_colors.png --files depth={_n}_depth.png"
+    assert "--column depth=mask:uint16" in fails(line, status=2)
+    ok(line, "--column", "depth=mask:uint16")
+    assert {row["depth"].tobytes() for row in rows()} == {
+        np.array(Image.open(path)).tobytes() for path in Path("in").glob("*_depth.png")
+    }

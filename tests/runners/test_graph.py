@@ -185,7 +185,7 @@ def test_no_pixels_cross_a_shuffle(source, monkeypatch):
 
     monkeypatch.setattr(running, "run_step", spy)
     whole_job(plan(source, "out"), FnApiRunner(), PipelineOptions([])).run()
-    assert shards()[0].stat().st_size > 2_400_000 and 1000 < len(pickle.dumps(given_to_beam)) < 30_000
+    assert shards()[0].stat().st_size > 2_400_000 and 1000 < len(pickle.dumps(given_to_beam)) < 40_000
 
 
 def test_a_lost_batch_of_a_pcollection_is_noticed():

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ...common.text import tidy
+from ...records import splits
 
 _WILDCARD = re.compile(r"(\*|\{[^{}/]*\})")
+# A known split is taken whole, so that {split}{label} parts trainA after the n.
+_REGEXES = {"*": "[^/]*?", "{split}": f"((?i:{'|'.join(sorted(splits.WELL_KNOWN, reverse=True))})|[^/]+?)"}
 
 
 def read_pattern(value: object) -> str:
@@ -52,7 +55,7 @@ class PathColumns:
 def _step_regex(step: str) -> str:
     start, *rest = _WILDCARD.split(step)
     pieces = [
-        ("[^/]*?" if wildcard == "*" else "([^/]+?)") + re.escape(following)
+        _REGEXES.get(wildcard, "([^/]+?)") + re.escape(following)
         for wildcard, following in zip(rest[::2], rest[1::2], strict=True)
     ]
     # The first fit of each wildcard but the last is final. Trying others could not help, and could take very long.

@@ -123,9 +123,15 @@ class ImageEncoder(PictureEncoder):
 
     @classmethod
     def from_sample(cls, sample: ColumnSample, options: Options, notes: list[Message]) -> Self:
-        if options.resize and not sample.is_first and not sample.is_declared:
+        if not sample.is_first and not sample.is_declared:
             modes = set(sampled_modes(sample))
-            if modes and modes.issubset(_ONE_CHANNEL_MODES):
+            if "I" in modes and not (options.window or options.bit_depth):
+                raise ambiguous_column(
+                    sample.name,
+                    "holds grey images of over 8 bits, whose values an image column would scale down",
+                    ("mask:uint16", "image"),
+                )
+            if options.resize and modes and modes.issubset(_ONE_CHANNEL_MODES):
                 raise ambiguous_column(
                     sample.name,
                     "holds one-channel images, which {--resize} blends if they are pictures "

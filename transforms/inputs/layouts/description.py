@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
-from itertools import combinations
+from itertools import combinations, pairwise
 from pathlib import PurePosixPath
 
 from ....records import splits
@@ -17,14 +17,17 @@ ARRAYS = "arrays"
 ANY = "*"  # It stands for a folder whose name varies.
 _MOST_SPELT_OUT = 6  # More folders than this side by side are too many to be kinds of file.
 _MOST_PATTERNS, _MOST_SAMPLES, _GLIMPSES = 30, 2000, 3
-_STRAY_SHARE = 0.03
-_LAST_WORD = re.compile(r"(.+?)((?:[_.\- ](?:[A-Za-z]+\d{0,2}|(?i:mask)_\d)|x\d)?)(\.\w+)", re.DOTALL)
+_STRAY_SHARE, _LIKE_A_NEXT_FRAME = 0.03, 0.9
+_LAST_WORD = re.compile(r"(.+?)((?:[_.\- ](?:(?!(?i:copy))[A-Za-z]+\d{0,2}|(?i:mask)_\d)|x\d)?)(\.\w+)", re.DOTALL)
 _FIRST_WORD = re.compile(r"[A-Za-z]+[_.\- ]")
+_NUMBER = re.compile(r"\d+(?:\.\d+)?")
+_RANGE = re.compile(r"\D*\d+(-| to )\d+\D*")  # As in the ages 20-29.
 _COUNTER = re.compile(r"\D*(\d+)\)?|.{1,3}")
 # These name the part that a picture plays in a pair, as opposed to what it shows.
 _ROLE = re.compile(
     r"[AB]|(?i:(train|test|val)[AB]|before|after|pre|post|[lh][rq]|low|high|input|output|target|source|ref|noisy|clean"
-    r"|blur(ry|red)?|sharp|haz[ey]|clear|rgb|depth|disparity|n?ir|thermal|visible|sar|optical|t[12]|x\d|left|right)"
+    r"|blur(ry|red)?|sharp|haz[ey]|clear|rgb|depth|disparity|n?ir|thermal|visible|sar|optical|t[12]|x\d|left|right"
+    r"|photos?|sketch(es)?|edges?|originals?|edited|enhanced|degraded|restored|raw|reference|norain|rainy?)"
 )
 _NUMBERED_HOLDER = re.compile(
     r"(.*[^a-z])?(patient|case|subject|sub|participant|study|series|scan|slide|video|vid|clip|seq|sequence|scene|shot"
@@ -35,6 +38,11 @@ _NUMBERED_HOLDER = re.compile(
 def is_holder(folder: str) -> bool:
     """Such a folder holds one source of images, or one portion of them, and says nothing of what they show."""
     return names.is_image_folder(folder) or _NUMBERED_HOLDER.fullmatch(folder.lower()) is not None
+
+
+def are_takes(folders: Sequence[str]) -> bool:
+    """Whether each name has several numbers, as that of a group's clip or of a patient's visit has."""
+    return all(len(_NUMBER.findall(name)) > 1 and not _RANGE.fullmatch(name) for name in folders)
 
 
 @dataclass
@@ -104,6 +112,16 @@ class Description:
     def has_several_kinds(self) -> bool:
         return any(self.differ(one, other) for one, other in combinations(self.main_patterns, 2))
 
+    def holds_frames(self, inside: str) -> bool:
+        """Whether a folder's first images are the frames of one clip."""
+        first = self.inventory.folders[inside].some_images[:_GLIMPSES]
+        if first and all(name.lower().startswith("frame") for name in first):
+            return True
+        outlines = [each.outline for each in self.glimpses([inside + name for name in first])]
+        return len(first) == _GLIMPSES and all(
+            a is not None and b is not None and a @ b > _LIKE_A_NEXT_FRAME for a, b in pairwise(outlines)
+        )
+
     def differ(self, one: Pattern, other: Pattern) -> bool:
         """Whether two patterns hold different things of the same subjects, or things of different kinds."""
         if one.steps == other.steps:
@@ -123,8 +141,11 @@ class Description:
         stems = _shared_stems(one, other)
         if have_roles and (stems or one.count == other.count):
             return True
-        if not stems or any("{split}" in step for steps in own_steps for step in steps):
+        if any("{split}" in step for steps in own_steps for step in steps):
             return False
+        if not stems:  # Counterparts whose names differ still come in the same order.
+            firsts = [self.glimpses(each.samples[:_GLIMPSES]) for each in (one, other)]
+            return one.count == other.count and min(map(len, firsts)) == _GLIMPSES and show_the_same(*firsts)
         # Every class may have a 0.jpg. But numbers that leave wide gaps do not agree by chance.
         counters = [_COUNTER.fullmatch(stem) for stem in stems]
         numbers = [int(each[1][:18]) for each in counters if each and each[1]]
@@ -232,6 +253,6 @@ def _common_steps(one: Pattern, other: Pattern) -> tuple[str, ...] | None:
     if (len(one.steps), one.start, one.ending) != (len(other.steps), other.start, other.ending):
         return None
     differing = [(a, b) for a, b in zip(one.steps, other.steps, strict=True) if a != b]
-    if len(differing) != 1 or any("{split}" in step for step in differing[0]):
+    if sum(ANY not in pair for pair in differing) > 1 or "{split}" in str(differing):
         return None
     return tuple(a if a == b else ANY for a, b in zip(one.steps, other.steps, strict=True))

@@ -12,7 +12,7 @@ from .reading import NotPlain
 
 AS_CLASSES = Suggestion("If they really are classes", options={"layout": "classes"})
 WITHOUT_LABELS = Suggestion("To store the images without labels", options={"layout": "images"})
-_ONE_BY_ONE = "To read them as splits, name each as an input with its split before it, as in test={example}."
+_ONE_BY_ONE = "If they are splits, give the folders as the inputs, as in train={example} test={example}."
 
 
 class ImageSet(NamedTuple):

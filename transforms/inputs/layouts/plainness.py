@@ -7,7 +7,7 @@ from ....common.storage import patterns
 from ....common.text import some_of
 from ....records import splits
 from ...core import names
-from .description import Description, is_holder
+from .description import Description, are_takes, is_holder
 from .image_sets import ImageSet
 from .inventory import Inventory
 from .reading import Evidence, NotPlain, Reading
@@ -34,7 +34,8 @@ def doubt_about_classes(inventory: Inventory, sets: Sequence[ImageSet]) -> NotPl
     for each in with_folders:
         folders = inventory.image_folders(each.inside)
         holders = list(filter(is_holder, folders))
-        if holders and len(folders) - len(holders) <= 1:  # Among several ordinary names, `images` may be a class.
+        # Among several ordinary names, `images` may be a class.
+        if (holders and len(folders) - len(holders) <= 1) or _are_sources(inventory, each.inside, folders):
             text = "{input} has folders that are not named like classes ({names})."
             return NotPlain.of("not-class-names", text, input=name, names=some_of(folders))
         has_splits = not (each.split or inventory.root.stated_split) and len(folders) > 1
@@ -50,6 +51,16 @@ def doubt_about_classes(inventory: Inventory, sets: Sequence[ImageSet]) -> NotPl
         folders = inventory.image_folders(with_folders[0].inside)
         return NotPlain.of("images-beside-classes", text, input=name, names=some_of(folders))
     return None
+
+
+def _are_sources(inventory: Inventory, inside: str, folders: Sequence[str]) -> bool:
+    """Numbered folders may be classes, but not if each has several numbers, as a take has, or holds one clip."""
+    if len(folders) < 2 or not all(any(map(str.isdecimal, name)) for name in folders):
+        return False
+    if are_takes(folders):
+        return True
+    description = Description(inventory)
+    return all(description.holds_frames(f"{inside}{name}/") for name in folders[:: len(folders) // 3 + 1])
 
 
 def _deeper_images(inventory: Inventory, inside: str, may_have_splits: bool) -> int:

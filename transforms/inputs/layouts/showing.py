@@ -4,26 +4,28 @@ import os
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 
 import numpy as np
 
-from ....common.errors import Suggestion, UnclearInput
+from ....common.errors import ShardwrightError, Suggestion, UnclearInput
 from ....common.messages import Message
 from ....common.text import printable, some_of
 from ....records import splits
 from ...core import names
 from ..detection.rows import UNREAD_FORMAT
-from .description import ANY, Description, Pattern, is_holder
+from .description import ANY, Description, Pattern, are_takes, is_holder
 from .glimpses import DEEP_GREY, FEW_VALUES, PHOTOS
+from .image_sets import find_image_sets
 from .inventory import Inventory
-from .side_files import find_unread, is_caption, is_plain_table, split_lists
+from .side_files import find_unread, is_caption, is_plain_table, lists_only_paths, split_lists
 
 _PATTERNS_SHOWN, _SIDE_PATTERNS_SHOWN, _TABLES_TRIED = 8, 3, 10
 _FEWEST_OF_OTHER_NAMES = 10
 _STATE_IT = Message.error("state-the-layout", "{--files} states any layout (see docs/layouts.md).")
-_IF_CLASSES = Message.error("if-classes", "If the folders are classes, add {--layout:classes}.")
 _IF_UNLABELLED = Message.error("if-unlabelled", "To store every image without a label, add {--layout:images}.")
 _OWN_ENDING = re.compile(r"([_.\- ][A-Za-z][A-Za-z0-9_\-]*|x\d)$")
+_LONG_NUMBER = re.compile(r"\d{3,}")
 _OWN_START = re.compile(r"[A-Za-z]+[_\-]")
 
 
@@ -59,22 +61,36 @@ def stop_with_shape(inventory: Inventory, cause: Message, other_layouts: Iterabl
     offers = [] if side_files or (unread.others and not unread.sidecars) else list(_as_files(description))
     offers += (Suggestion(f"To read it as {layout}", options={"layout": layout}) for layout in other_layouts)
     if side_files or not offers:
-        lines += how_to_read(inventory, side_files or unread.others) or [UNREAD_FORMAT] * bool(unread.sidecars)
-    has_classes = len({names.base_name(each) for each, folder in inventory.folders.items() if folder.images}) > 1
-    lines.append(_STATE_IT.followed_by([*[_IF_CLASSES] * has_classes, _IF_UNLABELLED]))
+        lines += how_to_read(inventory, side_files or unread.others) or [
+            UNREAD_FORMAT.after(each) for each in unread.sidecars[:1]
+        ]
+    lines.append(_STATE_IT.followed_by([*_if_classes(inventory), _IF_UNLABELLED]))
     return UnclearInput(cause.followed_by(lines, "\n"), offers)
+
+
+def _if_classes(inventory: Inventory) -> list[Message]:
+    """It names the folders that the flag would take, and is left out if those may be splits."""
+    with suppress(ShardwrightError):
+        folders = inventory.image_folders(find_image_sets(inventory, are_classes=True)[0].inside)
+        if len(folders) > 1 and not any(map(splits.is_held_out, filter(None, map(splits.named_in, folders)))):
+            text = "If {names} are the classes, add {--layout:classes}."
+            return [Message.error("if-classes", text, names=some_of(folders, 3))]
+    return []
 
 
 def how_to_read(inventory: Inventory, paths: Sequence[str]) -> list[Message]:
     """What to do about files that may hold labels or splits."""
     tables = (path for path in paths[:_TABLES_TRIED] if is_plain_table(inventory, path))
     if not (table := next(tables, "")):
-        return [UNREAD_FORMAT] if paths else []
+        return [UNREAD_FORMAT.after(path) for path in paths[:1]]
     text = "If files such as {name} list the images, name them in place of the folder, as in {as_input}."
     remedy = "To add what such a file holds to the folder's images, add {--join:{path}} or {--join:NAME={path}}."
     path = inventory.name_of(table)
     as_input = shlex.quote(f"{splits.named_in_path(table)}={path}".removeprefix("="))
-    return [Message.error("how-to-read-tables", text, remedy, name=table, path=path, as_input=as_input)]
+    if lists_only_paths(inventory, table):
+        remedy = "Then add {--from-path:{pattern}}, if each image's folder is its class."
+    facts = {"name": table, "path": path, "as_input": as_input, "pattern": "{label}/*"}
+    return [Message.error("how-to-read-tables", text, remedy, **facts)]
 
 
 def _name_variables(patterns: Sequence[Pattern]) -> dict[str, str]:
@@ -161,12 +177,12 @@ def _as_files(description: Description) -> Iterator[Suggestion]:
     unlikely: list[Suggestion] = []
     for depth in reversed([depth for depth, step in enumerate(first.steps) if step == ANY]):
         values = first.values_at(depth)
-        if not all(map(is_holder, values)):
+        if not (all(map(is_holder, values)) or are_takes(values)):
             with_classes = offer(f"If the folders {some_of(values, 3)} are the classes", variables[values[0]])
             (likely if depth < shared_depth else unlikely).append(with_classes)
     yield from likely
     if others:
-        yield offer("To store them together" + ", without classes" * bool(likely or unlikely))
+        yield offer("If files of the same name belong in one record" + ", without a class" * bool(likely or unlikely))
     yield from unlikely
 
 
@@ -180,6 +196,8 @@ def _can_join(description: Description, first: Pattern, other: Pattern) -> bool:
         and not other.mentions_masks
     ):
         return False  # It may well be a split of another name.
+    if first.steps != other.steps and _LONG_NUMBER.sub("", str(first.steps)) == _LONG_NUMBER.sub("", str(other.steps)):
+        return False  # Folders such as clip001 and clip002 hold the same kind of thing.
     if not description.inventory.is_image(sample):
         return names.is_array_file(sample) or is_caption(description.inventory, sample)
     # A copy of the same images is no second column of them.

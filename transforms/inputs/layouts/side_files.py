@@ -141,6 +141,12 @@ def is_plain_table(inventory: Inventory, path: str) -> bool:
     return not _holds_objects(glance) if glance else path.lower().endswith((".csv", ".tsv", ".txt", *_PACKED_TABLES))
 
 
+def lists_only_paths(inventory: Inventory, path: str) -> bool:
+    """Whether each line is one path that has a folder."""
+    lines = head(inventory, path).splitlines()[1:20]
+    return bool(lines) and all("/" in line and not re.search(r"[,;\t]| \d+$", line) for line in lines)
+
+
 def _holds_objects(glance: Glance) -> bool:
     """Whether its rows hold objects in some tool's own way, which would be stored as mere text."""
     info = glance.source.info

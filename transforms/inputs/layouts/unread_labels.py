@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from ....common.errors import ShardwrightError, Suggestion, UnclearInput
 from ....common.messages import Message
 from ....common.text import some_of
+from .description import Description
 from .inventory import Inventory
 from .reading import NotPlain
-from .showing import how_to_read
+from .showing import how_to_read, shape_of
 from .side_files import agrees_with_folders, find_unread, head, names_splits, split_lists
 
 
@@ -47,9 +48,11 @@ def check_split_lists(inventory: Inventory) -> None:
     """For images without splits."""
     if lists := split_lists(inventory):
         text = "{input} has files that name splits ({files}), and all its images would go to train."
-        remedy = "If they should, write train={input}."
-        problem = Message.error("splits-unread", text, remedy, input=inventory.root.name, files=some_of(lists, 3))
-        raise ShardwrightError(problem.followed_by(how_to_read(inventory, lists)))
+        name = inventory.root.name
+        problem = Message.error("splits-unread", text, input=name, files=some_of(lists, 3))
+        shape = Message.error("shape", "{lines!s}", lines=shape_of(Description(inventory)))
+        all_train = Message.error("all-in-train", "To put every image in train, write train={input}.", input=name)
+        raise ShardwrightError(problem.followed_by([shape, *how_to_read(inventory, lists), all_train], "\n"))
 
 
 def _passed_over(inventory: Inventory, paths: Sequence[str]) -> Message:

@@ -40,7 +40,7 @@ def nothing_left(
     job: Job, split: str | None, listing: str, summary: RejectSummary, real_causes: Sequence[Message]
 ) -> ShardwrightError:
     which = f"every row of the split {split!r}" if split else "every row"
-    problem = Message.error("all-bad", "{which} is bad, so it would be empty", which=which)
+    problem = Message.error("all-bad", "{which} is bad, so no record would be left", which=which)
     remedy = "Fix them, or leave that input out."
     if summary.by_cause.keys() & set(UNLABELLED):
         remedy += " To store rows that have no label or mask, add {--allow-unlabelled}."

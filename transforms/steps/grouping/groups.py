@@ -14,7 +14,7 @@ from .members import Facts, Members
 _IN_WORDS = {
     LinkKind.FILE: "the same file",
     LinkKind.SCENE: "the scene of their tiles",
-    LinkKind.ROW: "the row that --map made them of",
+    LinkKind.ROW: "the row that a function made them of",
     LinkKind.LOOK: "their looks",
     LinkKind.ROBOFLOW: "Roboflow's names",
     LinkKind.PATIENT: "DICOM's patient id",
