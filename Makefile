@@ -14,6 +14,7 @@ test: .venv/.dev
 	$(BIN)/python -m pytest -q -n 2 --dist worksteal -m "not slow and not cluster"
 
 test-slow: .venv/.dev
+	tests/install_torch.sh
 	$(BIN)/python -m pytest -q -n 2 --dist worksteal -m slow
 
 # Some of these servers cannot be told to listen only on loopback, so they get a network that has nothing else.

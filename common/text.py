@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from itertools import filterfalse, islice
+from typing import Any
 from unicodedata import category
 
 _DIRECTION_MARKS = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
@@ -11,6 +12,7 @@ _DIRECTION_MARKS = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u
 _NOT_WESTERN = re.compile(
     r"(?<![A-Za-z\x80-\uffff])(?=[^\0-\x7f]*[À-ÿ])[^\0-\x7f]{2,}+(?![A-Za-z])|[À-ÿ]{4}|[ÂÃ][^\0-\x7fÀ-ÿ]|â€|[\u0370-\u03ff\u2500-\u25ff]"
 )
+_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12, "ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
 
 
 def looks_western(text: str) -> bool:
@@ -44,6 +46,13 @@ def some_of(names: Iterable[str], most: int = 6) -> str:
     if len(shown) > most:
         shown[most] = "..."
     return ", ".join(shown)
+
+
+def byte_count(value: Any) -> int:
+    match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) ?([kmgt]i?)?b?", str(value).lower())
+    if not match or not (count := int(float(match[1]) * _UNITS[match[2] or ""])):
+        raise ValueError("it takes a size such as 128MB or 1GiB")
+    return count
 
 
 def human_size(size: float) -> str:

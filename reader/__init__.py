@@ -9,10 +9,20 @@ from .checking.shards import Verification, verify
 if TYPE_CHECKING:
     from .batches import collate
     from .dataset import Dataset, open_dataset
+    from .sampler import BatchSampler
 
-__all__ = ["Dataset", "ShardwrightError", "UsageError", "Verification", "collate", "open_dataset", "verify"]
+__all__ = [
+    "BatchSampler",
+    "Dataset",
+    "ShardwrightError",
+    "UsageError",
+    "Verification",
+    "collate",
+    "open_dataset",
+    "verify",
+]
 
-_MODULES = {"Dataset": ".dataset", "collate": ".batches", "open_dataset": ".dataset"}
+_MODULES = {"BatchSampler": ".sampler", "Dataset": ".dataset", "collate": ".batches", "open_dataset": ".dataset"}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,11 +1,13 @@
 """One split of a dataset, as a sequence of rows."""
 
+import copy
 import operator
 import os
-from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate, islice
 from typing import TYPE_CHECKING, Any, overload
+
+import numpy as np
+from xxhash import xxh3_64_hexdigest
 
 from ..common import storage
 from ..common.errors import UsageError
@@ -14,13 +16,14 @@ from ..records import splits, versions
 from ..records.box_formats import BOX_FORMATS
 from ..records.columns.base import WrongRecord
 from ..records.columns.points import skeleton_of
-from ..records.manifest import Shard
 from ..records.schema import main_classes
 from ..records.skeleton import Skeleton
 from ..records.versions import StoredVersion
 from . import shards
+from .hosts import Hosts
+from .payloads import Batch, Payloads, Stored
+from .permutation import Numbers
 from .pinned import PinnedVersion
-from .random_access import RandomAccess
 from .row_columns import row_columns
 from .rows import decode_row, features_of
 
@@ -40,6 +43,8 @@ def open_dataset(
     columns: Sequence[str] | None = None,
     decode: bool = True,
     image_info: bool = False,
+    cache: str | os.PathLike[str] | None = None,
+    cache_size: int | str | None = None,
 ) -> "Dataset":
     """Opens a split, or a list of splits as one. `val`, `valid` and `validation` find each other.
 
@@ -51,12 +56,15 @@ def open_dataset(
 
     `columns` keeps only these keys, and decodes no others. `decode=False` gives pictures as their stored bytes.
     `image_info=True` adds `image_id`, `original_size`, `scale` and `offset`, which lead back to the original image.
+    `cache` is a local folder in which whole shards are kept, up to `cache_size`, such as "200GB".
 
     Example:
         dataset = open_dataset("out", ["fold0", "fold1"], transform=lambda row: (row["image"] / 255, row["label"]))
     """
     if box_format not in BOX_FORMATS:
         raise UsageError(f"box_format is {quoted(box_format)}, but it must be one of {some_of(BOX_FORMATS, 8)}.")
+    if cache_size is not None and cache is None:
+        raise UsageError("cache_size is the limit of a cache. Pass cache= a folder too.")
     folder = storage.absolute(path)
     stored = versions.require(folder)
     found = stored.manifest
@@ -87,6 +95,8 @@ def open_dataset(
         columns=columns,
         decode=decode,
         image_info=image_info,
+        cache=cache,
+        cache_size=cache_size,
     )
 
 
@@ -104,16 +114,23 @@ class Dataset:
         columns: Sequence[str] | None = None,
         decode: bool = True,
         image_info: bool = False,
+        cache: str | os.PathLike[str] | None = None,
+        cache_size: int | str | None = None,
     ) -> None:
         found = stored.manifest
-        self._columns, self._compression = found.schema, found.compression
+        self._columns = found.schema
         self._row_columns = row_columns(found.schema, columns, box_format, filenames, decode)
         self._manifest, self._transform = found, transform
         self._splits = [found.splits[name] for name in split.split("+")]
-        self._shards = [shard for each in self._splits for shard in each.shards]
-        self._firsts = [0, *accumulate(shard.records for shard in self._shards)]
         self._pinned = PinnedVersion(stored)
-        self._random_access = RandomAccess(self._pinned, found.has_catalogue)
+        shard_cache = None
+        if cache is not None:
+            from .cache import ShardCache
+
+            shard_cache = ShardCache.open(cache, cache_size, self._pinned, found.shards)
+        listed = [shard for each in self._splits for shard in each.shards]
+        self._payloads = Payloads(self._pinned, listed, found.has_catalogue, shard_cache)
+        self._selected: Numbers | None = None  # In a selection, the number of each record among all.
         self._image_info = None
         if image_info:
             from .image_info import ImageInfo
@@ -123,10 +140,12 @@ class Dataset:
 
     def __repr__(self) -> str:
         """Grain compares this when it restores a checkpoint, so it names the content and not the folder."""
-        return f"Dataset(split={self.split!r}, records={len(self)}, fingerprint={self._manifest.fingerprint!r})"
+        selected = "" if self._selected is None else f", selected={xxh3_64_hexdigest(self._selected.tobytes())!r}"
+        fingerprint = self._manifest.fingerprint
+        return f"Dataset(split={self.split!r}, records={len(self)}, fingerprint={fingerprint!r}{selected})"
 
     def __len__(self) -> int:
-        return self._firsts[-1]
+        return self._payloads.firsts[-1] if self._selected is None else len(self._selected)
 
     @property
     def id(self) -> str:
@@ -152,6 +171,8 @@ class Dataset:
     def class_counts(self) -> list[int]:
         """How many records, or with boxes how many objects, have each of `class_names`."""
         column = next((column.name for column in self._columns if column.has_classes), "")
+        if column and self._selected is not None:
+            return list(map(int, np.bincount(classes_by_record(self)[1], minlength=len(self.class_names))))
         return [
             sum(counts) for counts in zip(*(split.class_counts.get(column, []) for split in self._splits), strict=True)
         ]
@@ -177,9 +198,44 @@ class Dataset:
 
     def statistics(self) -> "Statistics":
         """The first image column's `mean` and `std` by channel, without padding. It decodes every image."""
-        from .statistics import measure
+        from .statistics import measure, measure_records
 
-        return measure(self._pinned, self._manifest, self._shards).statistics()
+        if self._selected is not None:
+            return measure_records(self._pinned, self._manifest, self._in_order()).statistics()
+        return measure(self._pinned, self._manifest, self._payloads.shards).statistics()
+
+    def catalogue(self) -> Any:
+        """An Arrow table with a line for each record, in order. It reads no shard.
+
+        `labels` has the record's classes among `class_names`, with one for each box. `width` and `height` are those of
+        the original image, and `source` names the input that it came from.
+
+        Example:
+            wide = ds.select(ds.catalogue()["width"].to_numpy() >= 512)
+        """
+        from .listing import EVERY_COLUMN, with_class_names
+
+        return with_class_names(self._listing(EVERY_COLUMN), self.class_names)
+
+    def _listing(self, columns: Sequence[str]) -> Any:
+        from .listing import listing
+
+        table = listing(self._pinned, self._manifest, self._payloads.shards, columns)
+        return table if self._selected is None else table.take(self._selected)
+
+    def select(self, records: Any) -> "Dataset":
+        """A dataset of some records: those at these indexes, in that order, or those that a mask marks as true."""
+        chosen = np.asarray(records if hasattr(records, "__len__") else list(records))
+        if chosen.dtype == bool and chosen.shape == (len(self),):
+            chosen = np.flatnonzero(chosen)
+        if chosen.ndim != 1 or (len(chosen) and chosen.dtype.kind not in "iu"):
+            raise UsageError(f"select takes indexes, or True or False for each of the {len(self):,} records.")
+        for extreme in (chosen.min(), chosen.max()) if len(chosen) else ():
+            self._number_of(extreme)
+        chosen = chosen.astype(np.int64) % max(len(self), 1)
+        selection = copy.copy(self)
+        selection._selected = chosen if self._selected is None else self._selected[chosen]
+        return selection
 
     @overload
     def __getitem__(self, key: slice) -> list[Row]: ...
@@ -187,20 +243,27 @@ class Dataset:
     def __getitem__(self, key: int) -> Row: ...
     def __getitem__(self, key: int | slice) -> Row | list[Row]:
         if isinstance(key, slice):
-            wanted = range(len(self))[key]
-            if self._compression == "none" or not wanted:
-                return [self[number] for number in wanted]
-            ascending = wanted if wanted.step > 0 else wanted[::-1]  # one pass, not one for each row
-            payloads = islice(self._payloads(ascending[0], ascending[-1] + 1), 0, None, ascending.step)
-            return [self._decode(*found) for found in payloads][:: 1 if wanted.step > 0 else -1]
-        number = operator.index(key)
-        if not -len(self) <= number < len(self):
-            raise IndexError(f"there is no record {number:,}: {self.split} has records 0 to {len(self) - 1:,}")
-        row: Row = self._decode(*self._payload(number % len(self)))
-        return row
+            return self.__getitems__(range(len(self))[key])
+        return self.__getitems__([key])[0]
+
+    def __getitems__(self, indexes: Sequence[int]) -> list[Row]:
+        """The rows of a batch, which PyTorch's DataLoader asks for. From a bucket, they are fetched side by side."""
+        ahead = indexes.shards_ahead if isinstance(indexes, Batch) else ()
+        return list(map(self._decode, self._payloads.at(list(map(self._number_of, indexes)), ahead)))
+
+    def _number_of(self, index: int) -> int:
+        index, length = operator.index(index), len(self)
+        if not -length <= index < length:
+            raise IndexError(f"there is no record {index:,}: {self.split} has records 0 to {length - 1:,}")
+        return index % length if self._selected is None else int(self._selected[index])
 
     def __iter__(self) -> Iterator[Row]:
-        return (row for _, row in records_in(self, 0, len(self)))
+        return map(self._decode, self._in_order())
+
+    def _in_order(self) -> Iterator[Stored]:
+        if self._selected is None:
+            return self._payloads.between(0, len(self))
+        return self._payloads.each_of(self._selected)
 
     def to_tf(
         self,
@@ -218,27 +281,33 @@ class Dataset:
 
         `shuffle` gives each epoch a new order, and the same orders for the same `seed`. `pad` lets rows of mixed sizes
         share a batch. `as_supervised` gives (inputs, target): True where the columns leave no doubt, or else their
-        names. `shard=(index, count)` gives one of `count` hosts its own run of the records.
+        names. `shard=(index, count)` gives one of `count` hosts its own records, and with `shuffle` others each epoch.
+        With `drop_remainder`, every host has the same number of steps.
         """
         if self._transform:
             raise UsageError("to_tf cannot run the Python function of transform=. Leave that out, and use to_tf().map.")
         if self._image_info:
             raise UsageError("to_tf does not give image_info. Read that from a second Dataset, with columns=[].")
-        from . import tf_data
+        from . import tf_data, tf_records
 
-        self._pinned.retrying(self._check_shards)
-        buffer = shuffle_buffer if shuffle else 0
-        records = tf_data.read_records(self._pinned, self._shards, self._compression, shard, buffer, seed)
+        hosts = Hosts.of(shard, len(self), are_equal=drop_remainder)
+        if not self._payloads.cache:
+            self._pinned.retrying(self._check_shards)
+        if self._selected is None:
+            records = tf_records.of_shards(self._payloads, hosts, shuffle_buffer if shuffle else 0, seed)
+        else:
+            records = tf_records.of_selection(self._payloads, self._selected, hosts, shuffle, seed)
         return tf_data.to_rows(
             records, self._columns, self._row_columns, batch_size, pad, drop_remainder, as_supervised
         )
 
     def _check_shards(self, folder: str) -> None:
-        for shard in self._shards:
+        for shard in self._payloads.shards:
             self._pinned.check_shard(folder, shard)
         self._pinned.check_manifest(folder)
 
-    def _decode(self, shard: Shard, record: int, payload: bytes) -> Any:
+    def _decode(self, stored: Stored) -> Any:
+        shard, record, payload = stored
         try:
             features = features_of(payload, self._columns)
             row = decode_row(self._row_columns, features)
@@ -248,30 +317,27 @@ class Dataset:
             raise self._pinned.fault(shard, str(error), record) from None
         return self._transform(row) if self._transform else row
 
-    def _payload(self, number: int) -> tuple[Shard, int, bytes]:
-        if self._compression != "none":
-            return next(self._payloads(number, number + 1))
-        shard_index = bisect_right(self._firsts, number) - 1
-        shard, record = self._shards[shard_index], number - self._firsts[shard_index]
-        return shard, record, self._random_access.read(shard, record)
-
-    def _payloads(self, start: int, stop: int) -> Iterator[tuple[Shard, int, bytes]]:
-        for shard, first in zip(self._shards, self._firsts, strict=False):
-            if first >= stop or first + shard.records <= start:
-                continue
-            own_start, own_stop = max(start - first, 0), min(stop - first, shard.records)
-            payloads = shards.read_some(self._pinned, shard, own_start, own_stop)
-            yield from ((shard, record, payload) for record, payload in enumerate(payloads, own_start))
-
 
 def records_in(dataset: Dataset, start: int, stop: int) -> Iterator[tuple[bytes, Row]]:
-    """The same rows as a slice, one at a time, each after its record."""
-    return (
-        (payload, dataset._decode(shard, number, payload)) for shard, number, payload in dataset._payloads(start, stop)
-    )
+    """The same rows as a slice of a whole split, one at a time, each after its record."""
+    return ((stored.payload, dataset._decode(stored)) for stored in dataset._payloads.between(start, stop))
 
 
 def runs_of(dataset: Dataset, bytes_per_run: int) -> Iterator[tuple[int, int]]:
     """The start and stop of runs of records that can be read side by side."""
-    for shard, first in zip(dataset._shards, dataset._firsts, strict=False):
+    for shard, first in zip(dataset._payloads.shards, dataset._payloads.firsts, strict=False):
         yield from ((first + start, first + stop) for start, stop in shards.runs_in(shard, bytes_per_run))
+
+
+def classes_by_record(dataset: Dataset) -> tuple[Numbers, Numbers]:
+    """For each label or object, the index of its record and the id of its class."""
+    lists = dataset._listing(["class_ids"])["class_ids"].combine_chunks()
+    return lists.value_parent_indices().to_numpy(), lists.flatten().to_numpy().astype(np.int64)
+
+
+def storage_order(dataset: Dataset) -> tuple[Numbers | None, Sequence[int]]:
+    """The indexes in the order of the shards, unless they are in that already, and where each shard starts there."""
+    if dataset._selected is None:
+        return None, dataset._payloads.firsts
+    order = np.argsort(dataset._selected, kind="stable")
+    return order, dataset._selected[order].searchsorted(dataset._payloads.firsts).tolist()

@@ -20,9 +20,18 @@ from .pinned import PinnedVersion
 _CAREFUL_READS_FROM_A_BUCKET, _CAREFUL_READS_FROM_A_DISK = 2, 50
 
 
-class _Frames(NamedTuple):
+class Frames(NamedTuple):
     offsets: "array[int]"  # There is one more than there are records.
     crcs: "array[int]"
+
+    def read(self, path: str, record: int) -> bytes | None:
+        """The record's payload, or None if the file does not hold that very record."""
+        offset = self.offsets[record]
+        try:
+            frame = storage.read(path, offset, self.offsets[record + 1] - offset)
+        except FileNotFoundError:
+            return None
+        return framing.unframe(frame) if framing.crc_of(frame) == self.crcs[record] else None
 
 
 class RandomAccess:
@@ -33,20 +42,15 @@ class RandomAccess:
         is_remote = storage.is_remote(pinned.folder)
         self._most_careful_reads = _CAREFUL_READS_FROM_A_BUCKET if is_remote else _CAREFUL_READS_FROM_A_DISK
         self._careful_reads: Counter[str] = Counter()
-        self._frames: dict[str, _Frames | None] = {}
+        self._frames: dict[str, Frames | None] = {}
 
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self._pinned, self._has_catalogue)
 
     def read(self, shard: Shard, record: int) -> bytes:
         if frames := self._frames.get(shard.path):
-            folder, offset = self._pinned.folder, frames.offsets[record]
-            try:
-                frame = storage.read(storage.join(folder, shard.path), offset, frames.offsets[record + 1] - offset)
-            except FileNotFoundError:
-                frame = b""
-            payload = framing.unframe(frame)
-            if payload is not None and framing.crc_of(frame) == frames.crcs[record]:
+            folder = self._pinned.folder
+            if (payload := frames.read(f"{folder}/{shard.path}", record)) is not None:
                 return payload
             payload = shards.read_one(self._pinned, shard, record)  # It can usually say more of what is wrong.
             if self._pinned.folder != folder:
@@ -54,14 +58,18 @@ class RandomAccess:
             raise self._pinned.fault(shard, "the record is not the one that its catalogue describes", record)
         self._careful_reads[shard.path] += 1
         is_due = self._careful_reads[shard.path] >= self._most_careful_reads and shard.path not in self._frames
+        if is_due:
+            self._frames[shard.path] = None  # Other threads need not load it too.
         folder = self._pinned.folder
         frames = self._load(folder, shard) if is_due and self._has_catalogue else None
         payload = shards.read_one(self._pinned, shard, record)  # Its checks vouch for what was just loaded.
         if is_due and self._pinned.folder == folder:
             self._frames[shard.path] = frames
+        elif is_due:
+            del self._frames[shard.path]
         return payload
 
-    def _load(self, folder: str, shard: Shard) -> _Frames | None:
+    def _load(self, folder: str, shard: Shard) -> Frames | None:
         """A reader does without a catalogue that is missing, damaged or another shard's."""
         from ..records import catalogue
 
@@ -71,5 +79,5 @@ class RandomAccess:
             last_crc = b"".join(crc.to_bytes(4, "little") for crc in crcs[-1:]).hex()
             if (len(lengths), sum(lengths)) == (shard.records, shard.bytes) and shard.ending.endswith(last_crc):
                 offsets = array("q", accumulate(lengths, initial=0))
-                return _Frames(offsets, array("I", crcs))
+                return Frames(offsets, array("I", crcs))
         return None

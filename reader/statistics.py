@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import islice
@@ -18,6 +18,7 @@ from ..records.geometry import Geometry, Pixels
 from ..records.manifest import Manifest, Shard
 from . import shards
 from .moments import Moments
+from .payloads import Stored
 from .pinned import PinnedVersion
 from .placement import Placements
 from .rows import decode_row, features_of
@@ -56,23 +57,30 @@ def has_images(dataset: Manifest) -> bool:
 
 def measure(pinned: PinnedVersion, dataset: Manifest, listed: Sequence[Shard], sample: int | None = None) -> Measures:
     """With `sample`, it takes only the sizes, and of only so many records of each shard."""
-    if not has_images(dataset):
-        raise UsageError("this dataset has no image column to measure. Its class_counts has the counts of its labels.")
-    placements, total = Placements(pinned, dataset), Measures()
+    total = Measures()
 
     def measure_shard(shard: Shard) -> Measures:
-        found = Measures()
-        for record, payload in enumerate(islice(shards.read_all(pinned, shard), sample)):
-            try:
-                _measure_record(found, dataset, placements, shard, record, payload, with_pixels=sample is None)
-            except WrongRecord as error:
-                raise pinned.fault(shard, str(error), record) from None
-        return found
+        payloads = enumerate(islice(shards.read_all(pinned, shard), sample))
+        return measure_records(pinned, dataset, (Stored(shard, *each) for each in payloads), sample is None)
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for found in pool.map(measure_shard, listed):
             total.add(found)
     return total
+
+
+def measure_records(
+    pinned: PinnedVersion, dataset: Manifest, records: Iterable[Stored], with_pixels: bool = True
+) -> Measures:
+    if not has_images(dataset):
+        raise UsageError("this dataset has no image column to measure. Its class_counts has the counts of its labels.")
+    placements, found = Placements(pinned, dataset), Measures()
+    for shard, record, payload in records:
+        try:
+            _measure_record(found, dataset, placements, shard, record, payload, with_pixels)
+        except WrongRecord as error:
+            raise pinned.fault(shard, str(error), record) from None
+    return found
 
 
 def _measure_record(

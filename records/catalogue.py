@@ -47,6 +47,7 @@ class Entry(msgspec.Struct, gc=False):
     place: str = ""  # A hash of the path of its first file, if that is a whole file.
     look: str = ""  # With --split or --similar, a hash of how its first picture looks.
     links: list[str] = []  # --split keeps the records that share one of these together.
+    source: str = ""  # The input that it first came from, by the end of its name.
     row_hash: str = ""  # A hash of all that it was made from. It is empty if the record must never be copied.
     source_id: int = 0  # The id of its image, if it has boxes.
     tally: str = ""  # What it adds to the manifest's counts and notes, as JSON.
@@ -71,8 +72,13 @@ def as_table(columns: Mapping[str, list[Any]]) -> Any:
 
 
 def read_table(path: str, *names: str) -> Any:
+    """A column of text that an earlier release did not write is empty."""
     with _opened(path) as parquet:
-        return parquet.read(list(names), use_threads=False).select(list(names))
+        table = parquet.read(list(names), use_threads=False)
+        for name in names:
+            if name not in table.column_names and schema_of(Entry).field(name).type == pa.string():
+                table = table.append_column(name, pa.repeat("", parquet.metadata.num_rows))
+        return table.select(list(names))
 
 
 def read_columns(path: str, *names: str) -> list[list[Any]]:

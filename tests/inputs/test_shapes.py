@@ -324,7 +324,7 @@ def test_a_split_is_taken_whole_from_the_start_of_a_name():
 def test_a_second_column_of_depth_is_not_scaled_down_unasked():
     with_depth()
     line = "build in -o out --files image={_n}_colors.png --files depth={_n}_depth.png"
-    assert "--column depth=mask:uint16" in fails(line, status=2)
+    assert "--column depth=mask:uint16" in fails(line)
     ok(line, "--column", "depth=mask:uint16")
     assert {row["depth"].tobytes() for row in rows()} == {
         np.array(Image.open(path)).tobytes() for path in Path("in").glob("*_depth.png")

@@ -3,13 +3,13 @@
 import runpy
 import subprocess
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 import nbclient
 import nbformat
 import pytest
 from helpers import ROOT, by_name, class_folders, manifest, ok
+from pytorch import with_torch
 from shardwright.reader import UsageError, open_dataset
 
 
@@ -53,15 +53,17 @@ def test_several_splits_read_as_one(built):
 def test_the_grain_example(built):
     batches = runpy.run_path(str(ROOT / "examples/read_with_grain.py"))["batches"]("out", batch_size=4)
     assert sorted(label for batch in batches for label in batch["label"]) == [0] * 8 + [1] * 8
+    state = iter(batches).get_state()
+    ok("build out -o other --seed 1 --duplicates keep")
+    with pytest.raises(ValueError, match="DataSource in checkpoint"):
+        iter(runpy.run_path(str(ROOT / "examples/read_with_grain.py"))["batches"]("other", 4)).set_state(state)
 
 
 @pytest.mark.slow
 def test_the_pytorch_example_learns():
-    if find_spec("torch") is None:
-        pytest.skip("PyTorch is not among the test dependencies")
     subprocess.run([sys.executable, ROOT / "examples/draw_shapes.py", "shapes"], check=True)
     ok("build shapes -o out --resize 64")
-    shown = subprocess.check_output([sys.executable, ROOT / "examples/train_torch.py", "out"], text=True)
+    shown = with_torch(ROOT / "examples/train_torch.py", "out")
     assert int(shown.split()[-1].rstrip("%")) > 60
 
 

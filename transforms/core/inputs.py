@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import structs
 
 from ...common import storage
 from ...common.errors import BadRow, DroppedRow
@@ -41,6 +42,8 @@ class Input:
     joined_fields: tuple[str, ...] = ()
     joined_paths: tuple[str, ...] = ()  # The joined columns whose cells are full paths.
     joined_classes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    source_name: str = ""  # As the catalogue knows it.
+    qualifies_sources: bool = False  # It is a dataset whose own sources have the names of another input's.
     path_columns: PathColumns | None = None
     function: UserFunction | None = None  # The function of --map.
     mapped_fields: tuple[str, ...] | None = None  # The keys that it returns, if they are known yet.
@@ -73,6 +76,11 @@ class Input:
     def split_of(self, own_split: str) -> str:
         """The split of a row whose own cell or folder names one, or does not."""
         return self.stated_split or own_split or self.info.split or "train"
+
+    def source_of(self, earlier: Earlier | None) -> str:
+        if not (earlier and earlier.source):
+            return self.source_name
+        return f"{self.source_name}/{earlier.source}" if self.qualifies_sources else earlier.source
 
     def has_folder_names_in(self, column: str) -> bool:
         """Whether its labels are exact names, as those of folders and of datasets are."""
@@ -149,8 +157,9 @@ class Input:
         except BadRow as error:
             return [self._rejected(row, error)]
         if len(all_cells) > 1:
-            links, look = (row.earlier.links, row.earlier.look) if row.earlier else ([], "")
-            row = row._replace(earlier=Earlier([*links, link(LinkKind.ROW, self._origin_of(row))], look))
+            earlier = row.earlier or Earlier([], "")
+            links = [*earlier.links, link(LinkKind.ROW, self._origin_of(row))]
+            row = row._replace(earlier=structs.replace(earlier, links=links))
         return [
             row._replace(cells=cells, problem=self._new_key_problem(cells), repeat=number)
             for number, cells in enumerate(all_cells)

@@ -17,7 +17,6 @@ from ...records.schema import KINDS, parse_kind
 T = TypeVar("T")
 SPLIT = "split"  # --column NAME=split names the column that holds the splits, which is not stored.
 DECLARABLE = (*(name for name, known in KINDS.items() if not known.column_type.is_whole_record), SPLIT)
-_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12, "ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
 
 
 def switch(value: Any) -> bool:
@@ -85,13 +84,6 @@ def bands(value: Any) -> str | tuple[int, ...]:
     if not numbers or not all(re.fullmatch(r" ?[1-9][0-9]{0,4}", str(number)) for number in numbers):
         raise ValueError("it takes all, or the numbers of bands counted from 1, as in 4,3,2")
     return tuple(map(int, numbers))
-
-
-def byte_count(value: Any) -> int:
-    match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) ?([kmgt]i?)?b?", str(value).lower())
-    if not match or not (count := int(float(match[1]) * _UNITS[match[2] or ""])):
-        raise ValueError("it takes a size such as 128MB or 1GiB")
-    return count
 
 
 class MaxBad(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from ...common import limits, storage
 from ...common.errors import Suggestion
 from ...common.messages import flag
-from ...common.text import tidy
+from ...common.text import byte_count, tidy
 from ...records import splits
 from ...records.box_formats import BOX_FORMATS
 from ...records.schema import Kind, parse_kind
@@ -287,7 +287,7 @@ class Options:
         "the number of shards in each split (default: as --shard-size needs)",
     )
     shard_size: int = _option(
-        128_000_000, SHARDS, "SIZE", option_types.byte_count, "the size to aim for in each shard (default: 128MB)"
+        128_000_000, SHARDS, "SIZE", byte_count, "the size to aim for in each shard (default: 128MB)"
     )
     balance: str = _choice("count", SHARDS, ("count", "bytes"), "give shards equal numbers of records, or of bytes")
     compression: str = _choice("none", SHARDS, ("none", "gzip"), "compress each shard")

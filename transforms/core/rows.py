@@ -82,6 +82,7 @@ class Earlier(msgspec.Struct, array_like=True):
 
     links: list[str]
     look: str
+    source: str = ""
 
 
 class Row(msgspec.Struct, array_like=True, gc=False):

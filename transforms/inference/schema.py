@@ -42,6 +42,7 @@ from .memory import most_sampled_pixels
 from .overview import first_splits, recognised
 from .sampling import InputSample, is_small, sample_all, values_of
 from .scopes import files_opened, scopes_of
+from .source_names import with_source_names
 from .split_columns import check_for_split_columns, person_column
 
 _CLASSES_SHOWN = 7
@@ -74,6 +75,7 @@ def infer_job(opened: OpenedInputs, output: str, given: Options, old: Manifest |
     samples = [_with_decimal_marks(sample, columns.kinds | columns.unstored, options) for sample in first_samples]
     file_columns = [name for name, kind in columns.kinds.items() if kind.column_type.holds_files]
     samples = [with_shared_folders(sample, file_columns) for sample in samples]
+    samples = with_source_names(samples, opened.named)
     check_first_boxes(samples, columns.kinds, options)
     encoders = make_encoders(samples, columns.kinds, columns.split_column, columns.aliases, options, old, notes)
     inputs = tuple(sample.input for sample in samples)

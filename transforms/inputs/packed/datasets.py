@@ -75,7 +75,9 @@ def _earlier(entry: Entry | None) -> Earlier:
         return Earlier([], "")
     # Identical files may have been stored differently, and undecided columns are judged anew.
     of_file = [file_link(entry.content)] if entry.files else []
-    return Earlier([*(each for each in entry.links if not each.startswith(LinkKind.PERSON)), *of_file], entry.look)
+    return Earlier(
+        [*(each for each in entry.links if not each.startswith(LinkKind.PERSON)), *of_file], entry.look, entry.source
+    )
 
 
 def stored_row(columns: Sequence[Column], features: Mapping[str, Feature]) -> SourceRow:

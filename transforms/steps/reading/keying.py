@@ -77,7 +77,8 @@ def _row_hashes(job: Job, rows: Sequence[Row], refs: Sequence[list[FileRef]]) ->
         cells = list(map(without_spill_location, row.cells)) if has_spills else row.cells
         # The counters of boxes are kept by input, and a record without a file is named after its row.
         input_number, name = row.input if has_boxes else 0, "" if own_refs else row.key
-        made_from = settings, cells, row.extra, row.tiling, row.group, row.earlier, input_number, name
+        source = job.inputs[row.input].source_name
+        made_from = settings, cells, row.extra, row.tiling, row.group, row.earlier, input_number, name, source
         hashes.append(content_hash(serialise(made_from)))
     return hashes
 

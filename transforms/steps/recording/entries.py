@@ -94,7 +94,7 @@ class Describer:
                 labels += [str(cell)] if self._are_labels[index] else encoder.class_names(cell)
         identity, cells = identity_of(row, contents), _text_hash(" ".join(values))
         entry = Entry(name_of(row), sorted(labels), identity, cells, files, place=path_hash(row))
-        entry.links = links_in_name(entry.filename)
+        entry.links, entry.source = links_in_name(entry.filename), self._job.inputs[row.input].source_of(row.earlier)
         if row.group or row.earlier or row.tiling or row.match:
             entry.look = self.known_look(row)
             entry.links = sorted({*entry.links, *self._links(row, entry)})
