@@ -130,8 +130,8 @@ def test_a_stop_names_the_cause_and_its_first_command_works(words, texts, cause,
         (
             "train/{a,b}.png test/c.png",
             {"train.csv": "code,grade\na,1\nb,2\n"},
-            "add --join in/train.csv",
-            "in --join in/train.csv",
+            "add --join train=in/train.csv",
+            "in --join train=in/train.csv",
             "image grade: test 1, train 2",
         ),
         (

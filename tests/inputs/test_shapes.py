@@ -285,14 +285,14 @@ def test_a_list_without_a_header_joins_by_id_only_where_that_is_clear():
     assert sorted(by_name("out", "train")) == ["a.jpg", "c.jpg"] and sum(records().values()) == 3
 
 
-def test_numbered_folders_are_classes_unless_each_holds_one_clip():
+def test_folders_are_classes_unless_each_holds_one_clip():
     for clip in range(4):
         for n in range(4):
-            photo(f"a{clip}/{n}.jpg", clip, size=32 + n)
-    assert "not named like classes" in fails("build in -o out")
+            photo(f"{'abcd'[clip]}/{n}.jpg", clip, size=32 + n)
+    assert "one scene or clip each" in fails("build in -o out")
     for clip in range(4):
         for n in range(4):
-            photo(f"a{clip}/{n}.jpg")
+            photo(f"{'abcd'[clip]}/{n}.jpg")
     ok("build in -o out")
 
 
@@ -329,3 +329,17 @@ def test_a_second_column_of_depth_is_not_scaled_down_unasked():
     assert {row["depth"].tobytes() for row in rows()} == {
         np.array(Image.open(path)).tobytes() for path in Path("in").glob("*_depth.png")
     }
+
+
+def test_folders_that_each_have_a_file_of_one_name_are_no_classes():
+    for clip in ("Basketball", "Bolt"):
+        photo(f"{clip}/img/{clip}.jpg"), write(f"in/{clip}/rectangles.txt", "1,2,3,4\n")
+    assert "one scene or clip each" in fails("build in -o out")
+
+
+def test_no_command_passes_over_lists_of_the_folders_in_each_split():
+    for folder in ("1/a", "1/b", "2/c"):
+        photo(f"clips/{folder}/1.png")
+    write("in/tri_testlist.txt", "2/c\n")
+    error = fails("build in -o out")
+    assert "tri_testlist.txt" in error and "shardwright build" not in error

@@ -17,6 +17,7 @@ ARRAYS = "arrays"
 ANY = "*"  # It stands for a folder whose name varies.
 _MOST_SPELT_OUT = 6  # More folders than this side by side are too many to be kinds of file.
 _MOST_PATTERNS, _MOST_SAMPLES, _GLIMPSES = 30, 2000, 3
+_FRAMES_COMPARED = 6  # A class may well start with three photos of one subject.
 _STRAY_SHARE, _LIKE_A_NEXT_FRAME = 0.03, 0.9
 _LAST_WORD = re.compile(r"(.+?)((?:[_.\- ](?:(?!(?i:copy))[A-Za-z]+\d{0,2}|(?i:mask)_\d)|x\d)?)(\.\w+)", re.DOTALL)
 _FIRST_WORD = re.compile(r"[A-Za-z]+[_.\- ]")
@@ -112,15 +113,18 @@ class Description:
     def has_several_kinds(self) -> bool:
         return any(self.differ(one, other) for one, other in combinations(self.main_patterns, 2))
 
-    def holds_frames(self, inside: str) -> bool:
-        """Whether a folder's first images are the frames of one clip."""
-        first = self.inventory.folders[inside].some_images[:_GLIMPSES]
-        if first and all(name.lower().startswith("frame") for name in first):
-            return True
-        outlines = [each.outline for each in self.glimpses([inside + name for name in first])]
-        return len(first) == _GLIMPSES and all(
-            a is not None and b is not None and a @ b > _LIKE_A_NEXT_FRAME for a, b in pairwise(outlines)
+    def hold_one_scene_each(self, folders: Sequence[str]) -> bool:
+        """Whether the first images of each folder are frames of one clip, or views of one scene."""
+        listed = self.inventory.folders
+        leaves = (
+            next(each for each in listed if each.startswith(inside) and listed[each].images) for inside in folders
         )
+        runs = ([inside + name for name in listed[inside].some_images[:_FRAMES_COMPARED]] for inside in leaves)
+        firsts = [[run[0], run[len(run) // 2], run[-1]] if len(run) > _GLIMPSES else run for run in runs]
+        if all(names.base_name(path).lower().startswith("frame") for paths in firsts for path in paths):
+            return True
+        in_turn = [self.glimpses(paths) for paths in zip(*firsts, strict=False)]
+        return len(in_turn) == _GLIMPSES and all(show_the_same(a, b, _LIKE_A_NEXT_FRAME) for a, b in pairwise(in_turn))
 
     def differ(self, one: Pattern, other: Pattern) -> bool:
         """Whether two patterns hold different things of the same subjects, or things of different kinds."""
@@ -145,7 +149,9 @@ class Description:
             return False
         if not stems:  # Counterparts whose names differ still come in the same order.
             firsts = [self.glimpses(each.samples[:_GLIMPSES]) for each in (one, other)]
-            return one.count == other.count and min(map(len, firsts)) == _GLIMPSES and show_the_same(*firsts)
+            return (
+                one.count == other.count and min(map(len, firsts)) == _GLIMPSES and show_the_same(firsts[0], firsts[1])
+            )
         # Every class may have a 0.jpg. But numbers that leave wide gaps do not agree by chance.
         counters = [_COUNTER.fullmatch(stem) for stem in stems]
         numbers = [int(each[1][:18]) for each in counters if each and each[1]]
@@ -182,13 +188,22 @@ class Description:
                 return iter(some)
         return iter([Pattern(steps, count=total, samples=paths)])
 
+    def _are_alike(self, one: Pattern, other: Pattern, steps: tuple[str, ...], rest: Sequence[Pattern]) -> bool:
+        """The same must hold for any third pattern whose files their common steps would take in."""
+        covered = (
+            each for each in rest if each is not other and _common_steps(each, replace(one, steps=steps)) == steps
+        )
+        thirds = (each for each in covered if each.count > _STRAY_SHARE * self.inventory.images_under[""])
+        return not self.differ(one, other) and not any(self.differ(a, b) for a in thirds for b in (one, other))
+
     def _merged(self, patterns: list[Pattern]) -> list[Pattern]:
         """Patterns that differ only in one folder's name, and hold like things, are one."""
         merged: list[Pattern] = []
         while patterns:
             pattern = patterns.pop(0)
             for other in list(merged):
-                if (steps := _common_steps(pattern, other)) is not None and not self.differ(pattern, other):
+                steps = _common_steps(pattern, other)
+                if steps is not None and self._are_alike(pattern, other, steps, [*merged, *patterns]):
                     merged.remove(other)
                     count, samples = pattern.count + other.count, other.samples + pattern.samples
                     patterns.insert(0, replace(other, steps=steps, count=count, samples=samples))

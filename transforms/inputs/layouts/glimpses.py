@@ -78,7 +78,7 @@ def _of_image(image: Image.Image) -> Glimpse:
     )
 
 
-def show_the_same(ones: Sequence[Glimpse], others: Sequence[Glimpse]) -> bool:
+def show_the_same(ones: Sequence[Glimpse], others: Sequence[Glimpse], least_likeness: float = 0.6) -> bool:
     """Whether each image resembles its counterpart, and does so more than it resembles the rest.
 
     Exact copies do not count. They are duplicates, and no second view of a scene.
@@ -90,4 +90,4 @@ def show_the_same(ones: Sequence[Glimpse], others: Sequence[Glimpse]) -> bool:
     likeness = np.array([one for one, _ in usable]) @ np.array([other for _, other in usable]).T
     own = np.trace(likeness) / len(usable)
     rest = (likeness.sum() - np.trace(likeness)) / (likeness.size - len(usable))
-    return bool(own > 0.6 and 1 - own < 0.4 * (1 - rest))
+    return bool(own > least_likeness and 1 - own < 0.4 * (1 - rest))

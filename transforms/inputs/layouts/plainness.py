@@ -35,9 +35,12 @@ def doubt_about_classes(inventory: Inventory, sets: Sequence[ImageSet]) -> NotPl
         folders = inventory.image_folders(each.inside)
         holders = list(filter(is_holder, folders))
         # Among several ordinary names, `images` may be a class.
-        if (holders and len(folders) - len(holders) <= 1) or _are_sources(inventory, each.inside, folders):
+        if holders and len(folders) - len(holders) <= 1:
             text = "{input} has folders that are not named like classes ({names})."
             return NotPlain.of("not-class-names", text, input=name, names=some_of(folders))
+        if _are_sources(inventory, each.inside, folders):
+            text = "{input} has folders that seem to hold one scene or clip each ({names}), and may not be classes."
+            return NotPlain.of("folders-of-scenes", text, input=name, names=some_of(folders))
         has_splits = not (each.split or inventory.root.stated_split) and len(folders) > 1
         deeper = sum(_deeper_images(inventory, f"{each.inside}{folder}/", has_splits) for folder in folders)
         if deeper > _STRAY_SHARE * inventory.images_under[each.inside]:
@@ -54,13 +57,17 @@ def doubt_about_classes(inventory: Inventory, sets: Sequence[ImageSet]) -> NotPl
 
 
 def _are_sources(inventory: Inventory, inside: str, folders: Sequence[str]) -> bool:
-    """Numbered folders may be classes, but not if each has several numbers, as a take has, or holds one clip."""
-    if len(folders) < 2 or not all(any(map(str.isdecimal, name)) for name in folders):
+    """Whether each folder is one take, scene or clip. Such folders often have a file of one name each."""
+    if len(folders) < 2:
         return False
-    if are_takes(folders):
+    some = [f"{inside}{name}/" for name in folders[:: len(folders) // 4 + 1]]
+    side_files = (
+        filter(names.may_hold_annotations, inventory.for_many_images(each, inventory.others_in(each))) for each in some
+    )
+    in_each = set.intersection(*({names.base_name(path) for path in own} for own in side_files))
+    if are_takes(folders) or in_each:
         return True
-    description = Description(inventory)
-    return all(description.holds_frames(f"{inside}{name}/") for name in folders[:: len(folders) // 3 + 1])
+    return Description(inventory).hold_one_scene_each(some)
 
 
 def _deeper_images(inventory: Inventory, inside: str, may_have_splits: bool) -> int:

@@ -64,15 +64,20 @@ def stop_with_shape(inventory: Inventory, cause: Message, other_layouts: Iterabl
         lines += how_to_read(inventory, side_files or unread.others) or [
             UNREAD_FORMAT.after(each) for each in unread.sidecars[:1]
         ]
-    lines.append(_STATE_IT.followed_by([*_if_classes(inventory), _IF_UNLABELLED]))
+    lines.append(_STATE_IT.followed_by([*_if_classes(description), _IF_UNLABELLED]))
     return UnclearInput(cause.followed_by(lines, "\n"), offers)
 
 
-def _if_classes(inventory: Inventory) -> list[Message]:
-    """It names the folders that the flag would take, and is left out if those may be splits."""
+def _if_classes(description: Description) -> list[Message]:
+    """It names the folders that the flag would take. It is left out where that would merge splits, or store masks."""
+    inventory, patterns = description.inventory, description.main_patterns
+    if any(each.mentions_masks and description.kind_of(each) in (FEW_VALUES, DEEP_GREY) for each in patterns):
+        return []
     with suppress(ShardwrightError):
-        folders = inventory.image_folders(find_image_sets(inventory, are_classes=True)[0].inside)
-        if len(folders) > 1 and not any(map(splits.is_held_out, filter(None, map(splits.named_in, folders)))):
+        first = find_image_sets(inventory, are_classes=True)[0]
+        folders = inventory.image_folders(first.inside)
+        inner = (each.removeprefix(first.inside) for each in inventory.folders if each.startswith(first.inside))
+        if len(folders) > 1 and not any(splits.is_held_out(splits.named_in_path(each)) for each in inner):
             text = "If {names} are the classes, add {--layout:classes}."
             return [Message.error("if-classes", text, names=some_of(folders, 3))]
     return []
@@ -84,9 +89,11 @@ def how_to_read(inventory: Inventory, paths: Sequence[str]) -> list[Message]:
     if not (table := next(tables, "")):
         return [UNREAD_FORMAT.after(path) for path in paths[:1]]
     text = "If files such as {name} list the images, name them in place of the folder, as in {as_input}."
-    remedy = "To add what such a file holds to the folder's images, add {--join:{path}} or {--join:NAME={path}}."
+    remedy = "To add what such a file holds to the folder's images, add {--join:{as_input}}."
     path = inventory.name_of(table)
     as_input = shlex.quote(f"{splits.named_in_path(table)}={path}".removeprefix("="))
+    if not table.lower().endswith((".csv", ".parquet")):
+        remedy += " If it has bare values, name their column, as in {--join:NAME={path}}."
     if lists_only_paths(inventory, table):
         remedy = "Then add {--from-path:{pattern}}, if each image's folder is its class."
     facts = {"name": table, "path": path, "as_input": as_input, "pattern": "{label}/*"}
@@ -162,7 +169,8 @@ def _as_files(description: Description) -> Iterator[Suggestion]:
     files, kinds = {"image": _text(first, variables)}, []
     for pattern in others:
         kind = description.kind_of(pattern)
-        column = _column_name(pattern, first, is_mask=kind == FEW_VALUES or pattern.mentions_masks, taken=list(files))
+        is_mask = kind == FEW_VALUES or (pattern.mentions_masks and kind != PHOTOS)
+        column = _column_name(pattern, first, is_mask, taken=list(files))
         files[column] = _text(pattern, variables)
         if kind == DEEP_GREY:
             kinds.append(f"{column}=mask:uint16")  # That keeps every value, also when it is resized.
@@ -212,4 +220,5 @@ def _column_name(pattern: Pattern, first: Pattern, is_mask: bool, taken: Sequenc
     own = [step for step in pattern.steps if step not in first.steps] or [names.stem("".join(_affixes(pattern)))]
     word = re.sub(r"[^a-z0-9]+", "_", own[-1].lower().replace("{split}", "")).strip("_") or "other"
     word = f"{word.removesuffix('mask')}_mask" if is_mask and not names.like(names.MASK, word) else word
+    word = "target" if not is_mask and names.mentions_masks(word) else word
     return word if word not in taken else f"{word}_{len(taken)}"

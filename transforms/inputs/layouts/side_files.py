@@ -54,7 +54,7 @@ def agrees_with_folders(inventory: Inventory, path: str) -> bool:
 
 
 def names_splits(inventory: Inventory, path: str) -> bool:
-    if splits.is_held_out(splits.named_in_path(path)) or "split" in names.base_name(path).lower():
+    if splits.is_held_out(splits.named_in_path(path)) or _SPLIT_FILE.search(names.base_name(path)):
         return True
     words = set(_WORD.findall(head(inventory, path).lower())) - set(
         map(str.lower, map(names.base_name, inventory.folders))
