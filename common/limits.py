@@ -17,4 +17,5 @@ SPLITS = 100
 INFLATION = 200  # How many times its own size a gzipped tar may grow, once it is past FILE_BYTES.
 ARCHIVE_MEMBERS = 2_000_000
 FOLDER_DEPTH = 64
+CORRECTIONS = 100_000  # They travel with the job, to every worker.
 MANIFEST_BYTES = 256_000_000

@@ -1,5 +1,7 @@
 """Numbers, and users' text, as they appear in messages."""
 
+import difflib
+import heapq
 import re
 from collections.abc import Callable, Iterable, Sequence
 from itertools import filterfalse, islice
@@ -70,3 +72,11 @@ def tidy(name: object) -> str:
 def spread(values: Sequence[int], show: Callable[[int], str] = "{:,}".format) -> str:
     """The least and the greatest, or one of them if they read alike."""
     return " to ".join(dict.fromkeys([show(min(values)), show(max(values))]))
+
+
+def nearest_name(name: str, known: Iterable[str]) -> str:
+    """Shared triples of letters narrow the choice first, since difflib is too slow for a million names."""
+    triples = {name[start : start + 3].casefold() for start in range(len(name))}
+    likely = heapq.nlargest(50, known, key=lambda each: sum(map(each.casefold().__contains__, triples)))
+    with_its_end = (each for each in likely if each.endswith(f"/{name}") or name.endswith(f"/{each}"))
+    return next(with_its_end, "") or next(iter(difflib.get_close_matches(name, likely, 1, cutoff=0)), "")

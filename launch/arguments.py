@@ -60,8 +60,9 @@ prints a parse function."""
 
 _REPORT = """examples:
   shardwright report out -o out.html
+  shardwright report out -o cats.html --class cat
 
-Writes one HTML page with sample images, class counts, duplicates and bad rows."""
+Writes one HTML page with sample images by class, class counts, duplicates and bad rows."""
 
 _VERSIONS = """examples:
   shardwright versions out
@@ -172,6 +173,9 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     report = commands.add_parser("report", help="write one HTML page that shows a dataset", description=_REPORT)
     report.add_argument("path", metavar="PATH", help="a dataset")
     report.add_argument("-o", "--output", required=True, metavar="FILE.html", help="the page to write")
+    report.add_argument("--class", dest="class_name", metavar="NAME", help="show every record of this class")
+    report.add_argument("--names", metavar="FILE", help="show the records that this file lists, with one name a line")
+    report.add_argument("--page", type=int, default=1, metavar="N", help="of those, show the Nth thousand")
     versions = commands.add_parser("versions", help="list, tag or restore a dataset's versions", description=_VERSIONS)
     versions.add_argument("dataset", metavar="DATASET", help="a dataset, or one of its versions")
     action = versions.add_mutually_exclusive_group()

@@ -180,7 +180,7 @@ class BuildDisplay(Watcher):
         if copies:
             say(f"Dropped {copies:,} of {count_of(rows.read, 'row')} as duplicates or leaks: see {listing}")
         if rows.dropped > copies:
-            by_class = dataset.recipe.class_map or "keep_classes" in dataset.recipe.options
+            by_class = {"class_map", "keep_classes", "corrections"} & dataset.recipe.options.keys()
             who = "Dropped, as asked," if by_class or dataset.is_tiled else "Your function dropped"
             if any(note.code == "unannotated-left-out" for note in dataset.messages):
                 who = "Left out"

@@ -176,11 +176,20 @@ def _info(parsed: argparse.Namespace) -> int:
 
 
 def _report(parsed: argparse.Namespace) -> int:
+    from ..reader.report.gallery import Wanted
     from ..reader.report.page import render_report
 
     if not parsed.output.lower().endswith((".html", ".htm")):
         raise UsageError("the report is a web page. Give -o a name that ends in .html.")
-    page = render_report(storage.absolute(parsed.path)).encode()
+    if parsed.page != 1 and parsed.class_name is None and not parsed.names:
+        raise UsageError("--page goes through the records of --class or --names. Add one of those.")
+    names = None
+    if parsed.names:
+        from ..transforms.inputs.text_files import open_text
+
+        lines = open_text(storage.absolute(parsed.names), None).list_lines()
+        names = [line.strip() for line in lines if line.strip()]
+    page = render_report(storage.absolute(parsed.path), Wanted(parsed.class_name, names, parsed.page)).encode()
     with storage.create(storage.absolute(parsed.output)) as file:
         file.write(page)
     print(f"Wrote {printable(parsed.output)} ({human_size(len(page))}).")

@@ -4,7 +4,7 @@ GROUPS = {
     "common options": "resize split stratify image_root join max_bad skip_missing dry_run overwrite",
     "finding images and labels": "layout files from_path strip_prefix header text_encoding decimal",
     "choosing columns": "column select rename combine map",
-    "classes": "labels labels_from class_map keep_classes allow_unlabelled",
+    "classes": "labels labels_from class_map keep_classes corrections allow_unlabelled",
     "boxes, masks and points": "boxes instance_masks keypoints oriented_boxes run_lengths mask_colors",
     "storing images": "fit no_upscale encoding quality channels bit_depth ignore_exif srgb keep_metadata map_image",
     "satellite and medical images": "tile tile_overlap empty_tiles bands window",

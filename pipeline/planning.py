@@ -27,7 +27,7 @@ from ..transforms.steps.matching.old_records import find_old_dataset
 from ..transforms.steps.matching.same_recipe import check_same_recipe
 from .suggestions import with_commands
 
-_ONLY_FOR_WRITING = ("max_bad", "map_image", "class_map", "keep_classes")
+_ONLY_FOR_WRITING = ("max_bad", "map_image", "class_map", "keep_classes", "corrections")
 
 
 def name_inputs(inputs: object) -> list[NamedInput]:

@@ -13,8 +13,8 @@ from ..transforms.core.rows import Problem, Row
 from ..transforms.core.source import SourceRow
 from ..transforms.core.work_folder import WorkFolder
 from ..transforms.steps.accounting.advice import UNLABELLED
-from ..transforms.steps.reading.check import RowChecker
 from ..transforms.steps.reading.packing import Packer
+from ..transforms.steps.reading.row_checker import RowChecker
 from ..transforms.steps.reading.tile_rows import cut_into_tiles
 from ..transforms.steps.recording.one_record import try_record
 from ..transforms.steps.recording.scenes import Scenes

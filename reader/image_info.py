@@ -15,6 +15,10 @@ from .pinned import PinnedVersion
 from .placement import Placements
 
 _KEYS = ("image_id", "original_size", "scale", "offset")
+_NOT_KNOWN = (
+    "image_info=True needs the map back to the original pixels, and that is lost: a function changed the images, or an "
+    "earlier dataset had no catalogue. Build the dataset from the original images."
+)
 
 
 class ImageInfo:
@@ -30,21 +34,17 @@ class ImageInfo:
                 f"{printable(pinned.folder)} has no catalogue, which alone holds the original sizes of its images. "
                 "Build it from the original images, with this release and without `reshard`."
             )
+        if not self._placements.are_all_known(dataset.shards[0]):
+            raise UsageError(_NOT_KNOWN)
         firsts = accumulate((shard.records for shard in dataset.shards), initial=0)
         self._first_records = {shard.path: first for shard, first in zip(dataset.shards, firsts, strict=False)}
 
     def of(self, shard: Shard, record: int, features: Mapping[str, Feature]) -> dict[str, Any]:
-        """A stored point is the upright original's point * scale + offset, each as x and y."""
-        stored = self._image.stored_values(features)
-        geometry = self._placements.of(shard, record, stored)
-        scale = np.divide(geometry.scaled, geometry.box[2:])
+        pixel_map = self._placements.from_original(shard, record, self._image.stored_values(features))
+        if pixel_map is None:
+            raise UsageError(_NOT_KNOWN)
         image_id = self._first_records[shard.path] + record
         if self._boxes:
             image_id = int(self._boxes.stored_values(features)["source_id"])
-        values = (
-            np.int64(image_id),
-            np.array(geometry.upright[::-1]),
-            scale,
-            geometry.corner - scale * geometry.box[:2],
-        )
+        values = np.int64(image_id), *map(np.array, (pixel_map.original[::-1], pixel_map.scale, pixel_map.offset))
         return dict(zip(_KEYS, values, strict=True))

@@ -13,6 +13,7 @@ from ..common import storage
 from ..records import catalogue
 from ..records.columns import Column
 from ..records.manifest import Manifest, Shard, catalogue_name
+from ..records.pixel_maps import UNKNOWN, PixelMap
 from ..records.schema import main_input
 from . import shards
 from .pinned import PinnedVersion
@@ -60,7 +61,9 @@ def _from_catalogue(
     def read(folder: str) -> Any:
         path = storage.join(folder, catalogue_name(shard.path))
         try:
-            table = catalogue.read_table(path, *plain, "length", *(["tally", "labels"] * (len(plain) < len(wanted))))
+            table = catalogue.read_table(
+                path, *plain, "length", "earlier_map", *(["tally", "labels"] * (len(plain) < len(wanted)))
+            )
         except FileNotFoundError:
             table = None
         except catalogue.DamagedCatalogue:
@@ -73,9 +76,18 @@ def _from_catalogue(
     if (table := pinned.retrying(read)) is None:
         return {}
     columns = {name: table[name] for name in plain}
+    if "width" in wanted and pc.any(pc.not_equal(table["earlier_map"], "")).as_py():
+        sizes = list(map(_original_size, *(table[name].to_pylist() for name in ("width", "height", "earlier_map"))))
+        columns |= {"width": [size[0] for size in sizes], "height": [size[1] for size in sizes]}
     if "class_ids" in wanted and (class_ids := _class_ids(table, dataset, labelled)) is not None:
         columns["class_ids"] = class_ids
     return columns
+
+
+def _original_size(width: int, height: int, earlier_map: str) -> tuple[int | None, int | None]:
+    if earlier_map == UNKNOWN:
+        return None, None
+    return PixelMap.from_text(earlier_map).original if earlier_map else (width, height)
 
 
 def _class_ids(table: Any, dataset: Manifest, labelled: Column | None) -> Any:

@@ -48,6 +48,7 @@ class Entry(msgspec.Struct, gc=False):
     look: str = ""  # With --split or --similar, a hash of how its first picture looks.
     links: list[str] = []  # --split keeps the records that share one of these together.
     source: str = ""  # The input that it first came from, by the end of its name.
+    earlier_map: str = ""  # A `PixelMap` from the original to its first file, if an earlier dataset stored that.
     row_hash: str = ""  # A hash of all that it was made from. It is empty if the record must never be copied.
     source_id: int = 0  # The id of its image, if it has boxes.
     tally: str = ""  # What it adds to the manifest's counts and notes, as JSON.

@@ -20,6 +20,7 @@ DESCRIPTION = ".shardwright-export.json"
 CLASS_LIST = "classes.txt"
 OBJECTS = "objects"  # Hugging Face's name for the column of boxes.
 YOLO_DESCRIPTION = "data.yaml"
+_CAPTION = re.compile(r"(.*_)?(caption|text|txt|prompt|description)s?")
 Layout = Literal["class folders", "metadata.csv", "metadata.jsonl", "coco", "yolo", "parquet", "webdataset"]
 
 
@@ -73,6 +74,11 @@ def short_names(columns: Sequence[Column]) -> dict[str, str]:
 def has_files(column: Column) -> bool:
     """Whether each of its values is a file of its own, in the formats that have those."""
     return column.holds_files and not column.follows_objects
+
+
+def caption_column(columns: Sequence[Column]) -> str:
+    """The name of the column that a WebDataset holds as .txt, where trainers such as OpenCLIP look for it."""
+    return next((each.name for each in columns if each.kind == "text" and _CAPTION.fullmatch(each.name)), "")
 
 
 def path_field(column: Column, is_first: bool) -> str:

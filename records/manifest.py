@@ -160,6 +160,7 @@ class Recipe:
 
     options: dict[str, list[str]] = field(default_factory=dict)  # With their values as the command line spells them.
     class_map: dict[str, str] = field(default_factory=dict)
+    corrections: list[str] = field(default_factory=list)  # A hash of each line.
     mask_colours: dict[str, int] = field(default_factory=dict)  # The id of each colour, which is written as rrggbb.
     # By column, the kinds of mask that were met, where those decided what white means.
     mask_contents: dict[str, list[str]] = field(default_factory=dict)

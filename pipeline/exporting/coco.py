@@ -49,7 +49,7 @@ class CocoWriter(Writer):
             file, stored = item.file(self.columns[0]), item.stored[self.columns[1].name]
             name, image_id = f"{item.stem}.{file.extension}", int(stored["source_id"])
             images.append({"id": image_id, "file_name": name, "width": stored["width"], "height": stored["height"]})
-            objects = item.objects(self.columns)
+            objects = item.objects(self.columns, packs_masks=False)
             del objects["difficult"]
             if CORNERS in objects:
                 objects["segmentation"] = [[corners] for corners in objects.pop(CORNERS)]

@@ -20,6 +20,8 @@ from .items import Item, Run
 from .writer import Writer, as_json
 
 _FOLDER_NAME = re.compile(r"[^\W_]([\w ,.()'&+-]{0,58}[\w)+])?")
+# Hugging Face takes any folder with such a word for a split, so test/train/ would be trained on.
+_NAMES_A_SPLIT = re.compile(r"(^|[-._ \d])(train(ing)?|valid(ation)?|dev|val|test(ing)?|eval(uation)?)($|[-._ \d])")
 
 
 class FoldersWriter(Writer):
@@ -29,7 +31,11 @@ class FoldersWriter(Writer):
         if first.is_picture and len(others) == 1 and others[0].has_one_class and not self.counts[UNLABELLED]:
             classes = others[0].classes
             are_safe = all(_FOLDER_NAME.fullmatch(name) and not names.is_clutter(name, True) for name in classes)
-            if are_safe and len(set(map(str.casefold, classes))) == len(classes):
+            if (
+                are_safe
+                and not any(map(_NAMES_A_SPLIT.search, classes))
+                and len(set(map(str.casefold, classes))) == len(classes)
+            ):
                 return "class folders"
         has_odd_header = any(inert(column.name) != column.name for column in self.columns)
         needs_json = self.counts[NOT_FOR_CSV] or self.dataset.boxes_column or has_odd_header
@@ -73,7 +79,7 @@ class FoldersWriter(Writer):
             table.writerows(rows)
             self.save_piece(run, self.layout, text.getvalue().encode())
         elif self.layout == "metadata.jsonl":
-            self.save_piece(run, self.layout, b"".join(as_json(row) + b"\n" for row in rows))
+            self.save_piece(run, self.layout, b"".join(as_json(self.json_values(row)) + b"\n" for row in rows))
 
     def _files_of(self, split: str, item: Item, rows: list[dict[str, Any]]) -> Iterator[tuple[str, bytes]]:
         """Also adds the record's line of the metadata file to `rows`."""
@@ -89,7 +95,8 @@ class FoldersWriter(Writer):
 
     @cached_property
     def _folders(self) -> dict[str, str]:
-        return export.short_names(self.columns)
+        short = enumerate(export.short_names(self.columns).items())
+        return {column: f"column-{place}" if _NAMES_A_SPLIT.search(name) else name for place, (column, name) in short}
 
     def finish(self, runs: Sequence[Run]) -> None:
         super().finish(runs)

@@ -1,5 +1,6 @@
 """The first pass over the records, which finds damage, shared names and losses before anything is written."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -37,11 +38,23 @@ def inspect(schema: Sequence[Column], items: Iterable[Item]) -> Findings:
                 if has_corners(column):
                     fractions = np.reshape([stored[role] for role in CORNER_FIELDS], (2, -1, 4))
                     counts[OVERHANGING] += int(((fractions < 0) | (fractions > 1)).any(axis=(0, 2)).sum())
+            elif column.is_picture:
+                counts[format_count(column, item.stored[column.name]["format"] == b"jpeg")] += 1
             elif not column.holds_files:
                 value = item.value(column)
+                counts[infinite_count(column.name)] += isinstance(value, float) and math.isinf(value)
                 counts[UNLABELLED] += column.has_one_class and value is None
                 counts[NOT_FOR_CSV] += isinstance(value, list) or (isinstance(value, str) and not _is_plain(value))
     return Findings(bytes(hashes), counts)
+
+
+def format_count(column: Column, is_jpeg: bool) -> str:
+    """The key under which a column's JPEGs, or its other pictures, are counted."""
+    return f"{'jpeg' if is_jpeg else 'other'} in {column.name}"
+
+
+def infinite_count(name: str) -> str:
+    return f"infinite in {name}"
 
 
 def _is_plain(text: str) -> bool:

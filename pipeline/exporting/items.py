@@ -5,9 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import imagecodecs
 import numpy as np
 
+from ...common.errors import ShardwrightError
 from ...common.paths import last_steps, shortened
+from ...common.text import quoted
 from ...reader import shards
 from ...reader.pinned import PinnedVersion
 from ...reader.rows import features_of
@@ -59,7 +62,18 @@ class Item:
             return value or None
         return value.item() if isinstance(value, np.generic) else value
 
-    def objects(self, columns: Sequence[Column]) -> dict[str, list[Any]]:
+    def masks(self, column: Column) -> Iterator[Any]:
+        """One object's at a time. They are our own plain PNGs, which this decoder reads fastest."""
+        stored = self.stored[column.name]
+        for data in stored["value"]:
+            mask = imagecodecs.spng_decode(data)
+            if mask.shape != (stored["height"], stored["width"]):
+                raise ShardwrightError(
+                    f"a mask of {quoted(self.stem)} has the wrong size. Run `shardwright verify --deep`."
+                )
+            yield mask
+
+    def objects(self, columns: Sequence[Column], packs_masks: bool = True) -> dict[str, list[Any]]:
         """As Hugging Face's detection datasets have them: boxes are COCO's, and categories count from 0."""
         boxes = next(column for column in columns if column.has_objects)
         stored = self.stored[boxes.name]
@@ -78,15 +92,21 @@ class Item:
             values[:2] *= [[stored["width"]], [stored["height"]]]
             objects[points.name] = values.T.reshape(-1, len(values) * (points.shape[1] or 0)).round(_DECIMALS).tolist()
         for masks in (column for column in columns if column.follows_objects):
-            objects["segmentation"] = list(map(_run_lengths, masks.decode(self.stored[masks.name])))
+            objects["segmentation"] = list(map(_packed_runs if packs_masks else _listed_runs, self.masks(masks)))
         return objects
 
 
-def _run_lengths(mask: Any) -> dict[str, Any]:
+def _packed_runs(mask: Any) -> dict[str, Any]:
     from pycocotools import mask as coco
 
     encoded = coco.encode(np.asfortranarray(mask))
     return {"size": list(map(int, encoded["size"])), "counts": encoded["counts"].decode()}
+
+
+def _listed_runs(mask: Any) -> dict[str, Any]:
+    """torchvision's loader takes only this form. The first run is of zeros, and may be empty."""
+    changes = np.flatnonzero(np.diff(mask.ravel("F"), prepend=np.uint8(0)))
+    return {"size": list(mask.shape), "counts": np.diff(changes, prepend=0, append=mask.size).tolist()}
 
 
 def safe_stem(stored_name: bytes, allows_dots: bool) -> str:

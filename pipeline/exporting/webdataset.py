@@ -3,10 +3,13 @@
 import io
 import tarfile
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 from ...common import storage
+from ...common.messages import Message
 from ...records import export
 from ...records.export import Layout
+from .inspection import format_count
 from .items import Item, Run
 from .writer import Writer, as_json
 
@@ -21,6 +24,17 @@ class WebDatasetWriter(Writer):
     def top_level(self) -> list[str]:
         return [*self.dataset.splits, export.CLASS_LIST]
 
+    def warnings(self) -> Iterator[Message]:
+        for name, extension in self._shared_extensions.items():
+            text = "{name!r} has both JPEGs and PNGs, and loaders need one name for all, so each is called .{extension}"
+            remedy = "decoders go by the content, and a build with {--encoding} gives one format"
+            yield Message.note("export-one-extension", text, remedy, name=name, extension=extension)
+
+    @cached_property
+    def _shared_extensions(self) -> dict[str, str]:
+        counts = {each.name: [self.counts[format_count(each, jpeg)] for jpeg in (True, False)] for each in self.columns}
+        return {name: "jpg" if jpegs >= pngs else "png" for name, (jpegs, pngs) in counts.items() if jpegs and pngs}
+
     def write_run(self, run: Run, items: Iterable[Item]) -> None:
         path = f"{self.root}/{run.split}/{run.split}-{run.number:05d}-of-{run.split_runs:05d}.tar"
         short_names = export.short_names(self.columns)
@@ -34,7 +48,11 @@ class WebDatasetWriter(Writer):
     def _members(self, item: Item, short_names: dict[str, str]) -> Iterator[tuple[str, bytes]]:
         for place, column in enumerate(filter(export.has_files, self.columns)):
             extension, content = item.file(column)
+            extension = self._shared_extensions.get(column.name, extension)
             yield f"{short_names[column.name]}.{extension}" if place else extension, content
         if label := next((column for column in self.columns if column.has_one_class), None):
             yield "cls", b"%d" % item.stored[label.name]["value"]
-        yield "json", as_json(self.values_of(item))
+        values = self.values_of(item)
+        if caption := export.caption_column(self.columns):
+            yield "txt", values.pop(caption).encode()
+        yield "json", as_json(self.json_values(values))

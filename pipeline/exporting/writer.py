@@ -3,7 +3,7 @@
 import json
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +18,7 @@ from ...records.columns import Column
 from ...records.columns.points import skeleton_of, with_points
 from ...records.export import Layout
 from ...records.manifest import Manifest
+from .inspection import infinite_count
 from .items import Item, Run
 
 
@@ -74,6 +75,11 @@ class Writer(ABC):
             values[export.OBJECTS] = item.objects(self.columns)
         return values
 
+    def json_values(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """JSON has no infinity. A column that holds it is written as text throughout, since loaders need one type."""
+        infinite = (name for name, value in values.items() if value is not None and self.counts[infinite_count(name)])
+        return {**values, **{name: str(values[name]) for name in infinite}}
+
     def write(self, name: str, content: bytes) -> None:
         with storage.create(storage.join(self.root, name)) as file:
             file.write(content)
@@ -98,4 +104,4 @@ class Writer(ABC):
 
 
 def as_json(value: object) -> bytes:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode()

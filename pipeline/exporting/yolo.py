@@ -1,9 +1,12 @@
 """`--to yolo`: Ultralytics' folders of images and labels, with a data.yaml."""
 
+import io
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import yaml
+from numpy.typing import NDArray
 
 from ...common.messages import Message
 from ...records import export, splits
@@ -13,7 +16,8 @@ from ...records.columns.boxes import EDGES
 from ...records.columns.points import has_corners, skeleton_of
 from ...records.export import Layout
 from .inspection import CROWDS, DIFFICULT, OVERHANGING
-from .items import Item, Run
+from .items import File, Item, Run
+from .polygons import outline, within_image
 from .writer import Writer
 
 _KEYS = {"train": "train", "validation": "val", "test": "test"}  # Ultralytics knows only these, by their meanings.
@@ -30,7 +34,10 @@ class YoloWriter(Writer):
         return ["images", "labels", export.YOLO_DESCRIPTION]
 
     def holds(self, column: Column) -> bool:
-        return column is self.dataset.schema[0] or column.has_objects
+        """A line has room for a polygon only if it has no keypoints or corners."""
+        boxes = self.dataset.boxes_column
+        has_points = boxes is not None and bool(boxes.point_columns())
+        return column is self.dataset.schema[0] or column.has_objects or (column.follows_objects and not has_points)
 
     @property
     def holds_corners(self) -> bool:
@@ -41,12 +48,18 @@ class YoloWriter(Writer):
         if has_corners(self.dataset.boxes_column) and not self.holds_corners:
             yield Message.warning("export-loses-corners", "YOLO has no place for oriented corners beside keypoints")
         elif count := self.counts[OVERHANGING]:
-            text = "objects with a corner outside their image, which Ultralytics may refuse: {count:,}"
-            yield Message.warning("export-corners-outside", text, count=count)
-        for what in (CROWDS, DIFFICULT):
-            if count := self.counts[what]:
-                text = "YOLO cannot mark boxes as {what}, so {count:,} become ordinary ones"
-                yield Message.warning("export-loses-marks", text, what=what, count=count)
+            text = "{count:,} oriented boxes reach outside their image, and are cut to it, as Ultralytics needs"
+            yield Message.note("export-corners-cut", text, count=count)
+        if count := self.counts[CROWDS]:
+            text = "{count:,} crowds are left out, because YOLO would take each for one object"
+            yield Message.warning("export-loses-crowds", text, "to keep them, export to coco", count=count)
+        if count := self.counts[DIFFICULT]:
+            text = "YOLO cannot mark boxes as difficult, so {count:,} become ordinary ones"
+            yield Message.warning("export-loses-difficult", text, count=count)
+        if (image := self.columns[0]).dtype != "uint8":
+            text = "the images hold {dtype}, and Ultralytics trains only on 8 bits"
+            remedy = "for that library, build the dataset with {--window} and without {--bands}"
+            yield Message.warning("export-yolo-dtype", text, remedy, dtype=image.dtype)
         if self.dataset.category_ids:
             yield Message.note("export-loses-ids", "YOLO numbers the classes from 0, and has no place for COCO's ids")
         if not {"train", "val"} <= self._folders().keys() or len(self._folders()) < len(self.dataset.splits):
@@ -62,24 +75,42 @@ class YoloWriter(Writer):
         self.write_files(file for item in items for file in self._files_of(run.split, item))
 
     def _files_of(self, split: str, item: Item) -> Iterator[tuple[str, bytes]]:
-        image, boxes = self.columns
+        image, boxes = self.columns[:2]
         file, stored = item.file(image), item.stored[boxes.name]
+        if image.has_bands:
+            file = File("tif", _as_pages(image.decode(item.stored[image.name])))
         yield f"{export.image_folder('yolo', split)}/{item.stem}.{file.extension}", file.content
+        lines = (
+            f"{label}{' %.8f' * len(numbers) % tuple(numbers.tolist())}\n"
+            for label, numbers, is_crowd in zip(
+                boxes.class_ids(stored), self._numbers(item), stored["is_crowd"], strict=True
+            )
+            if not is_crowd
+        )
+        yield f"labels/{split}/{item.stem}.txt", "".join(lines).encode()
+
+    def _numbers(self, item: Item) -> Iterable[NDArray[Any]]:
+        """What follows the class on each object's line."""
+        _, boxes, *masks = self.columns
+        stored = item.stored[boxes.name]
         left, top, right, bottom = (np.array(stored[edge]) for edge in EDGES)
+        if masks:
+            as_boxes = np.stack([left, top, right, top, right, bottom, left, bottom], axis=1)
+            outlines = (outline(mask) / mask.shape[::-1] for mask in item.masks(masks[0]))
+            return (points.ravel() if len(points) else box for points, box in zip(outlines, as_boxes, strict=True))
         numbers = np.stack(from_corners(left, top, right, bottom, "center_xywh"), axis=1)
         for points in boxes.point_columns():
             values = np.stack([stored[role] for role in points.fields()], axis=1)
-            values = values.reshape(len(numbers), values.shape[1] * (points.shape[1] or 0))
-            numbers = values if has_corners(boxes) else np.hstack([numbers, values])
-        lines = (
-            f"{label} {' '.join(f'{number:.8f}' for number in own)}\n"
-            for label, own in zip(boxes.class_ids(stored), numbers.tolist(), strict=True)
-        )
-        yield f"labels/{split}/{item.stem}.txt", "".join(lines).encode()
+            if has_corners(boxes):
+                return (within_image(corners).ravel() for corners in values.reshape(-1, 4, 2))
+            numbers = np.hstack([numbers, values.reshape(len(numbers), values.shape[1] * (points.shape[1] or 0))])
+        return list(numbers)
 
     def finish(self, runs: Sequence[Run]) -> None:
         classes = dict(enumerate(self.columns[1].classes))
         content: dict[str, object] = {**self._folders(), "names": classes}
+        if self.columns[0].has_bands:
+            content["channels"] = self.columns[0].shape[2]
         if skeleton := skeleton_of(self.columns[1]):
             content["kpt_shape"] = [skeleton.count, 3]
             mirrored = dict(skeleton.flip_pairs) | {other: one for one, other in skeleton.flip_pairs}
@@ -88,3 +119,12 @@ class YoloWriter(Writer):
             if skeleton.names:
                 content["kpt_names"] = {label: list(skeleton.names) for label in classes}
         self.write(export.YOLO_DESCRIPTION, yaml.safe_dump(content, allow_unicode=True, sort_keys=False).encode())
+
+
+def _as_pages(pixels: NDArray[Any]) -> bytes:
+    """Ultralytics takes the bands of a TIFF from its pages."""
+    import tifffile
+
+    file = io.BytesIO()
+    tifffile.imwrite(file, np.moveaxis(pixels, 2, 0), photometric="minisblack", metadata={"axes": "CYX"})
+    return file.getvalue()

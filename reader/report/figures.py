@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ...records.columns import Column
-from .objects import COLOURS, SIDE_WITH_OBJECTS, DrawnObjects
+from .objects import COLOURS, DrawnObjects
 
 _SIDE = 200
 
@@ -23,19 +23,17 @@ class Picture(NamedTuple):
 class RecordFigure:
     """Each column adds itself to the figure. Only the small pictures are kept."""
 
-    def __init__(self, columns: Sequence[Column], row: Mapping[str, Any]) -> None:
+    def __init__(self, columns: Sequence[Column], row: Mapping[str, Any], side: int = _SIDE) -> None:
         self.pictures: list[Picture] = []
         self.captions: list[tuple[str, str]] = []
         self._first_image: Image.Image | None = None
-        self._side = SIDE_WITH_OBJECTS if any(column.has_objects for column in columns) else _SIDE
+        self._side = side
         self._first_size = (1, 1)
         self._objects: DrawnObjects | None = None
-        if "filename" in row and all(column.name != "filename" for column in columns):
-            self.add_text("file", row["filename"])
         for column in columns:
             column.show(row[column.name], self)
         if self._objects and self._first_image:
-            self.pictures[0] = self.pictures[0]._replace(address=_address(self._objects.over(self._first_image)))
+            self.pictures[0] = self.pictures[0]._replace(address=_address(self._objects.over(self._first_image, side)))
             self.add_text("objects", self._objects.caption())
             self._objects = None
 
@@ -124,7 +122,7 @@ def _band_stretched(band: NDArray[Any]) -> NDArray[np.uint8]:
 
 def _address(image: Image.Image) -> str:
     # The page enlarges very small pictures, and JPEG's blocks would then show.
-    file_format = "png" if max(image.size) < _SIDE / 2 else "jpeg"
+    file_format = "png" if max(image.size) < _SIDE / 3 else "jpeg"
     file = io.BytesIO()
     image.save(file, file_format, quality=78)
     return f"data:image/{file_format};base64,{base64.b64encode(file.getvalue()).decode()}"

@@ -11,7 +11,6 @@ from PIL import Image, ImageColor, ImageDraw, ImageFont, ImageOps
 
 _HEX_COLOURS = "e6194b 3cb44b ffe119 0082c8 f58230 911eb4 46f0f0 f032e6 d2f53c fabed4 008080"
 COLOURS = np.array([ImageColor.getrgb(f"#{colour}") for colour in _HEX_COLOURS.split()])
-SIDE_WITH_OBJECTS = 540  # Names over boxes need a larger picture than a caption does.
 _MOST_NAMED_BOXES = 15  # More names would hide the picture.
 _MASK_OPACITY = 110
 
@@ -29,16 +28,16 @@ class DrawnObjects:
         counts = Counter(name for _, name in self.labels).most_common()
         return ", ".join(name if count == 1 else f"{name} ({count})" for name, count in counts) or "(none)"
 
-    def over(self, picture: Image.Image) -> Image.Image:
-        picture = ImageOps.contain(picture, (SIDE_WITH_OBJECTS, SIDE_WITH_OBJECTS))
+    def over(self, picture: Image.Image, side: int) -> Image.Image:
+        picture = ImageOps.contain(picture, (side, side))
         colours = [tuple(COLOURS[class_id % len(COLOURS)].tolist()) for class_id, _ in self.labels]
         for colour, mask in zip(colours, () if self.masks is None else self.masks, strict=False):
             picture.paste(colour, mask=Image.fromarray(mask * np.uint8(_MASK_OPACITY)).resize(picture.size))
-        pen, font = ImageDraw.Draw(picture), ImageFont.load_default(15)
+        pen, font = ImageDraw.Draw(picture), ImageFont.load_default(13)
         for index, (class_id, name) in enumerate(self.labels):
             corners = self.corners[index] * (picture.size * 2)
             if self.oriented is None:
-                pen.rectangle(corners.tolist(), outline=colours[index], width=3)
+                pen.rectangle(corners.tolist(), outline=colours[index], width=2)
             else:
                 pen.line((self.oriented[index, [0, 1, 2, 3, 0]] * picture.size).ravel().tolist(), colours[index], 2)
             if self.keypoints is not None:

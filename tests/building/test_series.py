@@ -10,6 +10,7 @@ from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
 from itertools import count
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -226,13 +227,34 @@ class Series:
     def append(self):
         self.update(appends=True)
 
+    def correct(self):
+        """An append relabels one old record, where it has a label of its own, and drops another."""
+        model, new = self.model, self.new_images(1)
+        anchors = {image.split: image for image in model.images.values() if any(image.labels)}.values()
+        free = [image for image in model.images.values() if image not in anchors]
+        if len(free) < 2 or not self.may_append():
+            return
+        stored = open_dataset(self.out, ["train", "val"]).catalogue()["filename"].to_pylist()
+        name_of = {int(Path(name).stem): name for name in stored}
+        dropped, relabelled = self.random.sample(free, 2)
+        lines = [f"{name_of[dropped.number]},"]
+        if self.kind in ("class", "multilabel"):
+            relabelled = replace(relabelled, labels=(self.random.choice(model.classes),))
+            lines.append(f"{name_of[relabelled.number]},{relabelled.labels[0]}")
+        source, options, classes = self.input(new)
+        options |= self.options | {"corrections": write(f"{next(self.folders)}.csv", "\n".join(lines))}
+        self.build(source, self.out, update=True, append=True, overwrite=True, **options)
+        model.images |= {image.number: image for image in (relabelled, *new)}
+        model.gone[dropped.number] = model.images.pop(dropped.number).split
+        model.classes = list(dict.fromkeys([*model.classes, *classes]))
+
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("SERIES", 8))))
 def test_a_dataset_stays_what_the_model_says(seed):
     series = Series(seed)
     check(series.out, series.model)
     steps = [series.identity_map, series.class_map, series.merge, series.round_trip, series.reshard, series.export]
-    steps += [series.update, series.append, series.restore, series.two_writers] * 2 + [series.tag]
+    steps += [series.update, series.append, series.restore, series.two_writers, series.correct] * 2 + [series.tag]
     for step in series.random.choices(steps, k=STEPS):
         print(step.__name__)
         series.remember()

@@ -83,8 +83,14 @@ def test_boxes_come_back_and_losses_are_named(to):
     with_masks()
     ok("build train=in fold-1=in --instance-masks -o out --duplicates keep --resize 50 --keep-classes dog,cat")
     if to == "yolo":
-        shown = assert_round_trip(to, columns=["image", "boxes", "labels"])
-        assert "left out: masks" in shown and "as crowds, so 2 become" in shown and "needs the splits" in shown
+        shown = ok("export out -o copy --to yolo")
+        assert "2 crowds are left out" in shown and "needs the splits" in shown
+        ok("build copy -o back --instance-masks --duplicates keep")
+        back = {Path(row["filename"]).name: row for row in open_dataset("back", "train", filenames=True)}
+        for row in open_dataset("out", "train", filenames=True):
+            kept, again = row["is_crowd"] == 0, back[row["filename"]]
+            assert np.array_equal(again["masks"], row["masks"][kept])
+            assert np.array_equal(again["labels"], row["labels"][kept])
         assert yaml.safe_load(Path("copy/data.yaml").read_text()) == {
             "train": "images/train",
             "names": {0: "dog", 1: "cat"},

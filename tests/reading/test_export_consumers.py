@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from detection import with_masks
-from helpers import class_folders, every_kind, ok
+from helpers import class_folders, every_kind, noise, ok, save, write
+from pytorch import with_torch
 from shardwright.reader import open_dataset
 
 pytestmark = pytest.mark.slow
@@ -76,6 +77,52 @@ def test_webdataset_finds_each_samples_members():
     ok(f"build {every_kind()} -o out --shards 2")
     for ours, sample in zip(open_dataset("out"), read_with(WEBDATASET, "webdataset"), strict=True):
         assert np.array_equal(sample["jpg" if "jpg" in sample else "png"], ours["image"])
-        assert (sample["cls"], sample["json"]["caption"]) == (ours["label"], ours["caption"])
+        assert (sample["cls"], sample["txt"]) == (ours["label"], ours["caption"])
         assert np.array_equal(sample["grid.npy"], ours["grid"])
         assert np.array_equal(sample["mask.png"][:, :, :1], ours["mask"])
+
+
+def test_hugging_face_keeps_a_class_called_train_out_of_training():
+    for split, each in (("train", 3), ("test", 2)):
+        for number, name in enumerate(("bus", "train", "test_tube")):
+            for index in range(each):
+                save(f"in/{split}/{name}/{index}.png", noise([each, number, index]))
+    ok("build in -o out")
+    _, found = read_with(HUGGING_FACE, "folders")
+    assert {split: len(rows) for split, rows in found.items()} == {"train": 9, "test": 6}
+
+
+def test_a_webdataset_of_jpegs_and_pngs_with_captions_and_infinity_loads():
+    save("a.jpg", noise(0)), save("b.png", noise(1)), save("c.jpg", noise(2))
+    write("t.csv", "image,caption,score\na.jpg,one cat,inf\nb.png,two cats,0.5\nc.jpg,no cat,1\n")
+    ok("build t.csv -o out")
+    samples = read_with(WEBDATASET, "webdataset")
+    for ours, sample in zip(open_dataset("out"), samples, strict=True):
+        assert np.array_equal(sample["jpg"], ours["image"]) and sample["txt"] == ours["caption"]
+        assert float(sample["json"]["score"]) == ours["score"]
+    assert b"Infinity" not in next(Path("copy/train").iterdir()).read_bytes()
+    script = "import datasets; assert len(list(datasets.load_dataset('webdataset', data_dir='copy')['train'])) == 3"
+    read_with(script, "webdataset")
+    ok("build copy -o back")
+    assert sorted(row["score"] for row in open_dataset("back")) == [0.5, 1, np.inf]
+
+
+TORCHVISION = """
+import pickle, torchvision
+from pycocotools import mask
+found = {}
+for _, objects in torchvision.datasets.CocoDetection("copy/images/train", "copy/annotations/instances_train.json"):
+    for each in objects:  # The reference loader passes every mask to this function.
+        drawn = mask.decode(mask.frPyObjects(each["segmentation"], *each["segmentation"]["size"]))
+        found.setdefault(each["image_id"], []).append(drawn.tolist())
+pickle.dump(found, open("found.pickle", "wb"))
+"""
+
+
+def test_torchvision_draws_the_masks_of_a_coco_export():
+    with_masks()
+    ok("build train=in --instance-masks -o out")
+    ok("export out -o copy --to coco")
+    with_torch("-c", TORCHVISION)
+    ours = {row["image_id"]: row["masks"].tolist() for row in open_dataset("out", image_info=True) if len(row["masks"])}
+    assert pickle.loads(Path("found.pickle").read_bytes()) == ours != {}

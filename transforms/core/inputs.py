@@ -14,6 +14,7 @@ from ...common.errors import BadRow, DroppedRow
 from ...common.messages import Message
 from ...records.geometry import Geometry, plan_geometry
 from ...records.links import LinkKind, link
+from ...records.pixel_maps import UNKNOWN
 from ..images.boxes import View, annotated_view
 from . import listed_boxes
 from .cells import Embedded, FileRef
@@ -25,7 +26,7 @@ from .objects import BOXES, Objects, Wanted
 from .path_columns import PathColumns
 from .python_values import cells_of
 from .rows import Earlier, Problem, digest
-from .source import ImageName, Join, Matcher, Piece, Source, SourceInfo, SourceRow, all_rows
+from .source import DATASET_LAYOUT, ImageName, Join, Matcher, Piece, Source, SourceInfo, SourceRow, all_rows
 from .split_cells import split_in_path
 
 
@@ -62,6 +63,10 @@ class Input:
         """The names of its columns, after joining, mapping and renaming."""
         fields = (*self.info.fields, *self.joined_fields) if self.mapped_fields is None else self.mapped_fields
         return [self.renames.get(name, name) for name in fields]
+
+    @property
+    def is_dataset(self) -> bool:
+        return self.info.layout == DATASET_LAYOUT
 
     @property
     def split(self) -> str:
@@ -161,9 +166,19 @@ class Input:
             links = [*earlier.links, link(LinkKind.ROW, self._origin_of(row))]
             row = row._replace(earlier=structs.replace(earlier, links=links))
         return [
-            row._replace(cells=cells, problem=self._new_key_problem(cells), repeat=number)
+            row._replace(
+                cells=cells, problem=self._new_key_problem(cells), repeat=number, earlier=self._still_known(row, cells)
+            )
             for number, cells in enumerate(all_cells)
         ]
+
+    def _still_known(self, row: SourceRow, cells: Mapping[str, object]) -> Earlier | None:
+        """Nothing tells where the pixels of an image that a function has replaced once were."""
+        before, after = row.cells.get(self.main_image), cells.get(self.main_image)
+        is_same = isinstance(after, Embedded) and isinstance(before, Embedded) and after.data == before.data
+        if not (row.earlier and row.earlier.pixel_map) or is_same:
+            return row.earlier
+        return structs.replace(row.earlier, pixel_map=UNKNOWN)
 
     def _origin_of(self, row: SourceRow) -> str:
         """It is the same for the rows that name one image, and another once that file is replaced."""
@@ -219,6 +234,9 @@ class Input:
         name = name_in(row.cells.get(self.main_image))
         path = storage.join(self.locator.root, self.locator.name(name).removeprefix("./"))
         ids = tuple((column, name_in(row.cells.get(column))) for column in self.id_columns)
+        if self.is_dataset:  # Its records are known as its catalogue lists them.
+            source = row.earlier.source if row.earlier else ""
+            ids, path = (*ids, ("filename", name), ("source", source)), f"{self.info.name}/{source}/{name}"
         image = ImageName(name, path, self.info.pattern, self.split, ids)
         if self.info.is_listing and any(join.is_own_file(image) for join in joins):
             return None

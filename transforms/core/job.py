@@ -12,6 +12,7 @@ from ...records.columns import Column
 from ...records.manifest import Recipe
 from ...records.versions import Version
 from .class_map import ClassMap
+from .corrections import Corrections
 from .encoder import Encoder
 from .inputs import Input
 from .names import COPIED_ENTRY
@@ -63,6 +64,7 @@ class Job:
     parent: Version | None = None  # The newest version in the output when the job was planned.
     run: str = field(default_factory=new_run_name)  # It keeps this run's files apart from those of any other.
     original: PinnedVersion | None = None  # The dataset of ours whose records `reshard` copies, if it is one.
+    corrections: Corrections = field(default_factory=Corrections)
     scopes: tuple[Scope, ...] = ()
     opened: tuple[str, ...] = ()  # The paths of the tables, annotations and other files that planning opened.
     class_maps: Mapping[str, ClassMap] = field(default_factory=dict)  # By column. A mask's is in its encoder.

@@ -36,6 +36,7 @@ class Key(msgspec.Struct, gc=False):
     # These are for --split.
     is_divided: bool = False
     keeps_old_split: bool = False
+    is_corrected: bool = False  # It is a record that --append keeps, and --corrections has relabelled it.
     encoded_in: str = ""  # When a part is made a second time, the receipt that has the row's first record.
     # These are for --stratify.
     counts_for_shares: bool = False

@@ -171,6 +171,9 @@ class Options:
     keep_classes: tuple[str, ...] = _option(
         (), INPUT, "A,B", option_types.class_names, "keep only these classes, with ids in this order, after --class-map"
     )
+    corrections: str = _option(
+        "", INPUT, "FILE", option_types.path, "overrule labels by a table of file,label; a blank label drops the row"
+    )
     text_encoding: str | None = _option(
         None,
         INPUT,
@@ -371,7 +374,7 @@ class Options:
     def named_files(self) -> list[str]:
         """The paths of the files that options name, other than those of --join."""
         functions = [function.path for function in (self.map, self.map_image) if function]
-        paths = (self.labels, self.class_map_file, self.mask_colors, *functions)
+        paths = (self.labels, self.class_map_file, self.corrections, self.mask_colors, *functions)
         return [storage.input_path(path) for path in paths if path]
 
     def as_written(self) -> dict[str, list[str]]:
@@ -432,7 +435,7 @@ RECIPE_OPTIONS = (
         "instance_masks",
     ),
     *("labels", "labels_from", "class_map", "keep_classes", "mask_colors", "allow_unlabelled", "similar"),
-    *("keypoints", "oriented_boxes", "run_lengths", "keep_metadata"),
+    *("keypoints", "oriented_boxes", "run_lengths", "keep_metadata", "corrections"),
 )
 RESHARD_OPTIONS = (
     *("shards", "shard_size", "balance", "compression", "seed", "no_shuffle"),

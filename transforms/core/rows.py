@@ -83,6 +83,7 @@ class Earlier(msgspec.Struct, array_like=True):
     links: list[str]
     look: str
     source: str = ""
+    pixel_map: str = ""  # From the original image to this row's, as the catalogue writes it.
 
 
 class Row(msgspec.Struct, array_like=True, gc=False):

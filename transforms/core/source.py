@@ -19,6 +19,9 @@ def section_of(position: int) -> int:
     return (position - 1) // SECTION_LINES
 
 
+DATASET_LAYOUT = "a Shardwright dataset"
+
+
 class SourceRow(NamedTuple):
     position: int | None  # A text file's line, or else a row number from 1. A folder's rows have none.
     # A value is text, a number, a list, a dict, a NumPy array, an `Embedded` file, a `FileRef` or None.

@@ -32,6 +32,7 @@ class Survey(msgspec.Struct):
     classes: dict[str, list[str]]  # By column, in order of id.
     part_bits: dict[str, int]  # By split, how many bits of a row's hash choose its part.
     part_rows: int  # The rows in each part, when they are not shuffled.
+    dropped_from_kept: int  # The old records that --corrections takes out, in an append.
     partitions: int  # The number of hash partitions for finding duplicates.
     widened_columns: list[str]  # The columns in which a later row needed a wider kind.
     notes: list[Message]

@@ -6,6 +6,7 @@ from itertools import islice
 
 from ...common.errors import ShardwrightError, UsageError
 from ..core import names
+from ..core.cells import Embedded
 from ..core.inputs import Input, name_in
 from ..core.join_requests import JoinRequest, parse_join
 from ..core.options import Options
@@ -46,6 +47,17 @@ def join_samples(
                 "Choose another name.",
                 name=request.name or request.path,
             )
+        takers = [sample.input for sample in joined if number in sample.input.joins]
+        if not joins[number].by_name and len(takers) > 1 and any(each.is_dataset for each in takers):
+            raise UsageError.of(
+                "join-by-position-to-dataset",
+                "{--join:{path}} matches by position, and the splits of a dataset come in no order that you chose.",
+                "Join a table with the column `filename` or, for each split, a file in the order of its records, as in "
+                "{--join:{split}={name}=FILE}.",
+                path=request.path,
+                split=takers[0].split,
+                name=request.name,
+            )
     joined = [_with_joined_rows(sample, joins) for sample in joined]
     for number, join in enumerate(joins):
         if isinstance(join, FileJoin):
@@ -54,14 +66,18 @@ def join_samples(
 
 
 def _known_names(samples: Sequence[InputSample], split: str) -> KnownNames:
-    known = KnownNames(set(), {})
+    first_names = (name_in(value) for each in samples for value in values_of(each.rows, each.input.main_image))
+    are_records = all(each.input.is_dataset for each in samples)
+    known = KnownNames(set(), {}, are_records, have_folders=are_records and any("/" in name for name in first_names))
     for source, rows, _ in samples:
         if split not in ("", source.split):
             continue
         # A folder's first files and a table's first rows need not be the same ones.
         many_rows = list(islice(all_rows(source.source), _MOST_STEMS)) if source.info.is_listing else rows
         values = values_of(many_rows, source.main_image)
-        stems = [names.composed(names.stem(name_in(value))) for value in values if isinstance(value, str | int)]
+        stems = [
+            names.composed(names.stem(name_in(value))) for value in values if isinstance(value, str | int | Embedded)
+        ]
         known.stems.update(stems)
         for column in source.info.fields:
             if names.like(names.ID, column) and column != source.main_image:

@@ -26,6 +26,7 @@ from ..inputs.reshape import innermost
 from . import decimals, kinds, pictures
 from .absolute_paths import private_folders, with_shared_folders
 from .class_maps import with_class_maps
+from .correcting import with_corrections
 from .encoders import labels_seen, make_encoders
 from .exif_proof import with_exif_proof
 from .hints import (
@@ -110,7 +111,7 @@ def infer_job(opened: OpenedInputs, output: str, given: Options, old: Manifest |
             recognised=recognised(samples),
         ),
     )
-    return with_class_maps(job)
+    return with_corrections(with_class_maps(job), old)
 
 
 def _sample_rows(opened: OpenedInputs, output: str, options: Options) -> tuple[list[InputSample], tuple[Join, ...]]:

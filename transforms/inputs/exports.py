@@ -161,6 +161,8 @@ def _tables(root: Candidate, found: Export, split: str, columns: Sequence[Column
 
 def _open_tar(file: Candidate, columns: Sequence[Column]) -> Source:
     by_extension, short_names = {"json": _JSON_MEMBER, "cls": _CLASS_MEMBER}, export.short_names(columns)
+    if caption := export.caption_column(columns):
+        by_extension["txt"] = caption
     for place, column in enumerate(filter(export.has_files, columns)):
         start = f"{short_names[column.name]}." if place else ""
         by_extension |= {start + extension: column.name for extension in ("jpg", "png", "tif", "npy")}

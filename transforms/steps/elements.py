@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from ...common.messages import Message
 from ...records.manifest import Groups, Shard
+from ..core.corrections import Matches
 from ..core.inputs import ReadTask
 from ..core.job import Scope
 from ..core.notes import CountedNotes
@@ -111,6 +112,7 @@ class BatchSummary:
     origins: set[str]
     split_names: SplitNames
     notes: CountedNotes
+    corrected: Matches
     files: Sequence[FileNames] = ()  # The batch's files, and the files that its rows name.
     files_sent: int = 0  # How many of those it had, once they have gone to their partitions.
     passed_over: PassedOverFiles = PassedOverFiles()  # The first batch carries this for the whole input.
@@ -165,6 +167,8 @@ class UnmatchedRecords:
     removed: RemovedLists
     kept: SavedKeys  # By --append.
     largest_source_id: int
+    corrected: Matches
+    dropped: int  # By --corrections, from those that --append would keep.
 
 
 @dataclass(frozen=True)

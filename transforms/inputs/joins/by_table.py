@@ -32,6 +32,8 @@ class KnownNames(NamedTuple):
 
     stems: set[str]  # Of their images.
     ids: dict[str, set[str]]  # By column, where those are not just the stems again.
+    are_records: bool  # They are those of our datasets, whose catalogues give each a filename and a source.
+    have_folders: bool
 
     def column_with(self, value: str) -> str:
         return next((column for column, ids in self.ids.items() if value in ids), "")
@@ -43,6 +45,7 @@ class TableJoin(Join):
     key: str  # The table's column that names the images.
     columns: Mapping[str, str]  # The name that each other column gets.
     is_optional: bool  # An image of any split may lack a row.
+    record_keys: tuple[str, ...] = ()  # For a dataset: `filename`, and `source` if the table has that too.
 
     def pieces(self) -> Iterator[Piece]:
         return self.table.pieces()
@@ -53,16 +56,23 @@ class TableJoin(Join):
             yield item if isinstance(item, Note) else self._entry(item, f"{table_name}:{item.position}")
 
     def stem_of(self, image: ImageName) -> str:
+        if self.record_keys:
+            return self._stem_in(dict(image.ids))
         return dict(image.ids)[self.id_column] if self.id_column else names.stem(image.name)
 
-    def _stem_in(self, key: object) -> str:
-        return _name_of(key) if self.id_column else names.stem(_name_of(key))
+    def _stem_in(self, cells: Mapping[str, object]) -> str:
+        if self.record_keys:
+            return "\n".join(
+                "" if parsing.is_blank(cells.get(key)) else _name_of(cells[key]) for key in self.record_keys
+            )
+        name = _name_of(cells.get(self.key))
+        return name if self.id_column else names.stem(name)
 
     def entries_with(self, stems: Set[str], piece: Piece) -> Iterator[Named]:
         """Looking at the key alone takes half as long as making an entry of every row."""
         table_name = names.base_name(self.table.info.name)
         for row in self.table.read(piece):
-            if isinstance(row, SourceRow) and names.composed(self._stem_in(row.cells.get(self.key))) in stems:
+            if isinstance(row, SourceRow) and names.composed(self._stem_in(row.cells)) in stems:
                 entry = self._entry(row, f"{table_name}:{row.position}")
                 if isinstance(entry, Named):
                     yield entry
@@ -76,7 +86,7 @@ class TableJoin(Join):
         for column in self.path_fields:
             if not parsing.is_blank(cells[column]):
                 cells[column] = storage.join(self.table.info.root, name_in(cells[column]))
-        return Named(self._stem_in(key), _name_of(key), where, cells)
+        return Named(self._stem_in(row.cells), _name_of(key), where, cells)
 
     def matcher(self, entries: Iterable[JoinEntry]) -> Matcher:
         return _TableMatcher(self, entries)
@@ -183,8 +193,9 @@ def open_table_join(
             cause=cause,
         )
     shared_ids = [field for field in table.info.fields if field in known.ids]
-    key = _key_column(table, rows, known.stems, shared_ids)
-    others = [field for field in table.info.fields if field != key]
+    record_keys = _record_keys(table, rows, known)
+    key = record_keys[0] if record_keys else _key_column(table, rows, known.stems, shared_ids)
+    others = [field for field in table.info.fields if field not in (key, *record_keys)]
     if not name:
         columns = {field: field for field in others}
     elif name in others or len(others) == 1:
@@ -211,8 +222,18 @@ def open_table_join(
         key=key,
         columns=columns,
         id_column=key if key in shared_ids else "",
+        record_keys=record_keys,
         is_optional=options.allow_unlabelled,
     )
+
+
+def _record_keys(table: Source, rows: Sequence[SourceRow], known: KnownNames) -> tuple[str, ...]:
+    """A table with bare file names, where the records' have folders, is matched as for any other input."""
+    if not known.are_records or "filename" not in table.info.fields:
+        return ()
+    if known.have_folders and not any("/" in _name_of(row.cells.get("filename")) for row in rows):
+        return ()
+    return ("filename", "source") if "source" in table.info.fields else ("filename",)
 
 
 def _open_table(

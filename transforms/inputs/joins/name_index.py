@@ -59,7 +59,8 @@ class NameIndex(Generic[T]):
                 raise BadRow.of(
                     "match-shared",
                     "{shown_as} could be its {_what}, or that of {path}",
-                    "Give each split its own, as in {--join:train=NAME=PATH}, or give the images distinct names.",
+                    "Give each split its own, as in {--join:train=NAME=PATH}, or give the images distinct names. "
+                    "For a dataset, add the column `source` of its catalogue to the table.",
                     shown_as=entry.shown_as,
                     _what=self._what,
                     path=path if name == image.name else name,

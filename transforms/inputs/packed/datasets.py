@@ -5,29 +5,27 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ....common import storage
-from ....common.errors import ShardwrightError, Suggestion, UnclearInput, UsageError
+from ....common.errors import Suggestion, UnclearInput, UsageError
 from ....common.messages import Message
 from ....common.text import printable
 from ....reader.pinned import PinnedVersion
 from ....reader.rows import features_of
 from ....reader.shards import read_all
-from ....records import catalogue, versions
-from ....records.catalogue import Entry
+from ....records import versions
 from ....records.columns import Column
 from ....records.columns.base import WrongRecord
 from ....records.columns.points import has_corners, skeleton_of
 from ....records.example import Feature
-from ....records.links import LinkKind, file_link
-from ....records.manifest import FIRST_SAFE_FORMAT, MANIFEST, Shard, catalogue_name
+from ....records.manifest import FIRST_SAFE_FORMAT, MANIFEST, Shard
 from ....records.schema import KINDS, Kind
 from ...core.notes import Note
 from ...core.objects import BOXES, MASKS, Wanted
 from ...core.python_values import plain_value
-from ...core.rows import Earlier
-from ...core.source import Piece, Source, SourceInfo, SourceRow
+from ...core.source import DATASET_LAYOUT, Piece, Source, SourceInfo, SourceRow
 from ..candidate import Candidate, InputFormat
 from ..detection.examples import read_objects
 from ..listing import holds
+from .provenance import Provenance
 from .record_files import RecordFile
 
 
@@ -48,36 +46,14 @@ class DatasetSource:
 
     def read(self, piece: Piece) -> Iterator[SourceRow | Note]:
         shard = self.shards[piece.group]
-        entries = self._entries(shard)
+        provenance = Provenance(self.version, self.version.manifest(), shard)
         for record, payload in enumerate(read_all(self.version, shard)):
             try:
-                row = stored_row(self.columns, features_of(payload))
+                features = features_of(payload)
+                row, earlier = stored_row(self.columns, features), provenance.of_next(features)
             except (WrongRecord, ValueError) as error:
                 raise self.version.fault(shard, str(error), record) from None
-            yield row._replace(position=piece.start + record + 1, earlier=_earlier(next(entries, None)))
-
-    def _entries(self, shard: Shard) -> Iterator[Entry]:
-        """There are none if the dataset has no catalogue."""
-        path = storage.join(self.info.root, catalogue_name(shard.path))
-        try:
-            for run in catalogue.read(path):
-                yield from run.lines()
-        except FileNotFoundError:
-            return
-        except catalogue.DamagedCatalogue:
-            raise ShardwrightError(
-                f"{printable(path)} is damaged. Restore it or, to do without what it remembers, delete it."
-            ) from None
-
-
-def _earlier(entry: Entry | None) -> Earlier:
-    if entry is None:
-        return Earlier([], "")
-    # Identical files may have been stored differently, and undecided columns are judged anew.
-    of_file = [file_link(entry.content)] if entry.files else []
-    return Earlier(
-        [*(each for each in entry.links if not each.startswith(LinkKind.PERSON)), *of_file], entry.look, entry.source
-    )
+            yield row._replace(position=piece.start + record + 1, earlier=earlier)
 
 
 def stored_row(columns: Sequence[Column], features: Mapping[str, Feature]) -> SourceRow:
@@ -164,4 +140,4 @@ def input_name(column: Column) -> str:
     return MASKS if column.follows_objects else column.name
 
 
-FORMAT = InputFormat("a Shardwright dataset", _is_dataset, _open)
+FORMAT = InputFormat(DATASET_LAYOUT, _is_dataset, _open)

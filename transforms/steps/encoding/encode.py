@@ -86,7 +86,10 @@ def _finish_part(job: Job, survey: Survey, part: PartId, keys: Keys) -> EncodedP
     if survey.old_records is not None:
         rows_before, describer = _opened(job, keys.take(others[is_made])), Describer(job)
         reused = receipt.reused + sum(bool(describer.reusable_columns(row)) for row in rows_before)
-        encoded.changes.update({IDENTICAL: len(copied), "reused": len(copied) + reused})
+        corrected = int(keys.numbers("is_corrected").sum())
+        encoded.changes.update(
+            {IDENTICAL: len(copied) - corrected, "relabelled": corrected, "reused": len(copied) + reused}
+        )
         written = [*rows_before, *(row for row in rows if not row.problem)]
         for row, copy in zip(written, made_before.lines() + made.lines(), strict=True):
             encoded.changes.update(changes_of(row, copy.entry))

@@ -7,7 +7,7 @@ import numpy as np
 from ....common import storage
 from ....common.errors import ShardwrightError
 from ....common.paths import is_absolute
-from ....common.tables import Table
+from ....common.tables import Numbers, Table
 from ....records import example, framing
 from ....records.catalogue import Entry
 from ....records.columns.base import Column, StoredValues
@@ -30,11 +30,12 @@ from ..reading.packing import group_name
 from ..recording.tally import tally_of
 
 
-def kept_keys(job: Job, old: Table[OldRecord], first_number: int) -> Keys:
+def kept_keys(job: Job, old: Table[OldRecord], first_number: int, is_relabelled: Numbers) -> Keys:
     """They are numbered after the rows of the input."""
     options, count = job.options, len(old)
+    relabelled = old.numbers("number")[is_relabelled]
     if count and not options.dry_run:
-        old = _completed(job, old)
+        old = completed(job, old)
     names = zip(old.values("copy.entry.filename"), old.values("copy.entry.crc"), strict=True)
     ranks = [0 if options.no_shuffle else signed(order_hash(options.seed, 0, f"{name} {crc}")) for name, crc in names]
     shares = dict(options.split)
@@ -47,6 +48,7 @@ def kept_keys(job: Job, old: Table[OldRecord], first_number: int) -> Keys:
         rank=ranks,
         cost=old.numbers("copy.entry.length") + ROW_COST,
         is_old=np.ones(count, bool),
+        is_corrected=np.isin(old.numbers("number"), relabelled),
         is_divided=is_divided,
         keeps_old_split=is_divided,
         source_id=old.column("copy.entry.source_id"),
@@ -54,7 +56,7 @@ def kept_keys(job: Job, old: Table[OldRecord], first_number: int) -> Keys:
     )
 
 
-def _completed(job: Job, old: Table[OldRecord]) -> Table[OldRecord]:
+def completed(job: Job, old: Table[OldRecord]) -> Table[OldRecord]:
     """Opens the records whose entries lack something, or which may hold metadata that is no longer to be kept."""
     manifest = parent_manifest(job)
     assert manifest is not None

@@ -15,6 +15,7 @@ from ..elements import UnmatchedRecords
 from ..reading.keying import saved
 from ..recording.entries import identity_of, name_of
 from .appending import kept_keys
+from .kept_corrections import correct_kept
 
 _MOST_SORTED = 200_000  # Lines beyond this are listed partition by partition, so that memory stays bounded.
 _MOST_REMOVED = MaxBad(percent=50)
@@ -23,12 +24,14 @@ _MOST_REMOVED = MaxBad(percent=50)
 def settle_unmatched(job: Job, old: Table[OldRecord], is_named: Numbers, input_rows: int) -> UnmatchedRecords:
     is_present = np.array(list(map(bool, old.values("copy.path"))), bool)
     is_kept = is_present & ~is_named & job.options.append
+    old, is_dropped, is_relabelled, matches = correct_kept(job, old, is_kept)
+    is_kept &= ~is_dropped
     is_removed = ~is_named & ~is_kept
     lines = []
     for record in old.where(is_removed).lines():
         prefix = "" if record.is_gone or record.entry.cells else removed.BY_PIXELS
         lines.append(Removed(job.private.file_name(record.entry.filename), record.split, prefix + record.entry.content))
-    kept = kept_keys(job, old.where(is_kept), input_rows)
+    kept = kept_keys(job, old.where(is_kept), input_rows, is_relabelled[is_kept])
     return UnmatchedRecords(
         seen=int(is_present.sum()),
         leaving=int((is_removed & is_present).sum()),
@@ -36,6 +39,8 @@ def settle_unmatched(job: Job, old: Table[OldRecord], is_named: Numbers, input_r
         kept=saved(job, kept),
         # New images get higher ids, because Model Garden's evaluation needs them all to differ.
         largest_source_id=int(kept.numbers("source_id").max(initial=0)),
+        corrected=matches,
+        dropped=int(is_dropped.sum()),
     )
 
 
@@ -60,13 +65,13 @@ def removed_lines(job: Job, saved_names: Iterable[str]) -> Iterator[bytes]:
     yield rejected.lines(sorted(waiting))
 
 
-def check_removed(job: Job, leaving: int, old_records: int) -> None:
-    if job.options.append and leaving:
+def check_removed(job: Job, leaving: int, old_records: int, on_purpose: int) -> None:
+    if job.options.append and leaving > on_purpose:
         raise ShardwrightError.of(
             "append-would-remove",
             "{leaving:,} of the batch's rows are bad, and were to take the place of old records. Nothing changed",
             "Take those rows out of the batch, or give {--update} the whole input without {--append}.",
-            leaving=leaving,
+            leaving=leaving - on_purpose,
         )
     limit = job.options.max_removed or _MOST_REMOVED
     if leaving > limit.allows(old_records):

@@ -16,7 +16,7 @@ from ...encoders.masks import MaskEncoder
 from ...images.masks import ONLY_ONES, ONLY_WHITE
 
 # Without one of these, the same columns would silently hold other values. A new batch may be laid out otherwise.
-_ALWAYS_NEEDED = ("class_map", "keep_classes", "map_image", "mask_colors", "similar", "keep_metadata")
+_ALWAYS_NEEDED = ("class_map", "keep_classes", "map_image", "mask_colors", "similar", "keep_metadata", "corrections")
 _NEEDED_FOR_THE_SAME_INPUT = ("map", "files", "from_path", "select")
 
 

@@ -47,6 +47,8 @@ def input_fingerprint(job: Job, batches: Sequence[BatchSummary]) -> str:
         content.append("similar")
     if job.upstream:
         content.append(job.upstream)
+    if job.corrections:
+        content.append(job.recipe.corrections)
     if job.class_maps:
         content.append([job.recipe.class_map, job.options.keep_classes])
     return digest(json.dumps(content, sort_keys=True).encode())

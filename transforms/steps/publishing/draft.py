@@ -95,7 +95,7 @@ def draft_manifest(
     update = None
     if survey.old_records is not None:
         update = total_changes(totals.changes, rows.written, survey.old_records)
-        check_removed(job, update.removed, survey.old_records)
+        check_removed(job, update.removed, survey.old_records, survey.dropped_from_kept)
     notes = [*notes, *closing_notes(job, survey, columns, class_counts, totals.changes, rows.written)]
     has_tfds_files = not tfds.obstacle(columns, survey.splits, job.options.compression)
     return Manifest(

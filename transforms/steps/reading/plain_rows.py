@@ -25,8 +25,8 @@ from .. import progress
 from ..accounting.file_names import files_in, files_read
 from ..accounting.file_totals import Remainder, notes_on
 from ..elements import FileNames, NumberedTask
-from .check import RowChecker
 from .read import numbered_tasks
+from .row_checker import RowChecker
 
 _ROWS_AT_ONCE = 256  # Their files are looked up together.
 _LOG = logging.getLogger("shardwright")

@@ -96,7 +96,7 @@ class Describer:
         entry = Entry(name_of(row), sorted(labels), identity, cells, files, place=path_hash(row))
         entry.links, entry.source = links_in_name(entry.filename), self._job.inputs[row.input].source_of(row.earlier)
         if row.group or row.earlier or row.tiling or row.match:
-            entry.look = self.known_look(row)
+            entry.look, entry.earlier_map = self.known_look(row), row.earlier.pixel_map if row.earlier else ""
             entry.links = sorted({*entry.links, *self._links(row, entry)})
         return entry
 

@@ -30,6 +30,12 @@ def tally_of(record: RecordDraft) -> str:
     return _encode(Tally(record.class_ids, record.shapes, record.counts, notes)).decode()
 
 
+def with_classes_of(text: str, record: RecordDraft) -> str:
+    tally = _decode(text)
+    tally.class_ids = tally.class_ids | record.class_ids
+    return _encode(tally).decode()
+
+
 @dataclass
 class Totals:
     """The sum of some tallies. Most records share theirs with many others, and each distinct one is read once."""

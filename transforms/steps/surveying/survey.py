@@ -9,10 +9,12 @@ from ....common import limits
 from ....common.errors import ShardwrightError
 from ....common.messages import Message
 from ....records.manifest import Manifest
+from ....records.tiles import scene_name
+from ...core.corrections import Matches
 from ...core.job import Job
 from ...core.keys import cost_by_split, rows_of
 from ...core.notes import CountedNotes
-from ...core.rows import digest_of
+from ...core.rows import OldRecord, digest_of
 from ...core.work_items import BatchGroup, RemovedLists, SavedKeys, Survey
 from .. import ownership, progress
 from ..accounting.image_ids import can_keep_ids
@@ -30,6 +32,7 @@ from ..matching.up_to_date import clear_up, input_fingerprint, is_up_to_date, se
 from ..reading import keying
 from ..reading.check import check_all_arrived
 from ..reading.packing import BATCH_ROWS
+from ..recording.entries import name_of
 from . import changes, labels
 from .class_checks import check_classes
 from .class_ids import label_maps
@@ -60,6 +63,10 @@ class _Totals:
     items: int = 0
     notes: CountedNotes = field(default_factory=CountedNotes)
 
+    @property
+    def dropped_from_kept(self) -> int:
+        return sum(each.dropped for each in self.unmatched)
+
 
 def survey_rows(job: Job, summaries: Iterable[BatchSummary | MatchedRows]) -> Iterator[BatchGroup]:
     """Gives nothing if the output already holds this very dataset."""
@@ -77,6 +84,7 @@ def survey_rows(job: Job, summaries: Iterable[BatchSummary | MatchedRows]) -> It
         return
 
     check_tallies(job, batches)
+    _check_corrections(job, totals, old_dataset)
     check_splits_are_named(job, [batch.split_names for batch in batches])
     notes = [*job.notes, *totals.notes.messages(), *passed_over.notes]
     for name in sorted(totals.widened_columns):
@@ -140,6 +148,7 @@ def survey_rows(job: Job, summaries: Iterable[BatchSummary | MatchedRows]) -> It
             tuple(name for each in totals.unmatched for name in each.removed.names),
         ),
         kept=sum(batch.count for batch in kept),
+        dropped_from_kept=totals.dropped_from_kept,
         may_copy=False,
         # Records that are known only by their pixels cannot be listed beside those that are known by their files.
         has_catalogue=job.gives_entries and not (kept and updated and updated.by_pixels),
@@ -196,10 +205,27 @@ def _add_up(job: Job, summaries: Iterable[BatchSummary | MatchedRows]) -> _Total
 def _check_unmatched(job: Job, old: Manifest, totals: _Totals) -> None:
     if sum(each.seen for each in totals.unmatched) != old.rows.written:
         raise ShardwrightError("the runner lost or repeated work while comparing rows. Run the command again.")
-    check_removed(job, sum(each.leaving for each in totals.unmatched), old.rows.written)
+    check_removed(job, sum(each.leaving for each in totals.unmatched), old.rows.written, totals.dropped_from_kept)
     if job.options.append:
         widened = [each.widened() if each.column.name in totals.widened_columns else each for each in job.encoders]
         check_can_append([encoder.column for encoder in widened], old)
+
+
+def _check_corrections(job: Job, totals: _Totals, old: Manifest | None) -> None:
+    matches: Matches = {}
+    for found in [*(each.corrected for each in totals.batches), *(each.corrected for each in totals.unmatched)]:
+        for line, files in found.items():
+            matches.setdefault(line, set()).update(files)
+
+    def known_names() -> Iterator[str]:
+        for saved in totals.saved:
+            yield from (scene_name(name_of(row)) for row in rows_of(job.work.load_keys(saved.name)))
+        for saved in (each.kept for each in totals.unmatched if each.kept.rows):
+            yield from map(
+                scene_name, job.work.load_keys(saved.name).inner("old", OldRecord).values("copy.entry.filename")
+            )
+
+    job.corrections.check_matches(matches, old.recipe.corrections if old and job.options.append else (), known_names())
 
 
 def _stores_rows_alike(job: Job, survey: Survey, old: Manifest) -> bool:
