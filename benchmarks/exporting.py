@@ -64,7 +64,7 @@ def array_record(path: Path, records: Iterable[bytes]) -> ArrayRecordDataSource:
 
 def random_access(dataset: Path, root: Path) -> None:
     ours, schema = open_dataset(dataset), versions.require(str(dataset)).manifest.schema
-    examples = array_record(root / "examples", (record for record, _ in records_in(ours, 0, len(ours))))
+    examples = array_record(root / "examples", (record.payload for record, _ in records_in(ours, 0, len(ours))))
     bare = array_record(
         root / "bare", (bytes([row["label"]]) + row["image"] for row in open_dataset(dataset, decode=False))
     )

@@ -1,10 +1,13 @@
 """The errors that users see."""
 
+import errno
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple, Self
 
 from .messages import Message
+
+OUTAGE = "outage"  # The code of a message about a fault that may pass.
 
 
 class Explained(Exception):
@@ -29,7 +32,7 @@ class UsageError(ShardwrightError, ValueError):
 
 
 class TryAgain(ShardwrightError):
-    """Another run got in the way and nothing was changed, so the same command may succeed later."""
+    """Another run got in the way, or a service was down. The same command may succeed later."""
 
 
 class Suggestion(NamedTuple):
@@ -82,6 +85,9 @@ def describe_failure(error: BaseException) -> Message | None:
     """The message for an error of a running build that is the data's or the machine's doing. None means a bug."""
     if isinstance(error, ShardwrightError):
         return error.message
+    if isinstance(error, OSError) and error.errno == errno.EAGAIN:
+        remedy = "Run the same command again later: finished work is kept."
+        return Message.error(OUTAGE, "{cause}", remedy, cause=explain(error))
     if isinstance(error, OSError):
         remedy = "Mend that and run the same command again: finished work is kept."
         return Message.error("system-error", "{cause}", remedy, cause=explain(error))
@@ -89,6 +95,19 @@ def describe_failure(error: BaseException) -> Message | None:
         remedy = "Run again with fewer {--workers}: finished work is kept."
         return Message.error("out-of-memory", "a worker ran out of memory", remedy)
     return None
+
+
+def as_error(message: Message) -> ShardwrightError:
+    """A message keeps its code on its way from a worker, and an exception may not keep its type."""
+    return TryAgain(message) if message.code == OUTAGE else ShardwrightError(message)
+
+
+def storage_failure(error: OSError) -> ShardwrightError:
+    if error.errno == errno.EAGAIN:
+        return TryAgain.of(OUTAGE, "{cause}", "Run the same command again later.", cause=explain(error))
+    return ShardwrightError.of(
+        "system-error", "{cause}", "Mend that and run the same command again.", cause=explain(error)
+    )
 
 
 def ambiguous_column(name: str, problem: str, kinds: tuple[str, str], example: str = "") -> ShardwrightError:

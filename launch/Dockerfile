@@ -1,5 +1,5 @@
-# One image for the Flex Template's launcher and for the workers. Build it from the root of the checkout.
-# Workers need the launcher's minor version of Python and its exact version of Beam. build_template.sh sets both.
+# One image for the Flex Template's launcher and for the workers. build_template.sh builds it.
+# Workers need the launcher's minor version of Python and its exact version of Beam. That script sets both.
 ARG PYTHON=3.11
 ARG BEAM=2.78.0
 
@@ -12,7 +12,9 @@ COPY --from=gcr.io/dataflow-templates-base/python311-template-launcher-base:late
     /opt/google/dataflow/python_template_launcher /opt/google/dataflow/python_template_launcher
 
 COPY . /tmp/source
-RUN pip install --no-cache-dir --constraint /tmp/source/constraints.txt "apache-beam==${BEAM}" "/tmp/source[gcp,aws,heic]" \
+RUN sed -i '/^apache.beam==/d' /tmp/source/constraints.txt \
+    && pip install --no-cache-dir --constraint /tmp/source/constraints.txt "apache-beam==${BEAM}" \
+        "/tmp/source[gcp,aws,heic,science]" \
     && pip check \
     && install -D /tmp/source/launch/flex_main.py /template/main.py \
     && rm -r /tmp/source

@@ -129,12 +129,14 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     )
     build.add_argument(
         "inputs",
-        nargs="+",
+        nargs="*",
         metavar="INPUT",
         help="a folder, glob, table, annotation file, array file, archive or dataset; SPLIT=INPUT puts it in one split",
     )
+    build.add_argument("-o", "--output", metavar="OUT", help="the dataset's folder: local, gs:// or s3://")
+    build.add_argument("--config", metavar="FILE", help="read the input, the output and options from YAML; flags win")
     build.add_argument(
-        "-o", "--output", required=True, metavar="OUT", help="the dataset's folder: local, gs:// or s3://"
+        "--print-config", action="store_true", help="print such a file for this command, and build nothing"
     )
     _add_options(build, SPECS)
 
@@ -185,6 +187,6 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     diff = commands.add_parser("diff", help="list the files in which two datasets differ", description=_DIFF)
     diff.add_argument("old", metavar="OLD", help="a dataset, or a version such as out@3")
     diff.add_argument("new", metavar="NEW", help="the dataset to compare it with")
-    for command in (versions, diff):
+    for command in (build, reshard, export, versions, diff):
         command.add_argument("--json", action="store_true", help="print one JSON object")
     return main, dict(commands.choices)

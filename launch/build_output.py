@@ -27,6 +27,10 @@ def _without_classes(column: Column) -> Column:
     return replace(column, classes=())
 
 
+def _now() -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+
+
 class BuildDisplay(Watcher):
     def __init__(self, output: str) -> None:
         super().__init__()
@@ -36,6 +40,7 @@ class BuildDisplay(Watcher):
         self._bar: Any = None
         self._dataset: manifest.Manifest | None = None
         self._names: list[str] = []
+        self.outcome: dict[str, Any] = {}  # What --json has besides the result.
 
     def __enter__(self) -> Self:
         return self
@@ -70,9 +75,12 @@ class BuildDisplay(Watcher):
         if note.code == "read-as-boxes":
             return  # It is for Python callers, who do not see the line about what was recognised.
         for line in note.line.split("\n"):  # A command that can be pasted has a line of its own.
-            self.said(line)
+            self._show(line)
 
     def said(self, line: str) -> None:
+        self._show(line if sys.stdout.isatty() else f"{_now()} {line}")
+
+    def _show(self, line: str) -> None:
         if self._bar:
             self._bar.console.print(printable(line), markup=False, highlight=False, emoji=False, soft_wrap=True)
         else:
@@ -81,7 +89,7 @@ class BuildDisplay(Watcher):
     def progressed(self, progress: Progress) -> None:
         stage, done, total, detail = progress
         if not sys.stderr.isatty():
-            print(f"{stage}: {detail}", file=sys.stderr, flush=True)
+            print(f"{_now()} {stage}: {detail}", file=sys.stderr, flush=True)
             return
         if self._bar is None:
             from rich.console import Console
@@ -99,6 +107,8 @@ class BuildDisplay(Watcher):
         )
 
     def previewed(self, preview: "Preview") -> None:
+        rows = {"rows": dict(preview.rows), "bad": preview.bad, "dropped": preview.dropped}
+        self.outcome["dry_run"] = rows | {"estimated_bytes": preview.estimated_bytes}
         for folder, shape in preview.shapes.items():
             say(f"The files of {printable(folder)}:")
             for line in shape.splitlines():

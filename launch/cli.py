@@ -13,10 +13,11 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 from ..common import storage
-from ..common.errors import ShardwrightError, TryAgain, UsageError, explain
+from ..common.errors import ShardwrightError, TryAgain, UsageError, explain, storage_failure
 from ..common.messages import Message
 from ..common.text import count_of, human_size, printable
 from . import arguments
+from .json_output import described, json_printed
 
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000  # Importing makes many objects, and no garbage.
 _TRY_AGAIN = 75  # EX_TEMPFAIL, which Windows lacks.
@@ -53,21 +54,27 @@ def main() -> NoReturn:
 
 def run(argv: Sequence[str], owns_process: bool = False) -> int:
     """The exit status: 0 done, 1 the data or the job failed, 2 the command was wrong, 75 it may succeed later."""
+    if not (argv and argv[0] in _WRITING_COMMANDS and "--json" in argv) or {"--help", "-h", "--print-config"} & {*argv}:
+        return _run(argv, owns_process, {})
+    with json_printed(owns_process) as outcome:
+        return _run(argv, owns_process, outcome)
+
+
+def _run(argv: Sequence[str], owns_process: bool, outcome: dict[str, Any]) -> int:
+    """It puts into `outcome` what --json prints."""
     top, commands = arguments.parsers()
     try:
         if not argv or argv[0] not in commands:
             top.parse_args(argv)
         if argv[0] in ("build", "reshard"):
-            return _build(commands[argv[0]], argv[1:], owns_process, reshard=argv[0] == "reshard")
-        handlers = {
-            "export": _export,
-            "verify": _verify,
-            "info": _info,
-            "report": _report,
-            "versions": _versions,
-            "diff": _diff,
-        }
-        return handlers[argv[0]](commands[argv[0]].parse_intermixed_args(argv[1:]))
+            outcome |= _build(commands[argv[0]], argv[1:], owns_process, reshard=argv[0] == "reshard")
+            return 0
+        parsed = commands[argv[0]].parse_intermixed_args(argv[1:])
+        if argv[0] == "export":
+            outcome |= _export(parsed)
+            return 0
+        handlers = {"verify": _verify, "info": _info, "report": _report, "versions": _versions, "diff": _diff}
+        return handlers[argv[0]](parsed)
     except SystemExit as request:  # --help
         return int(request.code or 0)
     except BrokenPipeError:
@@ -77,16 +84,30 @@ def run(argv: Sequence[str], owns_process: bool = False) -> int:
         return 1
     except KeyboardInterrupt as stop:
         resume = " Run the same command again to pick up from here." if argv[0] in _WRITING_COMMANDS else ""
-        print(str(stop) or f"Stopped.{resume}", file=sys.stderr)
+        outcome["error"] = {"code": "stopped", "text": str(stop) or f"Stopped.{resume}"}
+        print(outcome["error"]["text"], file=sys.stderr)
         return 128 + (signal.SIGTERM if isinstance(stop, Terminated) else signal.SIGINT)
     except Exception as error:
         if "--verbose" in argv:
             traceback.print_exc()
+        code, status = _code_and_status(error)
         message = str(error) if isinstance(error, ShardwrightError) else _unexpected(error)
-        print("error:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
-        if isinstance(error, TryAgain):
-            return _TRY_AGAIN
-        return 2 if isinstance(error, UsageError) else 1
+        outcome["error"] = {"code": code, "text": "\n".join(map(printable, message.split("\n")))}
+        print("error:", outcome["error"]["text"], file=sys.stderr)
+        return status
+
+
+def _code_and_status(error: Exception) -> tuple[str, int]:
+    if isinstance(error, OSError):
+        error = storage_failure(error)
+    if not isinstance(error, ShardwrightError):
+        return "out-of-memory" if isinstance(error, MemoryError) else "bug", 1
+    general, status = "failed", 1
+    if isinstance(error, TryAgain):
+        general, status = "try-again", _TRY_AGAIN
+    elif isinstance(error, UsageError):
+        general, status = "usage", 2
+    return general if error.message.code == "other" else error.message.code, status
 
 
 def _unexpected(error: Exception) -> str:
@@ -98,7 +119,7 @@ def _unexpected(error: Exception) -> str:
     return f"this is a bug in Shardwright ({type(error).__name__}: {last_line}). `build --verbose` shows where."
 
 
-def _build(parser: argparse.ArgumentParser, argv: Sequence[str], owns_process: bool, reshard: bool) -> int:
+def _build(parser: argparse.ArgumentParser, argv: Sequence[str], owns_process: bool, reshard: bool) -> dict[str, Any]:
     from ..pipeline.runners.beam_import import import_beam, set_up_logging
     from ..transforms.core.option_reading import read_options
     from ..transforms.core.options import SPECS
@@ -114,10 +135,21 @@ def _build(parser: argparse.ArgumentParser, argv: Sequence[str], owns_process: b
 
         argv, beam_args = separate_beam_args(argv)
     keywords = vars(parser.parse_intermixed_args(argv))
-    inputs, output = keywords.pop("inputs"), keywords.pop("output")
+    del keywords["json"]
+    prints_config, from_file = keywords.pop("print_config", False), _job_file(keywords.pop("config", None))
+    inputs, output = keywords.pop("inputs") or from_file.get("input"), keywords.pop("output") or from_file.get("output")
+    if not inputs or output is None:
+        parser.error("the following arguments are required: " + ("-o/--output" if inputs else "INPUT"))
+    beam_args = [*from_file.get("beam_args", ()), *beam_args]
     single = [name for name, values in keywords.items() if isinstance(values, list) and not SPECS[name].repeats]
     overruled = [name for name in single if len(set(keywords[name])) > 1]
-    options = read_options(keywords | {name: keywords[name][-1] for name in single})
+    keywords |= {name: keywords[name][-1] for name in single}
+    options = read_options({name: from_file.get(name) if value is None else value for name, value in keywords.items()})
+    if prints_config:
+        from .job_files import as_job_file
+
+        print(as_job_file(inputs, output, options, beam_args), end="")
+        return {}
 
     from ..pipeline.building import run_build
     from .build_output import BuildDisplay
@@ -131,10 +163,18 @@ def _build(parser: argparse.ArgumentParser, argv: Sequence[str], owns_process: b
         result = run_build(inputs, output, options, beam_args, display, owns_process, reshard)
     if result.finished:
         display.summarise(result)
-    return 0
+    return described(result, display.notes) | display.outcome
 
 
-def _export(parsed: argparse.Namespace) -> int:
+def _job_file(path: str | None) -> dict[str, Any]:
+    if path is None:
+        return {}
+    from .job_files import read_job_file
+
+    return read_job_file(path)
+
+
+def _export(parsed: argparse.Namespace) -> dict[str, Any]:
     from ..pipeline.exporting.run import run_export
     from .build_output import BuildDisplay
 
@@ -146,7 +186,7 @@ def _export(parsed: argparse.Namespace) -> int:
     else:
         counts = ", ".join(f"{name} {records:,}" for name, records in result.splits.items())
         print(f"Exported {count_of(result.records, 'record')} to {printable(parsed.output)}: {counts}.")
-    return 0
+    return described(result, display.notes)
 
 
 def _verify(parsed: argparse.Namespace) -> int:

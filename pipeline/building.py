@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 
 from ..common import storage
-from ..common.errors import ShardwrightError, TryAgain, UsageError, explain
+from ..common.errors import OUTAGE, ShardwrightError, TryAgain, UsageError, as_error, storage_failure
 from ..common.text import printable
 from ..records import manifest, versions
 from ..transforms.core.job import Job
@@ -49,7 +49,12 @@ def run_build(
         roots = [root for some in options.image_root.values() for root in some]
         joined = list(map(join_path, options.join))
         runner.check_paths([folder, *input_paths, *roots, *joined])
-        job = plan_reshard(named, folder, options) if reshard else planning.plan_job(named, folder, options, beam_args)
+        with storage.remembering_listings(folder):
+            job = (
+                plan_reshard(named, folder, options)
+                if reshard
+                else planning.plan_job(named, folder, options, beam_args)
+            )
         runner.check_paths(job.overview.files)
         watcher.planned(job)
         for note in job.notes:
@@ -69,7 +74,7 @@ def run_build(
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise ShardwrightError(f"{printable(explain(error))}. Mend that and run the same command again.") from error
+        raise storage_failure(error) from error
     finally:
         storage.close_archives()
 
@@ -87,7 +92,9 @@ def _run_job(job: Job, runner: Runner, watcher: Watcher) -> BuildResult:
             failure = job.work.find_failure()
             job.work.remove_after_failure()
         if failure:
-            raise (UsageError if failure.is_usage_error else ShardwrightError)(failure.message) from error
+            raise (UsageError if failure.is_usage_error else as_error)(failure.message) from error
+        if type(error) is ShardwrightError and error.message.code == OUTAGE:
+            raise TryAgain(error.message) from error
         raise
     if not submission.waited:
         return BuildResult(job.output, finished=False, job_id=submission.job_id, notes=_for_result(watcher, ()))

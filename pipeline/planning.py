@@ -11,6 +11,7 @@ from ..common.text import printable, quoted
 from ..records import splits, versions
 from ..records.manifest import SHARD_NAME, Manifest
 from ..records.versions import StoredVersion
+from ..transforms.core.encoder import Encoder
 from ..transforms.core.files import Locator
 from ..transforms.core.inputs import Input, declared_classes
 from ..transforms.core.job import Job
@@ -108,8 +109,8 @@ def plan_for_rows(sample: Sequence[object], schema: Mapping[str, str] | None, ou
     return replace(job, inputs=(replace(job.inputs[0], source=replace(source, rows=())),))
 
 
-def plan_like(like: object, output: str, options: Options) -> Job:
-    """A job for rows that have the columns of `like`."""
+def plan_like(like: object, added: Mapping[str, str], output: str, options: Options) -> Job:
+    """A job for rows that have the columns of `like`, and those that are `added`."""
     if options.map or options.no_shuffle:
         raise UsageError("with like=, there is neither map nor no_shuffle. Change a PCollection's rows with beam.Map.")
     named, parent = name_inputs(like), find_parent(output, options)
@@ -117,6 +118,8 @@ def plan_like(like: object, output: str, options: Options) -> Job:
         if isinstance(path, str) and (dataset := versions.find_manifest(storage.absolute(path))):
             options = _for_records_of(dataset, options)
     model = plan_job(named, "", replace(options, dry_run=True, update=False))
+    if added:
+        model = replace(model, encoders=(*model.encoders, *_added_encoders(model, added)))
     stored = {name: column for each in reversed(model.inputs) for name, column in each.info.stored_columns.items()}
     info = SourceInfo(
         "rows",
@@ -153,6 +156,18 @@ def plan_like(like: object, output: str, options: Options) -> Job:
     if not options.dry_run:
         check_output(job)
     return job
+
+
+def _added_encoders(model: Job, added: Mapping[str, str]) -> list[Encoder]:
+    """They are planned beside the model's own pictures and classes, since the first of each kind has the usual key."""
+    kinds = read_options({"column": dict(added)}).column
+    if taken := [column.name for column in model.columns if column.name in kinds]:
+        raise UsageError(f"like= has the column {taken[0]!r} already. schema= takes only those that are added.")
+    plain = (each for each in model.columns if not each.has_objects and not each.follows_objects)
+    own = {each.name: "image" if each.has_bands else each.kind for each in plain}
+    of_images = {name: getattr(model.options, name) for name in ("resize", "fit", "encoding", "allow_unlabelled")}
+    planned = plan_for_rows((), own | dict(added), "", Options(dry_run=True, **of_images))
+    return [encoder for encoder in planned.encoders if encoder.column.name in kinds]
 
 
 def _for_records_of(dataset: Manifest, options: Options) -> Options:

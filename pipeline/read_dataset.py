@@ -10,18 +10,23 @@ from ..common import storage
 from ..common.errors import UsageError
 from ..reader.dataset import Dataset, open_dataset, records_in, runs_of
 from ..reader.pinned import PinnedVersion
+from ..reader.rows import features_of
 from ..records import versions
+from ..records.manifest import Manifest
 from ..transforms.in_beam import SEEDS, Spread
-from ..transforms.inputs.stored_rows import Record, StoredRow
+from ..transforms.inputs.packed.provenance import Provenance
+from ..transforms.inputs.stored_rows import Origin, Record, StoredPixels, StoredRow, pixels_hash
 from .upstream import note_files
 
 _BYTES_PER_RUN = 32_000_000
+_FEWEST_RUNS = 256  # Rows have their pixels, so they are spread as runs, before they are read.
 
 
 class _Split(NamedTuple):
     dataset: Dataset
     record: Record  # What its records have in common.
     gives_split: bool
+    manifest: Manifest
 
 
 class ReadDataset(beam.PTransform):  # type: ignore[misc]
@@ -56,9 +61,11 @@ class ReadDataset(beam.PTransform):  # type: ignore[misc]
                 Dataset(stored, name, filenames=filenames, box_format=box_format),
                 Record(pinned, name, box_format, b""),
                 gives_split,
+                found,
             )
             for name in whole.split.split("+")
         ]
+        self._bytes_per_run = min(_BYTES_PER_RUN, sum(shard.bytes for shard in found.shards) // _FEWEST_RUNS + 1)
         self._first_shard = storage.join(stored.folder, found.shards[0].path)
 
     def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection[dict[str, Any]]:
@@ -66,7 +73,7 @@ class ReadDataset(beam.PTransform):  # type: ignore[misc]
         return (
             begin
             | "Seed" >> beam.Create(range(SEEDS), reshuffle=False)
-            | "ListRuns" >> beam.FlatMap(_list_runs, self._splits, _BYTES_PER_RUN)
+            | "ListRuns" >> beam.FlatMap(_list_runs, self._splits, self._bytes_per_run)
             | "Spread" >> Spread(str)
             | "Read" >> beam.FlatMap(_read_run, self._splits)
         )
@@ -79,8 +86,16 @@ def _list_runs(seed: int, splits: Sequence[_Split], bytes_per_run: int) -> Itera
 
 def _read_run(run: tuple[int, int, int], splits: Sequence[_Split]) -> Iterator[dict[str, Any]]:
     number, start, stop = run
-    dataset, record, gives_split = splits[number]
-    for payload, values in records_in(dataset, start, stop):
+    dataset, record, gives_split, manifest = splits[number]
+    schema, provenance = manifest.schema, None
+    for stored, values in records_in(dataset, start, stop):
+        provenance = provenance or Provenance(record.version, manifest, stored.shard, stored.record)
+        features = features_of(stored.payload, schema)
+        earlier = provenance.of_next(features)
+        for column in (each for each in schema if each.is_picture):
+            file, pixels = column.as_input(column.stored_values(features)), values[column.name]
+            origin = Origin(file, pixels_hash(pixels), earlier if column is schema[0] else None)
+            values[column.name] = StoredPixels.of(pixels, origin)
         row = StoredRow({**values, "split": record.split} if gives_split else values)
-        row.record = record._replace(payload=payload)
+        row.record = record._replace(payload=stored.payload)
         yield row

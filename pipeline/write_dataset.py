@@ -22,7 +22,7 @@ class WriteDataset(beam.PTransform):  # type: ignore[misc]
 
     `schema` has the kind of each column. Without it, the columns are inferred from `sample`, a few rows like those to
     come. `like`, a dataset or anything else that `build` reads, gives its columns and classes instead, and the rows
-    may then be those of `ReadDataset`.
+    may then be those of `ReadDataset`. Beside `like`, `schema` has the columns that are added.
 
     A key `split` gives a row its split. An element that is no row, or has any other key, is a named reject.
     `options` are those of `build`.
@@ -45,10 +45,10 @@ class WriteDataset(beam.PTransform):  # type: ignore[misc]
             folder, read = storage.absolute(output), read_options(options)
             if like is None:
                 self._job = plan_for_rows(sample, schema, folder, read)
-            elif sample or schema:
-                raise UsageError("like= takes the place of schema= and sample=. Give only one of the three.")
+            elif sample:
+                raise UsageError("like= takes the place of sample=. To add columns to those of like=, use schema=.")
             else:
-                self._job = plan_like(like, folder, read)
+                self._job = plan_like(like, schema or {}, folder, read)
 
     def expand(self, rows: beam.PCollection[Any]) -> beam.PCollection[str]:
         if self._job.options.dry_run:

@@ -318,9 +318,9 @@ class Dataset:
         return self._transform(row) if self._transform else row
 
 
-def records_in(dataset: Dataset, start: int, stop: int) -> Iterator[tuple[bytes, Row]]:
+def records_in(dataset: Dataset, start: int, stop: int) -> Iterator[tuple[Stored, Row]]:
     """The same rows as a slice of a whole split, one at a time, each after its record."""
-    return ((stored.payload, dataset._decode(stored)) for stored in dataset._payloads.between(start, stop))
+    return ((stored, dataset._decode(stored)) for stored in dataset._payloads.between(start, stop))
 
 
 def runs_of(dataset: Dataset, bytes_per_run: int) -> Iterator[tuple[int, int]]:

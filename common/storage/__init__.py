@@ -3,7 +3,6 @@
 import io
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
 from functools import cache
 from typing import IO, Protocol
@@ -14,10 +13,10 @@ from ..text import printable
 from . import archives
 from .listing import FolderEntry, Info
 from .local import LocalStore
+from .remembered import LISTINGS
 
 __all__ = ["FolderEntry", "Info"]
 
-_DELETING_THREADS = 32
 _GZIP_HEAD_BYTES = 4096  # A gzip stream gives nothing until its header and its first table have been read.
 
 
@@ -34,7 +33,7 @@ class Store(Protocol):
 
     def copy_all(self, pairs: Sequence[tuple[str, str]], staging: str) -> None: ...
 
-    def delete(self, path: str) -> None: ...
+    def delete_all(self, paths: Sequence[str]) -> None: ...
     def delete_folder(self, folder: str) -> None: ...
 
 
@@ -168,6 +167,11 @@ def read_start(path: str, length: int) -> bytes:
     return data[:length]
 
 
+def remembering_listings(output: str) -> AbstractContextManager[None]:
+    """Within the block, a folder in a bucket is listed only once, unless it lies in the output."""
+    return LISTINGS.remembered(output)
+
+
 def open_read(path: str) -> io.BufferedReader:
     return _store(path).open_read(path)
 
@@ -211,8 +215,9 @@ def copy_files(names: Sequence[str], folder: str, to: str, *, staging: str) -> N
 
 
 def delete_all(paths: Sequence[str]) -> None:
-    with ThreadPoolExecutor(_DELETING_THREADS) as pool:
-        list(pool.map(delete, paths))
+    """They are all on one disk or in one bucket, where they go in batches."""
+    if paths:
+        _store(paths[0]).delete_all(paths)
 
 
 def delete_if_empty(folder: str) -> None:
@@ -232,7 +237,7 @@ def names_in(folder: str) -> list[str]:
 
 def delete(path: str) -> None:
     """No error if nothing is there."""
-    _store(path).delete(path)
+    delete_all([path])
 
 
 def delete_folder(folder: str) -> None:

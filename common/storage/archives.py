@@ -246,8 +246,8 @@ class ArchiveStore:
     def copy_all(self, pairs: Sequence[tuple[str, str]], staging: str) -> None:
         self.create(pairs[0][1], None, False)
 
-    def delete(self, path: str) -> None:
-        self.create(path, None, False)
+    def delete_all(self, paths: Sequence[str]) -> None:
+        self.create(paths[0], None, False)
 
     def delete_folder(self, folder: str) -> None:
         self.create(folder, None, False)

@@ -11,10 +11,11 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from http import HTTPStatus
 from itertools import chain
-from typing import IO, Any, NamedTuple, Protocol, TypeVar
+from typing import IO, Any, Protocol, TypeVar
 
-from .listing import FolderEntry, Info
+from .listing import FolderEntry, Info, Page
 from .range_reader import RangeReader
+from .remembered import LISTINGS
 
 THREADS = 32
 ATTEMPTS = 8  # Of a request to S3.
@@ -30,17 +31,13 @@ _FEWEST_HITS_ON_A_PAGE = 160  # Look-ups run side by side, so this many take no 
 T = TypeVar("T")
 
 
-class Page(NamedTuple):
-    files: dict[str, Info]  # by key
-    folders: list[str]
-    next_token: str | None
-
-
 class Client(Protocol):
     """Requests to one cloud. The cloud's own client tries each again after a passing fault."""
 
+    deleted_at_once: int
+
     def stat(self, bucket: str, key: str) -> Info: ...
-    def page(self, bucket: str, prefix: str, start: str, token: str | None) -> Page: ...
+    def page(self, bucket: str, prefix: str, start: str, token: str | None, is_deep: bool) -> Page: ...
     def read(self, bucket: str, key: str, offset: int, length: int | None) -> bytes: ...
     def upload(self, bucket: str, key: str, file: IO[bytes], size: int | None) -> None:
         """Without a size, the file is a stream, which is sent in pieces. Nothing appears unless all of it was read."""
@@ -58,7 +55,7 @@ class Client(Protocol):
         """Whether a refusal may only mean that nothing is there."""
 
     def advice_on_refusal(self) -> str: ...
-    def delete(self, bucket: str, key: str) -> None: ...
+    def delete(self, bucket: str, keys: Sequence[str]) -> None: ...
 
     def status(self, error: Exception) -> int | None:
         """The HTTP status that an error amounts to; 503 for a broken connection; None if it is not the cloud's."""
@@ -126,14 +123,17 @@ class CloudStore:
             if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
                 refusal = f"Access was refused ({error}){self._client.advice_on_refusal()}"
                 raise PermissionError(errno.EACCES, refusal, path) from None
-            raise OSError(errno.EIO, f"The request failed ({error})", path) from None
+            number = errno.EAGAIN if status in _PASSING_FAULTS else errno.EIO
+            raise OSError(number, f"The request failed ({error})", path) from None
 
-    def _pages(self, folder: str, start: str = "") -> Iterator[Page]:
-        page = self._call(folder.rstrip("/") + "/", self._client.page, start, None)
-        yield page
-        while page.next_token:
-            page = self._call(folder.rstrip("/") + "/", self._client.page, start, page.next_token)
+    def _pages(self, folder: str, start: str = "", is_deep: bool = False) -> Iterator[Page]:
+        prefix, token = folder.rstrip("/") + "/", None
+        while True:
+            fetch = partial(self._call, prefix, self._client.page, start, token, is_deep)
+            page = fetch() if start or is_deep else LISTINGS.page(prefix, token, fetch)
             yield page
+            if not (token := page.next_token):
+                return
 
     def stat(self, path: str) -> Info | None:
         bucket, key = _locate(path)
@@ -155,6 +155,8 @@ class CloudStore:
         """What a few pages of a folder's listing tell of `paths`, while that is cheaper than asking for each."""
         wanted = {_locate(path)[1]: path for path in paths}
         found: dict[str, Info | None] = {}
+        for known in LISTINGS.pages_of(f"{folder}/"):
+            found |= {wanted[key]: known.files[key] for key in wanted.keys() & known.files.keys()}
         pages = self._pages(folder, min(wanted)[:-1])
         # A listing is only a short cut. It may be forbidden, and S3's directory buckets cannot start one at a name.
         with suppress(OSError):
@@ -255,14 +257,19 @@ class CloudStore:
         for copy in copies:
             copy.result()
 
-    def delete(self, path: str) -> None:
-        with suppress(FileNotFoundError):
-            self._call(path, self._client.delete)
+    def delete_all(self, paths: Sequence[str]) -> None:
+        """They are all in one bucket."""
+        size = self._client.deleted_at_once
+
+        def delete_some(start: int) -> None:
+            keys = [_locate(path)[1] for path in paths[start : start + size]]
+            with suppress(FileNotFoundError):
+                self._call(paths[start], lambda bucket, _: self._client.delete(bucket, keys))
+
+        with ThreadPoolExecutor(THREADS) as pool:
+            list(pool.map(delete_some, range(0, len(paths), size)))
 
     def delete_folder(self, folder: str) -> None:
-        found = list(self.entries(folder))
-        for entry in found:
-            if entry.is_folder:
-                self.delete_folder(f"{folder}/{entry.name}")
-        with ThreadPoolExecutor(THREADS) as pool:
-            list(pool.map(self.delete, (f"{folder}/{entry.name}" for entry in found if not entry.is_folder)))
+        bucket = "/".join(folder.split("/")[:3])
+        for page in self._pages(folder, is_deep=True):
+            self.delete_all([f"{bucket}/{key}" for key in page.files])

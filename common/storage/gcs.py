@@ -1,19 +1,16 @@
 """Requests to Google Cloud Storage."""
 
-import base64
 import http.client
 import os
-import re
+from collections.abc import Sequence
+from contextlib import suppress
 from http import HTTPStatus
 from typing import IO, Any
-from urllib.parse import quote
 
-import certifi
 import google.api_core.exceptions
 import google.auth
 import google.auth.credentials
 import google.auth.exceptions
-import google_crc32c
 import requests
 import urllib3
 from google.auth.transport.requests import AuthorizedSession
@@ -23,8 +20,8 @@ from google.cloud.storage.retry import DEFAULT_RETRY
 
 from ..errors import UsageError
 from . import cloud
-from .cloud import THREADS, Page
-from .listing import Info
+from .cloud import THREADS
+from .listing import Info, Page
 
 _TIMEOUT_SECONDS = 60
 _LISTED_FIELDS = "items(name,size,generation),prefixes,nextPageToken"
@@ -81,25 +78,17 @@ def _status_of_transfer(error: object) -> int | None:
 
 
 class GcsClient:
+    deleted_at_once = 100
+
     def __init__(self) -> None:
         emulated = os.environ.get("STORAGE_EMULATOR_HOST")
         found = None if emulated else find_credentials()
         self._is_anonymous = found is None  # A public bucket needs no credentials.
-        self._credentials = found or google.auth.credentials.AnonymousCredentials()
-        session = AuthorizedSession(self._credentials)
+        credentials = found or google.auth.credentials.AnonymousCredentials()
+        session = AuthorizedSession(credentials)
         for scheme in ("http://", "https://"):  # There is a connection for each thread, where the default is ten.
             session.mount(scheme, requests.adapters.HTTPAdapter(pool_maxsize=THREADS * 2))
-        self._client = storage.Client(project=None, credentials=self._credentials, _http=session)
-        # It trusts the certificates that Google's client trusts, because Python may have none from the system.
-        pools = urllib3.PoolManager(
-            ca_certs=certifi.where(), maxsize=THREADS * 2, timeout=_TIMEOUT_SECONDS, retries=False
-        )
-        self._quick_pool = pools.connection_from_url(self._client.api_endpoint)
-        # A bare connection would go around a proxy, and would not trust a company's own certificates.
-        settings = session.merge_environment_settings(self._client.api_endpoint, {}, None, None, None)
-        has_proxy = requests.utils.select_proxy(self._client.api_endpoint, settings["proxies"])
-        is_special = self._client.api_endpoint.startswith("https:") and settings["verify"] is not True
-        self._may_read_quickly = not has_proxy and not is_special
+        self._client = storage.Client(project=None, credentials=credentials, _http=session)
         # Every write is of a whole object under a fixed name, so it is safe to repeat too.
         self._retry = DEFAULT_RETRY.with_delay(initial=0.25, maximum=16).with_timeout(cloud.RETRY_SECONDS)
 
@@ -111,43 +100,20 @@ class GcsClient:
         blob.reload(retry=self._retry, timeout=_TIMEOUT_SECONDS)
         return _info(blob)
 
-    def page(self, bucket: str, prefix: str, start: str, token: str | None) -> Page:
+    def page(self, bucket: str, prefix: str, start: str, token: str | None, is_deep: bool) -> Page:
         position = {"start_offset": start or None, "page_token": token}
         listing = self._client.list_blobs(
-            bucket, prefix=prefix, delimiter="/", fields=_LISTED_FIELDS, retry=self._retry, **position
+            bucket,
+            prefix=prefix,
+            delimiter=None if is_deep else "/",
+            fields=_LISTED_FIELDS,
+            retry=self._retry,
+            **position,
         )
         page = next(listing.pages)
         return Page({blob.name: _info(blob) for blob in page}, list(page.prefixes), listing.next_page_token)
 
-    def _read_quickly(self, bucket: str, key: str, offset: int, length: int | None) -> bytes | None:
-        """One bare request, which costs a fifth of the client's. Returns None if anything at all is amiss."""
-        if not self._credentials.valid:
-            return None  # The client refreshes them.
-        headers = {"Accept-Encoding": "gzip"}  # An object that is stored gzipped then comes as it is stored.
-        if not self._is_anonymous:
-            self._credentials.apply(headers)
-        is_ranged = bool(offset or length)
-        if is_ranged:
-            headers["Range"] = f"bytes={offset}-{offset + length - 1 if length else ''}"
-        path = f"/download/storage/v1/b/{quote(bucket, safe='')}/o/{quote(key, safe='')}?alt=media"
-        try:
-            response = self._quick_pool.urlopen(
-                "GET", path, headers=headers, decode_content=False, assert_same_host=False
-            )
-        except _BROKEN_CONNECTION:
-            return None
-        data: bytes = response.data
-        if response.status != (HTTPStatus.PARTIAL_CONTENT if is_ranged else HTTPStatus.OK):
-            return None
-        # Like the client, this checks the CRC of a whole object.
-        promised = None if is_ranged else re.search(r"crc32c=([^, ]+)", response.headers.get("x-goog-hash", ""))
-        if promised and promised[1].encode() != base64.b64encode(google_crc32c.value(data).to_bytes(4, "big")):
-            return None
-        return data
-
     def read(self, bucket: str, key: str, offset: int, length: int | None) -> bytes:
-        if self._may_read_quickly and (data := self._read_quickly(bucket, key, offset, length)) is not None:
-            return data
         ranged = {"start": offset, "end": None if length is None else offset + length - 1} if offset or length else {}
         blob = self._blob(bucket, key)
         return bytes(blob.download_as_bytes(raw_download=True, retry=self._retry, timeout=_TIMEOUT_SECONDS, **ranged))
@@ -168,8 +134,19 @@ class GcsClient:
         while token:
             token, _, _ = copy.rewrite(original, token, retry=self._retry, timeout=_TIMEOUT_SECONDS)
 
-    def delete(self, bucket: str, key: str) -> None:
-        self._blob(bucket, key).delete(retry=self._retry, timeout=_TIMEOUT_SECONDS)
+    def delete(self, bucket: str, keys: Sequence[str]) -> None:
+        if len(keys) == 1:
+            self._blob(bucket, keys[0]).delete(retry=self._retry, timeout=_TIMEOUT_SECONDS)
+            return
+        try:
+            with self._client.batch():
+                for key in keys:
+                    self._blob(bucket, key).delete(retry=None)
+        except google.api_core.exceptions.NotFound:
+            # A batch tells only one of its errors, so an object that was gone already may hide a real one.
+            for key in keys:
+                with suppress(google.api_core.exceptions.NotFound):
+                    self.delete(bucket, [key])
 
     def check_bucket_is_visible(self, bucket: str) -> None:
         self._client.bucket(bucket).reload(retry=self._retry, timeout=_TIMEOUT_SECONDS)

@@ -15,3 +15,9 @@ class Info(msgspec.Struct, frozen=True):
 class FolderEntry(NamedTuple):
     name: str
     is_folder: bool
+
+
+class Page(NamedTuple):
+    files: dict[str, Info]  # by key
+    folders: list[str]
+    next_token: str | None

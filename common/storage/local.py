@@ -172,6 +172,10 @@ class LocalStore:
             os.unlink(path)
             _sync_folder(os.path.dirname(path))
 
+    def delete_all(self, paths: Sequence[str]) -> None:
+        for path in paths:
+            self.delete(path)
+
     def delete_folder(self, folder: str) -> None:
         try:
             shutil.rmtree(folder)

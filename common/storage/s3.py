@@ -1,5 +1,6 @@
 """Requests to Amazon S3, or to whatever AWS_ENDPOINT_URL names."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import IO, Any
 
@@ -13,9 +14,8 @@ from boto3.s3.transfer import TransferConfig
 from ..errors import UsageError
 from ..text import printable
 from . import cloud
-from .cloud import THREADS, Page
-from .listing import Info
-from .s3_quick import QuickReader
+from .cloud import THREADS
+from .listing import Info, Page
 
 _PIECE_BYTES = 16 << 20  # An upload has at most 10,000 pieces.
 _LARGEST_SINGLE_COPY = 1 << 30  # S3 allows 5 GB, which may take longer than the client waits.
@@ -41,6 +41,8 @@ def _version(described: dict[str, Any]) -> str:
 
 
 class S3Client:
+    deleted_at_once = 1000
+
     def __init__(self) -> None:
         try:
             session = boto3.Session()
@@ -57,23 +59,21 @@ class S3Client:
             retries={"mode": "standard", "total_max_attempts": cloud.ATTEMPTS},
         )
         self._client = session.client("s3", config=config)
-        self._quick = QuickReader(self._client, session.get_credentials())
 
     def stat(self, bucket: str, key: str) -> Info:
         head = self._client.head_object(Bucket=bucket, Key=key)
         return Info(head["ContentLength"], _version(head), modified=head["LastModified"].timestamp())
 
-    def page(self, bucket: str, prefix: str, start: str, token: str | None) -> Page:
+    def page(self, bucket: str, prefix: str, start: str, token: str | None, is_deep: bool) -> Page:
         position = {"ContinuationToken": token} if token else {"StartAfter": start} if start else {}
-        page = self._client.list_objects_v2(Bucket=bucket, Prefix=prefix, Delimiter="/", **position)
+        position |= {} if is_deep else {"Delimiter": "/"}
+        page = self._client.list_objects_v2(Bucket=bucket, Prefix=prefix, **position)
         files = {entry["Key"]: Info(entry["Size"], _version(entry)) for entry in page.get("Contents", [])}
         folders = [entry["Prefix"] for entry in page.get("CommonPrefixes", [])]
         return Page(files, folders, page.get("NextContinuationToken"))
 
     def read(self, bucket: str, key: str, offset: int, length: int | None) -> bytes:
         ranged = {"Range": f"bytes={offset}-{offset + length - 1 if length else ''}"} if offset or length else {}
-        if (data := self._quick.read(bucket, key, ranged.get("Range", ""))) is not None:
-            return data
         # The client's retries end once the response's headers have come, so they do not cover a body that breaks off.
         for _ in range(cloud.ATTEMPTS - 1):
             body = self._client.get_object(Bucket=bucket, Key=key, **ranged)["Body"]
@@ -116,8 +116,14 @@ class S3Client:
             )
         return ". Without s3:ListBucket, S3 also answers so for a name that does not exist"
 
-    def delete(self, bucket: str, key: str) -> None:
-        self._client.delete_object(Bucket=bucket, Key=key)
+    def delete(self, bucket: str, keys: Sequence[str]) -> None:
+        if len(keys) == 1:
+            self._client.delete_object(Bucket=bucket, Key=keys[0])
+            return
+        objects = {"Objects": [{"Key": key} for key in keys], "Quiet": True}
+        # A single request for a key that has failed raises the proper error.
+        for failed in self._client.delete_objects(Bucket=bucket, Delete=objects).get("Errors", []):
+            self.delete(bucket, [failed["Key"]])
 
     def status(self, error: Exception) -> int | None:
         if isinstance(error, botocore.exceptions.ClientError):

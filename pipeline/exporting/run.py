@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from ...common import storage
-from ...common.errors import ShardwrightError, UsageError, explain
+from ...common.errors import ShardwrightError, UsageError, storage_failure
 from ...common.messages import Message
 from ...common.text import printable, quoted, some_of
 from ...reader import shards
@@ -68,7 +68,7 @@ def run_export(
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise ShardwrightError(f"{printable(explain(error))}. Mend that and run the same command again.") from error
+        raise storage_failure(error) from error
     return BuildResult(
         folder,
         {name: split.records for name, split in dataset.splits.items()},

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple, Protocol
 
-from ...common.errors import ShardwrightError
+from ...common.errors import ShardwrightError, TryAgain
 from ...transforms.core.job import Job
 
 _EXCEPTION_LINE = re.compile(r"^[\w.]*(Error|Exception|Forbidden|NotFound|Unauthorized)\b: .*", re.MULTILINE)
@@ -13,6 +13,10 @@ _NOT_A_CAUSE = re.compile(r"Traceback|\s|Worker ID:|$")
 
 class JobStillRunning(ShardwrightError):
     """The job did not fail by itself and may still be running, so its work folder is neither read nor touched."""
+
+
+class OutputBusy(JobStillRunning, TryAgain):
+    """Another job is writing to the output."""
 
 
 class Submission(NamedTuple):

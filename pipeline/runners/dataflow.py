@@ -27,7 +27,7 @@ from ...transforms.steps import progress
 from ..events import Watcher
 from ..graph import whole_job
 from . import foresight, staging
-from .base import JobStillRunning, Submission, cause_in
+from .base import JobStillRunning, OutputBusy, Submission, cause_in
 
 _REQUIRED = {"project": "PROJECT", "region": "us-central1", "temp_location": "gs://BUCKET/tmp"}
 _BEAMS_FOLDERS = ("temp_location", "staging_location")
@@ -158,7 +158,7 @@ class DataflowRunner:
                 raise UsageError(f"Beam refused its options: {printable(' '.join(str(error).split()))}") from error
             except Exception as error:
                 if _is_name_conflict(error):
-                    raise JobStillRunning(
+                    raise OutputBusy(
                         f"a Dataflow job is already writing to {printable(job.output)}. Wait for it, or cancel it."
                     ) from error
                 raise JobStillRunning(

@@ -7,9 +7,14 @@ import re
 import shutil
 import tempfile
 import zipfile
+from contextlib import suppress
 from importlib import import_module, metadata
 from importlib.util import find_spec
 from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 
 from ...transforms.core.libraries import library_versions
 
@@ -17,19 +22,20 @@ _FOLDERS = ("pipeline", "transforms", "reader", "records", "common")  # workers 
 
 
 def _requirements(extras: set[str]) -> list[str]:
-    """The package's own, with pins: other image libraries could give other bytes, and another Beam would not run."""
-    pins = {re.sub(r"[._]", "-", name): version for name, version in library_versions().items()}
-    pins["apache-beam"] = metadata.version("apache-beam")
-    needed = []
-    for requirement in metadata.requires("shardwright") or []:
-        spec, _, marker = requirement.partition(";")
-        name = re.split(r"[^\w.\[\]-]", spec)[0]  # With any extras, as in apache-beam[gcp].
-        pin = pins.get(re.sub(r"[._]", "-", name.partition("[")[0].lower()))
-        if extra := re.search(r"extra == ['\"](\w+)", marker):
-            if extra[1] not in extras and not (extra[1] == "heic" and pin):
+    """The package's own, as they are installed here: other versions could give other bytes, or not run at all.
+
+    Besides `extras`, it has those of any extra whose library shapes a record.
+    """
+    shaping, needed = set(map(canonicalize_name, library_versions())), []
+    for requirement in map(Requirement, metadata.requires("shardwright") or []):
+        name = canonicalize_name(requirement.name)
+        if extra := re.search(r"extra == \"(\w+)", str(requirement.marker)):
+            if extra[1] not in extras and (extra[1] == "dev" or name not in shaping):
                 continue
-            marker = ""
-        needed.append((f"{name}=={pin}" if pin else spec.strip()) + (f";{marker}" if marker else ""))
+            requirement.marker = None
+        with suppress(metadata.PackageNotFoundError):
+            requirement.specifier = SpecifierSet(f"=={metadata.version(name).partition('+')[0]}")
+        needed.append(str(requirement))
     return needed
 
 

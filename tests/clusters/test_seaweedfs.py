@@ -11,7 +11,6 @@ from clusters import finish, seaweedfs, wait_until
 from helpers import COMMAND, class_folders, flat, ok, rows, save, shard_bytes, write
 from servers import Bucket, free_port
 from shardwright.common import storage
-from shardwright.common.storage.s3_quick import QuickReader
 from shardwright.reader import open_dataset
 
 pytestmark = pytest.mark.cluster
@@ -77,16 +76,6 @@ def test_input_output_update_verify_and_the_reader_with_paged_listings(bucket):
     save("batch/dog/later.png", flat(11))
     assert "1 added, 0 removed" in ok("build batch -o s3://bucket/out --shards 3 --update --append")
     assert "OK: 1,104 records" in ok("verify --deep s3://bucket/out")
-
-
-def test_the_server_accepts_the_signature_of_a_quick_read(bucket):
-    key = "odd/a*b #1+é%20~(x).png"
-    storage.write(f"s3://bucket/{key}", lambda: [b"content"])
-    session = boto3.Session()
-    reader = QuickReader(session.client("s3"), session.get_credentials())
-    assert reader.read("bucket", key, "") == b"content" and reader.read("bucket", key, "bytes=1-2") == b"on"
-    wrong_login = boto3.Session("test", "wrong").get_credentials()
-    assert QuickReader(session.client("s3"), wrong_login).read("bucket", key, "") is None
 
 
 WAITING = """

@@ -63,7 +63,7 @@ def test_the_public_names():
         "transforms": (
             "CommitManifest CutShards EncodeParts OrderRows PackRows ReadRows SurveyRows VerifyShards WriteShards"
         ),
-        "reader": "Dataset ShardwrightError UsageError Verification collate open_dataset verify",
+        "reader": "BatchSampler Dataset ShardwrightError UsageError Verification collate open_dataset verify",
     }
     for folder in LAYERS:
         module = importlib.import_module(f"shardwright.{folder}")

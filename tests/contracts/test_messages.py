@@ -120,7 +120,8 @@ def test_a_size_may_be_a_list():
 
 def test_help_lists_every_option_once_with_the_common_ones_first():
     listed = re.findall(r"^  (--[a-z-]+)", ok("build --help"), re.MULTILINE)
-    assert sorted(listed) == sorted(map(flag, SPECS)) and listed[:2] == ["--resize", "--split"]
+    assert listed[:5] == ["--config", "--print-config", "--json", "--resize", "--split"]
+    assert sorted(listed[3:]) == sorted(map(flag, SPECS))
 
 
 def test_a_summary_starts_with_its_warnings_and_repeats_nothing():

@@ -2,24 +2,29 @@
 
 import gzip
 import io
+import re
 import subprocess
 import sys
 import tarfile
+import tomllib
 import zipfile
 import zlib
+from importlib import metadata
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from detection import objects, photos, voc
-from helpers import class_folders, fails, flat, kinds, labels_by_split, ok, rows, save, write
+from helpers import ROOT, class_folders, fails, flat, kinds, labels_by_split, ok, rows, save, write
+from packaging.requirements import Requirement
 from shardwright.common.errors import UsageError
 from shardwright.common.messages import Message
 from shardwright.common.storage.cloud import CloudStore, Page
 from shardwright.common.storage.listing import Info
 from shardwright.pipeline import plan
 from shardwright.pipeline.runners import foresight, staging
+from shardwright.transforms.core.libraries import library_versions
 from shardwright.transforms.core.work_folder import WorkFolder
 from shardwright.transforms.core.work_items import Failure
 
@@ -34,7 +39,7 @@ class CountingClient:
         self.stats.append(key)
         return Info(1, key)
 
-    def page(self, bucket, prefix, start, token):
+    def page(self, bucket, prefix, start, token, is_deep):
         self.pages += 1
         first = int(token) if token else next(n for n, key in enumerate(self.keys) if key >= start)
         return Page({key: Info(1, key) for key in self.keys[first : first + 1000]}, [], str(first + 1000))
@@ -140,6 +145,18 @@ def test_the_staged_wheel_pins_beam():
 
     pinned = [each for each in staging._requirements({"gcp"}) if each.startswith("apache-beam")]
     assert pinned == [f"apache-beam{extra}=={apache_beam.__version__}" for extra in ("", "[gcp]")]
+
+
+def test_workers_get_every_library_that_shapes_a_record_at_the_launchers_version():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    for_other_work = ("dev", "tensorflow", "gcp", "aws", "dask")
+    extras = {name: some for name, some in project["optional-dependencies"].items() if name not in for_other_work}
+    optional = {Requirement(each).name for some in extras.values() for each in some}
+    assert optional and optional <= library_versions().keys()
+    staged = {each.name: str(each.specifier) for each in map(Requirement, staging._requirements(set()))}
+    names = optional | {Requirement(each).name for each in project["dependencies"]}
+    assert staged == {name: f"=={metadata.version(name)}" for name in names}
+    assert set(extras) < set(re.search(r"source\[(.*)\]", (ROOT / "launch/Dockerfile").read_text())[1].split(","))
 
 
 def test_what_would_fail_on_dataflows_workers_is_foreseen():

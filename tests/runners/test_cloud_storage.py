@@ -33,7 +33,7 @@ from servers import bucket_on, request
 from shardwright.common import storage
 from shardwright.common.storage import cloud, gcs
 from shardwright.pipeline import build, plan
-from shardwright.reader import open_dataset, tf_data
+from shardwright.reader import open_dataset, tf_records
 from shardwright.transforms.core.source import SECTION_LINES
 
 pytestmark = pytest.mark.slow
@@ -136,7 +136,8 @@ def test_an_outage_fails_the_build_and_rejects_nothing(bucket, status, monkeypat
     class_folders()
     bucket.upload("in")
     bucket.fault = lambda method, path: status if path.partition("?")[0].endswith("3.png") else None
-    assert "3.png" in fails(f"build {bucket.url}/in -o out --max-bad 100%") and not Path("out/manifest.json").exists()
+    error = fails(f"build {bucket.url}/in -o out --max-bad 100%", status=1 if status == 403 else 75)
+    assert "3.png" in error and not Path("out/manifest.json").exists()
     bucket.fault = lambda method, path: None
     assert build(f"{bucket.url}/in", "out").records == 12
 
@@ -217,7 +218,7 @@ def test_objects_that_are_stored_gzipped_give_the_same_records(bucket):
     assert shard_bytes("remote") == shard_bytes()
 
 
-def test_a_quick_read_that_fails_its_crc_is_made_again(bucket):
+def test_a_read_that_fails_its_crc_is_made_again(bucket):
     storage.write(f"{bucket.url}/a", lambda: [b"content"])
     answers = iter([(200, [("x-goog-hash", "crc32c=AAAAAA=="), ("x-amz-checksum-crc32", "AAAAAA==")], b"damaged")])
     bucket.fault = lambda method, path: next(answers, None)
@@ -317,7 +318,7 @@ def test_a_long_table_in_an_archive_has_one_reader(bucket):
 
 def test_tensorflow_reads_a_bucket_itself_only_with_credentials_that_it_knows(monkeypatch):
     monkeypatch.delenv("STORAGE_EMULATOR_HOST")
-    monkeypatch.setattr(tf_data.tf.io.gfile, "get_registered_schemes", lambda: ["gs"])
+    monkeypatch.setattr(tf_records.tf.io.gfile, "get_registered_schemes", lambda: ["gs"])
     user = {"type": "authorized_user", "client_id": "a", "client_secret": "b", "refresh_token": "c"}
     address = "http://127.0.0.1:9/v1/projects/-/serviceAccounts/a@example.invalid:generateAccessToken"
     impersonated = {
@@ -327,7 +328,7 @@ def test_tensorflow_reads_a_bucket_itself_only_with_credentials_that_it_knows(mo
     }
     for content, is_known in ((user, True), (impersonated, False)):
         monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", str(write("key.json", json.dumps(content))))
-        assert tf_data._tensorflow_can_read("gs://bucket/out") == is_known
+        assert tf_records._tensorflow_can_read("gs://bucket/out") == is_known
 
 
 def test_a_listing_without_checksums_gives_the_version_that_a_look_up_gives(bucket):
@@ -374,3 +375,14 @@ def test_an_export_reads_and_writes_buckets(bucket, to):
     assert bucket.download("copy") == all_bytes("copy")
     assert "10 records" in ok(f"build {bucket.url}/copy -o back")
     assert "holds other files" in fails(f"export {bucket.url}/out -o {bucket.url}/out --to {to}")
+
+
+def test_a_build_lists_each_folder_three_times_and_deletes_in_batches(bucket):
+    class_folders(classes=[f"class{name}" for name in "abcdefghij"], each=30)
+    bucket.upload("in")
+    requests = []
+    bucket.fault = lambda method, path: requests.append(f"{method} {unquote(path)}")
+    ok(f"build {bucket.url}/in -o {bucket.url}/out")
+    assert sum("prefix=in/classa/" in each for each in requests) == 3
+    assert sum(each.startswith("DELETE") for each in requests) < 10 and len(requests) < 300 + 250
+    assert not any(name.startswith(".") for name in bucket.download("out"))

@@ -11,9 +11,11 @@ import zipfile
 from importlib import metadata
 from pathlib import Path
 
+import numpy as np
 import pytest
 from google.cloud.dataflow_v1beta3 import TemplateMetadata
-from helpers import COMMAND, ROOT, class_folders, fails, ok, shard_bytes, shell, write
+from helpers import COMMAND, ROOT, class_folders, fails, noise, ok, shard_bytes, shell, write
+from science import dicom
 from servers import Dataflow, bucket_on, serving
 from shardwright.common import storage
 from shardwright.launch import flex_template
@@ -81,6 +83,9 @@ def submitted(service, more=""):
 
 
 def test_what_is_staged_runs_in_a_fresh_environment_and_gives_the_same_bytes(service, bucket):
+    dicom("in/cat/scan.dcm", noise(0, channels=1).astype(np.uint16) * 16)
+    write("in/labels.csv", Path("in/labels.csv").read_text().replace("cat/0.jpg", "cat/scan.dcm"))
+    bucket.upload("in")
     launcher, shown = submitted(service)
     assert (
         "Dataflow job job-1" in shown
@@ -155,7 +160,7 @@ def test_no_wait_returns_and_a_second_live_job_is_refused(service, bucket):
         all(f"{name}=={metadata.version(name)}" in requirements for name in ("pillow", "simplejpeg"))
         and "tensorflow" not in requirements
     )
-    assert "already writing to gs://bucket/out" in fails(service.line)
+    assert "already writing to gs://bucket/out" in fails(service.line, status=75)
     ok(service.line.replace("bucket/out", "bucket/other"), "--no-wait")
 
 

@@ -102,10 +102,11 @@ def cluster(name, folder):
         yield Cluster(name, [*flags, "--environment_type=EXTERNAL", f"--environment_config=localhost:{port}"], workers)
 
 
-def seaweedfs(port, folder):
+def seaweedfs(port, folder, every_address=False):
     """Its S3 gateway listens on `port`. Its other ports are its defaults, which the namespace leaves free."""
     weed = need("seaweedfs/bin/weed", "micromamba")
-    addresses = ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3", f"-s3.port={port}", f"-s3.port.grpc={free_port()}"]
+    bound = "0.0.0.0" if every_address else "127.0.0.1"
+    addresses = ["-ip=127.0.0.1", f"-ip.bind={bound}", "-s3", f"-s3.port={port}", f"-s3.port.grpc={free_port()}"]
     volumes = [f"-dir={folder}", "-volume.max=100", "-master.volumeSizeLimitMB=256", "-master.telemetry=false"]
     # It takes its one login from the environment, and checks each request's signature.
     return server([weed, "server", *addresses, *volumes], port, folder)

@@ -12,6 +12,7 @@ import msgspec
 from ...common import storage
 from ...common.errors import BadRow, MissingFile
 from ...common.messages import Message
+from ...records import example
 from ...records.catalogue import Entry
 from ...records.columns.base import Column, Shape, StoredValues
 from ...records.geometry import Geometry, Size
@@ -221,6 +222,15 @@ class Encoder(ABC):
     def with_class_list(self, classes: Sequence[str], first_number: int, is_guess: bool) -> Self:
         """For --labels. The label `first_number` means the first of the classes, if only by a guess."""
         return self.with_classes(classes)
+
+    def decoded(self, cell: FileRef, content: Content) -> Array:
+        """What a reader would get of this file. Raises BadRow where a build would."""
+        record = RecordDraft()
+        self.encode(cell, content, record)
+        parsed = example.parse(example.join(record.features))
+        assert parsed is not None
+        value: Array = self.column.decode(self.column.stored_values(parsed.features))
+        return value
 
     def with_class_map(self, class_map: ClassMap) -> "Encoder":
         return self

@@ -35,6 +35,13 @@ class Overview:
     recognised: tuple[str, ...] = ()  # What each kind of input was taken for, in words.
 
 
+class OnCluster(NamedTuple):
+    """What our launcher adds to a job for a runner whose workers may be other machines."""
+
+    launch: str  # It differs each time, since workers may outlive a job.
+    local_paths: tuple[str, ...]  # The inputs on the launcher's disk.
+
+
 class Scope(NamedTuple):
     """A folder, archive or glob, of whose files each must be read or listed."""
 
@@ -64,6 +71,7 @@ class Job:
     parent: Version | None = None  # The newest version in the output when the job was planned.
     run: str = field(default_factory=new_run_name)  # It keeps this run's files apart from those of any other.
     original: PinnedVersion | None = None  # The dataset of ours whose records `reshard` copies, if it is one.
+    cluster: OnCluster | None = None
     corrections: Corrections = field(default_factory=Corrections)
     scopes: tuple[Scope, ...] = ()
     opened: tuple[str, ...] = ()  # The paths of the tables, annotations and other files that planning opened.

@@ -9,6 +9,7 @@ Encoded parts lie in the first, where a later run finds them. Runs that overlap 
 import json
 import os
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
@@ -46,6 +47,7 @@ _CRASHES = "crashes"  # The images that took a worker down.
 _AMENDING = "amending"  # What is needed to deal the rows out again, once some have moved or left.
 _DRAFT = "draft"
 _FAILURES = "failures"
+_PROGRESS = "progress"  # What each worker has counted, on a runner that does not carry that to the launcher.
 _INFLATED = "inflated"  # The gzip shards of the version that is being updated.
 _RUNS = "runs"
 _SHARED = (_PARTS, _RECEIPTS, _CRASHES, _INFLATED)
@@ -239,6 +241,13 @@ class WorkFolder:
                     return failure
         return None
 
+    def save_progress(self, worker: str, counts: dict[str, int]) -> None:
+        self._save(f"{_PROGRESS}/{worker}", counts)
+
+    def load_progress(self) -> Counter[str]:
+        workers = (name for name in storage.names_in(self._path(_PROGRESS)) if not name.startswith("."))
+        return sum((Counter(self._find(f"{_PROGRESS}/{name}", dict[str, int])) for name in workers), Counter())
+
     def publish(self, path: str) -> AbstractContextManager[IO[bytes]]:
         """Creates one of the dataset's own files. Until it is whole and synced, it lies in the work folder."""
         return storage.create(path, staging=self._staging(), durable=True)
@@ -259,7 +268,9 @@ class WorkFolder:
     def start_removing(self, with_shared: bool) -> list[str]:
         """Returns the folders that hold nearly all of its files. Without a survey, late retries leave them alone."""
         storage.delete_folder(self._path(_SURVEY))
-        folders = []
+        folders: list[str] = []
+        if storage.is_remote(self.output):
+            return folders  # A bucket deletes in batches, so one worker needs fewer requests than many would.
         for name in (_SPILL, _ROWS, *((_PARTS, _RECEIPTS) if with_shared else ())):
             with suppress(FileNotFoundError):
                 folders += [f"{name}/{entry.name}" for entry in storage.entries(self._path(name)) if entry.is_folder]

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Self
 
@@ -91,6 +91,10 @@ class PictureEncoder(Encoder):
             raise ShardwrightError.of("reshaped-tile", text, "Keep the size, and use {--resize}.")
         geometry = cell.tile.geometry(self.settings.resize)
         self.add(picture._replace(geometry=geometry, exif_orientation=tile.orientation), cell, record)
+
+    def decoded(self, cell: FileRef, content: Content) -> Pixels:
+        """Raw pixels spare the time, and the loss, of encoding them."""
+        return Encoder.decoded(replace(self, settings=replace(self.settings, encoding="raw")), cell, content)
 
     def as_stored(self, picture: EncodedImage, stored: StoredValues) -> EncodedImage:
         """Completes a picture that is reused with what only its kind stores."""

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from xxhash import xxh3_128_hexdigest
 
 from ...common.errors import BadRow
 from ...reader.pinned import PinnedVersion
@@ -12,12 +13,14 @@ from ...reader.rows import decode_row, features_of
 from ...records.columns import Column
 from ...records.columns.labels import UNLABELLED
 from ...records.columns.points import skeleton_of
+from ...records.pixel_maps import UNKNOWN
 from ...records.schema import reader_columns
 from ..core import listed_boxes, npy
 from ..core.cells import Embedded
 from ..core.fields import wanted_fields
 from ..core.objects import BOXES, MASKS
 from ..core.python_values import cells_of
+from ..core.rows import Earlier
 from .packed.datasets import stored_row, wanted_by
 
 
@@ -32,6 +35,51 @@ class StoredRow(dict[str, Any]):
     """A row of `ReadDataset`. It keeps its record, so that whatever is unchanged is stored again byte for byte."""
 
     record: Record
+
+
+class Origin(NamedTuple):
+    file: dict[str, Any]  # The stored bytes and their name, as an input would give them.
+    pixels_hash: str
+    earlier: Earlier | None  # Only a record's first picture has it.
+
+
+class StoredPixels(np.ndarray):
+    """A picture of `ReadDataset`. It keeps its file in whatever dict it is put, and anything made from it does not."""
+
+    origin: Origin | None = None
+
+    @classmethod
+    def of(cls, pixels: Any, origin: Origin | None) -> "StoredPixels":
+        view: StoredPixels = pixels.view(cls)
+        view.origin = origin
+        return view
+
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+        return StoredPixels.of, (np.asarray(self), self.origin)
+
+    def __array_wrap__(self, result: Any, context: object = None, return_scalar: bool = False) -> Any:
+        return np.asarray(result)[()]
+
+
+def pixels_hash(pixels: Any) -> str:
+    return f"{pixels.shape} {pixels.dtype} {xxh3_128_hexdigest(np.ascontiguousarray(pixels).data)}"
+
+
+def with_stored_files(row: object, has_like: bool) -> tuple[object, Earlier | None]:
+    """Puts its file in the place of each picture that is unchanged. Also gives what is known of the first's past."""
+    values = row._asdict() if hasattr(row, "_asdict") else row
+    if not isinstance(values, Mapping):
+        return row, None
+    files, earlier = {}, None
+    for name, value in values.items():
+        if isinstance(value, StoredPixels) and value.origin and pixels_hash(value) == value.origin.pixels_hash:
+            files[name], earlier = value.origin.file, earlier or value.origin.earlier
+            if value.origin.earlier and isinstance(values.get("filename"), str):
+                files[name] = value.origin.file | {"path": values["filename"]}
+    has_new_pixels = any(isinstance(each, np.ndarray) and each.ndim == 3 for each in values.values())
+    if earlier is None and has_new_pixels and (has_like or isinstance(row, StoredRow)):
+        earlier = Earlier([], "", pixel_map=UNKNOWN)
+    return {**values, **files} if files and not (has_like and isinstance(row, StoredRow)) else row, earlier
 
 
 @lru_cache(maxsize=16)
@@ -69,6 +117,7 @@ def _has_boxes(columns: Sequence[Column]) -> bool:
 def _is_same(value: object, decoded: Any) -> bool:
     if isinstance(decoded, str):
         return isinstance(value, str) and value == decoded
+    value = np.asarray(value) if isinstance(value, StoredPixels) else value
     return type(value) is type(decoded) and np.array_equal(value, decoded, equal_nan=True)  # type: ignore[arg-type]
 
 

@@ -18,7 +18,7 @@ from ...core.python_values import cells_of, without_references
 from ...core.references import ImageRef
 from ...core.rows import Problem, Row, pack, unpack
 from ...core.source import SourceRow
-from ...inputs.stored_rows import as_input
+from ...inputs.stored_rows import as_input, with_stored_files
 from ..elements import Batch, BatchId, BatchSummary, first_batch_after
 from .check import checked
 from .packing import BATCH_ROWS, Packer
@@ -49,6 +49,7 @@ def partition_rows(job: Job, elements: Sequence[object]) -> Iterator[tuple[int, 
 
 def _source_row(job: Job, element: object) -> tuple[SourceRow, str]:
     """Also gives the input that the row first came from, if `ReadInputs` read it."""
+    element, earlier = with_stored_files(element, has_like=job.like is not None)
     try:
         cells = cells_of(element) if job.like is None else as_input(element, job.like)
     except BadRow as error:
@@ -83,7 +84,7 @@ def _source_row(job: Job, element: object) -> tuple[SourceRow, str]:
             Message.error("new-key", "the key {unknown!r} is not a column", remedy, unknown=unknown[0])
         )
     position, origin = (references[0].position, references[0].source) if references else (None, "")
-    return SourceRow(position, without_references(cells), problem, split or ""), origin
+    return SourceRow(position, without_references(cells), problem, split or "", earlier=earlier), origin
 
 
 def _comparable(cell: Cell) -> object:

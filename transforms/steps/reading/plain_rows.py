@@ -121,7 +121,8 @@ def _with_references(
 ) -> dict[str, object]:
     source_name = job.inputs[input_number].info.name
     row_name = f"{names.base_name(source_name)}:{row.position}"
-    for column in job.columns:
+    for encoder in job.encoders:
+        column = encoder.column
         value, rejection = cells[column.name], None
         if column is job.encoders[0].column:
             rejection = row.problem
@@ -132,10 +133,12 @@ def _with_references(
                 value = msgspec.structs.replace(value, path=file.path, length=length, version=file.info.version)
             elif file and not isinstance(file, MissingFile):
                 rejection = rejection or Problem.of(file, value.name)
-            cells[column.name] = ImageRef(value.name, value, source_name, row.position, rejection)
+            cells[column.name] = ImageRef(value.name, value, source_name, row.position, rejection, encoder.decoded)
         elif isinstance(value, Embedded):
             name = value.name or row_name
-            cells[column.name] = ImageRef(name, Embedded(value.data, name), source_name, row.position, rejection)
+            cells[column.name] = ImageRef(
+                name, Embedded(value.data, name), source_name, row.position, rejection, encoder.decoded
+            )
         elif rejection:
             cells[column.name] = ImageRef(rejection.file, None, source_name, row.position, rejection)
     return cells

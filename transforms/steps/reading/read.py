@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import chain, pairwise
 from typing import NamedTuple
 
+from ....common import storage
 from ...core.inputs import ReadTask, list_read_tasks, read_task
 from ...core.job import Job, Scope
 from ...core.notes import CountedNotes, Note
@@ -12,6 +13,7 @@ from ...core.rows import Row
 from ...core.source import SourceRow
 from ..accounting.file_names import files_in, files_read
 from ..elements import Batch, BatchId, BatchSummary, FileNames, JoinTask, NumberedTask, first_batch_after
+from ..running import check_paths_are_seen
 from .check import checked
 from .join_shuffle import LEFTOVERS, joined_rows, needs_name_shuffle
 from .packing import Packer, RepeatCounter
@@ -27,6 +29,7 @@ class _Content(NamedTuple):
 
 
 def list_tasks(job: Job, _: object = None) -> Iterator[NumberedTask | JoinTask]:
+    check_paths_are_seen(job)
     if not needs_name_shuffle(job):
         yield from numbered_tasks(job, list_read_tasks(job.inputs, job.joins))
         return
@@ -42,6 +45,12 @@ def numbered_tasks(job: Job, read_tasks: Sequence[ReadTask]) -> Iterator[Numbere
 
 def read_batches(job: Job, numbered: NumberedTask) -> Iterator[Batch | BatchSummary]:
     """The last batch of a task may be empty, and those of a task that lists files have no rows."""
+    check_paths_are_seen(job)
+    with storage.remembering_listings(job.output):
+        yield from _read_batches(job, numbered)
+
+
+def _read_batches(job: Job, numbered: NumberedTask) -> Iterator[Batch | BatchSummary]:
     task = numbered.task
     contents: Iterable[_Content]
     if isinstance(task, Scope):

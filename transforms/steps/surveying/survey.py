@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from ....common import limits
+from ....common import limits, storage
 from ....common.errors import ShardwrightError
 from ....common.messages import Message
 from ....records.manifest import Manifest
@@ -43,6 +43,7 @@ from .stratify import divide_train, with_splits
 _PART_COST = 32_000_000
 _FEWEST_PARTS = 64  # Small inputs should still spread over the cores.
 _FEWEST_ROWS_IN_A_PART = 4
+_FEWEST_ROWS_IN_A_BUCKETS_PART = 64  # Each part costs about ten requests.
 _MOST_ROWS_IN_A_GROUP = 50_000
 _RECORDS_IN_A_PARTITION = 100_000
 
@@ -136,8 +137,8 @@ def survey_rows(job: Job, summaries: Iterable[BatchSummary | MatchedRows]) -> It
         splits=split_names,
         split_spellings=totals.split_spellings,
         classes=classes,
-        part_bits={split: math.ceil(math.log2(_parts_wanted(rows[split], cost[split]))) for split in rows},
-        part_rows=1 << int(math.log2(rows.total() / _parts_wanted(rows.total(), cost.total()))),
+        part_bits={split: math.ceil(math.log2(_parts_wanted(job, rows[split], cost[split]))) for split in rows},
+        part_rows=1 << int(math.log2(rows.total() / _parts_wanted(job, rows.total(), cost.total()))),
         partitions=1 if job.compares_all_records else rows.total() // _RECORDS_IN_A_PARTITION + 1,
         widened_columns=sorted(totals.widened_columns),
         notes=notes,
@@ -299,8 +300,9 @@ def _apply_limit(
     return [keying.saved(job, keys.slice(start, start + BATCH_ROWS)) for start in range(0, len(keys), BATCH_ROWS)]
 
 
-def _parts_wanted(rows: int, cost: int) -> float:
-    to_keep_cores_busy = min(_FEWEST_PARTS, rows / _FEWEST_ROWS_IN_A_PART)
+def _parts_wanted(job: Job, rows: int, cost: int) -> float:
+    fewest_rows = _FEWEST_ROWS_IN_A_BUCKETS_PART if storage.is_remote(job.output) else _FEWEST_ROWS_IN_A_PART
+    to_keep_cores_busy = min(_FEWEST_PARTS, rows / fewest_rows)
     wanted = max(cost / _PART_COST, to_keep_cores_busy)
     return max(min(wanted, rows), 1)
 
