@@ -14,7 +14,6 @@ from ..common.errors import ShardwrightError
 from ..common.text import printable
 from . import splits
 from .columns import Column
-from .columns.scalars import TextColumn
 from .schema import ColumnEntry, main_classes
 
 DESCRIPTION = ".shardwright-export.json"
@@ -79,7 +78,7 @@ def has_files(column: Column) -> bool:
 
 def caption_column(columns: Sequence[Column]) -> str:
     """The name of the column that a WebDataset holds as .txt, where trainers such as OpenCLIP look for it."""
-    return next((each.name for each in columns if type(each) is TextColumn and _CAPTION.fullmatch(each.name)), "")
+    return next((each.name for each in columns if each.is_text and _CAPTION.fullmatch(each.name)), "")
 
 
 def path_field(column: Column, is_first: bool) -> str:

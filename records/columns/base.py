@@ -78,6 +78,7 @@ class Column(ABC):
     follows_objects: ClassVar[bool] = False  # It has something more for each of those objects.
     is_always_padded: ClassVar[bool] = False  # Padding cannot pass for data, so batches are always padded.
     is_whole_record: ClassVar[bool] = False  # It is the record itself, whatever that holds.
+    is_text: ClassVar[bool] = False  # Each cell is one piece of text.
     is_number: ClassVar[bool] = False  # Each cell is one number.
     has_fractions: ClassVar[bool] = False  # Its cells may hold a decimal mark.
 

@@ -8,6 +8,7 @@ from .base import Column, Field, StoredValues
 
 class TextColumn(Column):
     kind = "text"
+    is_text = True
 
     def fields(self) -> dict[str, Field]:
         return {"value": Field(self.key, "bytes")}

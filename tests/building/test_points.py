@@ -264,7 +264,7 @@ def test_the_report_draws_points_and_corners():
     drawn = DrawnObjects(np.array([[0.1, 0.1, 0.9, 0.9]]), [(0, "")], edges=[(0, 1), (0, 2)])
     drawn.oriented = np.array([[[0.5, 0.1], [0.9, 0.5], [0.5, 0.9], [0.1, 0.5]]])
     drawn.keypoints = np.array([[[0.4, 0.5, 2], [0.6, 0.5, 2], [0, 0, 0]]])
-    is_drawn = np.asarray(drawn.over(Image.fromarray(flat(0, 540, 540)))).any(axis=2)
+    is_drawn = np.asarray(drawn.over(Image.fromarray(flat(0, 540, 540)), 540)).any(axis=2)
     assert is_drawn[162, 378] and is_drawn[270, 270] and is_drawn[272, 216]
     assert not is_drawn[54, 54] and not is_drawn[0, 0]
     ok(f"build {with_points()} -o out")

@@ -1,9 +1,11 @@
 """Each page of the manual runs from top to bottom, and prints what it shows."""
 
 import doctest
+import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -13,6 +15,7 @@ from shardwright.common import limits
 from shardwright.launch import options_page
 
 LOOSELY = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+COMMAND = re.compile(r"[^\n]*<<'END'\n.*?\nEND|[^\n]+", re.DOTALL)  # A here-document is part of its command.
 
 
 def blocks(page):
@@ -22,7 +25,7 @@ def blocks(page):
 def pages_with_examples():
     for page in PAGES:
         if MAKE_SAMPLES in page.read_text():
-            is_slow = any(re.search(r"model\.fit\(|beam\.Pipeline", text) for _, text in blocks(page))
+            is_slow = any(re.search(r"model\.fit\(|beam\.Pipeline|apache_beam", text) for _, text in blocks(page))
             yield pytest.param(page, marks=[pytest.mark.slow] if is_slow else [], id=page.name)
 
 
@@ -35,12 +38,13 @@ def check_command(command, shown=""):
     """A command that is shown without output need only succeed."""
     if command == MAKE_SAMPLES or command.startswith(("pip ", "make ")):
         return
-    if command.startswith("shardwright "):
+    if command.startswith("shardwright ") and " > " not in command:
         ran = run(command.removeprefix("shardwright "))
         assert bool(ran.status) == ("error: " in shown), ran.err
         printed = ran.err if ran.status else ran.out
     else:
-        printed = subprocess.check_output(command, shell=True, text=True)
+        path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+        printed = subprocess.check_output(command, shell=True, text=True, env=os.environ | {"PATH": path})
     assert not shown or doctest.OutputChecker().check_output(shown, printed, LOOSELY), f"{command} printed:\n{printed}"
 
 
@@ -50,7 +54,7 @@ def test_page(page, files):
     variables = {}
     for language, text in blocks(page):
         if language == "sh":
-            for command in text.splitlines():
+            for command in COMMAND.findall(text):
                 check_command(command)
         elif language == "console":
             for step in re.split(r"^\$ ", text, flags=re.MULTILINE)[1:]:

@@ -224,7 +224,7 @@ def test_files_of_unclear_order_are_not_joined_by_position():
 def test_suspect_layouts_get_a_note():
     class_folders("in/train", ["images", "masks"], 1)
     class_folders("in/val", ["other"], 1)
-    assert "not named like classes" in fails("build in -o out --duplicates keep")
+    assert "holds several kinds of image" in fails("build in -o out --duplicates keep")
     assert "val shares no class" in ok("build in -o out --duplicates keep --layout classes")
 
 
