@@ -26,6 +26,7 @@ class Message(msgspec.Struct, frozen=True, omit_defaults=True):
     """`text` and `remedy` are templates. Whatever comes from the user goes in `facts`, and so stays text.
 
     {name}, {name!r}, {rows:,}   A fact, as in `str.format`. It may be another message.
+    {count:box is|boxes are}     The first words if the fact is 1, and otherwise the second.
     {lines!s}                    A fact whose line breaks are kept.
     {--max-bad}                  The name of an option.
     {--column:{name}=text}       An option with a value.
@@ -117,6 +118,9 @@ class Message(msgspec.Struct, frozen=True, omit_defaults=True):
         fact = self.facts[name]
         if isinstance(fact, Message):
             return fact.render(spell)
+        if "|" in spec:
+            singular, plural = spec.split("|")
+            return singular if fact == 1 else plural
         if conversion == "r":
             return quoted(fact)
         return str(fact) if conversion == "s" else printable(format(fact, spec))

@@ -156,9 +156,14 @@ def _build(parser: argparse.ArgumentParser, argv: Sequence[str], owns_process: b
 
     with BuildDisplay(output) as display:
         for name in overruled:
-            text = "{option} is given more than once, and only its last value, {value!r}, counts"
             display.noted(
-                Message.warning("option-repeated", text, option=Message.option(name), value=keywords[name][-1])
+                Message.warning(
+                    "option-repeated",
+                    "{option} is given more than once, and only its last value, {value!r}, counts",
+                    "remove the others",
+                    option=Message.option(name),
+                    value=keywords[name][-1],
+                )
             )
         result = run_build(inputs, output, options, beam_args, display, owns_process, reshard)
     if result.finished:

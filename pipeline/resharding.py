@@ -45,8 +45,10 @@ def plan_reshard(inputs: Sequence[NamedInput], output: str, options: Options) ->
             notes.append(
                 Message.note(
                     "not-records",
-                    "files that are not TFRecords, and are skipped: {passed_over}",
+                    "{count:,} {count:file is|files are} skipped, being no TFRecords ({passed_over})",
+                    "if any should be, check that it is whole",
                     passed_over=some_of(map(names.base_name, found.passed_over)),
+                    count=len(found.passed_over),
                 )
             )
         files += ((stated_split or _split_of(file, root), file) for file in found.files)

@@ -27,7 +27,7 @@ class FileEntry(msgspec.Struct, gc=False):
     content: str  # A hash of its bytes.
     stamp: str  # A hash of its path and version. While that stays the same, the file need not be read again.
     settings: str  # A hash of all else that decided the column's features.
-    notes: list[str]  # The topics of the notes that it counted towards.
+    notes: list[str]  # The codes of the notes that it counted towards.
 
 
 class Entry(msgspec.Struct, gc=False):

@@ -35,10 +35,18 @@ class CocoWriter(Writer):
 
     def warnings(self) -> Iterator[Message]:
         if has_corners(self.dataset.boxes_column) and not self.holds_corners:
-            yield Message.warning("export-loses-corners", "COCO has no place for oriented corners beside masks")
+            yield Message.warning(
+                "export-loses-corners",
+                "the oriented corners are left out, because COCO has no place for them beside masks",
+                "to keep them, export to parquet",
+            )
         if count := self.counts[DIFFICULT]:
-            text = "COCO cannot mark boxes as difficult, so {count:,} become ordinary ones"
-            yield Message.warning("export-loses-difficult", text, count=count)
+            yield Message.warning(
+                "export-loses-difficult",
+                "{count:,} difficult {count:box becomes|boxes become} ordinary, because COCO has no such mark",
+                "to keep it, export to parquet",
+                count=count,
+            )
 
     def write_run(self, run: Run, items: Iterable[Item]) -> None:
         images: list[dict[str, Any]] = []

@@ -46,8 +46,11 @@ class FoldersWriter(Writer):
 
     def warnings(self) -> Iterator[Message]:
         if self.layout == "metadata.jsonl":
-            text = "the labels go into metadata.jsonl, because some are lists, or text that a CSV reader would change"
-            yield Message.note("export-needs-jsonl", text)
+            yield Message.note(
+                "export-needs-jsonl",
+                "the labels go into metadata.jsonl, because some are lists, or text that a CSV reader would change",
+                "read that file in place of metadata.csv",
+            )
         if odd := [name for name in self.dataset.splits if splits.meaning(name) not in ("train", "validation", "test")]:
             text = "Hugging Face's imagefolder knows only train, validation and test, and would drop or merge {splits}"
             yield Message.warning(
@@ -64,8 +67,12 @@ class FoldersWriter(Writer):
             label = self.columns[1]
             counts = (split.class_counts[label.name] for split in self.dataset.splits.values())
             if list(label.classes) != sorted(label.classes) or not all(chain.from_iterable(counts)):
-                text = "tools that number the class folders will give other ids, so take the classes from {listing}"
-                yield Message.warning("export-folder-order", text, listing=export.CLASS_LIST)
+                yield Message.warning(
+                    "export-folder-order",
+                    "tools that number the class folders will give other ids than the dataset has",
+                    "take the classes from {listing}",
+                    listing=export.CLASS_LIST,
+                )
 
     def write_run(self, run: Run, items: Iterable[Item]) -> None:
         rows: list[dict[str, Any]] = []

@@ -83,8 +83,12 @@ class ParquetWriter(Writer):
 
     def warnings(self) -> Iterator[Message]:
         if odd := [name for name in self.dataset.splits if "-" in name]:
-            text = "Hugging Face takes no split with a hyphen in its name, so it needs data_files= for {splits}"
-            yield Message.warning("export-split-names", text, splits=some_of(odd))
+            yield Message.warning(
+                "export-split-names",
+                "Hugging Face takes no split with a hyphen in its name, as in {splits}",
+                "give load_dataset those files as data_files=",
+                splits=some_of(odd),
+            )
 
     def write_run(self, run: Run, items: Iterable[Item]) -> None:
         has_masks = any(column.follows_objects for column in self.columns)

@@ -194,15 +194,29 @@ def _write(pinned: PinnedVersion, writer: Writer, run: Run) -> None:
 
 def _losses(writer: Writer, to: str, runs: Sequence[Run]) -> Iterator[Message]:
     if left_out := [column.name for column in writer.dataset.schema if not writer.holds(column)]:
-        text = "{to} cannot hold these columns, which are left out: {columns}"
-        yield Message.warning("export-loses-columns", text, to=to, columns=some_of(left_out, 50))
+        yield Message.warning(
+            "export-loses-columns",
+            "{count:,} {count:column is|columns are} left out, which {to} cannot hold ({columns})",
+            "to keep every column, export to parquet",
+            to=to,
+            columns=some_of(left_out, 50),
+            count=len(left_out),
+        )
     yield from writer.warnings()
     if writer.dataset.options.get("ignore_exif") and "keep_metadata" in writer.dataset.recipe.options:
-        text = "the dataset was built with {--ignore-exif}, and other tools may turn the images that still have EXIF"
-        yield Message.warning("export-keeps-exif", text)
+        yield Message.warning(
+            "export-keeps-exif",
+            "the dataset was built with {--ignore-exif}, and other tools may turn the images that still have EXIF",
+            "to prevent that, build it without {--keep-metadata}",
+        )
     if shared := sum(sum(run.shared_names) for run in runs):
-        text = "{count:,} records share a name with another of their split, so `~` and a number are added to theirs"
-        yield Message.note("export-names-shared", text, count=shared)
+        yield Message.note(
+            "export-names-shared",
+            "{count:,} {count:record has|records have} the name of another in the same split, so `~` and a number are "
+            "added",
+            "expect those names in the export",
+            count=shared,
+        )
 
 
 def _describe(writer: Writer, folder: str, to: str, finished: bool) -> None:

@@ -26,9 +26,13 @@ class WebDatasetWriter(Writer):
 
     def warnings(self) -> Iterator[Message]:
         for name, extension in self._shared_extensions.items():
-            text = "{name!r} has both JPEGs and PNGs, and loaders need one name for all, so each is called .{extension}"
-            remedy = "decoders go by the content, and a build with {--encoding} gives one format"
-            yield Message.note("export-one-extension", text, remedy, name=name, extension=extension)
+            yield Message.note(
+                "export-one-extension",
+                "{name!r} has both JPEGs and PNGs, and loaders need one name for all, so each is called .{extension}",
+                "if your decoder goes by the name, build the dataset with {--encoding}",
+                name=name,
+                extension=extension,
+            )
 
     @cached_property
     def _shared_extensions(self) -> dict[str, str]:

@@ -46,22 +46,42 @@ class YoloWriter(Writer):
 
     def warnings(self) -> Iterator[Message]:
         if has_corners(self.dataset.boxes_column) and not self.holds_corners:
-            yield Message.warning("export-loses-corners", "YOLO has no place for oriented corners beside keypoints")
+            yield Message.warning(
+                "export-loses-corners",
+                "the oriented corners are left out, because YOLO has no place for them beside keypoints",
+                "to keep them, export to parquet",
+            )
         elif count := self.counts[OVERHANGING]:
-            text = "{count:,} oriented boxes reach outside their image, and are cut to it, as Ultralytics needs"
-            yield Message.note("export-corners-cut", text, count=count)
+            yield Message.note(
+                "export-corners-cut",
+                "{count:,} oriented {count:box is|boxes are} cut at the edge of the image, as Ultralytics needs",
+                "to keep whole boxes, export to parquet",
+                count=count,
+            )
         if count := self.counts[CROWDS]:
-            text = "{count:,} crowds are left out, because YOLO would take each for one object"
-            yield Message.warning("export-loses-crowds", text, "to keep them, export to coco", count=count)
+            yield Message.warning(
+                "export-loses-crowds",
+                "{count:,} {count:crowd is|crowds are} left out, because YOLO would take each for one object",
+                "to keep crowds, export to coco",
+                count=count,
+            )
         if count := self.counts[DIFFICULT]:
-            text = "YOLO cannot mark boxes as difficult, so {count:,} become ordinary ones"
-            yield Message.warning("export-loses-difficult", text, count=count)
+            yield Message.warning(
+                "export-loses-difficult",
+                "{count:,} difficult {count:box becomes|boxes become} ordinary, because YOLO has no such mark",
+                "to keep it, export to parquet",
+                count=count,
+            )
         if (image := self.columns[0]).dtype != "uint8":
             text = "the images hold {dtype}, and Ultralytics trains only on 8 bits"
             remedy = "for that library, build the dataset with {--window} and without {--bands}"
             yield Message.warning("export-yolo-dtype", text, remedy, dtype=image.dtype)
         if self.dataset.category_ids:
-            yield Message.note("export-loses-ids", "YOLO numbers the classes from 0, and has no place for COCO's ids")
+            yield Message.note(
+                "export-loses-ids",
+                "YOLO numbers the classes from 0, so COCO's category ids are left out",
+                "to keep them, export to coco",
+            )
         if not {"train", "val"} <= self._folders().keys() or len(self._folders()) < len(self.dataset.splits):
             text = "Ultralytics needs the splits train and val, and knows only test besides"
             remedy = "name the folders that it should use in {description}"

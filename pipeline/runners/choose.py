@@ -37,6 +37,7 @@ def choose_runner(beam_args: Sequence[str], options: Options, watcher: Watcher, 
                 Message.note(
                     "beam-flags-unused",
                     "a local run does not use {beam_options}",
+                    "to run on a cluster, add --runner",
                     beam_options=", ".join("--" + unused for unused in beam_options),
                 )
             )

@@ -70,6 +70,7 @@ class DataflowRunner:
                     Message.note(
                         "bucket-needs-folder",
                         "--{name} needs a folder in its bucket, so {beam_option} is used",
+                        "to use another, name it",
                         name=name,
                         beam_option=beam_options[name],
                     )
@@ -79,8 +80,9 @@ class DataflowRunner:
             watcher.noted(
                 Message.note(
                     "worker-image-versions",
-                    "the workers' image must have Python {python} and Beam {__version__}, as this launcher has, "
-                    "or every bundle fails; launch/build_template.sh builds one that does",
+                    "the workers' image must have Python {python} and Beam {__version__}, as this launcher has, or "
+                    "the job will fail",
+                    "if yours does not, build one with launch/build_template.sh",
                     python=python,
                     __version__=beam.__version__,
                 )

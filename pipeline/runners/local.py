@@ -72,8 +72,8 @@ class LocalRunner:
                 self._watcher.noted(
                     Message.note(
                         "disk-may-fill",
-                        "this needs about {needed} more, its work folder included, and {output} has {free} free. "
-                        "If it fills up, finished work is kept.",
+                        "this needs about {needed} more, its work folder included, and {output} has {free} free",
+                        "if the disk fills up, make room and run the same command again, since finished work is kept",
                         needed=human_size(needed),
                         output=output,
                         free=human_size(free),

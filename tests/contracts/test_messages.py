@@ -8,6 +8,7 @@ from helpers import ROOT, class_folders, ok, pictures, rows, write
 from shardwright.common.messages import Message, flag
 from shardwright.pipeline import ShardwrightError, UsageError, build
 from shardwright.transforms.core.keywords import for_python
+from shardwright.transforms.core.notes import CountedNotes, Note
 from shardwright.transforms.core.options import SPECS
 
 
@@ -60,9 +61,32 @@ def test_every_message_is_given_the_facts_that_it_shows():
             if getattr(getattr(call, "func", None), "attr", "") in ("of", "note", "warning", "error") and call.args[1:]:
                 templates = "".join(each.value for each in call.args[1:3] if isinstance(each, ast.Constant))
                 shown = set(re.findall(r"(?:\{|:\*)([a-z_]\w*)", templates))
-                assert shown <= {each.arg for each in call.keywords}, f"{path.name}:{call.lineno}"
+                is_topic = "{count:" in templates and "{count:,}" not in templates  # Its count comes from the tally.
+                given = {each.arg for each in call.keywords} | ({"count"} if is_topic else set())
+                assert shown <= given, f"{path.name}:{call.lineno}"
                 checked += bool(shown)
     assert checked > 150
+
+
+def test_every_note_and_warning_ends_with_what_to_do():
+    notes = [
+        (f"{path.name}:{call.lineno}", call)
+        for folder in ("launch", "pipeline", "transforms")
+        for path in (ROOT / folder).rglob("*.py")
+        for call in ast.walk(ast.parse(path.read_text()))
+        if isinstance(call, ast.Call) and ast.unparse(call.func) in ("Message.note", "Message.warning")
+    ]
+    assert len(notes) > 100
+    assert [where for where, call in notes if len(call.args) < 3] == []
+
+
+@pytest.mark.parametrize(
+    ("names", "shown"),
+    [("a", "1 box is cut (a); look"), ("abcde", "5 boxes are cut (a, b, c, ...); look")],
+)
+def test_a_counted_note_gives_its_count_its_fact_its_examples_and_its_remedy(names, shown):
+    topic = Message.note("test", "{count:box is|boxes are} cut", "look")
+    assert list(map(str, CountedNotes.of(Note(topic, name) for name in names).messages())) == [shown]
 
 
 def test_advice_for_python_can_be_pasted():
@@ -87,7 +111,7 @@ def test_errors_and_notes_of_a_build():
         build("in", "out")
     with pytest.raises(UsageError, match=r"^quality is 0, but"):
         build("in", "out", quality=0)
-    assert build("in", "out", max_bad=1, limit=2).notes[0].endswith("because of limit")
+    assert build("in", "out", max_bad=1, limit=2).notes[0].endswith("leave out limit")
 
 
 def test_a_suggested_call_works_when_pasted():

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple, Self
 
+import msgspec
+
 from ...common.messages import Message
 from ...common.text import some_of
 from ...records.manifest import StoredNote
@@ -13,7 +15,10 @@ _EXAMPLES_SHOWN = 3
 
 
 class Note(NamedTuple):
-    """One instance of something that may come up many times, such as one clipped box."""
+    """One instance of something that may come up many times, such as one clipped box.
+
+    The topic's text goes on from a count, as in "{count:box is|boxes are} clipped".
+    """
 
     topic: Message
     example: str
@@ -24,6 +29,13 @@ class _Tally:
     topic: Message
     count: int = 0
     examples: list[str] = field(default_factory=list)
+
+    def message(self) -> Message:
+        return msgspec.structs.replace(
+            self.topic,
+            text=f"{{count:,}} {self.topic.text} ({{examples}})",
+            facts=self.topic.facts | {"count": self.count, "examples": some_of(self.examples, _EXAMPLES_SHOWN)},
+        )
 
 
 @dataclass
@@ -56,16 +68,7 @@ class CountedNotes:
             tally.examples = list(dict.fromkeys(tally.examples + examples))[: self.EXAMPLES_KEPT]
 
     def messages(self) -> list[Message]:
-        return [
-            Message.note(
-                tally.topic.code,
-                "{topic}: {count:,} ({examples})",
-                topic=tally.topic,
-                count=tally.count,
-                examples=some_of(tally.examples, _EXAMPLES_SHOWN),
-            ).with_severity(tally.topic.severity)
-            for tally in self.tallies.values()
-        ]
+        return [tally.message() for tally in self.tallies.values()]
 
 
 def as_stored(message: Message, hide: Callable[[str], str] = str) -> StoredNote:

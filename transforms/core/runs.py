@@ -17,7 +17,8 @@ from .objects import Box, Runs
 MAGIC = b"\0run lengths\0"  # No image file starts so.
 _TURNED = Message.note(
     "runs-on-turned-image",
-    "images with an EXIF orientation, whose runs are taken to count the upright pixels, which {--ignore-exif} changes",
+    "{count:image has|images have} an EXIF orientation, and the run lengths are taken to count the upright pixels",
+    "if they count the pixels as stored, add {--ignore-exif}",
 )
 
 

@@ -55,7 +55,7 @@ class ArrayEncoder(Encoder):
                     Message.note(
                         "array-rounded",
                         "{column!r} is rounded to float32",
-                        "{--column:{declaration}} keeps every digit",
+                        "to keep every digit, add {--column:{declaration}}",
                         column=sample.name,
                         declaration=declaration,
                     )
@@ -68,7 +68,7 @@ class ArrayEncoder(Encoder):
                 Message.note(
                     "array-not-resized",
                     "{--resize} leaves the array {column!r} as it is",
-                    "if it is a picture, declare it an image or a mask",
+                    "if it is a picture, add {--column:{column}=image} or {--column:{column}=mask}",
                     column=sample.name,
                 )
             )
@@ -82,7 +82,8 @@ class ArrayEncoder(Encoder):
             notes.append(
                 Message.note(
                     "array-as-float32",
-                    "{column!r} is stored as float32; a kind such as array:int64 chooses another dtype",
+                    "{column!r} is stored as float32",
+                    "for another dtype, name it, as in {--column:{column}=array:int64}",
                     column=sample.name,
                 )
             )
@@ -98,7 +99,12 @@ class ArrayEncoder(Encoder):
 
     def remark(self, cell: Cell) -> Message | None:
         if isinstance(cell, InlineArray) and cell.shape == () and np.isnan(cell.to_numpy()):
-            return Message.note("blank-numbers", "blank numbers in {name!r}, stored as NaN", name=self.column.name)
+            return Message.note(
+                "blank-numbers",
+                "{count:number is|numbers are} blank in {name!r}, and stored as NaN",
+                "fill in the blanks, or mask NaN when you train",
+                name=self.column.name,
+            )
         return None
 
     def encode(self, cell: Cell, content: Content | None, record: RecordDraft) -> None:

@@ -34,11 +34,16 @@ from .labels import LabelEncoder, only_classes
 
 _THINNEST = 1e-6  # As a fraction of the image. A float32 could not tell the edges of a thinner box apart.
 _STATED_ID = "id "  # It starts the name of a counter, which goes on with a number and a class.
-_UNDER_A_PIXEL = Message.warning("boxes-under-a-pixel", "boxes that are smaller than one pixel of their image")
+_UNDER_A_PIXEL = Message.warning(
+    "boxes-under-a-pixel",
+    "{count:box is|boxes are} smaller than one pixel of the image",
+    "check the annotations, and the format that {--boxes} names",
+)
 _UNCLEAR_ORIENTATION = Message.note(
     "orientation-unclear",
-    "images with an EXIF orientation whose annotation does not say if its boxes are turned too; they are taken to fit "
-    "the image as it is stored, which {--ignore-exif} changes, so check them in the report",
+    "{count:image has|images have} an EXIF orientation, and nothing says whether the boxes were drawn before or after "
+    "that turn, so they are taken to fit the image as it is stored",
+    "check them in the report, and if they are out of place, try {--ignore-exif}",
 )
 
 
@@ -237,7 +242,11 @@ def _place(box: Box, objects: Objects, view: View, geometry: Geometry, record: R
         record.counts["reordered"] += 1
         record.notes.append(
             Note(
-                Message.note("boxes-reordered", "boxes whose corners were the wrong way round, and are sorted"),
+                Message.note(
+                    "boxes-reordered",
+                    "{count:box has its|boxes have their} corners the wrong way round, and the corners are sorted",
+                    "check the result in the report",
+                ),
                 record.filename,
             )
         )
@@ -247,7 +256,12 @@ def _place(box: Box, objects: Objects, view: View, geometry: Geometry, record: R
         record.counts["clipped"] += 1
         record.notes.append(
             Note(
-                Message.note("boxes-clipped", "boxes that are clipped to their image, or to its crop"), record.filename
+                Message.note(
+                    "boxes-clipped",
+                    "{count:box is|boxes are} clipped to the image, or to its crop",
+                    "if that is unexpected, check the result in the report",
+                ),
+                record.filename,
             )
         )
     # An object's own area shrinks and grows with its box.

@@ -54,13 +54,13 @@ class PictureEncoder(Encoder):
         size = turned((entry.width, entry.height), entry.orientation)
         resize = self.settings.resize
         geometry = cell.tile.geometry(resize) if cell.tile else plan_geometry(size, entry.orientation, resize)
-        stored_topics = (text for file in entry.files if file.column == self.column.name for text in file.notes)
+        codes = (code for file in entry.files if file.column == self.column.name for code in file.notes)
         picture = EncodedImage(
             data=stored["value"],
             format=stored["format"].decode(),
             shape=(stored["height"], stored["width"], stored["channels"]),
             geometry=geometry,
-            notes=tuple(topics.stored_as(text) for text in stored_topics),
+            notes=tuple(topics.BY_CODE[code] for code in codes if code in topics.BY_CODE),
             exif_orientation=entry.exif_orientation,
         )
         record.was_reshaped = entry.was_reshaped
@@ -111,7 +111,7 @@ class PictureEncoder(Encoder):
         record.shapes[self.column.name] = shape
         if picture.notes:
             record.notes += (Note(topic, filename) for topic in picture.notes)
-            record.topics[self.column.name] = [str(topic) for topic in picture.notes]
+            record.topics[self.column.name] = [topic.code for topic in picture.notes]
         if record.geometry is None:
             record.geometry, record.exif_orientation = picture.geometry, picture.exif_orientation
             record.filename, record.look, record.wants_look = filename, picture.look or record.look, False

@@ -34,7 +34,7 @@ class TextEncoder(Encoder):
                 Message.note(
                     "lists-as-text",
                     "{column!r} holds lists, and is stored as text",
-                    "{--column:{declaration}} makes labels",
+                    "if they are labels, add {--column:{declaration}}",
                     column=sample.name,
                     declaration=declaration,
                 )
@@ -46,6 +46,7 @@ class TextEncoder(Encoder):
                 Message.note(
                     "numbers-as-text",
                     "{column!r} is stored as text, because it has {word!r} among its numbers",
+                    "to store numbers, leave such cells blank",
                     column=sample.name,
                     word=words[0],
                 )
@@ -53,9 +54,13 @@ class TextEncoder(Encoder):
         if sample.is_declared:
             return cls(TextColumn(sample.name))
         if any(shortened(text) != text for text in texts):
-            text = "{column!r} holds absolute paths, of which only the ends are stored"
             notes.append(
-                Message.note("paths-shortened", text, "{--column:{column}=text} keeps them whole", column=sample.name)
+                Message.note(
+                    "paths-shortened",
+                    "{column!r} holds absolute paths, of which only the ends are stored",
+                    "to keep them whole, add {--column:{column}=text}",
+                    column=sample.name,
+                )
             )
         return cls(TextColumn(sample.name), shortens_paths=True)
 
@@ -96,12 +101,19 @@ class FloatEncoder(Encoder):
     def remark(self, cell: Cell) -> Message | None:
         assert isinstance(cell, int | float)
         if math.isnan(cell):
-            return Message.note("blank-numbers", "blank numbers in {name!r}, stored as NaN", name=self.column.name)
-        if not self.is_declared and parsing.loses_digits_as_float32(cell):
-            topic = (
-                "numbers in {name!r} that are rounded to float32 ({--column:{name}=array:float64} keeps every digit)"
+            return Message.note(
+                "blank-numbers",
+                "{count:number is|numbers are} blank in {name!r}, and stored as NaN",
+                "fill in the blanks, or mask NaN when you train",
+                name=self.column.name,
             )
-            return Message.note("numbers-rounded", topic, name=self.column.name)
+        if not self.is_declared and parsing.loses_digits_as_float32(cell):
+            return Message.note(
+                "numbers-rounded",
+                "{count:number is|numbers are} rounded to float32 in {name!r}",
+                "to keep every digit, add {--column:{name}=array:float64}",
+                name=self.column.name,
+            )
         return None
 
     def encode(self, cell: Cell, content: Content | None, record: RecordDraft) -> None:

@@ -68,9 +68,8 @@ def make_encoders(
         notes.append(
             Message.note(
                 "coordinates-as-read",
-                "columns that look like coordinates are stored as they were read ({shown})",
-                "if they are boxes, {--boxes:FORMAT} gives one record for each image, with boxes that follow its "
-                "pixels",
+                "some columns look like coordinates, and are stored as plain numbers ({shown})",
+                "if they are boxes, add {--boxes:FORMAT}",
                 shown=shown,
             )
         )
@@ -78,9 +77,14 @@ def make_encoders(
     _check_keys(columns)
     _check_options(columns, list(sizes), options)
     if options.map_image and (drawn := [each.name for each in columns if each.has_objects or _is_mask(each)]):
-        text = "{--map-image} changes only the pixels of the image, and leaves {columns} as they were"
-        remedy = "a function that flips, turns or shifts the image would put them out of place"
-        notes.append(Message.warning("map-image-leaves-labels", text, remedy, columns=some_of(drawn)))
+        notes.append(
+            Message.warning(
+                "map-image-leaves-labels",
+                "{--map-image} changes only the pixels of the image, and leaves {columns} as they were",
+                "make sure that your function does not flip, turn or shift the image",
+                columns=some_of(drawn),
+            )
+        )
     encoders = [replace(encoder, column=column) for encoder, column in zip(encoders, columns, strict=True)]
     if options.labels and any(column.has_classes for column in columns):
         index = next(index for index, column in enumerate(columns) if column.has_classes)

@@ -78,7 +78,9 @@ def hint_at_run_lengths(
         text = "the column {column!r} seems to hold the run lengths of masks"
         lengths = Counter(len(cell) for cell in map(as_list, values) if isinstance(cell, list))
         if kind.column_type is not ArrayColumn or kind.ragged or max(lengths.values()) * 2 > len(values):
-            notes.append(Message.note("perhaps-run-lengths", text, "{--run-lengths:columns} draws them", column=name))
+            notes.append(
+                Message.note("perhaps-run-lengths", text, "to draw them, add {--run-lengths:columns}", column=name)
+            )
             continue
         raise UnclearInput(
             Message.error("run-lengths-unread", f"{text}, which {{--run-lengths}} reads.", column=name),
@@ -109,7 +111,7 @@ def hint_at_combine(
         Message.note(
             "perhaps-one-hot",
             "the columns {columns} hold only 0 and 1",
-            arguments + " makes one label column of them",
+            "to make one label column of them, add " + arguments,
             columns=some_of(flags, 3),
             members=members,
         )

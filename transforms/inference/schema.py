@@ -182,6 +182,7 @@ def _notes_on_overruled_splits(inputs: Sequence[Input], split_column: str) -> li
         Message.note(
             "split-column-overruled",
             "every row of {input} goes to {stated_split}, whatever its column {split_column!r} says",
+            "to follow that column, remove `{stated_split}=` before the input",
             input=names.base_name(each.info.name),
             stated_split=each.stated_split,
             split_column=split_column,

@@ -13,7 +13,9 @@ from ...records.manifest import CATALOGUE, MANIFEST, is_dataset_file
 from ..core import names
 from ..core.notes import Note
 
-_LOOPS = Message.note("link-loops", "links that lead in a circle, and are skipped")
+_LOOPS = Message.note(
+    "link-loops", "{count:link leads|links lead} in a circle, and {count:is|are} skipped", "nothing needs to be done"
+)
 _NAMES_GLANCED_AT = 20
 _LISTED_AT_ONCE = 32
 

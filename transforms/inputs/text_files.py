@@ -138,9 +138,19 @@ def open_text(path: str, stated_encoding: str | None) -> TextFile:
             )
         )
     if match.encoding == "cp1252" and (word := _WORD_WITH_ACCENT.search(str(match))):
-        topic = "files read as Windows-1252 (if the word shown is wrong, name the encoding with {--text-encoding})"
         return TextFile(
-            path, "cp1252", (Note(Message.note("windows-1252", topic), f"{word[0]} in {names.base_name(path)}"),)
+            path,
+            "cp1252",
+            (
+                Note(
+                    Message.note(
+                        "windows-1252",
+                        "{count:file is|files are} read as Windows-1252",
+                        "if the word shown is wrong, name the encoding with {--text-encoding}",
+                    ),
+                    f"{word[0]} in {names.base_name(path)}",
+                ),
+            ),
         )
     return TextFile(path, match.encoding.replace("_", "-"))
 

@@ -16,14 +16,18 @@ from ..objects import Box, Objects
 from .base import FARTHEST, ObjectField, Placing, as_numbers
 
 _UPRIGHT = Message.note(
-    "corners-of-box", "objects with neither an angle nor four corners, which get the corners of their box"
+    "corners-of-box",
+    "{count:object has|objects have} neither an angle nor four corners, so the corners of the upright box are stored",
+    "if that is wrong, add the angle to the annotation",
 )
 
 
 class Corners(ObjectField):
     name = CORNERS
     left_out = Message.note(
-        "boxes-turned", "rotated boxes, stored as their upright extent ({--oriented-boxes} stores their corners too)"
+        "boxes-turned",
+        "rotated {count:box is|boxes are} stored only by the upright extent",
+        "to store the corners too, add {--oriented-boxes}",
     )
 
     def is_in(self, box: Box) -> bool:

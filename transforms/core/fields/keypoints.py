@@ -19,14 +19,20 @@ from ..objects import Box, Objects
 from .base import FARTHEST, ROUNDING, ObjectField, Placing, as_numbers
 
 _OUTSIDE = Message.note(
-    "keypoints-outside", "keypoints that lie outside their image or its crop, and become unlabelled"
+    "keypoints-outside",
+    "{count:keypoint lies|keypoints lie} outside the image or its crop, and {count:is|are} stored as unlabelled",
+    "if a crop is the cause, add {--fit:pad}",
 )
 _Flat = tuple[float, ...]
 
 
 class Keypoints(ObjectField):
     name = KEYPOINTS
-    left_out = Message.note("keypoints-left-out", "objects whose keypoints are left out ({--keypoints} stores them)")
+    left_out = Message.note(
+        "keypoints-left-out",
+        "{count:object has|objects have} keypoints, which are left out",
+        "to store them, add {--keypoints}",
+    )
 
     def is_in(self, box: Box) -> bool:
         return bool(box.keypoints)

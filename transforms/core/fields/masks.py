@@ -17,7 +17,11 @@ from .base import ObjectField, Placing
 
 class Masks(ObjectField):
     name = MASKS
-    left_out = Message.note("outlines-left-out", "objects whose outline is left out ({--instance-masks} stores it)")
+    left_out = Message.note(
+        "outlines-left-out",
+        "{count:object has|objects have} an outline, which is left out",
+        "to store outlines, add {--instance-masks}",
+    )
 
     def is_in(self, box: Box) -> bool:
         return box.outline is not None

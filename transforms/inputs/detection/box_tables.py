@@ -65,11 +65,28 @@ def with_boxes(source: Source, options: Options) -> Source:
     if holder:
         left_out = sorted(set(_inner_fields([cells.get(holder) for cells in sample[:100]])) - columns.all)
     notes = [
-        Note(Message.note("box-values-left-out", "values of each box that are left out"), name) for name in left_out
+        Note(
+            Message.note(
+                "box-values-left-out",
+                "{count:column is|columns are} left out, having a value for each box",
+                "if one holds the classes, add {--rename:COLUMN=class}",
+            ),
+            name,
+        )
+        for name in left_out
     ]
     if not columns.label:
-        topic = "tables with no class for their boxes, which are all {name!r} ({--rename:COLUMN=class} names one)"
-        notes.append(Note(Message.note("boxes-without-class", topic, name=rows.ONLY_CLASS), names.base_name(info.name)))
+        notes.append(
+            Note(
+                Message.note(
+                    "boxes-without-class",
+                    "{count:table has|tables have} no class column, so all boxes get the class {name!r}",
+                    "if there is one, name it with {--rename:COLUMN=class}",
+                    name=rows.ONLY_CLASS,
+                ),
+                names.base_name(info.name),
+            )
+        )
     kept = [name for name in free if holder or name not in left_out]
     if options.select and key:
         kept = [

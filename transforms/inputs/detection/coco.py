@@ -141,14 +141,24 @@ def _classes(file: TextFile, categories: list[dict[str, Any]], notes: list[Note]
     if len(class_by_id) < len(categories):
         raise file.error("two categories have the same id. Give each an id of its own.")
     if "0" in class_by_id and _is_unused_parent(file, categories):
-        topic = "COCO files with an unused parent category, which is left out"
-        notes.append(Note(Message.note("parent-category-left-out", topic), class_by_id.pop("0")))
+        notes.append(
+            Note(
+                Message.note(
+                    "parent-category-left-out",
+                    "{count:category is|categories are} left out, being only the parent of the others",
+                    "nothing needs to be done",
+                ),
+                class_by_id.pop("0"),
+            )
+        )
     for name, count in Counter(class_by_id.values()).items():
         if count > 1:
             notes.append(
                 Note(
                     Message.note(
-                        "categories-share-name", "categories that have the same name, and so become one class"
+                        "categories-share-name",
+                        "{count:name is|names are} shared by several categories, which become one class",
+                        "to keep them apart, rename them in the COCO file",
                     ),
                     name,
                 )

@@ -16,7 +16,11 @@ from ..text_files import TextFile
 from .coco_json import entries, file_name, id_of
 
 KINDS = {"image": Kind(ImageColumn), "caption": Kind(TextColumn)}
-_NO_CAPTION = Message.note("images-without-caption", "listed images that have no caption, and so no row")
+_NO_CAPTION = Message.note(
+    "images-without-caption",
+    "listed {count:image has|images have} no caption, and so no record",
+    "to store such an image, give it a caption",
+)
 
 
 @dataclass(frozen=True)

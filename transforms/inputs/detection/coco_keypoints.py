@@ -15,9 +15,15 @@ from ..text_files import TextFile
 from .coco_json import entries, id_of
 
 _EDGES_LEFT_OUT = Message.note(
-    "edges-left-out", "edges of the skeleton that join a point which it lacks, and are left out"
+    "edges-left-out",
+    "{count:edge is|edges are} left out of the skeleton, for joining a point that it lacks",
+    "check the category's `skeleton`",
 )
-_MORE_POINTS = Message.note("more-points-left-out", "keys with further points, of which only `keypoints` is stored")
+_MORE_POINTS = Message.note(
+    "more-points-left-out",
+    "{count:key holds|keys hold} further points, which are left out",
+    "to store those points, move them into `keypoints`",
+)
 _NAMED_FOR_POINTS = re.compile("kpt|keypoint|landmark|joint", re.IGNORECASE)
 _ANNOTATIONS_SAMPLED = 1000
 

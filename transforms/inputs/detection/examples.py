@@ -17,8 +17,8 @@ FIRST_EDGE = f"{OBJECT_PREFIX}bbox/{EDGES[0]}"
 MASKS_KEY = f"{OBJECT_PREFIX}mask"
 _ONLY_NUMBERS = Message.note(
     "box-classes-only-numbers",
-    "boxes whose class is only a number; records store it one higher, because 0 is the background, "
-    "unless you name the classes with {--labels:FILE} and {--labels-from:1}",
+    "{count:box has|boxes have} a class that is only a number, which is stored one higher because 0 is the background",
+    "to keep the numbers, name the classes with {--labels:FILE} and {--labels-from:1}",
 )
 _PER_OBJECT = ("class/text", "class/label", "is_crowd", "difficult", "area", "mask")
 KEYS_READ = {

@@ -25,9 +25,15 @@ _IMAGES_PER_PIECE = 1000
 _NOT_LABELS = ("classes", "labels", "readme", "train", "val", "valid", "test")
 _UNANNOTATED = Message.error("unannotated", "it has no annotation file, so it may show objects that nobody has marked")
 _LEFT_OUT = Message.warning(
-    "unannotated-left-out", "images with no annotation file, left out ({--allow-unlabelled} stores them with no boxes)"
+    "unannotated-left-out",
+    "{count:image has|images have} no annotation file, and {count:is|are} left out",
+    "to store such images with no boxes, add {--allow-unlabelled}",
 )
-_STORED_EMPTY = Message.note("unannotated-stored", "images with no annotation file, stored with no boxes")
+_STORED_EMPTY = Message.note(
+    "unannotated-stored",
+    "{count:image has|images have} no annotation file, and {count:is|are} stored with no boxes",
+    "check that no object is in view",
+)
 
 
 class LabelReader(Protocol):

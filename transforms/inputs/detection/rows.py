@@ -30,7 +30,9 @@ from ...images.outlines import Outline
 ONLY_CLASS = "object"  # For objects that have none.
 OUTLINES_LEFT_OUT = MASKS_FIELD.left_out
 SHORT_POLYGON = Message.note(
-    "polygon-too-short", "objects with a polygon of fewer than three points, which is left out of their mask"
+    "polygon-too-short",
+    "{count:object has|objects have} a polygon of fewer than three points, which is left out of the mask",
+    "check the annotation",
 )
 TOPIC_BY_CODE = {each.code: each for each in (SHORT_POLYGON, *(field.left_out for field in ALL_FIELDS))}
 UNREAD_FORMAT = Message.error(

@@ -32,9 +32,15 @@ _NAMES_TRIED = 32
 _IMAGE_AND_CLASS = re.compile(r"(.+\.[A-Za-z]{3,4})_([^./]+)")  # As in 0002cc93b.jpg_1.
 _CLASS = "\0class"  # The column for a class that is taken from the image's name.
 _LEFT_OUT = Message.note(
-    "run-values-left-out", "columns that are left out, because the rows of one image differ in them"
+    "run-values-left-out",
+    "{count:column is|columns are} left out, because the rows of one image differ there",
+    "to keep such a column, give it one value for each image",
 )
-_GUESSED = Message.note("runs-column-guessed", "columns that are taken for the run lengths by their values alone")
+_GUESSED = Message.note(
+    "runs-column-guessed",
+    "{count:column is|columns are} taken for the run lengths by the values alone",
+    "check the masks in the report",
+)
 
 
 class _Columns(NamedTuple):

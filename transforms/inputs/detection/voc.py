@@ -50,7 +50,13 @@ class VocReader:
             box.is_difficult = rows.is_set(element.findtext("difficult"))
             into.add(box)
             if element.find("part") is not None:
-                into.topics.append(Message.note("parts-left-out", "objects whose parts are left out"))
+                into.topics.append(
+                    Message.note(
+                        "parts-left-out",
+                        "{count:object has|objects have} parts, which are left out",
+                        "to store a part, annotate it as an object",
+                    )
+                )
 
 
 def _read_box(element: Element, name: str, into: ImageAnnotation) -> Box:

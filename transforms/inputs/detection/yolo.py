@@ -28,10 +28,20 @@ from .yolo_labels import ListPairing, YoloReader, label_folders, may_be_poses
 EXTENSIONS = (".yaml", ".yml", ".data")
 _NULLS = ("", "null", "~")
 _LONGEST_DESCRIPTION = 2_000_000
-_REPEATED_SPLIT = Message.note("split-repeats-another", "splits that are left out, having the images of another")
-_ABSENT_SPLIT = Message.note("split-folder-absent", "splits that are left out, because their folder is absent")
+_REPEATED_SPLIT = Message.note(
+    "split-repeats-another",
+    "{count:split has|splits have} the images of another, and {count:is|are} left out",
+    "to store such a split, give it images of its own in the YAML file",
+)
+_ABSENT_SPLIT = Message.note(
+    "split-folder-absent",
+    "{count:split has|splits have} no folder, and {count:is|are} left out",
+    "if that is unexpected, mend the path in the YAML file",
+)
 _UNKNOWN_SPLIT = Message.warning(
-    "split-name-unknown", "keys that name a path but no usual split, so it is left out (add it as NAME=PATH)"
+    "split-name-unknown",
+    "{count:key names|keys name} a path but no usual split, and {count:is|are} left out",
+    "to read such a path, add it to the command as NAME=PATH",
 )
 _NOT_SPLITS = ("path", "names", "nc", "backup", "download", "results", "kpt_names")
 _FILES_SAMPLED = 50

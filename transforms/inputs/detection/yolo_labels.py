@@ -20,7 +20,11 @@ from .per_image import Pair
 from .rows import ImageAnnotation
 
 _SLACK = 0.01  # As a fraction of the image.
-_CONFIDENCE_LEFT_OUT = Message.note("confidence-left-out", "objects whose confidence is left out")
+_CONFIDENCE_LEFT_OUT = Message.note(
+    "confidence-left-out",
+    "{count:object has|objects have} a confidence, which is left out",
+    "if these are a model's predictions, filter them first",
+)
 
 
 @dataclass(frozen=True)

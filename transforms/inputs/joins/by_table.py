@@ -148,7 +148,9 @@ class _TableMatcher(Matcher):
                 yield Note(
                     Message.note(
                         "joined-rows-unmatched",
-                        "rows of {_table_name} that no row of the input matches",
+                        "{count:row|rows} of {_table_name} {count:matches|match} no row of the input, and "
+                        "{count:is|are} not used",
+                        "if that is unexpected, check the names",
                         _table_name=self._table_name,
                     ),
                     entry.name,

@@ -26,8 +26,16 @@ _PIECE_OF_A_COLUMN = re.compile(
     r"(x|y|data|images?|imgs?|labels?|targets?|masks?|features?|arr|part|chunk|shard|batch)?"
 )
 _NO_LABEL = re.compile(r"no[_ -]?labels?|un[_-]?label(l?ed)?", re.IGNORECASE)
-_WRAPPERS = Message.note("wrapping-folders", "folders that only wrap others, and are not classes")
-_EMPTY = Message.note("empty-folders", "folders that hold no images, and are skipped")
+_WRAPPERS = Message.note(
+    "wrapping-folders",
+    "{count:folder only wraps|folders only wrap} others, and {count:is|are} not read as a class",
+    "if that is wrong, add {--layout:classes}",
+)
+_EMPTY = Message.note(
+    "empty-folders",
+    "{count:folder holds|folders hold} no images, and {count:is|are} skipped",
+    "to give such a class an id, list all classes with {--labels}",
+)
 
 
 def class_readings(inventory: Inventory, is_named: bool) -> Iterator[Reading]:
@@ -161,7 +169,12 @@ def _notes_on_names(file_names: Sequence[str]) -> Iterator[Note]:
     """As in cat.1.jpg and dog.1.jpg."""
     matches = [match for name in file_names if (match := re.fullmatch(r"([^\W\d_]{2,})([._-])\d+(\.\w+)", name))]
     if len(matches) == len(file_names) and 1 < len({match[1] for match in matches}) < len(matches):
-        text = "folders whose files' names may hold their classes (to read those, add {--from-path:{pattern}})"
         yield Note(
-            Message.note("classes-in-names", text, pattern=f"{{label}}{matches[0][2]}*{matches[0][3]}"), file_names[0]
+            Message.note(
+                "classes-in-names",
+                "{count:folder has|folders have} files whose names may hold their classes",
+                "to read those, add {--from-path:{pattern}}",
+                pattern=f"{{label}}{matches[0][2]}*{matches[0][3]}",
+            ),
+            file_names[0],
         )

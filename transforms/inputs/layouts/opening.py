@@ -183,8 +183,14 @@ def _notes_on_boxes(inventory: Inventory, layout: str, items: Sequence[Source | 
     if layout == "coco" and not inventory.root.options.keypoints:
         paths = (path for _, paths in inventory.others((".json",)) for path in paths)
         if of_points := [path for path in paths if "keypoints" in names.base_name(path).lower()]:
-            text = "{--keypoints} would read the objects and keypoints of {files}"
-            notes.append(Message.note("keypoint-files-unused", text, files=some_of(of_points, 2)))
+            notes.append(
+                Message.note(
+                    "keypoint-files-unused",
+                    "the keypoints in {files} are not read",
+                    "to read them, add {--keypoints}",
+                    files=some_of(of_points, 2),
+                )
+            )
     label_maps = [path for _, paths in inventory.others((".pbtxt",)) for path in paths]
     if label_maps and layout in ("voc", "roboflow-csv") and not inventory.root.options.labels:
         text = "the label map of {input} is not read"

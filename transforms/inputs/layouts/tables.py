@@ -27,7 +27,9 @@ _METADATA_FILES = ("metadata.jsonl", "metadata.csv", "metadata.parquet")
 _LONE_TABLES = (".csv", ".tsv", ".jsonl", ".csv.gz", *workbooks.EXTENSIONS)
 _ROWS_SAMPLED = 200
 _SPLITS_FROM_PATHS = Message.note(
-    "splits-from-paths", "tables whose rows take their split from the folder of their image"
+    "splits-from-paths",
+    "{count:table takes|tables take} each row's split from the folder of its image",
+    "for one split, write its name first, as in train=INPUT",
 )
 
 

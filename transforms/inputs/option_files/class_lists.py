@@ -69,6 +69,7 @@ def read_class_list(
             Message.note(
                 "labels-first-class",
                 "the first class of {--labels} is read as {name!r}{counting}",
+                "if that is wrong, write only a class name on each line",
                 name=chosen.names[0],
                 counting=counting,
             )
@@ -81,8 +82,9 @@ def read_class_list(
         notes.append(
             Message.note(
                 "labels-are-numbers",
-                "{--labels} has names that are numbers, and a number that is not among them still means that "
-                "line, from {first_number}",
+                "some names in {--labels} are numbers, so a label is first looked up as a name, and otherwise used as "
+                "a line number, counted from {first_number}",
+                "check the classes in the summary",
                 first_number=chosen.first_number,
             )
         )
@@ -143,7 +145,8 @@ def _without_heading(lines: list[str], labels_seen: Collection[str], notes: list
         notes.append(
             Message.note(
                 "labels-heading-skipped",
-                "{--labels} starts with a heading, which is skipped: {line}",
+                "{--labels} starts with a heading, which is skipped ({line})",
+                "if it is a class, write only a class name on each line",
                 line=some_of(lines[:skipped]),
             )
         )

@@ -74,7 +74,14 @@ class ExamplesSource:
                 )
                 continue
             for key in sorted({*parsed.features, *parsed.lists} - known):
-                yield Note(Message.note("features-left-out", "features that are left out"), key)
+                yield Note(
+                    Message.note(
+                        "features-left-out",
+                        "{count:value is|values are} left out, from features that have no column",
+                        "to copy whole records, use `shardwright reshard`",
+                    ),
+                    key,
+                )
             cells = self._cells(parsed.features)
             if has_boxes:
                 annotation = read_objects(parsed.features, self.wanted)

@@ -154,7 +154,9 @@ class WebDatasetSource:
                         yield Note(
                             Message.note(
                                 "members-passed-over",
-                                "files in a tar that are skipped, because their extension is not read",
+                                "{count:file in a tar is|files in tars are} skipped, having an extension that is not "
+                                "read",
+                                "if any should be stored, unpack the tar and use {--files}",
                             ),
                             info.name,
                         )

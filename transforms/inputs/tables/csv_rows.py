@@ -20,9 +20,15 @@ _QUOTE_AROUND_ROWS = Message.error(
     "a quoted cell runs over a line that looks like a row of its own",
     "Remove the quote if it is stray. If the cell really has several lines, save the table as JSON Lines or Parquet.",
 )
-_ESCAPED_QUOTES = Message.note("quotes-escaped", 'rows that write a quote as \\"')
+_ESCAPED_QUOTES = Message.note(
+    "quotes-escaped",
+    '{count:row writes|rows write} a quote as \\", which is read as a quote',
+    "if the backslash is text, save the table as JSON Lines",
+)
 _QUOTES_AS_TEXT = Message.note(
-    "quotes-as-text", "rows whose quotes are kept as text, because they do not enclose a cell"
+    "quotes-as-text",
+    "{count:row has|rows have} quotes that do not enclose a cell, and those are kept as text",
+    "if they should enclose one, mend the row",
 )
 _ID = re.compile(r"(?=\D*\d)[\w./-]+")
 _long_cells = Override(csv.field_size_limit, csv.field_size_limit, limits.CELL_BYTES)

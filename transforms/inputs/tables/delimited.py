@@ -17,7 +17,11 @@ from .sections import is_within, pieces_of
 from .sniff import first_lines, sniff_dialect
 from .space_rows import is_comment
 
-_COMMENTS = Message.note("comments-skipped", "lines skipped as comments")
+_COMMENTS = Message.note(
+    "comments-skipped",
+    "{count:line is|lines are} skipped as a comment",
+    "if such a line is a row, put its first cell in quotes",
+)
 
 
 @dataclass(frozen=True)

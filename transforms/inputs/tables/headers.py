@@ -50,7 +50,14 @@ class Heading:
 
     def title_notes(self, file_name: str) -> list[Note]:
         return [
-            Note(Message.note("title-skipped", "lines skipped as a title above the header"), f"{file_name}:{line}")
+            Note(
+                Message.note(
+                    "title-skipped",
+                    "{count:line is|lines are} skipped as a title above the header",
+                    "if such a line is a row, move it below the header",
+                ),
+                f"{file_name}:{line}",
+            )
             for line in self.title_lines
         ]
 

@@ -94,8 +94,16 @@ def notes_on_losses(
     """For a build that goes on without its bad rows."""
     if lost := summary.lost_inputs(job, survey):
         inputs = some_of(map(names.base_name, lost), 3)
-        yield Message.note("input-rejected", "no row of {inputs} is in the dataset", inputs=inputs)
+        yield Message.note(
+            "input-rejected", "no row of {inputs} is in the dataset", "see why in rejected.csv", inputs=inputs
+        )
     if lost_classes := summary.lost_classes(records):
-        text = "classes that only rejected rows have, and that still take an id: {count:,} ({classes})"
         classes = some_of(f"{name} in {split}" for split, _, name in lost_classes)
-        yield Message.note("classes-rejected", text, count=len(lost_classes), classes=classes)
+        yield Message.note(
+            "classes-rejected",
+            "{count:,} {count:class has|classes have} only rejected rows, and still {count:takes|take} an id "
+            "({classes})",
+            "see why in rejected.csv",
+            count=len(lost_classes),
+            classes=classes,
+        )

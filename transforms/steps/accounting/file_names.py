@@ -24,7 +24,11 @@ from ..elements import FileNames
 
 _PARTITIONS = 32
 _NAMES_SENT_AT_ONCE = 50_000
-_NOT_LISTED = Message.warning("folders-not-listed", "folders that may not be listed, whose files are not accounted for")
+_NOT_LISTED = Message.warning(
+    "folders-not-listed",
+    "{count:folder|folders} may not be listed, so the files there are not accounted for",
+    "to have them listed, allow reading there",
+)
 
 
 class FolderNames(msgspec.Struct, array_like=True):

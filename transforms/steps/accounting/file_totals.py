@@ -11,7 +11,7 @@ from functools import cache
 from ....common.errors import ShardwrightError
 from ....common.messages import Message
 from ....records import rejected
-from ....records.manifest import PASSED_OVER, PassedOver
+from ....records.manifest import PassedOver
 from ...core import names
 from ...core.job import Job
 from ...core.notes import CountedNotes
@@ -21,11 +21,17 @@ from ..elements import BatchSummary, FileNames
 from .file_names import FolderNames
 
 _MOST_SORTED = 200_000  # Files beyond this are listed partition by partition, so that memory stays bounded.
-_IMAGES = Message.warning("images-passed-over", f"images that are not read (see {PASSED_OVER})")
-_ANNOTATIONS = Message.warning(
-    "annotations-passed-over", f"annotation or data files that are not read (see {PASSED_OVER})"
+_IMAGES = Message.warning(
+    "images-passed-over", "{count:image is|images are} not read", "check the list in passed_over.csv"
 )
-_OTHERS = Message.note("files-passed-over", f"other files passed over (see {PASSED_OVER})")
+_ANNOTATIONS = Message.warning(
+    "annotations-passed-over",
+    "annotation or data {count:file is|files are} not read",
+    "check the list in passed_over.csv",
+)
+_OTHERS = Message.note(
+    "files-passed-over", "other {count:file is|files are} passed over", "see the list in passed_over.csv"
+)
 _TOPICS = (_IMAGES, _ANNOTATIONS, _OTHERS)
 
 

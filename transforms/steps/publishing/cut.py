@@ -56,6 +56,7 @@ def cut_shards(
             Message.note(
                 "split-dropped",
                 "every row of {all_dropped} was dropped, so there is no such split",
+                "see why in rejected.csv",
                 all_dropped=some_of(all_dropped),
             )
         )
@@ -95,7 +96,8 @@ def _shard_count(job: Job, split: str, records: int, size: int, notes: list[Mess
         notes.append(
             Message.note(
                 "fewer-shards",
-                "{split} has {shards}, not {asked:,}: it has no more records, and no shard is empty",
+                "{split} has {shards}, not {asked:,}, because it has no more records and no shard may be empty",
+                "if you need more shards, give it more records",
                 split=split,
                 shards=count_of(shards, "shard"),
                 asked=asked,

@@ -8,7 +8,6 @@ from dataclasses import replace
 from ....common import limits, storage
 from ....common.errors import ShardwrightError
 from ....common.messages import Message
-from ....common.text import count_of
 from ....records import tfds
 from ....records.columns import Column
 from ....records.manifest import DROPPED_LABELS, REMOVED, Boxes, Duplicates, Manifest, Recipe, Rows, Shard, Split
@@ -167,14 +166,21 @@ def closing_notes(
     """The notes that need the totals of all records. A dry run gives them too."""
     notes = []
     if obstacle := tfds.obstacle(columns, survey.splits, job.options.compression):
-        notes.append(Message.note("no-tfds-metadata", "no TFDS metadata was written: {obstacle}", obstacle=obstacle))
+        notes.append(
+            Message.note(
+                "no-tfds-metadata",
+                "no metadata for TensorFlow Datasets was written, because {obstacle}",
+                "read the dataset with open_dataset",
+                obstacle=obstacle,
+            )
+        )
     if moved := changes[OTHER_SPLIT]:
         notes.append(
             Message.warning(
                 "images-changed-split",
-                "the input puts {moved} in another split than before, so a model that was trained on the old "
-                "dataset may have seen them",
-                moved=count_of(moved, "old image"),
+                "{count:,} old {count:image is|images are} now in another split, as the input says",
+                "do not score a model that was trained on the old version with the new splits",
+                count=moved,
             )
         )
     if survey.old_records is not None and job.options.split and changes["added"] == records:
@@ -182,6 +188,7 @@ def closing_notes(
             Message.warning(
                 "no-old-image-known",
                 "no old image was recognised by its content, so only those with their old names kept their split",
+                "check that this is the right input, and if not, restore the old version with `shardwright versions`",
             )
         )
     return [*notes, *labels.notes_on_counts(columns, class_counts)]

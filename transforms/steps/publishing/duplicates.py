@@ -9,7 +9,7 @@ from msgspec import structs
 
 from ....common.errors import ShardwrightError
 from ....common.messages import Message
-from ....common.text import count_of, some_of
+from ....common.text import some_of
 from ....records import duplicates, rejected
 from ....records.duplicates import Duplicate
 from ....records.manifest import DUPLICATES, Duplicates
@@ -116,8 +116,8 @@ def _merge_lookalikes(by_content: dict[str, list[StoredFile]]) -> list[Message]:
     return [
         Message.note(
             "large-group",
-            "{size:,} different images, among them {name}, form one group, because each looks like another of them",
-            "frames of a video or of a fixed camera do that, and all of them count as duplicates",
+            "{size:,} different images count as duplicates, because each looks like another of them (one is {name})",
+            "if they are frames of a video or a fixed camera, leave out {--similar}",
             size=size,
             name=min(copy.name for copy in by_content[group]),
         )
@@ -128,15 +128,22 @@ def _merge_lookalikes(by_content: dict[str, list[StoredFile]]) -> list[Message]:
 
 def _notes_on_lookalikes(by_group: Mapping[str, list[StoredFile]]) -> Iterator[Message]:
     if blank := sorted(copy.name for copies in by_group.values() for copy in copies if copy.perceptual_hash == BLANK):
-        text = "blank or very plain images, which {--similar} compares only by their bytes: {count:,} ({names})"
-        yield Message.note("blank-images", text, count=len(blank), names=some_of(blank, 3))
+        yield Message.note(
+            "blank-images",
+            "{count:,} {count:image is|images are} blank or very plain, so {--similar} compares only the bytes "
+            "({names})",
+            "check that such images belong in the dataset",
+            count=len(blank),
+            names=some_of(blank, 3),
+        )
     if leaks := sum(len({copy.split for copy in copies if copy.is_kept}) > 1 for copies in by_group.values()):
         yield Message.warning(
             "similar-across-splits",
-            "images that look the same are in different splits ({groups}), so scores will be too good",
-            "{listing} lists them, and adding {--duplicates:drop} and {--overwrite} keeps one of each group",
-            groups=count_of(leaks, "group"),
+            "{count:,} {count:group of lookalikes spans|groups of lookalikes span} several splits, so scores will be "
+            "too good",
+            "see {listing}, and to keep one image of each group, add {--duplicates:drop} and {--overwrite}",
             listing=DUPLICATES,
+            count=leaks,
         )
 
 

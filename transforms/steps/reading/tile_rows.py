@@ -25,8 +25,8 @@ from .tile_objects import DealtObjects, Grid, deal_out
 
 _SMALL = Message.note(
     "smaller-than-tile",
-    "images with a side that is shorter than {--tile}, whose tiles keep that side "
-    "(to pad them, add {--resize} with the same size, {--fit:pad} and {--no-upscale})",
+    "{count:image has|images have} a side that is shorter than {--tile}, and the tiles keep that side",
+    "to pad them, add {--resize} with the same size, {--fit:pad} and {--no-upscale}",
 )
 
 

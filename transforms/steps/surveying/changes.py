@@ -49,11 +49,12 @@ def class_id_warnings(old: Manifest, classes: Mapping[str, Sequence[str]], is_up
         if moved:
             yield Message.warning(
                 "class-ids-moved",
-                "the ids of {column!r} differ from the old dataset's ({moved}), so a model that was trained on that "
-                "would be wrong",
-                "" if is_update else "{--update} keeps them",
+                "{count:,} {count:class|classes} of {column!r} {count:has|have} another id than in the old dataset "
+                "({moved})",
+                "do not use a model that was trained on the old ids",
                 column=column.name,
                 moved=some_of(moved, 4),
+                count=len(moved),
             )
 
 
@@ -77,10 +78,12 @@ def with_old_ids(
             notes.append(
                 Message.note(
                     "new-classes",
-                    "new classes of {column!r}, from id {count:,}: {added}",
+                    "{count:,} {count:class is|classes are} new in {column!r}, from id {first_id:,} ({added})",
+                    "make room for the new ids in your model",
                     column=column.name,
-                    count=len(old_classes),
+                    count=len(added),
                     added=some_of(added),
+                    first_id=len(old_classes),
                 )
             )
         changed = [name for name in old_classes if class_map.new_name(name) != name]
@@ -93,7 +96,8 @@ def with_old_ids(
             notes.append(
                 Message.note(
                     "old-ids-kept",
-                    "the classes of {column!r} keep their old ids, though they are listed otherwise",
+                    "the classes of {column!r} keep their old ids, though they are listed in another order",
+                    "for the listed order, build into another folder",
                     column=column.name,
                 )
             )

@@ -59,10 +59,12 @@ def class_names(column: str, seen: Mapping[str, set[str]], notes: list[Message],
         notes.append(
             Message.note(
                 "numbers-as-names",
-                "{column!r} holds {first!r} among its numbers, so all its labels count as names, in sorted order",
-                "{--labels:FILE} sets another order",
+                "{column!r} was read as {count:,} class names in sorted order, because it has {first!r} among its "
+                "numbers",
+                "if it is a measurement, add {--column:{column}=float}, and for another order, add {--labels:FILE}",
                 column=column,
                 first=min(labels - numbers or numbers),
+                count=len(labels),
             )
         )
     if len(labels) == 1 and not one_is_usual:
@@ -129,6 +131,7 @@ def notes_on_counts(columns: Sequence[Column], totals: Mapping[str, Mapping[str,
                 yield Message.warning(
                     "split-lacks-classes",
                     "{split} lacks {count:,} of the classes of {name!r} ({classes})",
+                    "to have every class in it, add rows, or divide the data with {--split} and {--stratify}",
                     split=split,
                     count=len(lacking),
                     name=name,

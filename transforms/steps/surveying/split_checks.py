@@ -18,8 +18,15 @@ def one_spelling(new_names: Iterable[str], old_names: Sequence[str], notes: list
     for name in new_names:
         if chosen.setdefault(splits.meaning(name), name) != name:
             renames[name] = chosen[splits.meaning(name)]
-            text = "the rows of {name} are stored in {kept}, which is another spelling of it"
-            notes.append(Message.note("splits-merged", text, name=name, kept=renames[name]))
+            notes.append(
+                Message.note(
+                    "splits-merged",
+                    "the rows of {name} are stored in {kept}, which is another spelling of it",
+                    "to keep them apart, write another split's name before that input",
+                    name=name,
+                    kept=renames[name],
+                )
+            )
     return renames
 
 

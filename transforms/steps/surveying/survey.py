@@ -93,6 +93,7 @@ def survey_rows(job: Job, summaries: Iterable[BatchSummary | MatchedRows]) -> It
             Message.note(
                 "column-widened",
                 "{name!r} is stored as float, because it has gaps or fractions after its first rows",
+                "for whole numbers, mend those rows",
                 name=name,
             )
         )
@@ -109,7 +110,9 @@ def survey_rows(job: Job, summaries: Iterable[BatchSummary | MatchedRows]) -> It
         if updated.manifest.options.get("split") != dict(job.options.split):
             notes.append(
                 Message.warning(
-                    "old-splits-kept", "old images keep their splits, so only new ones follow the new {--split}"
+                    "old-splits-kept",
+                    "old images keep their splits, so only new ones follow the new {--split}",
+                    "to divide all of them anew, build into another folder",
                 )
             )
     elif old_dataset and old_dataset.fingerprint != fingerprint:
@@ -288,7 +291,8 @@ def _apply_limit(
     notes.append(
         Message.note(
             "trial",
-            "this is a trial on {count:,} of the input's {rows:,} rows, because of {--limit}",
+            "only {count:,} of the input's {rows:,} rows are in this trial",
+            "for all of them, leave out {--limit}",
             count=len(rows),
             rows=totals.rows.total(),
         )
