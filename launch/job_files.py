@@ -31,11 +31,14 @@ def read_job_file(written_path: str) -> dict[str, Any]:
     if not isinstance(values, dict):
         raise UsageError(f"{printable(written_path)} must have a key and a value on each line, as in `resize: 224`.")
     found: dict[str, Any] = {}
-    for key, _ in top.value if values else ():
-        where, value = f"{printable(written_path)}:{key.start_mark.line + 1}", values[key.value]
-        if key.value in found:
-            raise UsageError(f"{where}: {quoted(key.value)} is given twice. Keep one or, for several values, a list.")
-        found[key.value] = _read_value(where, key.value, value, os.path.dirname(written_path))
+    if values:
+        for key, _ in top.value:
+            where, value = f"{printable(written_path)}:{key.start_mark.line + 1}", values[key.value]
+            if key.value in found:
+                raise UsageError(
+                    f"{where}: {quoted(key.value)} is given twice. Keep one or, for several values, a list."
+                )
+            found[key.value] = _read_value(where, key.value, value, os.path.dirname(written_path))
     return {name: value for name, value in found.items() if value is not None}
 
 

@@ -80,7 +80,9 @@ class ReadDataset(beam.PTransform):  # type: ignore[misc]
 
 
 def _list_runs(seed: int, splits: Sequence[_Split], bytes_per_run: int) -> Iterator[tuple[int, int, int]]:
-    for number, split in enumerate(splits if seed == 0 else ()):
+    if seed != 0:
+        return
+    for number, split in enumerate(splits):
         yield from ((number, start, stop) for start, stop in runs_of(split.dataset, bytes_per_run))
 
 

@@ -230,8 +230,9 @@ class Dataset:
             chosen = np.flatnonzero(chosen)
         if chosen.ndim != 1 or (len(chosen) and chosen.dtype.kind not in "iu"):
             raise UsageError(f"select takes indexes, or True or False for each of the {len(self):,} records.")
-        for extreme in (chosen.min(), chosen.max()) if len(chosen) else ():
-            self._number_of(extreme)
+        if len(chosen):
+            for extreme in (chosen.min(), chosen.max()):
+                self._number_of(extreme)
         chosen = chosen.astype(np.int64) % max(len(self), 1)
         selection = copy.copy(self)
         selection._selected = chosen if self._selected is None else self._selected[chosen]

@@ -36,9 +36,10 @@ def describe(paths: locate.Paths, with_statistics: bool = False) -> list[dict[st
         )
     checked = verify(found.files) if found.files else None
     sets: dict[str, list[ShardReport]] = {}
-    for shard in checked.shards if checked else ():
-        if shard.path in found.files:
-            sets.setdefault(shard.set, []).append(shard)
+    if checked:
+        for shard in checked.shards:
+            if shard.path in found.files:
+                sets.setdefault(shard.set, []).append(shard)
     groups: dict[Any, list[tuple[Sample, list[ShardReport]]]] = {}
     for shards in sets.values():
         sample = _sample(shards)

@@ -150,7 +150,12 @@ def _section(
     has_sources = pc.any(pc.not_equal(table["source"], table["source"][0])).as_py()
     shown = []
     for figure, line, split in zip(drawn, lines, splits.tolist(), strict=True):
-        origin = [split_names[split]] * (len(split_names) > 1) + [line["source"]] * has_sources
+        origin = []
+        if len(split_names) > 1:
+            origin.append(split_names[split])
+        if has_sources:
+            origin.append(line["source"])
         shown.append(Shown(figure, line["filename"], ", ".join(origin)))
-    title = "No class" * bool(dataset.class_counts) if class_id == _NO_CLASS else dataset.class_names[class_id]
-    return Section(title, int(total), shown)
+    if class_id == _NO_CLASS:
+        return Section("No class" if dataset.class_counts else "", int(total), shown)
+    return Section(dataset.class_names[class_id], int(total), shown)

@@ -42,7 +42,9 @@ class BoxesWithPointsColumn(BoxesColumn):
 
     def describe(self) -> str:
         parts = [f"{self.skeleton.count:,} keypoints"] if self.skeleton else []
-        return f"{super().describe()} with {' and '.join([*parts, *['four corners'] * self.has_corners])}"
+        if self.has_corners:
+            parts.append("four corners")
+        return f"{super().describe()} with {' and '.join(parts)}"
 
     def manifest_problem(self) -> str | None:
         return super().manifest_problem() or (self.skeleton.problem() if self.skeleton else None)

@@ -85,7 +85,9 @@ def rows_of(keys: Keys) -> list[Row]:
     for row, split in zip(rows, keys.values("split"), strict=True):
         row.split = split
     with_old = np.flatnonzero(keys.lengths("old")).tolist()
-    for index, old in zip(with_old, keys.inner("old", OldRecord).lines() if with_old else (), strict=True):
+    if not with_old:
+        return rows
+    for index, old in zip(with_old, keys.inner("old", OldRecord).lines(), strict=True):
         match = rows[index].match
         if not (match and match.old):
             rows[index].match = match_with(old)

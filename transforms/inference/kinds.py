@@ -75,8 +75,10 @@ def precise_enough(kind: Kind, values: Sequence[object], old: Column | None) -> 
     """A column of floats gets 64 bits where 32 would merge its values. In an update, it keeps those that it has."""
     if old and old.has_fractions and not old.shape:
         return FLOAT64 if old.dtype == "float64" else kind
+    if kind != FLOAT:
+        return kind
     numbers = set()
-    for value in values if kind == FLOAT else ():
+    for value in values:
         with suppress(BadRow):
             numbers.add(parsing.real(value, decimal_comma="," in str(value)))
     return FLOAT64 if parsing.merge_as_float32(numbers) else kind

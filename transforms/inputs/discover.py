@@ -245,5 +245,5 @@ def _splits_in_paths(inputs: Sequence[NamedInput]) -> dict[str, str]:
         is_folder = "*" not in path and storage.is_folder(storage.absolute(path))
         # A file's own name is for its format to interpret, and its folders count only if that name says nothing.
         if is_folder or "*" in path or not splits.named_in(own_steps[-1]):
-            found[path] = splits.named_in_folders("/".join(own_steps[shared:]) + "/" * is_folder)
+            found[path] = splits.named_in_folders("/".join(own_steps[shared:]) + ("/" if is_folder else ""))
     return found

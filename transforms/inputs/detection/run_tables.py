@@ -175,9 +175,10 @@ def _image_root(info: SourceInfo, sample: Sequence[Cells], column: str, options:
 def _id_names(table: Source, label_column: str, options: Options, output: str) -> tuple[str, ...]:
     """Numbers are their own ids, and need no names. In an update, new names come after those of the dataset."""
     labels = set()
-    for row in all_rows(table) if label_column else ():
-        with suppress(BadRow):
-            labels.add(_label_in(row.cells, label_column))
+    if label_column:
+        for row in all_rows(table):
+            with suppress(BadRow):
+                labels.add(_label_in(row.cells, label_column))
     has_names = not all(map(parsing.is_number, labels))
     old = versions.find_manifest(output) if options.update and not options.labels else None
     old_mask = next((each for each in old.schema if each.is_picture and each.is_target), None) if old else None
@@ -190,4 +191,6 @@ def _id_names(table: Source, label_column: str, options: Options, output: str) -
             input=table.info.name,
         )
     new_names = sorted(labels, key=names.natural_order) if has_names else ()
-    return tuple(dict.fromkeys([*(known or ["background"] * has_names), *new_names]))
+    if has_names and not known:
+        known = ("background",)
+    return tuple(dict.fromkeys([*known, *new_names]))

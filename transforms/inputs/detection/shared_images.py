@@ -18,8 +18,9 @@ def sharing_images(sources: Sequence[tuple[str, Source]], options: Options) -> l
     roots = [stated_roots(options, split or "train") or [source.info.root] for split, source in sources]
     users: dict[str, list[int]] = defaultdict(list)
     for number, (_, source) in enumerate(sources):
-        for root in roots[number] if BOXES in source.info.kinds else ():
-            users[root].append(number)
+        if BOXES in source.info.kinds:
+            for root in roots[number]:
+                users[root].append(number)
 
     def pairing_of(number: int) -> FolderPairing | None:
         pairing = getattr(innermost(sources[number][1]), "pairing", None)

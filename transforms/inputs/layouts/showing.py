@@ -190,7 +190,8 @@ def _as_files(description: Description) -> Iterator[Suggestion]:
             (likely if depth < shared_depth else unlikely).append(with_classes)
     yield from likely
     if others:
-        yield offer("If files of the same name belong in one record" + ", without a class" * bool(likely or unlikely))
+        suffix = ", without a class" if likely or unlikely else ""
+        yield offer(f"If files of the same name belong in one record{suffix}")
     yield from unlikely
 
 

@@ -83,7 +83,9 @@ def find_unread(inventory: Inventory, images_inside: str) -> Unread:
     for inside, paths in inventory.others():
         paths = list(filter(names.may_hold_annotations, paths))
         groups.append([path for path in paths if not names.is_dicom(path)])  # An image may be made from that.
-        for path in inventory.for_many_images(inside, paths) if paths else ():
+        if not paths:
+            continue
+        for path in inventory.for_many_images(inside, paths):
             if path.lower().endswith(_PACKED_TABLES):
                 found.tables.append(path)
             elif path.lower().endswith(_TEXT):

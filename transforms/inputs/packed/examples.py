@@ -189,11 +189,12 @@ def _open(candidates: Sequence[Candidate]) -> Iterator[Source]:
 def _stored_labels(dataset: Manifest | None, columns: Mapping[str, _FeatureColumn]) -> dict[str, Column]:
     """A shard of ours holds ids, and only the manifest beside it tells what they mean."""
     stored = {}
-    for column in dataset.schema if dataset else ():
-        if column.has_objects:
-            stored[BOXES] = column
-        elif column.is_target and column.value_key in columns:
-            stored[columns[column.value_key].name] = column
+    if dataset:
+        for column in dataset.schema:
+            if column.has_objects:
+                stored[BOXES] = column
+            elif column.is_target and column.value_key in columns:
+                stored[columns[column.value_key].name] = column
     return stored
 
 

@@ -30,7 +30,8 @@ class Provenance:
         if entry:
             # Identical files may have been stored differently, and undecided columns are judged anew.
             links = [each for each in entry.links if not each.startswith(LinkKind.PERSON)]
-            earlier = Earlier(links + [file_link(entry.content)] * bool(entry.files), entry.look, entry.source)
+            of_file = [file_link(entry.content)] if entry.files else []
+            earlier = Earlier(links + of_file, entry.look, entry.source)
         if self._image.is_picture:
             found = self._placements.from_original(self._shard, self._record, self._image.stored_values(features))
             earlier.pixel_map = found.as_text() if found else UNKNOWN

@@ -85,8 +85,9 @@ class _FrameWriter:
 
     def encode(self, batch: Sequence[RowToEncode]) -> bytes:
         """Returns the frames of the good rows."""
-        for each in batch if self._wants_looks else ():
-            each.record.wants_look = not self.describer.known_look(each.row)
+        if self._wants_looks:
+            for each in batch:
+                each.record.wants_look = not self.describer.known_look(each.row)
         make_records(self._job, self._encoders, batch, self._scenes, self._before_decoding)
         for number, each in enumerate(batch, len(self.entries) + len(self.receipt.problems)):
             if each.error:

@@ -37,8 +37,8 @@ def stored_files(entries: Table[Entry], splits: Sequence[str], keys: Keys | None
 def dealt_by_content(job: Job, files: Table[StoredFile], partitions: int) -> dict[int, bytes]:
     """The files of one DICOM patient meet too. Copies have one patient, unless some of them were never decoded."""
     hashes = files.values("content")
-    if job.options.duplicates == "drop-leaks" and not job.options.append:
-        for index in np.flatnonzero(files.lengths("links")).tolist() if partitions > 1 else ():
+    if job.options.duplicates == "drop-leaks" and not job.options.append and partitions > 1:
+        for index in np.flatnonzero(files.lengths("links")).tolist():
             links = files.column("links")[index].as_py()
             hashes[index] = next((each[-16:] for each in links if each.startswith(LinkKind.PATIENT)), hashes[index])
     return dict(files.dealt(np.array([int(each[:8], 16) % partitions for each in hashes], int)))

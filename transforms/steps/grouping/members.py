@@ -103,11 +103,12 @@ class Members:
     def files(self, indexes: Numbers) -> list[StoredFile]:
         found: dict[int, StoredFile] = {}
         wanted, start = self.places[indexes], 0
-        for parcel in self.parcels if len(wanted) else ():
-            table = Table.unpacked(StoredFile, [parcel])
-            own = wanted[(wanted >= start) & (wanted < start + len(table))]
-            found.update(zip(own.tolist(), table.take(own - start).lines(), strict=True))
-            start += len(table)
+        if len(wanted):
+            for parcel in self.parcels:
+                table = Table.unpacked(StoredFile, [parcel])
+                own = wanted[(wanted >= start) & (wanted < start + len(table))]
+                found.update(zip(own.tolist(), table.take(own - start).lines(), strict=True))
+                start += len(table)
         return [found[place] for place in wanted.tolist()]
 
 

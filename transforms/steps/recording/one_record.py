@@ -46,11 +46,12 @@ def make_records(
     before_decoding: Callable[[FileRef], None] | None = None,
 ) -> None:
     """Gives each row its frame or its error. It goes column by column, which the processor's caches reward."""
-    for each in batch if job.options.tile or job.options.map_image else ():
-        try:
-            _prepare(job, encoders, each, scenes)
-        except BadRow as error:
-            each.error = error
+    if job.options.tile or job.options.map_image:
+        for each in batch:
+            try:
+                _prepare(job, encoders, each, scenes)
+            except BadRow as error:
+                each.error = error
     for index, encoder in enumerate(encoders):
         for each in batch:
             if each.error:

@@ -98,8 +98,10 @@ def _move_units(state: _Splits, units: dict[int, Unit], chosen: dict[int, int]) 
 
 
 def _swap_units(state: _Splits, units: dict[int, Unit], chosen: dict[int, int]) -> bool:
+    if len(units) > _MOST_UNITS_SWAPPED:
+        return False
     has_swapped = False
-    for one, other in combinations(units if len(units) <= _MOST_UNITS_SWAPPED else (), 2):
+    for one, other in combinations(units, 2):
         here, there = chosen[one], chosen[other]
         if here == there:
             continue
