@@ -17,13 +17,16 @@ from typing import NamedTuple
 import psutil
 from measure import SHARDWRIGHT, environment
 from PIL import Image
-from shardwright.reader import verify
+from shardwright.reader import Dataset, open_dataset, verify
 from shardwright.records import versions
 from shardwright.records.export import find_export
 from shardwright.records.manifest import MANIFEST
 
 # Kills come after the work starts, or after the shards are cut: that last stretch is short, and has the most at stake.
 MARKS = (".shardwright", ".shardwright/*/runs/*/draft")
+SHAPING = ("--resize", "320", "--shards", "12", "--split", "train=0.7,val=0.3", "--stratify")
+APPENDING = (*SHAPING, "--update", "--append")
+TRY_AGAIN = 75
 
 
 def draw(folder: Path, chance: random.Random) -> None:
@@ -47,6 +50,23 @@ def start(source: Path, out: Path, *flags: str) -> subprocess.Popen[bytes]:
     return launch(*building(source, *flags), "-o", out)
 
 
+def stop_somehow(process: subprocess.Popen[bytes], chance: random.Random) -> bool:
+    """Signals the process, or kills one of its workers. Returns False if it succeeded all the same."""
+    how = chance.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGINT, signal.SIGTERM, None])
+    workers = []
+    with suppress(psutil.NoSuchProcess):
+        workers = psutil.Process(process.pid).children()
+        if how:
+            process.send_signal(how)
+        elif workers:
+            chance.choice(workers).kill()
+    if process.wait(60) == 0:
+        return False
+    for worker in psutil.wait_procs(workers, timeout=2)[1]:
+        assert worker.status() == psutil.STATUS_ZOMBIE, "a worker outlived its driver"
+    return True
+
+
 def content(folder: Path) -> dict[Path, bytes]:
     """It leaves out the versions' folders, whose names and times differ from run to run."""
     files = (path for path in folder.rglob("*") if path.is_file() and ".versions" not in path.parts)
@@ -68,71 +88,116 @@ def wait_for(build: subprocess.Popen[bytes], folder: Path, pattern: str) -> floa
 
 class Scene(NamedTuple):
     before: Path | None  # The dataset that the output holds at the start.
-    command: tuple[object, ...]  # Without its output.
+    command: tuple[object, ...]
     seconds_left: dict[str, float]  # From each mark to the end of a build that nothing stops.
     expected: dict[Path, bytes]
 
 
-def _restore(before: Path | None, out: Path) -> None:
+def _reset(before: Path | None, out: Path) -> None:
     shutil.rmtree(out, ignore_errors=True)
     if before:
         shutil.copytree(before, out)
 
 
-def _scene(root: Path, before: Path | None, command: tuple[object, ...], marks: tuple[str, ...] = MARKS) -> Scene:
-    out = root / "unbroken"
-    _restore(before, out)
-    build = launch(*command, "-o", out)
+def _scene(out: Path, before: Path | None, command: tuple[object, ...], marks: tuple[str, ...] = MARKS) -> Scene:
+    _reset(before, out)
+    build = launch(*command)
     reached = {mark: wait_for(build, out, mark) for mark in marks}
     assert build.wait() == 0
     return Scene(before, command, {mark: time.monotonic() - when for mark, when in reached.items()}, content(out))
 
 
-def kills(root: Path, rounds: int, chance: random.Random) -> None:
-    """The six kinds of run take turns."""
-    source, out = root / "source", root / "out"
-    shaping = ("--resize", "320", "--shards", "12", "--split", "train=0.7,val=0.3", "--stratify")
+def _scenes(root: Path, out: Path) -> dict[str, Scene]:
+    source, to_out = root / "source", ("-o", out)
     assert start(source, root / "to-overwrite", "--shards", "20").wait() == 0
     shutil.copytree(source, root / "earlier", ignore=shutil.ignore_patterns("a", "1?.jpg"))
-    assert start(root / "earlier", root / "to-update", *shaping).wait() == 0
+    assert start(root / "earlier", root / "to-update", *SHAPING).wait() == 0
+    shutil.copytree(root / "to-update", root / "to-restore")
+    assert start(source, root / "to-restore", *SHAPING, "--update").wait() == 0
     shutil.copytree(source / "a", root / "batch/a")
     shutil.copytree(source / "b", root / "batch/b", ignore=shutil.ignore_patterns("??.jpg", "???.jpg"))
-    scenes = {
-        "build": _scene(root, None, building(source, *shaping, "--overwrite")),
-        "overwrite": _scene(root, root / "to-overwrite", building(source, *shaping, "--overwrite")),
-        "update": _scene(root, root / "to-update", building(source, *shaping, "--update")),
-        "append": _scene(root, root / "to-update", building(root / "batch", *shaping, "--update", "--append")),
-        "tiles": _scene(root, None, building(source, "--tile", "12", "--resize", "128", *shaping[2:])),
-        "export": _scene(root, None, ("export", root / "to-update", "--to", "folders"), marks=("",)),
+    shutil.copytree(source / "c", root / "rival/c")
+    whole = (*building(source, *SHAPING), *to_out)
+    return {
+        "build": _scene(out, None, (*whole, "--overwrite")),
+        "overwrite": _scene(out, root / "to-overwrite", (*whole, "--overwrite")),
+        "update": _scene(out, root / "to-update", (*whole, "--update")),
+        "append": _scene(out, root / "to-update", (*building(root / "batch", *APPENDING), *to_out)),
+        "tiles": _scene(out, None, (*building(source, "--tile", "12", "--resize", "128", *SHAPING[2:]), *to_out)),
+        "export": _scene(out, None, ("export", root / "to-update", "--to", "folders", *to_out), marks=("",)),
+        "restore": _scene(out, root / "to-restore", ("versions", f"{out}@1", "--restore"), marks=(".versions/3*",)),
     }
+
+
+def kill_one_run(name: str, scene: Scene, out: Path, chance: random.Random) -> str | None:
+    """Returns how far the run had come, or None if it finished before the kill."""
+    _reset(scene.before, out)
+    old, expected = content(out), scene.expected
+    run = launch(*scene.command)
+    wait_for(run, out, mark := chance.choice(list(scene.seconds_left)))
+    time.sleep(chance.uniform(0, scene.seconds_left[mark]))
+    if not stop_somehow(run, chance):
+        return None
+    left = {path: data for path, data in content(out).items() if path.parts[0] != ".shardwright"}
+    if name == "export":
+        export = find_export(str(out))
+        assert bool(export and export.finished) == (left == expected), "an export is wrongly marked as finished"
+    else:
+        assert opened(out) in (old, expected), f"{name}: a reader gets neither the old dataset nor the new"
+        assert not verify(out) or left in (old, expected), f"{name}: a mixed top passes for a dataset"
+    assert launch(*scene.command).wait(120) == 0 and content(out) == expected, f"{name}: resuming gave other bytes"
+    if left == expected:
+        return "after the manifest"
+    return "before shards" if left in ({}, old) else "among shards"
+
+
+def _names(dataset: Dataset) -> Counter[str]:
+    return Counter(row["filename"] for row in dataset)
+
+
+def _open(folder: Path) -> Dataset:
+    return open_dataset(folder, ["train", "val"], filenames=True, decode=False)
+
+
+def kill_one_of_two(root: Path, append: Scene, out: Path, chance: random.Random) -> str | None:
+    """Two appends overlap while a reader is open. Each batch must be in the dataset wholly or not at all."""
+    _reset(append.before, out)
+    reader = _open(out)
+    old = _names(reader)
+    folders = chance.sample([root / "batch", root / "rival"], 2)
+    batches = [Counter(f"{path.parent.name}/{path.name}" for path in each.glob("*/[0-9]*")) for each in folders]
+    longest = max(append.seconds_left.values())
+    victim = start(folders[0], out, *APPENDING)
+    time.sleep(chance.uniform(0, longest))
+    rival = start(folders[1], out, *APPENDING)
+    time.sleep(chance.uniform(0, longest / 2))
+    was_stopped = stop_somehow(victim, chance) and victim.returncode != TRY_AGAIN
+    assert rival.wait(120) in (0, TRY_AGAIN), "the second writer failed"
+    least = old | batches[1] if rival.returncode == 0 else old
+    assert _names(_open(out)) in (least, least | batches[0]), "a batch was lost, or is there in part"
+    for folder, run in zip(folders, (victim, rival), strict=True):
+        if run.returncode:
+            assert start(folder, out, *APPENDING).wait(120) == 0
+    assert _names(_open(out)) == old | batches[0] | batches[1] and verify(out), "running both again lost a batch"
+    assert _names(reader) == old, "the open reader left its version"
+    return f"the second exited with {rival.returncode}" if was_stopped else None
+
+
+def kills(root: Path, rounds: int, chance: random.Random) -> None:
+    """The eight kinds of run take turns."""
+    out = root / "out"
+    scenes = _scenes(root, out)
+    kinds = [*scenes, "two writers"]
     outcomes = Counter[str]()
     while outcomes.total() < rounds:
-        name = list(scenes)[outcomes.total() % len(scenes)]
-        before, command, seconds_left, expected = scenes[name]
-        _restore(before, out)
-        old = content(out)
-        build = launch(*command, "-o", out)
-        wait_for(build, out, mark := chance.choice(list(seconds_left)))
-        time.sleep(chance.uniform(0, seconds_left[mark]))
-        workers = psutil.Process(build.pid).children() if build.poll() is None else []
-        how = chance.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGINT, signal.SIGTERM, None])
-        with suppress(psutil.NoSuchProcess):
-            build.send_signal(how) if how else workers and chance.choice(workers).kill()
-        if build.wait(30) == 0:
-            continue  # it had finished
-        for worker in psutil.wait_procs(workers, timeout=2)[1]:
-            assert worker.status() == psutil.STATUS_ZOMBIE, "a worker outlived its driver"
-        left = {name: data for name, data in content(out).items() if name.parts[0] != ".shardwright"}
-        if name == "export":
-            export = find_export(str(out))
-            assert bool(export and export.finished) == (left == expected), "an export is wrongly marked as finished"
+        name = kinds[outcomes.total() % len(kinds)]
+        if name in scenes:
+            outcome = kill_one_run(name, scenes[name], out, chance)
         else:
-            assert opened(out) in (old, expected), f"{name}: a reader gets neither the old dataset nor the new"
-            assert not verify(out) or left in (old, expected), f"{name}: a mixed top passes for a dataset"
-        assert launch(*command, "-o", out).wait(60) == 0 and content(out) == expected, "resuming gave other bytes"
-        stage = "after the manifest" if left == expected else "before shards" if left in ({}, old) else "among shards"
-        outcomes[f"{name}, {stage}"] += 1
-    print(f"{rounds} kills, each resumed to identical bytes: {dict(sorted(outcomes.items()))}")
+            outcome = kill_one_of_two(root, scenes["append"], out, chance)
+        if outcome:
+            outcomes[f"{name}, {outcome}"] += 1
+    print(f"{rounds} kills, and the same command finished each job: {dict(sorted(outcomes.items()))}")
 
 
 def damage(root: Path, rounds: int, chance: random.Random) -> None:

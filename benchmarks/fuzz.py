@@ -20,15 +20,17 @@ from unittest import mock
 
 import apache_beam  # noqa: F401  (imported first, so that it is not instrumented)
 import atheris
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 with atheris.instrument_imports(include=["shardwright"]):
     from shardwright.common import limits
     from shardwright.common.errors import BadRow, ShardwrightError
+    from shardwright.launch.job_files import read_job_file
     from shardwright.pipeline import plan
     from shardwright.pipeline.preview import preview
-    from shardwright.records import framing, index, loading, manifest, shard_check
+    from shardwright.records import framing, index, loading, manifest, png, shard_check
     from shardwright.records.geometry import Resize
+    from shardwright.records.metadata import without_metadata
     from shardwright.transforms.core import source
     from shardwright.transforms.images import rasters
     from shardwright.transforms.images.kernel import PictureSettings, store_image
@@ -154,6 +156,51 @@ def fuzz_pictures(data: bytes, folder: Path) -> None:
     assert len(verdicts) == 1
 
 
+def fuzz_metadata(data: bytes, folder: Path) -> None:
+    """A file that is stored without encoding has the pixels that it had, and nothing more to strip."""
+    if data.startswith(png.MAGIC):
+        data = _with_right_crcs(data)
+    with suppress(BadRow), mock.patch.object(limits, "PIXELS_PER_IMAGE", 100_000):
+        if store_image(data, PictureSettings(None, keep_metadata=True)).data != data:
+            return
+        stripped = without_metadata(data)
+        assert len(stripped) <= len(data) + 12 and without_metadata(stripped) == stripped
+        assert store_image(stripped, PictureSettings(None)).data == stripped
+        small = PictureSettings(Resize((7, 7), "stretch"), encoding="raw")
+        assert store_image(stripped, small).data == store_image(data, small).data
+
+
+def _with_right_crcs(data: bytes) -> bytes:
+    mended, at = bytearray(data), len(png.MAGIC)
+    while (end := at + 8 + int.from_bytes(data[at : at + 4], "big")) + 4 <= len(data):
+        mended[end : end + 4] = zlib.crc32(data[at + 4 : end]).to_bytes(4, "big")
+        at = end + 4
+    return bytes(mended)
+
+
+def _pictures_with_metadata() -> list[bytes]:
+    exif, text = Image.Exif(), PngImagePlugin.PngInfo()
+    exif[315] = "An author"
+    text.add_text("Comment", "A remark")
+    ways = [("JPEG", {"comment": b"A remark"}), ("JPEG", {"progressive": True}), ("PNG", {"pnginfo": text})]
+    return [_picture(file_format, exif=exif, **more) + b"more" for file_format, more in ways]
+
+
+def fuzz_options(data: bytes, folder: Path) -> None:
+    """The files and patterns that options name. The first byte chooses the option."""
+    choice, content, path = data[:1], data[1:], folder / "option.txt"
+    path.write_bytes(content)
+    if choice == b"j":
+        with suppress(ShardwrightError):
+            read_job_file(str(path))
+        return
+    options: dict[str, object] = {"files": content.decode(errors="replace").splitlines()}
+    if choice in OPTION_FILES:
+        options = {OPTION_FILES[choice]: path}
+    with suppress(ShardwrightError):
+        preview(plan(folder / "classes", folder / "out", dry_run=True, **options))
+
+
 def _png(header: bytes, stream: bytes) -> bytes:
     """With right CRCs, which a fuzzer would never find."""
     chunks = (b"IHDR" + header, b"IDAT" + stream, b"IEND")
@@ -162,9 +209,9 @@ def _png(header: bytes, stream: bytes) -> bytes:
     )
 
 
-def _picture(file_format: str) -> bytes:
+def _picture(file_format: str, **settings: object) -> bytes:
     file = io.BytesIO()
-    Image.new("RGB", (8, 8)).save(file, file_format)
+    Image.linear_gradient("L").resize((8, 8)).convert("RGB").save(file, file_format, **settings)
     return file.getvalue()
 
 
@@ -247,7 +294,18 @@ RUNS = [
     b"ImageId_ClassId,EncodedPixels\na.png_1,1 3\na.png_2,-1\n",
     b"image,class,rle\na.png,x,1 3\na.png,y,2 60\n",
 ]
+OPTION_FILES = {b"c": "corrections", b"m": "class_map", b"l": "labels"}
+OPTIONS = [
+    b"jinput: [a, val=b]\noutput: out\nupdate: yes\njoin: {mask: masks}\n",
+    b"cfile,label,source\ncat/a.png,dog,classes\ndog/a.png,,\n",
+    b"mold,new\ncat,dog\ndog,\n",
+    b"l0 cat\n1 dog\n",
+    b"fimage={label}/{_n}.png",
+    b"fimage=cat/{_n}.png\nother=dog/{_n}.*",
+]
 TARGETS = {
+    "metadata": (fuzz_metadata, _pictures_with_metadata()),
+    "options": (fuzz_options, OPTIONS),
     "labelme": (fuzz_labelme, LABELME),
     "dota": (partial(fuzz_objects, "dota/a.txt"), [b"gsd:1\n1 1 5 1 5 5 1 5 ship 0\n" + b" " * n for n in range(4)]),
     "points": (fuzz_points, POINTS),
@@ -275,7 +333,8 @@ def main() -> None:
     target, seeds = TARGETS[sys.argv[1]]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        for path in ("a.png", "voc/a.png", "labelme/a.png", "dota/a.png", "yolo/images/a.png"):
+        in_classes = ("classes/cat/a.png", "classes/dog/a.png")
+        for path in ("a.png", "voc/a.png", "labelme/a.png", "dota/a.png", "yolo/images/a.png", *in_classes):
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             (folder / path).write_bytes(_picture("PNG"))
         (folder / "yolo/labels").mkdir()

@@ -1,4 +1,5 @@
-"""What --similar finds, and what it costs: python benchmarks/similar.py PHOTOS quality|builds|search [PEER_PYTHON]
+"""What the search for lookalikes finds, and what it costs:
+python benchmarks/similar.py PHOTOS quality [PEER_PYTHON] | builds [small] | million | search
 
 PEER_PYTHON is the Python of an environment that has CleanVision, which `quality` then runs on the same files.
 """
@@ -12,6 +13,7 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
+import numpy as np
 from measure import SHARDWRIGHT, copy_many, photos_in, run, small_pngs, verdict
 from PIL import Image, ImageEnhance, ImageOps
 
@@ -36,7 +38,7 @@ sets = lab.info["near_duplicates"]["sets"] + lab.info["exact_duplicates"]["sets"
 json.dump(sets, open(sys.argv[2], "w"))
 """
 SEARCH = """import sys, time, numpy as np
-from shardwright.transforms.steps.updating.look_search import group_leaders
+from shardwright.transforms.steps.matching.look_search import group_leaders
 count, frames, chance = int(sys.argv[1]), int(sys.argv[2]), np.random.default_rng(0)
 looks = chance.integers(0, 256, (count, 32), np.uint8)
 looks[:frames] = looks[0]
@@ -100,6 +102,18 @@ def builds(photos: list[Path], root: Path, size: str = "") -> None:
     verdict("--split / plain", ratio, at_most=target)
 
 
+def million(photos: list[Path], root: Path) -> None:
+    """Images of 32 px, of which one in a hundred is a copy. What --split adds includes a hash of each image."""
+    pixels = np.random.default_rng(0).integers(0, 256, (10**6, 8, 8), np.uint8).repeat(4, 1).repeat(4, 2)
+    pixels[::100] = pixels[1::100]
+    np.save(root / "images.npy", pixels)
+    build = [*SHARDWRIGHT, "build", root / "images.npy", "--encoding", "raw", "-o"]
+    plain, split = run([*build, root / "plain"]), run([*build, root / "split", "--split", "train=0.8,val=0.2"])
+    print(f"  plain: {plain.cpu_seconds:.0f} s of CPU; --split: {split.cpu_seconds:.0f} s of CPU")
+    print(f"  --split adds {split.cpu_seconds - plain.cpu_seconds:.0f} microseconds for each image")
+    verdict("peak MB", split.peak_mb, at_most=500)
+
+
 def search(photos: list[Path], root: Path) -> None:
     for share in (0, 0.2):
         few, many = (run([sys.executable, "-c", SEARCH, count, int(count * share)]) for count in (10**5, 10**6))
@@ -110,5 +124,5 @@ def search(photos: list[Path], root: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        part = {"quality": quality, "builds": builds, "search": search}[sys.argv[2]]
+        part = {"quality": quality, "builds": builds, "million": million, "search": search}[sys.argv[2]]
         part(photos_in(Path(sys.argv[1])), Path(folder), *sys.argv[3:])

@@ -96,7 +96,7 @@ def run_diff(parsed: argparse.Namespace) -> int:
     sys.stdout.writelines(f"{printable(_line(each))}\n" for each in differences)
     say(", ".join(f"{count:,} {change}" for change, count in differences.counts.items()) + ".")
     if not any(differences.counts.values()) and old.version.id != new.version.id:
-        say("They have the same files and labels, but differ in their options, class ids or order.")
+        say("The two have the same files and labels. Their ids differ because of other options, class ids or order.")
     return 0
 
 

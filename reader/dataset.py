@@ -20,6 +20,7 @@ from ..records.schema import main_classes
 from ..records.skeleton import Skeleton
 from ..records.versions import StoredVersion
 from . import shards
+from .choosing import chosen_indexes
 from .hosts import Hosts
 from .payloads import Batch, Payloads, Stored
 from .permutation import Numbers
@@ -225,11 +226,7 @@ class Dataset:
 
     def select(self, records: Any) -> "Dataset":
         """A dataset of some records: those at these indexes, in that order, or those that a mask marks as true."""
-        chosen = np.asarray(records if hasattr(records, "__len__") else list(records))
-        if chosen.dtype == bool and chosen.shape == (len(self),):
-            chosen = np.flatnonzero(chosen)
-        if chosen.ndim != 1 or (len(chosen) and chosen.dtype.kind not in "iu"):
-            raise UsageError(f"select takes indexes, or True or False for each of the {len(self):,} records.")
+        chosen = chosen_indexes(records, len(self))
         if len(chosen):
             for extreme in (chosen.min(), chosen.max()):
                 self._number_of(extreme)

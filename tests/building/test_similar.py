@@ -149,7 +149,7 @@ def test_a_dataset_that_gains_the_flag_keeps_its_splits_and_hears_of_its_leaks()
     line = f"build in -o out {SPLIT} --keep-together none"
     ok(line)
     before = split_of()
-    assert "First give --update the whole input" in fails(f"{line} --similar --update --append")
+    assert "First give --update all the images" in fails(f"{line} --similar --update --append")
     assert "are in different splits" in ok(f"{line} --similar --update") and split_of() == before
     assert "other values of --similar" in fails(f"{line} --update")
 

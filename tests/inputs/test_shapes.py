@@ -72,6 +72,21 @@ def with_depth():
         photo(f"{n}_colors.png"), depth(f"{n}_depth.png")
 
 
+def before_and_after():
+    for n in range(4):
+        photo(f"before/{n}.png"), photo(f"after/{n}.png"), mask(f"mask/{n}.png", n)
+
+
+def two_years():
+    for n in range(4):
+        photo(f"2019/{n}.png"), photo(f"2021/{n}.png"), mask(f"mask/{n}.png", n)
+
+
+def names_that_go_on():
+    for n in range(4):
+        photo(f"r_{n}.png"), photo(f"r_{n}_normal_0001.png")
+
+
 @pytest.mark.parametrize(
     ("make", "columns", "count"),
     [
@@ -83,6 +98,9 @@ def with_depth():
         (one_scene_twice, "image winter", 4),
         (masks_as_tiffs, "image mask", 4),
         (with_depth, "image depth", 4),
+        (before_and_after, "image after mask", 4),
+        (two_years, "image 2021 mask", 4),
+        (names_that_go_on, "image normal_0001", 4),
     ],
 )
 def test_several_kinds_stop_the_build_and_the_first_command_takes_every_file(make, columns, count):
@@ -343,3 +361,9 @@ def test_no_command_passes_over_lists_of_the_folders_in_each_split():
     write("in/tri_testlist.txt", "2/c\n")
     error = fails("build in -o out")
     assert "tri_testlist.txt" in error and "shardwright build" not in error
+
+
+def test_files_keeps_the_names_that_it_was_given():
+    before_and_after()
+    ok("build in -o out --files photo=before/{_n}.png --files mask=mask/{_n}.png --resize photo=16")
+    assert kinds() == {"photo": "image", "mask": "mask"} and rows()[0]["photo"].shape == (16, 16, 3)

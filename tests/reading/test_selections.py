@@ -87,3 +87,17 @@ def test_hosts_get_equal_steps_and_other_records_each_epoch_whatever_their_globa
     tf.random.set_seed(None)
     assert [len(one | other) for one, other in zip(*epochs, strict=True)] == [79] * 3
     assert len(epochs[0][0] & epochs[0][1]) < 3
+
+
+def test_a_selection_takes_a_slice_and_refuses_masks_that_would_choose_other_records():
+    class_folders()
+    ok("build in -o out")
+    dataset = open_dataset("out", filenames=True)
+    assert names(dataset.select(slice(2, 9, 3))) == names(dataset[2:9:3])
+    table = dataset.catalogue().to_pandas().sort_values("filename")
+    are_dogs = table.filename.str.startswith("dog")
+    with pytest.raises(UsageError, match="sort_index"):
+        dataset.select(are_dogs)
+    with pytest.raises(UsageError, match="True or False"):
+        dataset.select(are_dogs.sort_index().astype(int))
+    assert dataset.select(are_dogs.sort_index()).class_counts == [0, 6]

@@ -1,4 +1,4 @@
-"""Records what the importable Shardwright writes, and what its manual offers: python tests/support/pin_release.py 0.3
+"""Records what the importable Shardwright writes, and what its manual offers: python tests/support/pin_release.py 0.4
 
 Run it once for a release, on that release's code. The cases whose names start with the version are written.
 """
@@ -69,7 +69,8 @@ def offered():
     names = dict(public_names())
     # Errors have no signature of their own.
     calls = [name for name, found in names.items() if callable(found) and not name.endswith(("Error", "BadRow"))]
-    helps = {each: run(f"{each} --help") for each in ("", "build", "reshard", "export", "verify", "info", "report")}
+    commands = ("", "build", "reshard", "export", "verify", "info", "report", "versions", "diff")
+    helps = {each: run(f"{each} --help") for each in commands}
     return {
         "names": list(names),
         "calls": {name: arguments_of(names[name]) for name in calls},

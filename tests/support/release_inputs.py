@@ -146,6 +146,40 @@ def run_lengths(flags):
     ok(f"build runs.csv -o out {flags}")
 
 
+def stated_layout(flags):
+    for number in range(4):
+        save(f"in/before/{number}.png", noise(number))
+        save(f"in/after/{number}.png", noise(number + 10))
+        save(f"in/changed/{number}.png", (noise(number, channels=1) > 127).astype(np.uint8) * 255)
+    patterns = "--files image=before/{_n}.png --files after=after/{_n}.png --files mask=changed/{_n}.png"
+    ok(f"build in -o out {patterns} {flags}")
+
+
+def corrected(flags):
+    class_folders(each=3)
+    ok("build in -o out")
+    write("fixes.csv", "file,label\ncat/0.png,dog\ndog/1.png,\n")
+    ok(f"build in -o out --update --corrections fixes.csv {flags}")
+
+
+def restored(flags):
+    updated(flags)
+    ok("versions out@1 --restore")
+
+
+def visits(flags):
+    for number in range(12):
+        save(f"{number}.png", noise(number % 10))
+    write("m.csv", "image,label,patient\n" + "".join(f"{n}.png,{'ab'[n % 2]},p{n // 2}\n" for n in range(12)))
+    ok(f"build m.csv -o out {flags}")
+
+
+def leaking(flags):
+    class_folders("in/train", each=6)
+    save("in/test/cat/copy.png", noise([0, 0]))
+    ok(f"build in -o out {flags}")
+
+
 HALVES = "train=0.5,val=0.5"
 CASES = {
     "every kind": (all_kinds, "--shards 2"),
@@ -173,6 +207,11 @@ CASES = {
     "0.3: run lengths": (run_lengths, "--run-lengths columns"),
     "0.3: appended": (updated, "--append"),
     "0.3: similar, with one class": (folders, f"--split {HALVES} --similar --keep-classes cat"),
+    "0.4: patterns, with masks of black and white": (stated_layout, "--resize 8"),
+    "0.4: corrected": (corrected, ""),
+    "0.4: restored": (restored, ""),
+    "0.4: copies and patients kept together": (visits, f"--split {HALVES} --keep-together patient"),
+    "0.4: a test image that train has too": (leaking, ""),
 }
 
 

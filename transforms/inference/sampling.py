@@ -84,7 +84,8 @@ def with_pictures(source: Input, fields: Sequence[str], rows: list[SourceRow], o
     if options.bands:
         stated |= pictures.arrays_as_pictures(values, stated, options.column)
     picture_kinds = pictures.find_pictures(values, stated, options.select)
-    renames = pictures.name_the_lone_image(picture_kinds, fields)
+    is_named_by_user = not picture_kinds.keys().isdisjoint(options.files)
+    renames = {} if is_named_by_user else pictures.name_the_lone_image(picture_kinds, fields)
     picture_values = [value for name in picture_kinds for value in values[name]]
     source = replace(
         source,

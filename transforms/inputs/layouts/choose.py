@@ -64,6 +64,9 @@ def choose(inventory: Inventory, readings: Sequence[Reading]) -> list[Reading]:
             tied += (each for each in [*rivals, reading] if each not in tied)
     if not chosen:
         raise _nothing_to_read(inventory)
+    for reading in tied:
+        if reading.layout == "kinds" and reading.doubt:
+            raise reading.doubt  # It is no layout that a user could ask for, and its stop offers the others.
     if tied:
         ways = some_of(_names_of(tied))
         text = "{input} can be read in several ways that may be for the same images: {ways}. Say which."

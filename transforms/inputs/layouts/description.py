@@ -20,6 +20,7 @@ _MOST_PATTERNS, _MOST_SAMPLES, _GLIMPSES = 30, 2000, 3
 _FRAMES_COMPARED = 6  # A class may well start with three photos of one subject.
 _STRAY_SHARE, _LIKE_A_NEXT_FRAME = 0.03, 0.9
 _LAST_WORD = re.compile(r"(.+?)((?:[_.\- ](?:(?!(?i:copy))[A-Za-z]+\d{0,2}|(?i:mask)_\d)|x\d)?)(\.\w+)", re.DOTALL)
+_WORD_START = re.compile(r"[_.\- ](?!(?i:copy))[A-Za-z]")
 _FIRST_WORD = re.compile(r"[A-Za-z]+[_.\- ]")
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _RANGE = re.compile(r"\D*\d+(-| to )\d+\D*")  # As in the ages 20-29.
@@ -244,7 +245,8 @@ def _with_split(step: str) -> str:
 
 def _paired_endings(paths: Sequence[str]) -> list[str]:
     """The ending of each file, if most have a counterpart in their folder, as a.png has in a_mask.png."""
-    parts = [match.groups() if (match := _LAST_WORD.fullmatch(path)) else (path, "", "") for path in paths]
+    stems = set(map(names.without_extension, paths))
+    parts = [_name_parts(path, stems) for path in paths]
     endings_by_key: dict[str, set[str]] = defaultdict(set)
     for start, word, extension in parts:
         for key, ending in ((start, word + extension), (start + word, extension)):
@@ -256,6 +258,16 @@ def _paired_endings(paths: Sequence[str]) -> list[str]:
     have_counterparts = sum(count for count in keys.values() if count > 1)
     is_chance = max(uses.values(), default=0) < 2 and not any(names.mentions_masks(names.stem(each)) for each in common)
     return found if len(common) > 1 and have_counterparts * 3 >= len(paths) and not is_chance else []
+
+
+def _name_parts(path: str, stems: set[str]) -> tuple[str, str, str]:
+    """Its start, its last words and its extension. Beside r_0.png, all that follows r_0 in r_0_depth_0001.png counts."""
+    stem = names.without_extension(path)
+    for word in _WORD_START.finditer(stem, stem.rfind("/") + 1):
+        if stem[: word.start()] in stems:
+            return stem[: word.start()], stem[word.start() :], path[len(stem) :]
+    match = _LAST_WORD.fullmatch(path)
+    return (match[1], match[2], match[3]) if match else (path, "", "")
 
 
 def _shared_stems(one: Pattern, other: Pattern) -> list[str]:

@@ -25,7 +25,8 @@ _FEWEST_OF_OTHER_NAMES = 10
 _STATE_IT = Message.error("state-the-layout", "{--files} states any layout (see docs/layouts.md).")
 _IF_UNLABELLED = Message.error("if-unlabelled", "To store every image without a label, add {--layout:images}.")
 _OWN_ENDING = re.compile(r"([_.\- ][A-Za-z][A-Za-z0-9_\-]*|x\d)$")
-_LONG_NUMBER = re.compile(r"\d{3,}")
+_LONG_NUMBER = re.compile(r"(?<!\d)(?!(19|20)\d\d\D)\d{3,}")  # Years do not count: two of them may be a pair.
+_SECOND_OF_A_PAIR = re.compile(r"(?<![a-z])(after|post|output|target|edited|enhanced|restored)(?![a-z])")
 _OWN_START = re.compile(r"[A-Za-z]+[_\-]")
 
 
@@ -161,7 +162,7 @@ def _as_files(description: Description) -> Iterator[Suggestion]:
     photos = [each for each in patterns if description.kind_of(each) in (PHOTOS, "") and not each.mentions_masks]
     if not photos:
         return
-    first = min(photos, key=lambda each: (-round(each.count), len(each.ending), len(each.steps)))
+    first = min(photos, key=lambda each: (-round(each.count), _is_second(each), len(each.ending), len(each.steps)))
     others = [each for each in [*patterns, *_side_patterns(description)] if each is not first]
     if len(others) >= _PATTERNS_SHOWN or not all(_can_join(description, first, each) for each in others):
         return
@@ -193,6 +194,11 @@ def _as_files(description: Description) -> Iterator[Suggestion]:
         suffix = ", without a class" if likely or unlikely else ""
         yield offer(f"If files of the same name belong in one record{suffix}")
     yield from unlikely
+
+
+def _is_second(pattern: Pattern) -> bool:
+    """Of before and after, the first is the record's main image."""
+    return _SECOND_OF_A_PAIR.search("/".join((*pattern.steps, pattern.start, pattern.ending)).lower()) is not None
 
 
 def _can_join(description: Description, first: Pattern, other: Pattern) -> bool:

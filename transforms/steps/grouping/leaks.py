@@ -36,7 +36,7 @@ def find_leaks(job: Job, members: Members) -> list[Leak]:
         raise ShardwrightError.of(
             "old-records-leak",
             "{name} is in {split}, and {reason}. {--append} can remove neither.",
-            "Give {--update} the whole input or, to keep both, add {--duplicates:keep}.",
+            "Give {--update} all the images, old and new, without {--append}. To keep both, add {--duplicates:keep}.",
             name=leak.file.name,
             split=leak.file.split,
             reason=leak.reason,

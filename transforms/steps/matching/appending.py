@@ -108,7 +108,7 @@ def _check_is_not_private(job: Job, name: str, picture: StoredValues) -> None:
         raise ShardwrightError.of(
             "kept-record-private",
             "the record of {name} in {output} holds {what}, which {--append} would keep.",
-            "To remove that, give {--update} the whole input, or build this dataset into another folder and append "
+            "To remove that, give {--update} all the images, old and new, or build this dataset into another folder and append "
             "to that. To keep it, add {--keep-metadata}.",
             name=name,
             output=storage.near(job.output),
@@ -120,7 +120,7 @@ def cannot_keep(job: Job, name: str) -> ShardwrightError:
     return ShardwrightError.of(
         "kept-record-damaged",
         "the record of {name} in {output} is damaged or missing, so {--append} cannot keep it.",
-        "Restore the dataset from a copy, or give {--update} the whole input without {--append}.",
+        "Restore the dataset from a copy, or give {--update} all the images, old and new, without {--append}.",
         name=name,
         output=storage.near(job.output),
     )

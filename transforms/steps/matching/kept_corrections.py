@@ -87,7 +87,7 @@ def _encoded_label(job: Job, record: OldRecord, correction: Correction) -> tuple
             cell = encoder.renamed(cell, class_map)
         if unknown := set(encoder.class_names(cell)) - set(column.classes):
             text = "{label!r} is no class of the dataset yet, and {--append} cannot give an old record a new class."
-            remedy = "First append an image of that class, or give {--update} the whole input."
+            remedy = "First append an image of that class, or give {--update} all the images, old and new."
             raise BadRow(Message.error("correction-new-class", text, remedy, label=min(unknown)))
         replace(encoder, column=column).encode(cell, None, draft)
     except BadRow as error:

@@ -70,7 +70,7 @@ def check_removed(job: Job, leaving: int, old_records: int, on_purpose: int) -> 
         raise ShardwrightError.of(
             "append-would-remove",
             "{leaving:,} of the batch's rows are bad, and were to take the place of old records. Nothing changed",
-            "Take those rows out of the batch, or give {--update} the whole input without {--append}.",
+            "Take those rows out of the batch, or give {--update} all the images, old and new, without {--append}.",
             leaving=leaving - on_purpose,
         )
     limit = job.options.max_removed or _MOST_REMOVED

@@ -44,7 +44,7 @@ def check_same_recipe(job: Job, old: Manifest) -> None:
     if differences:
         remedy = "To change this on purpose, add {--overwrite}; class ids and splits are still kept."
         if job.options.append:
-            remedy = "To change this on purpose, give {--update} the whole input, with {--overwrite}."
+            remedy = "To change this on purpose, give {--update} all the images, old and new, with {--overwrite}."
         if "split" in changed and not job.options.split:
             remedy = "Without {--split}, the other splits would join train."
         problem = Message.error(
@@ -62,7 +62,7 @@ def check_same_recipe(job: Job, old: Manifest) -> None:
         raise ShardwrightError.of(
             "append-without-groups",
             "{output} does not remember its groups of {--keep-together:{column}}, so a batch cannot join them.",
-            "First give {--update} the whole input, without {--append}.",
+            "First give {--update} all the images, old and new, without {--append}.",
             output=storage.near(job.output),
             column=column,
         )
@@ -70,7 +70,7 @@ def check_same_recipe(job: Job, old: Manifest) -> None:
         raise ShardwrightError.of(
             "append-without-looks",
             "{--similar} cannot compare a batch with {output}, which has no record of how its images look.",
-            "First give {--update} the whole input, with {--similar} and without {--append}.",
+            "First give {--update} all the images, old and new, with {--similar} and without {--append}.",
             output=storage.near(job.output),
         )
 
@@ -166,7 +166,7 @@ def check_can_append(columns: Sequence[Column], old: Manifest, may_widen: bool =
                 "append-other-kind",
                 "{--append} needs {name!r} as the dataset has it, which is {old}, and the input has {new}.",
                 "If the input's values fit that, say so with {--column} or {--channels}. "
-                "Otherwise give {--update} the whole input, without {--append}.",
+                "Otherwise give {--update} all the images, old and new, without {--append}.",
                 name=column.name,
                 old=before.describe(),
                 new=column.describe(),
