@@ -100,7 +100,7 @@ def names_that_go_on():
         (with_depth, "image depth", 4),
         (before_and_after, "image after mask", 4),
         (two_years, "image 2021 mask", 4),
-        (names_that_go_on, "image normal_0001", 4),
+        (names_that_go_on, "image r_normal_0001", 4),
     ],
 )
 def test_several_kinds_stop_the_build_and_the_first_command_takes_every_file(make, columns, count):

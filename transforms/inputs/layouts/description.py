@@ -261,7 +261,7 @@ def _paired_endings(paths: Sequence[str]) -> list[str]:
 
 
 def _name_parts(path: str, stems: set[str]) -> tuple[str, str, str]:
-    """Its start, its last words and its extension. Beside r_0.png, all that follows r_0 in r_0_depth_0001.png counts."""
+    """Its start, its last words and its extension. Beside r_0.png, the words of r_0_depth_01.png are _depth_01."""
     stem = names.without_extension(path)
     for word in _WORD_START.finditer(stem, stem.rfind("/") + 1):
         if stem[: word.start()] in stems:

@@ -108,8 +108,8 @@ def _check_is_not_private(job: Job, name: str, picture: StoredValues) -> None:
         raise ShardwrightError.of(
             "kept-record-private",
             "the record of {name} in {output} holds {what}, which {--append} would keep.",
-            "To remove that, give {--update} all the images, old and new, or build this dataset into another folder and append "
-            "to that. To keep it, add {--keep-metadata}.",
+            "To remove that, give {--update} all the images, old and new, or build this dataset into another folder "
+            "and append to that. To keep it, add {--keep-metadata}.",
             name=name,
             output=storage.near(job.output),
             what="metadata, such as EXIF" if has_metadata else "an absolute path",
