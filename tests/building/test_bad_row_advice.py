@@ -34,7 +34,7 @@ def test_a_whole_class_that_fails_is_named_and_never_goes_unnoticed():
         write(f"in/b/{number}.png", "")
     error = fails("build in -o out")
     assert "all of the class 'b' in train" in error and not offers_to_drop_rows(error)
-    assert "only rejected rows have, and that still take an id: 1 (b in train)" in ok("build in -o out --max-bad 10")
+    assert "1 class has only rejected rows, and still takes an id (b in train)" in ok("build in -o out --max-bad 10")
 
 
 def test_a_whole_input_or_much_of_one_that_fails_is_named():

@@ -122,7 +122,9 @@ def test_masks_and_boxes_follow_and_minus_one_is_padding():
     ids = np.zeros((32, 64, 1), np.int16)
     ids[:, :16], ids[:, 48:] = -1, 1
     geotiff("masks/a.tif", ids)
-    assert "masks with -1" in ok("build in -o out --bands all --join mask=masks --resize 8x4")
+    assert "-1, which becomes the id for pixels to ignore" in ok(
+        "build in -o out --bands all --join mask=masks --resize 8x4"
+    )
     assert rows()[0]["mask"][0, :, 0].tolist() == [65535, 65535, 0, 0, 0, 0, 1, 1]
     coco("in/objects.json", [("a.tif", 64, 32)], [(1, 1, [8, 8, 16, 8])])
     ok("build in -o boxes --bands all --resize 32")
@@ -176,7 +178,7 @@ def test_a_window_gives_a_value_one_meaning_with_or_without_no_data():
     ok("build in -o out --bands all --window -25,0 --tile 4")
     assert [row["image"][1, 1, 0] for row in rows()] == [1, 1]
     geotiff("deep/a.tif", np.array([[[65535], [999]]], np.uint16), no_data=65535)
-    assert "no-data, which becomes black" in ok("build deep -o grey --window 0,999 --channels 1")
+    assert "no-data pixels, which become black" in ok("build deep -o grey --window 0,999 --channels 1")
     assert rows("grey")[0]["image"].ravel().tolist() == [0, 255]
 
 

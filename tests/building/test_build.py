@@ -148,7 +148,7 @@ def test_clutter_is_neither_row_nor_class():
         write(f"in/{name}", "x")
     for name in (".ipynb_checkpoints/a.png", "dog/.ipynb_checkpoints/a.png", "__MACOSX/a.png"):
         save(f"in/{name}", flat(1))
-    assert "not read (see passed_over.csv): 1 (cat/notes.txt)" in ok("build in -o out")
+    assert "1 annotation or data file is not read (cat/notes.txt)" in ok("build in -o out")
     assert len(rows()) == 4 and open_dataset("out").class_names == ["cat", "dog"]
 
 

@@ -60,7 +60,7 @@ def test_a_window_maps_any_deep_image_and_leaves_photos():
     save("in/deep.png", RAMP)
     save("in/float.tif", RAMP.astype(np.float32))
     save("in/photo.png", flat(7))
-    assert "leaves as they are: 1 (photo.png)" in ok("build in -o out --window 0,2040")
+    assert "beyond 0 to 255 (photo.png)" in ok("build in -o out --window 0,2040")
     assert (grey("deep.png") == np.minimum(RAMP // 8, 255)).all() and (grey("float.tif") == grey("deep.png")).all()
     assert (grey("photo.png") == 7).all()
     assert "becomes black" in fails("build in -o other --window 5,5", status=2)

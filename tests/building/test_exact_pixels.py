@@ -110,8 +110,8 @@ def test_what_is_left_out_is_counted():
     reasons = {line["file"]: line["reason"] for line in rejects()}
     assert "from 300 to 300" in reasons["kelvin.tif"] and "--bit-depth 16" in reasons["deep.tif"]
     assert all("--bands all" in reasons[name] for name in ("infrared.tif", "bands.tif", "pages.tif"))
-    assert "first frame is stored: 1 (frames.gif)" in shown
-    assert "harmless: 1 (padded.jpg)" in shown
+    assert "first frame is stored (frames.gif)" in shown
+    assert "harmless (padded.jpg)" in shown
 
 
 def test_a_mask_whose_ids_would_change_is_refused():

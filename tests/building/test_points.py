@@ -83,7 +83,7 @@ def test_a_point_that_leaves_the_crop_is_unlabelled_and_counted_and_padding_move
     ok(f"build {with_points()} -o out --resize 32 --fit crop")
     assert points()["b.jpg"] == [(0, 16, 2), (0, 0, 0), (0, 0, 0)]
     assert points(kind="corner")["b.jpg"][0] == (-8, 8)
-    assert any("become unlabelled: 2" in note for note in notes())
+    assert any("2 keypoints lie outside" in note for note in notes())
     ok("build in --keypoints -o padded --resize 64")
     assert points("padded")["b.jpg"][2] == (0, 0, 0)
 
@@ -237,7 +237,7 @@ def test_an_export_gives_the_points_back(to):
     ok("build copy -o again")
     assert sorted(points("again").values()) == sorted(points().values())
     assert open_dataset("again").skeleton == open_dataset("out").skeleton
-    assert ("no place for oriented corners" in notes) == (to == "yolo")
+    assert ("the oriented corners are left out" in notes) == (to == "yolo")
     if to != "yolo":
         assert sorted(points("again", "corner").values()) == sorted(points(kind="corner").values())
 

@@ -100,7 +100,7 @@ def test_a_group_across_named_splits_is_a_warning_and_drop_keeps_the_evaluation_
     for n in range(3):
         save(f"in/train/cat/{n}.png", scene(n))
     save("in/test/cat/small.jpg", CHANGES["half"](scene(0)))
-    assert "warning: images that look the same are in different splits (1 group)" in ok("build in -o out --similar")
+    assert "warning: 1 group of lookalikes spans several splits" in ok("build in -o out --similar")
     assert "different splits" not in ok("build in -o out --similar --duplicates drop --overwrite")
     ((file, reason),) = [(line["file"], line["reason"]) for line in rejects()]
     assert file.endswith("cat/0.png") and "looks like" in reason and "small.jpg in test" in reason
@@ -126,7 +126,7 @@ def test_blank_images_are_set_aside_and_counted():
         save(f"in/{value}.png", flat(value))
     save("in/ramp.png", np.tile(np.arange(200, dtype=np.uint8), (90, 1)))
     shown = ok("build in -o out --similar")
-    assert "compares only by their bytes: 4" in shown and "Duplicates" not in shown
+    assert "4 images are blank or very plain" in shown and "Duplicates" not in shown
 
 
 @pytest.mark.parametrize("append", [False, True])
@@ -150,7 +150,7 @@ def test_a_dataset_that_gains_the_flag_keeps_its_splits_and_hears_of_its_leaks()
     ok(line)
     before = split_of()
     assert "First give --update all the images" in fails(f"{line} --similar --update --append")
-    assert "are in different splits" in ok(f"{line} --similar --update") and split_of() == before
+    assert "several splits, so scores" in ok(f"{line} --similar --update") and split_of() == before
     assert "other values of --similar" in fails(f"{line} --update")
 
 

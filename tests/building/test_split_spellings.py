@@ -23,7 +23,7 @@ def test_two_spellings_become_the_first():
 def test_an_update_keeps_the_spelling_of_the_dataset():
     class_folders("a", each=2)
     ok("build val=a -o out")
-    assert "another split than before" not in ok("build validation=a -o out --update")
+    assert "now in another split" not in ok("build validation=a -o out --update")
     assert records_by_split() == {"val": 4}
 
 

@@ -213,7 +213,7 @@ def test_a_split_that_the_input_names_wins_with_a_warning():
     save("in/val/cat/v.png", flat(1))
     ok("build in -o out")
     os.rename("in/train/dog", "in/val/dog")
-    assert "puts 3 old images in another split" in ok("build in -o out --update")
+    assert "3 old images are now in another split" in ok("build in -o out --update")
 
 
 @pytest.mark.parametrize("flags", ["", "--stratify"])

@@ -298,7 +298,7 @@ def test_a_mistyped_class_can_give_up_its_id():
     ok(UPDATE)
     Path("in/bat/7.png").rename("in/cat/7.png")
     Path("in/bat").rmdir()
-    assert "differ from the old dataset's" in ok(UPDATE, "--overwrite", "--keep-classes", "dog,cat")
+    assert "another id than in the old dataset" in ok(UPDATE, "--overwrite", "--keep-classes", "dog,cat")
     assert open_dataset("out").class_names == ["dog", "cat"] and open_dataset("out").class_counts == [3, 4]
 
 

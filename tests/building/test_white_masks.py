@@ -91,7 +91,7 @@ def test_a_dataset_that_has_white_and_is_cropped_stays_so():
 def test_a_mask_with_the_same_proportions_is_scaled_onto_its_image():
     save("img/a.png", flat(1, 12, 6))
     save("masks/a.png", np.array([[0, 1, 2, 3], [4, 5, 6, 7]], np.uint8))
-    assert "scaled onto their image: 1" in ok(BUILD)
+    assert "1 mask has the image's proportions but another size" in ok(BUILD)
     assert (rows()[0]["mask"][:, :, 0] == np.kron(np.arange(8).reshape(2, 4), np.ones((3, 3)))).all()
 
 

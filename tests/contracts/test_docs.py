@@ -92,6 +92,14 @@ def test_links_lead_somewhere():
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings], (page.name, anchor)
 
 
+def test_every_guarantee_names_a_test_that_exists():
+    rows = re.findall(r"^\| (?!Guarantee ).*", (ROOT / "docs/guarantees.md").read_text(), re.MULTILINE)
+    assert rows
+    for row in rows:
+        tests = re.findall(r"\[`(test_\w+)`\]\(\.\./([^)]+)\)", row)
+        assert tests and all(f"\ndef {name}(" in (ROOT / path).read_text() for name, path in tests), row
+
+
 def test_every_limit_is_stated():
     stated = (ROOT / "docs/limits.md").read_text()
     assert not [name for name, value in vars(limits).items() if name.isupper() and f"| {value:,} |" not in stated]

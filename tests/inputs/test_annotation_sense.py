@@ -64,7 +64,7 @@ def test_a_rotated_box_gives_its_extent_and_an_unknown_angle_a_bad_row():
     draw("b.jpg", root="v")
     rotated = "<robndbox><cx>16</cx><cy>18</cy><w>24</w><h>16</h><angle>1.570796</angle></robndbox>"
     write("v/b.xml", f"<annotation><object><name>cat</name>{rotated}</object></annotation>")
-    assert "upright extent (--oriented-boxes stores their corners too): 2" in ok("build in v -o out")
+    assert "2 rotated boxes are stored only by the upright extent" in ok("build in v -o out")
     assert objects() == {"a.jpg": [("cat", 26, 4, 38, 44)], "b.jpg": [BOX]}
     changed_coco(lambda c: {"annotations": [c["annotations"][0] | {"angle": 1}]})
     voc("v/b.xml", BOX, size=(64, 48), more="<rotation>30</rotation>")
@@ -129,7 +129,7 @@ def test_a_column_that_first_varies_late_is_left_out():
     draw(
         "{a,b}.jpg", {"t.csv": "id,x1,y1,x2,y2,inside\n" + "a,8,6,24,30,0\n" * 1001 + "b,8,6,24,30,0\na,8,6,24,30,1\n"}
     )
-    assert "left out: 1 (inside)" in ok("build in/t.csv --boxes xyxy -o out")
+    assert "1 column is left out, having a value for each box (inside)" in ok("build in/t.csv --boxes xyxy -o out")
 
 
 def test_labels_reads_the_class_lists_of_other_tools_and_our_own():

@@ -134,7 +134,7 @@ def test_webdataset_has_a_column_for_each_extension():
             members |= {f"{key}.png": png(int(key)), f"{key}.cls": key[1].encode(), f"{key}.seg.png": mask}
             members |= {f"{key}.txt": "é\n".encode(), f"{key}.json": b'{"a": 1}', f"{key}.pkl": b"\x80"}
         tar(write(f"in/val-{shard}.tar", ""), members)
-    assert "their extension is not read: 4" in ok("build in -o out")
+    assert "4 files in tars are skipped" in ok("build in -o out")
     assert kinds() == {"image": "image", "cls": "class", "seg_png": "mask", "txt": "text", "json": "text"}
     found = sorted((row["image"].max(), row["cls"], row["txt"], row["json"]) for row in rows("out", "val"))
     assert found == [(value, value % 2, "é", '{"a": 1}') for value in (0, 1, 10, 11)]

@@ -72,7 +72,7 @@ def test_coco_in_its_own_layout_with_one_label_map():
     assert objects(split="train") == {"1.jpg": [DOG, DOG], "2.jpg": []} and objects(split="val") == {"1.jpg": [CAT]}
     assert classes() == ["cat", "dog", "eel"]
     assert (
-        "keypoints are left out (--keypoints stores them): 1" in shown
+        "1 object has keypoints, which are left out" in shown
         and "(test2017/9.jpg)" in shown
         and "Images with no boxes: 1" in shown
     )
@@ -181,7 +181,7 @@ def test_yolo_reads_each_line_by_its_length_and_runs_nothing():
         "names: {1: dog, 0: cat, 2: no}\n"
         "download: !!python/object/apply:os.mkdir [ran]\n",
     )
-    assert "their folder is absent: 1 (test)" in ok("build in -o out --duplicates keep")
+    assert "1 split has no folder, and is left out (test)" in ok("build in -o out --duplicates keep")
     assert objects(split="train") == {"a.jpg": [CAT, DOG, CAT], "empty.jpg": []} and objects(split="val") == {
         "b.jpg": [DOG]
     }
@@ -252,7 +252,7 @@ def test_a_table_keeps_its_records_without_the_flag_and_its_other_columns_with_i
         "filename,class,xmin,ymin,xmax,ymax,city,score\na.jpg,cat,8,4,24,20,Oslo,1\na.jpg,dog,32,0,64,32,Oslo,2\n",
     )
     assert "--boxes FORMAT" in ok("build -o plain", table) and len(examples("plain")) == 2
-    assert "left out: 1 (score)" in ok("build in -o out")
+    assert "1 column is left out, having a value for each box (score)" in ok("build in -o out")
     assert objects() == {"a.jpg": [CAT, DOG]} and by_name()["a.jpg"]["city"] == [b"Oslo"]
     assert "--boxes xyxy" in fails("build -o other --boxes rel_xyxy", table)
 

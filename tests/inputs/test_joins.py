@@ -125,7 +125,7 @@ def test_combine():
 @pytest.mark.parametrize("flags", ["", "--split train=0.5,dev=0.5 --stratify", "--no-shuffle"])
 def test_limit(flags):
     pictures(*(f"in/{split}/{name}/{n}.png" for split in ("train", "val") for name in "ab" for n in range(12)))
-    assert "a trial on" in ok(f"build in -o out --limit 6 {flags}")
+    assert "rows are in this trial" in ok(f"build in -o out --limit 6 {flags}")
     found = labels_by_split()
     assert {len(labels) for labels in found.values()} == {6} and len(found) == 2 + ("dev" in flags)
     assert set(found["train"].values()) == ({"a"} if "no-shuffle" in flags else {"a", "b"})

@@ -177,7 +177,7 @@ def test_captions_give_a_row_each_when_they_are_named_or_alone():
     ok("build in -o out --max-bad 2")
     assert sorted(example["caption"] for example in examples()) == [[b"12"], [b"A cat."]]
     assert [each["reason"][:15] for each in rejects()] == ["its caption, No", "the caption is "]
-    assert "no caption, and so no row: 1" in " ".join(notes())
+    assert "1 listed image has no caption" in " ".join(notes())
     coco("in/instances.json", [("a.jpg", 64, 32)], [(1, 1, [0, 0, 4, 4])])
     ok("build in -o boxes")
     assert "boxes" in kinds("boxes")

@@ -49,7 +49,7 @@ def test_hostile_files_are_named_bad_rows():
     os.symlink(".", "in/circle")
     Path(os.fsdecode(b"in/caf\xe9.png")).write_bytes(Path("in/good.png").read_bytes())
     ran = capped("build in -o out --max-bad 6")
-    assert ran.status == 0 and "in a circle, and are skipped: 1" in ran.out and len(rows()) == 1
+    assert ran.status == 0 and "1 link leads in a circle" in ran.out and len(rows()) == 1
     reasons = {reject["file"]: reject["reason"] for reject in rejects()}
     assert "limit is 300,000,000" in reasons["wide.png"] and "limit is 300,000,000" in reasons["wide.jpg"]
     assert "limit is 1,000,000,000" in reasons["heavy.jpg"] and "UTF-8" in reasons["caf\\udce9.png"]

@@ -70,7 +70,10 @@ def test_the_list_follows_the_input_and_goes_when_it_is_empty():
     assert "up to date" in ok("build in -o out") and manifest()["passed_over"]["files"] == 1
     records = shard_bytes()
     draw("d.png")
-    assert "2 (c.png, d.png)" in ok("build in -o out --update") and passed_over() == ["c.png", "d.png"]
+    assert "2 images are not read (c.png, d.png)" in ok("build in -o out --update") and passed_over() == [
+        "c.png",
+        "d.png",
+    ]
     for name in "cd":
         Path(f"in/{name}.png").unlink()
     ok("build in -o out --update")
@@ -115,7 +118,7 @@ def test_every_way_of_building_gives_the_same_notes(caplog):
     words, texts, *_ = LAYOUTS["coco"]
     draw(f"{words} LICENSE", texts)
     dry, built = build("in", "out", dry_run=True), build("in", "out", workers=2)
-    assert dry.notes == built.notes and "warning: images that are not read" in built.notes[1]
+    assert dry.notes == built.notes and "image is not read" in built.notes[1]
     with caplog.at_level(logging.WARNING, "shardwright"), beam.Pipeline("FnApiRunner") as pipeline:
         pipeline | ReadInputs("in")
     assert tuple(each.message for each in caplog.records if each.name == "shardwright") == built.notes

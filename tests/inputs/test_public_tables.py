@@ -24,7 +24,7 @@ def table(header, *cells):
 @pytest.mark.parametrize("gap", ["", "NA", "n/a", "?"])
 @pytest.mark.parametrize(("value", "kind"), [(61, "float"), (0.5, "float"), (2**24 + 1, "array")])
 def test_blank_numbers_are_nan_and_are_counted(gap, value, kind):
-    assert "blank numbers in 'age', stored as NaN: 2 (m.csv:3, m.csv:4)" in ok(table("age", value, gap, gap))
+    assert "2 numbers are blank in 'age', and stored as NaN (m.csv:3, m.csv:4)" in ok(table("age", value, gap, gap))
     first, *others = column("age")
     assert first == value and all(map(math.isnan, others)) and kinds()["age"] == kind and not rejects()
 
@@ -119,7 +119,7 @@ def test_lists_in_a_text_column_get_a_note():
 @pytest.mark.parametrize("flag", ["--join word=pl.txt", "--labels pl.txt"])
 def test_a_guessed_encoding_is_noted_for_every_file(flag):
     write("pl.txt", "żaba\n".encode("cp1250"))
-    assert "--text-encoding): 1 (¿aba in pl.txt)" in ok(f"{table('label', 0)} {flag}")
+    assert "1 file is read as Windows-1252 (¿aba in pl.txt)" in ok(f"{table('label', 0)} {flag}")
 
 
 def test_any_column_name_can_be_declared():

@@ -174,9 +174,9 @@ def test_annotations_in_another_format_are_called_that(texts):
     error = fails("build in -o out")
     assert "in no format that Shardwright reads" in error and "--map" in error and min(texts) in error
     assert "--join" not in error and "--image-root" not in error
-    assert "warning: annotation or data files" in ok("build in -o out --layout images") and passed_over() == sorted(
-        texts
-    )
+    assert f"warning: {len(texts)} annotation or data file" in ok(
+        "build in -o out --layout images"
+    ) and passed_over() == sorted(texts)
 
 
 def test_a_command_whose_rows_would_be_bad_is_not_offered_for_pasting():

@@ -143,7 +143,9 @@ def test_other_peoples_examples():
 
     write_records("in/train-0.tfrecord", [record(0), record(1), b"no example"], "GZIP")
     write_records("in/test-0.tfrecord", [record(2)])
-    assert "features that are left out: 3 (blob)" in ok("build in -o out --resize 4 --max-bad 1")
+    assert "3 values are left out, from features that have no column (blob)" in ok(
+        "build in -o out --resize 4 --max-bad 1"
+    )
     (row,) = open_dataset("out", "test", filenames=True)
     assert (row["label"], row["filename"], row["image"].shape, list(row["weights"])) == (
         3,
@@ -158,7 +160,7 @@ def test_only_the_height_of_an_image_is_left_out():
     picture = save("a.png", flat(1)).read_bytes()
     features = {"left/encoded": [picture], "left/height": [8], "plant/height": [31], "width": [2.5], "channels": [3]}
     write_records("in.tfrecord", [features])
-    assert "features that are left out: 1 (channels)" in ok("build in.tfrecord -o out")
+    assert "1 value is left out, from features that have no column (channels)" in ok("build in.tfrecord -o out")
     (row,) = rows()
     assert set(row) == {"image", "plant_height", "width"} and (row["plant_height"], row["width"]) == (31, 2.5)
 

@@ -178,7 +178,7 @@ def test_unclear_files_get_a_message(name, content, message, clean):
 
 def test_a_guess_that_is_not_unicode_shows_a_word(clean):
     write("m.csv", "path,label\nimg/b.png,żaba\n".encode("cp1250"))
-    assert "--text-encoding): 1 (¿aba in m.csv)" in ok("build m.csv -o out")
+    assert "1 file is read as Windows-1252 (¿aba in m.csv)" in ok("build m.csv -o out")
 
 
 def test_flags_settle_unclear_files(clean):

@@ -62,7 +62,7 @@ def assert_round_trip(to, flags="", columns=None, source="out"):
 @pytest.mark.parametrize("flags", ["", "--encoding raw --channels 1 --bit-depth 16 --compression gzip"])
 def test_every_kind_of_column_comes_back(to, flags):
     ok(f"build {every_kind()} -o out --split a=0.5,b=0.5 {flags}")
-    assert "cannot hold these" not in assert_round_trip(to)
+    assert "cannot hold (" not in assert_round_trip(to)
 
 
 @pytest.mark.parametrize("to", FOR_ALL)
@@ -138,7 +138,7 @@ def test_stored_names_lead_nowhere_and_shared_ones_all_survive(to):
     pd.DataFrame(rows).to_parquet("in.parquet")
     build("in.parquet", "out", column={"label": "class"})
     before = set(Path().rglob("*"))
-    assert "2 records share a name" in ok(f"export out -o deep/er/copy --to {to}")
+    assert "2 records have the name of another" in ok(f"export out -o deep/er/copy --to {to}")
     assert all(path.parts[:3] == ("deep", "er", "copy")[: len(path.parts)] for path in set(Path().rglob("*")) - before)
     ok("build deep/er/copy -o back")
     assert content("back") == content("out")

@@ -64,6 +64,6 @@ def test_the_oriented_boxes_of_tiles_stay_inside_them():
     diamond = {"segmentation": [[30, 2, 44, 16, 30, 30, 16, 16]]}
     coco("in/c.json", [("a.png", 64, 32)], [(1, 1, [16, 2, 28, 28], diamond)])
     ok("build in -o out --oriented-boxes --tile 32")
-    assert "are cut to it" in ok("export out -o copy --to yolo")
+    assert "cut at the edge of the image" in ok("export out -o copy --to yolo")
     numbers = [float(word) for path in Path("copy/labels/train").iterdir() for word in path.read_text().split()[1:]]
     assert len(numbers) == 16 and min(numbers) == 0 and max(numbers) == 1

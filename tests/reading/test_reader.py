@@ -198,7 +198,10 @@ def test_tfds_reads_every_kind(flags):
 
 def test_gzip_gets_no_tfds_metadata_and_says_so():
     class_folders()
-    assert "no TFDS metadata" in ok("build in -o out --compression gzip") and not Path("out/features.json").exists()
+    assert (
+        "no metadata for TensorFlow Datasets" in ok("build in -o out --compression gzip")
+        and not Path("out/features.json").exists()
+    )
 
 
 def test_the_tfrecord_package_reads_through_our_index():
