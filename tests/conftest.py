@@ -23,6 +23,14 @@ settings.load_profile("quick")
 pytest.register_assert_rewrite("helpers", "model")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A case takes seconds if it starts worker processes or reads the real data."""
+    for item in items:
+        if "--workers" in item.name or "data" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(autouse=True, scope="session")
 def without_beam():
     """A build in the tests' own process runs the chain without Beam, unless it names its `workers`.

@@ -26,6 +26,7 @@ from shardwright.reader import open_dataset
         ("int32", {}),
     ],
 )
+@pytest.mark.slow
 def test_every_reader_gives_the_exact_values(dtype, settings):
     values = bands(dtype=dtype)
     geotiff("in/a.tif", values, **settings)

@@ -267,6 +267,7 @@ def test_output_is_quiet_and_plain_without_a_terminal():
     assert "apache_beam" in shell("build in -o other --verbose").err
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_bar():
     class_folders()
     ours, theirs = pty.openpty()

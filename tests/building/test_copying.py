@@ -35,6 +35,7 @@ LINE = st.builds(Line, st.integers(-(2**63), 2**63 - 1), st.text(), st.binary(),
 
 
 @given(st.lists(st.tuples(LINE, st.integers(0, 3)), max_size=12), st.integers(0, 3))
+@pytest.mark.slow
 def test_lines_come_back_from_their_partitions(pairs, start):
     table = Table.of(Line, [line for line, _ in pairs]).slice(start, len(pairs))
     pairs = pairs[start:]

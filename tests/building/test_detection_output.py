@@ -128,6 +128,7 @@ def test_run_lengths_as_a_string(seed, height, density):
         ("rel_yxyx", [0.25, 0.125, 0.75, 0.375]),
     ],
 )
+@pytest.mark.slow
 def test_numpy_and_tf_data_give_the_same_objects(box_format, square):
     ok(f"build {with_masks()} -o out --no-shuffle")
     dataset = open_dataset("out", box_format=box_format)
@@ -140,6 +141,7 @@ def test_numpy_and_tf_data_give_the_same_objects(box_format, square):
     assert (dataset.class_names, dataset.class_counts) == (["cat", "dog"], [2, 1])
 
 
+@pytest.mark.slow
 def test_batches_are_padded_as_keras_takes_them_and_tfds_loads_them():
     ok(f"build {with_masks()} -o out --no-shuffle")
     ((images, target),) = open_dataset("out").to_tf(3, as_supervised=True)
@@ -192,6 +194,7 @@ def test_format_version_2_opens_and_verifies():
     )
 
 
+@pytest.mark.slow
 def test_own_steps_see_the_objects_and_may_not_change_the_size():
     with_masks()
     build("in", "built", instance_masks=True)

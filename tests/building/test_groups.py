@@ -92,6 +92,7 @@ def test_each_kind_of_evidence_keeps_its_rows_together(make, words, more):
     ok("verify out --deep")
 
 
+@pytest.mark.slow
 def test_through_the_real_graph_a_row_without_links_keeps_its_split_and_none_is_encoded_twice():
     twelve_pairs(resized)
     for number in range(12, 40):

@@ -44,6 +44,7 @@ def scene(width, height):
 
 
 @pytest.mark.parametrize(("width", "height", "orientation"), [(500, 375, 1), (1001, 1403, 6), (2400, 1900, 3)])
+@pytest.mark.slow
 def test_drawn_photos_stay_above_40_db(width, height, orientation):
     file = encoded(scene(width, height), "JPEG", orientation, quality=92)
     upright = ImageOps.exif_transpose(Image.open(io.BytesIO(file)))

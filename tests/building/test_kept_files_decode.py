@@ -85,6 +85,7 @@ def test_a_deep_png_with_long_text():
     assert_decodes_to(deep, "uint16")
 
 
+@pytest.mark.slow
 def test_a_lossless_jpeg_becomes_a_png():
     grey = noise(2, 64, 64, 1)
     write("in/a.jpg", lossless_jpeg(grey))

@@ -32,6 +32,7 @@ def steps(body, arguments="row"):
     return "steps.py:step"
 
 
+@pytest.mark.slow
 def test_dropped_rows_are_listed_and_counted_but_are_not_bad():
     class_folders(classes=("cat", "dog", "eel"), each=3)
     shown = shell("build in -o out --map", steps("return None if row['label'] == 'eel' else row")).out
@@ -49,6 +50,7 @@ def test_a_bad_row_still_counts_beside_dropped_ones():
     assert "1 of 13 rows is bad" in fails("build in -o out --map", steps("return None if '0' in row['image'] else row"))
 
 
+@pytest.mark.slow
 def test_kinds_are_inferred_from_what_the_function_returns():
     pictures("in/cat.0.png", "in/dog.1.png")
     build("in", "out", map=lambda row: {**row, "label": row["image"].split(".")[0], "weight": 0.5}, workers=2)

@@ -124,6 +124,7 @@ kernel.decode = lambda data, *more: os.kill(os.getpid(), signal.{}) if data.ends
 
 
 @pytest.mark.parametrize("how", ["SIGSEGV", "SIGABRT", "SIGKILL"])
+@pytest.mark.slow
 def test_only_a_crash_makes_an_image_a_bad_row(how, monkeypatch):
     class_folders()
     write("in/dog/3.png", Path("in/dog/3.png").read_bytes() + b"poison")
@@ -203,6 +204,7 @@ def test_damaged_scratch_is_redone(unfinished):
     assert 30 <= resumed() < 58
 
 
+@pytest.mark.slow
 def test_a_finished_build_is_up_to_date_until_something_changes():
     class_folders()
     ok("build in -o out")
@@ -382,6 +384,7 @@ def test_workers_follow_a_containers_memory_limit(limit, workers, monkeypatch):
     assert local.usable_workers() == workers
 
 
+@pytest.mark.slow
 def test_an_abort_for_lack_of_memory_makes_no_bad_row(monkeypatch):
     class_folders()
     write("in/dog/3.png", Path("in/dog/3.png").read_bytes() + b"poison")

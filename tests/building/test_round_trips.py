@@ -51,6 +51,7 @@ def test_a_dataset_that_is_read_and_written_is_the_same(make):
                 assert np.allclose(value, other[name], atol=1e-4) if name == "boxes" else np.all(value == other[name])
 
 
+@pytest.mark.slow
 def test_changed_values_are_stored_and_the_rest_is_kept():
     class_folders(classes=("9", "10"), each=1, suffix="jpg")
     ok("build in -o out")

@@ -11,6 +11,7 @@ from helpers import class_folders, fails, manifest, ok, shell, write, write_reco
 from shardwright.pipeline import build
 
 
+@pytest.mark.slow
 def test_a_function_can_import_from_a_folder_that_its_file_adds():
     class_folders(each=1)
     write("lib/naming.py", "LABEL = 'pet'")

@@ -104,6 +104,7 @@ def test_a_reader_stays_on_its_version_until_that_is_pruned(way, earlier_updates
 
 
 @pytest.mark.parametrize("way", ["python", "to_tf"])
+@pytest.mark.slow
 def test_a_long_shard_goes_on_where_it_was_when_the_top_changes(way):
     for count in (300, 301):
         np.save("x.npy", np.arange(count, dtype=np.uint8)[:, None, None, None].repeat(200, 1).repeat(200, 2))

@@ -199,6 +199,7 @@ cli.main()
 """
 
 
+@pytest.mark.slow
 def test_on_windows_the_reader_works_and_a_build_points_to_wsl():
     class_folders()
     ok("build in -o out")

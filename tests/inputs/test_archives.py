@@ -51,6 +51,7 @@ def png(value):
 
 @pytest.mark.parametrize("kind", ["zip", "tar", "gztar"])
 @pytest.mark.parametrize("is_wrapped", [False, True])
+@pytest.mark.slow
 def test_a_folder(kind, is_wrapped):
     class_folders("in/train", ["chat", "ведмідь"], each=3)
     class_folders("in/val", ["chat", "ведмідь"], each=1, width=9)

@@ -62,6 +62,7 @@ def test_features_with_captions():
     "dtype", ["bool", "int8", "uint16", "uint32", "int64", "uint64", "float16", "float32", ">f8", "complex64"]
 )
 @pytest.mark.parametrize("shape", [(3,), (2, 3, 40, 2)])
+@pytest.mark.slow
 def test_arrays_keep_their_dtype_and_shape(dtype, shape):
     values = (np.random.default_rng(0).random((4, *shape)) * 100).astype(dtype)
     if values.dtype.kind in "iuf":

@@ -229,6 +229,7 @@ def test_odd_names_and_depths_get_plain_messages():
         assert "deeper than the limit" in fails(line)
 
 
+@pytest.mark.slow
 def test_a_closed_standard_output_does_no_harm():
     pictures("in/0.png")
     ran = shell("build in -o out", preexec_fn=lambda: os.close(1))

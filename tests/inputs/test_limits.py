@@ -31,6 +31,7 @@ def bomb(content, start=b""):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+@pytest.mark.slow
 def test_hostile_files_are_named_bad_rows():
     save("in/good.png", flat(1))
     header = struct.pack(">IIBBBBB", 100_000, 100_000, 8, 2, 0, 0, 0)
@@ -86,6 +87,7 @@ def test_a_200_megapixel_photo_passes():
         ),
     ],
 )
+@pytest.mark.slow
 def test_hostile_manifests_get_a_message(name, content, message):
     save("a.png", flat(1))
     write(name, content())

@@ -163,6 +163,7 @@ FRAME = pd.DataFrame(
 
 
 @pytest.mark.parametrize("name", ["m.xlsx", "m.ods"])
+@pytest.mark.slow
 def test_a_sheet_gives_the_same_shards_as_its_csv(name):
     pictures("a.png", "b.png")
     FRAME.to_csv("m.csv", index=False)

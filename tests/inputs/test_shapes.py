@@ -283,6 +283,7 @@ def birds():
 
 
 @pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.slow
 def test_a_table_joins_by_the_id_that_it_shares_with_the_input(workers):
     birds()
     write("t.csv", "id,weight\n1,10\n2,20\n3,30\n")

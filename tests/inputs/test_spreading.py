@@ -50,6 +50,7 @@ def test_rows_of_one_image_are_shuffled_alike_however_many_workers_read_them(sho
 
 
 @pytest.mark.parametrize("line", ["in --layout images", "list.csv", "'in/**/*.png'"])
+@pytest.mark.slow
 def test_a_join_in_partitions_gives_what_one_reader_gives(line, short_sections):
     names = [f"{'ab'[number % 2]}/{number}" for number in range(20)] + ["a/twin", "b/twin", "a/bare"]
     for value, name in enumerate(names):

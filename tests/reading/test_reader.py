@@ -74,6 +74,7 @@ def test_splits_by_name():
             open_dataset("out", split)
 
 
+@pytest.mark.slow
 def test_shuffling_is_seeded_and_changes_each_epoch():
     dataset = numbered(30)
     one, other = dataset.to_tf(shuffle=True, seed=4), dataset.to_tf(shuffle=True, seed=4)
@@ -83,6 +84,7 @@ def test_shuffling_is_seeded_and_changes_each_epoch():
 
 
 @pytest.mark.parametrize("hosts", [2, 4, 10])
+@pytest.mark.slow
 def test_hosts_see_each_record_once(hosts):
     dataset = numbered()
     parts = [dataset.to_tf(shuffle=True, shard=(host, hosts)) for host in range(hosts)]
@@ -143,6 +145,7 @@ def test_safe_across_pickling_threads_and_fork():
         )
 
 
+@pytest.mark.slow
 def test_grain_workers_see_each_record_once():
     numbered()
     script = """if __name__ == "__main__":

@@ -45,6 +45,7 @@ def test_an_order_is_pinned_so_that_a_checkpoint_outlasts_an_upgrade():
     ]
 
 
+@pytest.mark.slow
 def test_every_record_is_as_likely_at_every_place():
     counts = Counter(
         (place, value) for seed in range(1500) for place, value in enumerate(permuted(np.arange(5), 5, seed))

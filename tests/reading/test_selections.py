@@ -73,6 +73,7 @@ def test_a_selection_is_a_whole_dataset(more):
             whole.select(wrong)
 
 
+@pytest.mark.slow
 def test_hosts_get_equal_steps_and_other_records_each_epoch_whatever_their_global_seeds():
     class_folders(each=40)
     Path("in/cat/0.png").unlink()

@@ -91,6 +91,7 @@ def test_late_repeats_after_the_clean_up_do_no_harm():
     [lambda some: some[1:], lambda some: some[:-1], lambda some: some + some[-1:]],
     ids=["first", "last", "twice"],
 )
+@pytest.mark.slow
 def test_lost_work_is_noticed_in_the_graph(after, mishap):
     class_folders(each=10)
     job = plan("in", "out", shards=2)
@@ -188,6 +189,7 @@ def test_no_pixels_cross_a_shuffle(source, monkeypatch):
     assert shards()[0].stat().st_size > 2_400_000 and 1000 < len(pickle.dumps(given_to_beam)) < 40_000
 
 
+@pytest.mark.slow
 def test_a_lost_batch_of_a_pcollection_is_noticed():
     given = [{"image": str(save(f"in/{n}.png", flat(n)))} for n in range(6)]
     job = plan("in", "out")

@@ -25,6 +25,7 @@ def with_colour(row):
         {"schema": {"image": "image", "label": "int", "colour": "array", "kind": "class"}},
     ],
 )
+@pytest.mark.slow
 def test_a_step_that_adds_columns_keeps_the_stored_bytes_and_the_way_back(how):
     class_folders(each=3, suffix="jpg")
     ok("build in -o first --resize 8")
@@ -38,6 +39,7 @@ def test_a_step_that_adds_columns_keeps_the_stored_bytes_and_the_way_back(how):
     assert before.tolist() == after.tolist() != [8, 8]
 
 
+@pytest.mark.slow
 def test_pixels_that_were_changed_in_place_are_stored_and_lose_the_way_back():
     class_folders(each=2)
     ok("build in -o first --resize 8")

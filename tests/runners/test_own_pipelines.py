@@ -21,6 +21,7 @@ def pipeline():
     return beam.Pipeline("FnApiRunner", PipelineOptions([]))
 
 
+@pytest.mark.slow
 def test_reading_and_writing_gives_the_shards_of_build_and_always_the_path():
     class_folders("in/train")
     class_folders("in/val", each=2)
@@ -32,6 +33,7 @@ def test_reading_and_writing_gives_the_shards_of_build_and_always_the_path():
         assert shard_bytes() == shard_bytes("built")
 
 
+@pytest.mark.slow
 def test_rows_are_plain_and_join_with_beams_own_transforms():
     pictures("images/a.png", "images/b.png")
     write("m.csv", "id,age,tags\na,3,x;y\nb,4,y\n")
@@ -54,6 +56,7 @@ def test_rows_are_plain_and_join_with_beams_own_transforms():
     assert {name: e["image/class/text"] for name, e in by_name().items()} == {"a": [b"cat"], "b": [b"dog"]}
 
 
+@pytest.mark.slow
 def test_a_row_that_cannot_be_read_reaches_the_rejects_with_its_line():
     pictures("a.png")
     write("m.csv", "image,label\na.png,x\na.png,x,y,z\ngone.png,x\na.png,y\n")
@@ -64,6 +67,7 @@ def test_a_row_that_cannot_be_read_reaches_the_rejects_with_its_line():
 
 
 @pytest.mark.parametrize("source", ["t.parquet", "x.npz", "table"])
+@pytest.mark.slow
 def test_embedded_images_and_arrays_pass_through(source):
     table = pd.DataFrame({"image": [save(f"{n}.png", noise(n)).read_bytes() for n in range(3)], "label": [0, 1, 1]})
     table.to_parquet("t.parquet")
@@ -89,6 +93,7 @@ def test_elements_that_are_no_rows_are_named_and_windows_do_not_matter():
     ]
 
 
+@pytest.mark.slow
 def test_a_schema_declares_every_kind():
     schema = {
         "image": "image",
@@ -113,6 +118,7 @@ def test_a_dry_run_writes_nothing():
     assert not Path("out").exists()
 
 
+@pytest.mark.slow
 def test_the_sample_stays_out_of_the_graph_and_images_are_spilled_together(monkeypatch):
     def made(n):
         return {"image": noise(n, 200, 200)}
