@@ -412,3 +412,15 @@ def test_tables_of_one_name_take_their_splits_from_their_folders():
     pictures("train/a.png", "valid/b.png")
     ok("build -o out", write("train/rows.csv", "image\na.png\n"), write("valid/rows.csv", "image\nb.png\n"))
     assert records() == {"train": 1, "valid": 1}
+
+
+@pytest.mark.parametrize("source", ["in", "labels.csv"])
+def test_file_names_that_start_with_their_splits_stop_the_build(source):
+    files = [f"in/{split}_{number}.png" for split in ("train", "test") for number in range(3)]
+    for seed, file in enumerate(files):
+        save(file, noise(seed))
+    write("labels.csv", "image,label\n" + "".join(f"{file},a\n" for file in files))
+    assert "--from-path '{split}*'" in fails(f"build {source} -o out")
+    ok(f"build {source} -o out --from-path '{{split}}*'")
+    assert sorted(by_name(split="test")) == [file.removeprefix(f"{source}/") for file in files[3:]]
+    assert "6 records" in ok(f"build train={source} -o all")

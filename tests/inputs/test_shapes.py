@@ -368,3 +368,23 @@ def test_files_keeps_the_names_that_it_was_given():
     before_and_after()
     ok("build in -o out --files photo=before/{_n}.png --files mask=mask/{_n}.png --resize photo=16")
     assert kinds() == {"photo": "image", "mask": "mask"} and rows()[0]["photo"].shape == (16, 16, 3)
+
+
+def test_the_stop_names_the_list_of_each_split_and_not_that_of_all():
+    class_folders()
+    for name, numbers in {"all": range(6), "test": range(2), "train": range(2, 6)}.items():
+        write(f"in/list_{name}.txt", "".join(f"{label}/{n}.png {label}\n" for label in ("cat", "dog") for n in numbers))
+    assert "as in train=in/list_train.txt test=in/list_test.txt." in fails("build in -o out")
+
+
+def test_bare_numbers_are_not_looked_for_in_another_dataset():
+    class_folders("other")
+    write("in/rows.csv", "id,label\n1,a\n2,b\n")
+    assert "other" not in fails("build in/rows.csv -o out")
+
+
+def test_a_photo_that_is_called_ground_truth_is_offered_as_a_photo():
+    for n in range(4):
+        photo(f"noisy/{n}.png", n), photo(f"gt/{n}.png", n, size=40)
+    paste(fails("build in -o out"))
+    assert kinds() == {"image": "image", "reference": "image"}

@@ -103,7 +103,11 @@ def _places_holding(written: list[str], source: Input, output: str) -> list[Plac
     """The likeliest places nearby that together hold as many of these files as can be found."""
     root, wanted = source.locator.root, set(written)
     chosen: list[Place] = []
-    for scope in dict.fromkeys([source.info.root, root, root.rpartition("/")[0]]):
+    scopes = [source.info.root, root]
+    # Bare numbers would also fit the files of some other dataset that lies beside the table's folder.
+    if root != source.info.root or not all(name.isdecimal() for name in written):
+        scopes.append(root.rpartition("/")[0])
+    for scope in dict.fromkeys(scopes):
         if wanted and scope and not scope.endswith(":/") and storage.is_folder(scope):
             places = find_places(sorted(wanted), scope, output, _FOLDERS_SEARCHED)
             places.sort(

@@ -86,18 +86,23 @@ def _if_classes(description: Description) -> list[Message]:
 
 def how_to_read(inventory: Inventory, paths: Sequence[str]) -> list[Message]:
     """What to do about files that may hold labels or splits."""
-    tables = (path for path in paths[:_TABLES_TRIED] if is_plain_table(inventory, path))
-    if not (table := next(tables, "")):
+    tables = [path for path in paths[:_TABLES_TRIED] if is_plain_table(inventory, path)]
+    if not tables:
         return [UNREAD_FORMAT.after(path) for path in paths[:1]]
-    text = "If files such as {name} list the images, name them in place of the folder, as in {as_input}."
+    # Where each split has a list, the example names one for each, so that following it loses and merges no split.
+    by_split = {splits.named_in_path(each): each for each in reversed(tables) if splits.named_in_path(each)}
+    shown = [by_split[split] for split in sorted(by_split, key=lambda name: (name != "train", name))] or tables[:1]
+    inputs = [
+        shlex.quote(f"{splits.named_in_path(each)}={inventory.name_of(each)}".removeprefix("=")) for each in shown
+    ]
+    table, as_input, path = shown[0], inputs[0], inventory.name_of(shown[0])
+    text = "If files such as {name} list the images, name them in place of the folder, as in {inputs}."
     remedy = "To add what such a file holds to the folder's images, add {--join:{as_input}}."
-    path = inventory.name_of(table)
-    as_input = shlex.quote(f"{splits.named_in_path(table)}={path}".removeprefix("="))
     if not table.lower().endswith((".csv", ".parquet")):
         remedy += " If it has bare values, name their column, as in {--join:NAME={path}}."
     if lists_only_paths(inventory, table):
         remedy = "Then add {--from-path:{pattern}}, if each image's folder is its class."
-    facts = {"name": table, "path": path, "as_input": as_input, "pattern": "{label}/*"}
+    facts = {"name": table, "path": path, "as_input": as_input, "inputs": " ".join(inputs), "pattern": "{label}/*"}
     return [Message.error("how-to-read-tables", text, remedy, **facts)]
 
 
@@ -227,5 +232,5 @@ def _column_name(pattern: Pattern, first: Pattern, is_mask: bool, taken: Sequenc
     own = [step for step in pattern.steps if step not in first.steps] or [names.stem("".join(_affixes(pattern)))]
     word = re.sub(r"[^a-z0-9]+", "_", own[-1].lower().replace("{split}", "")).strip("_") or "other"
     word = f"{word.removesuffix('mask')}_mask" if is_mask and not names.like(names.MASK, word) else word
-    word = "target" if not is_mask and names.mentions_masks(word) else word
+    word = "reference" if not is_mask and names.mentions_masks(word) else word
     return word if word not in taken else f"{word}_{len(taken)}"
