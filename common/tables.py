@@ -108,8 +108,12 @@ class Table(Generic[Line]):
         """The lines as a column of lists, for another table."""
         return pa.ListArray.from_arrays(_offsets(lengths, np.int32), self.array)
 
+    def as_batch(self) -> Any:
+        # Older versions of pyarrow get a slice wrong in `from_struct_array`.
+        return pa.RecordBatch.from_arrays(self.array.flatten(), schema=schema_of(self.line_type))
+
     def packed(self) -> bytes:
-        plain = pa.RecordBatch.from_struct_array(self.array).serialize()
+        plain = self.as_batch().serialize()
         compressed: bytes = pa.compress(plain, _CODEC, asbytes=True)
         return _HEADER.pack(plain.size, xxhash.xxh3_64_intdigest(compressed, plain.size)) + compressed
 

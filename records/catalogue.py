@@ -64,7 +64,7 @@ def write(file: IO[bytes], runs: Iterable[Table[Entry]]) -> None:
         for run in chain(runs, [None]):
             waiting += [run] if run else []
             if waiting and (run is None or sum(map(len, waiting)) >= _ENTRIES_AT_ONCE):
-                writer.write_batch(pa.RecordBatch.from_struct_array(Table.joined(Entry, waiting).array))
+                writer.write_batch(Table.joined(Entry, waiting).as_batch())
                 waiting = []
 
 

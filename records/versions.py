@@ -220,7 +220,7 @@ def _named(top: str, name: str) -> StoredVersion:
         problem = f"version {number} of {printable(top)} was pruned, or its files were replaced"
     else:
         problem = f"{printable(top)} has no version {quoted(name)}"
-    raise ShardwrightError(f"{problem}. `shardwright versions` lists those that it has.")
+    raise ShardwrightError(f"{problem}. To see which versions remain, run `shardwright versions` on it.")
 
 
 def require(path: str) -> StoredVersion:

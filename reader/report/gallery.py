@@ -75,7 +75,7 @@ def gallery_of(found: StoredVersion, wanted: Wanted) -> Gallery:
         for each in np.unique(class_ids[on_page]).tolist()
     ]
     if pages == 1:
-        return Gallery(sections, f"All of {count_of(len(owners), 'record')}.")
+        return Gallery(sections, f"{count_of(len(owners), 'record')} in all.")
     remark = f"Page {wanted.page} of {pages}, for {len(owners):,} records. A page holds {RECORDS_ON_A_PAGE:,}."
     return Gallery(sections, f"{remark} --page chooses another.")
 

@@ -163,7 +163,7 @@ def test_files_are_read_by_content():
 @pytest.mark.slow
 def test_one_label_map_for_all_splits_whatever_the_hash_seed():
     class_folders("in/train", "abc", 2)
-    class_folders("in/Test", "ac", 2)
+    class_folders("in/Test", "ac", 2, width=20)
     for seed in "12":
         assert shell(f"build in -o out{seed}", env={**os.environ, "PYTHONHASHSEED": seed}).status == 0
     assert all_bytes("out1") == all_bytes("out2")
@@ -263,7 +263,7 @@ def test_python_api():
 def test_output_is_quiet_and_plain_without_a_terminal():
     class_folders()
     ran = shell("build in -o out --runner DirectRunner")
-    assert ran.err.startswith("Encoding: 12/12 rows, ") and ran.err.count("\n") == 1 and "\x1b" not in ran.out + ran.err
+    assert "Z Encoding: 12/12 rows, " in ran.err and ran.err.count("\n") == 1 and "\x1b" not in ran.out + ran.err
     assert "apache_beam" in shell("build in -o other --verbose").err
 
 

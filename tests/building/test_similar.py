@@ -151,7 +151,7 @@ def test_a_dataset_that_gains_the_flag_keeps_its_splits_and_hears_of_its_leaks()
     before = split_of()
     assert "First give --update all the images" in fails(f"{line} --similar --update --append")
     assert "several splits, so scores" in ok(f"{line} --similar --update") and split_of() == before
-    assert "other values of --similar" in fails(f"{line} --update")
+    assert "built with --similar, which this command lacks" in fails(f"{line} --update")
 
 
 def test_an_append_drops_what_looks_like_an_old_image():

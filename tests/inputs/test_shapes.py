@@ -388,3 +388,13 @@ def test_a_photo_that_is_called_ground_truth_is_offered_as_a_photo():
         photo(f"noisy/{n}.png", n), photo(f"gt/{n}.png", n, size=40)
     paste(fails("build in -o out"))
     assert kinds() == {"image": "image", "reference": "image"}
+
+
+@pytest.mark.parametrize("sites", [6, 13])
+def test_the_counts_are_exact_and_a_missing_file_does_not_swap_a_pair(sites):
+    for n in range(sites):
+        photo(f"site{n:02}_pre.png"), photo(f"site{n:02}_post.png"), mask(f"site{n:02}_change.png", n)
+    assert fails("build in -o out").count(f"   {sites} ") == 3
+    Path("in/site03_pre.png").unlink()
+    assert "--files 'image={_n}_pre.png'" in fails("build in -o out")
+    assert "patterns of --files" in fails("build in -o out --files image={_n}_pre.png --files mask={_n}_typo.png")

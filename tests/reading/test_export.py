@@ -264,7 +264,8 @@ def test_workers_write_what_one_process_does(to, monkeypatch):
     np.savez("in.npz", x=noise(0, 8, 8 * 1200).reshape(1200, 8, 8, 3), y=np.arange(1200) % 3)
     ok("build in.npz -o out --shards 3")
     ran = shell(f"export out -o copy --to {to}")
-    assert ran.status == 0 and ran.err == "Checking: 1,200/1,200 records\nExporting: 1,200/1,200 records\n"
+    logged = [line.partition("Z ")[2] for line in ran.err.splitlines()]
+    assert ran.status == 0 and logged == ["Checking: 1,200/1,200 records", "Exporting: 1,200/1,200 records"]
     monkeypatch.setattr(run, "_FEWEST_RECORDS_FOR_WORKERS", 9999)
     export("out", "alone", to=to)
     assert all_bytes("copy") == all_bytes("alone")

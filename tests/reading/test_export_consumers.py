@@ -40,7 +40,7 @@ def read_with(script, to):
 def test_hugging_face_decodes_images_and_class_names(to):
     class_folders("in/train", each=3)
     class_folders("in/val", each=1)
-    ok("build in -o out --shards 2")
+    ok("build in -o out --shards 2 --duplicates keep")
     features, rows = read_with(HUGGING_FACE, to)
     assert features["label"]["names"] == ["cat", "dog"] and len(rows) == 2
     found = sorted((row["label"], row["image"].tobytes()) for row in rows["train"])

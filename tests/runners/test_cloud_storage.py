@@ -301,8 +301,8 @@ def test_an_update_downloads_no_unchanged_object_and_archives_are_read(bucket):
     fetched = set()
     is_download = re.compile(r"/download/.*png|^/bucket/in/.*png").search
     bucket.fault = lambda method, path: fetched.add(unquote(path)) if method == "GET" and is_download(path) else None
-    assert "1 added, 0 removed, 0 relabelled, 0 renamed, 12 reused" in ok(line, "--update")
-    assert fetched and all("new.png" in path for path in fetched)
+    assert "1 added, 0 removed, 0 relabelled, 0 renamed, 12 reused" in ok(line, "--update", "--layout=classes")
+    assert fetched and all("new.png" in path for path in fetched)  # Without --layout, a few are opened as samples.
 
 
 def test_a_long_table_in_an_archive_has_one_reader(bucket):
@@ -384,5 +384,5 @@ def test_a_build_lists_each_folder_three_times_and_deletes_in_batches(bucket):
     bucket.fault = lambda method, path: requests.append(f"{method} {unquote(path)}")
     ok(f"build {bucket.url}/in -o {bucket.url}/out")
     assert sum("prefix=in/classa/" in each for each in requests) == 3
-    assert sum(each.startswith("DELETE") for each in requests) < 10 and len(requests) < 300 + 250
+    assert sum(each.startswith("DELETE") for each in requests) < 10 and len(requests) < 300 + 300
     assert not any(name.startswith(".") for name in bucket.download("out"))

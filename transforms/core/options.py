@@ -80,7 +80,8 @@ class Options:
         INPUT,
         "NAME=PATTERN",
         option_types.column_values(path_columns.read_file_pattern),
-        "make a column from the files that match, as in 'mask={split}/labels/{_n}.png'; the first gives the rows",
+        "make a column from the files that match, as in 'mask={split}/labels/{_n}.png'; "
+        "each file that matches the first pattern makes one record",
     )
     image_root: dict[str, tuple[str, ...]] = _repeated(
         dict,

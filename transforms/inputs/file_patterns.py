@@ -90,7 +90,7 @@ def open_patterns(root: Candidate) -> PatternSource:
     if not names.is_array_file(first.pattern):
         kinds[first.column] = Kind(ImageColumn)
     fields = (first.column, *first.columns)
-    info = SourceInfo(root.name, root.path, fields, root.split, is_listing=True, layout="the patterns", kinds=kinds)
+    info = SourceInfo(root.name, root.path, fields, root.split, is_listing=True, layout="your patterns", kinds=kinds)
     source = PatternSource(info, root.output, first, tuple(later))
     if next(all_rows(source), None) is None:
         raise UsageError.of(

@@ -52,7 +52,7 @@ class Pattern:
     steps: tuple[str, ...]  # Its folders.
     start: str = ""  # What the names start with, where that tells them from others in their folder.
     ending: str = ""  # The same for their ends, with the extension.
-    count: float = 0  # It is an estimate where several patterns share a folder.
+    count: float = 0  # It is an estimate where several patterns share very many folders.
     samples: list[str] = field(default_factory=list)  # Relative to the root.
 
     def values_at(self, depth: int) -> list[str]:
@@ -177,7 +177,7 @@ class Description:
             return list(found.values())
 
         if endings := _paired_endings(paths):
-            return iter(parted([("", ending) for ending in endings]))
+            return self._counted(parted([("", ending) for ending in endings]), chosen, total)
         starts = [match[0] if (match := _FIRST_WORD.match(names.base_name(path))) else "" for path in paths]
         by_start = parted([(start, "") for start in starts])
         by_extension = parted([("", path[path.rfind(".") :].lower()) for path in paths])
@@ -186,8 +186,20 @@ class Description:
             have_roles = all(_ROLE.fullmatch(each.start[:-1]) for each in large)
             are_named_apart = have_roles or len({each.mentions_masks for each in large}) > 1
             if len(large) > 1 and (are_named_apart or len({self.kind_of(each) for each in large} - {""}) > 1):
-                return iter(some)
+                return self._counted(some, chosen, total)
         return iter([Pattern(steps, count=total, samples=paths)])
+
+    def _counted(self, patterns: Sequence[Pattern], folders: Sequence[str], total: int) -> Iterator[Pattern]:
+        """Counts all the names in these folders, because a sample may end in the middle of files that go together."""
+        narrowest_first = sorted(patterns, key=lambda each: -len(each.start + each.ending))
+        counts = [0] * len(patterns)
+        for name in (name.lower() for inside in folders for name in self.inventory.images(inside)):
+            for index, pattern in enumerate(narrowest_first):
+                if name.startswith(pattern.start.lower()) and name.endswith(pattern.ending.lower()):
+                    counts[index] += 1
+                    break
+        scale = total / sum(self.inventory.folders[inside].images for inside in folders)
+        return (replace(each, count=count * scale) for each, count in zip(narrowest_first, counts, strict=True))
 
     def _are_alike(self, one: Pattern, other: Pattern, steps: tuple[str, ...], rest: Sequence[Pattern]) -> bool:
         """The same must hold for any third pattern whose files their common steps would take in."""

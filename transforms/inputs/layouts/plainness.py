@@ -23,7 +23,7 @@ def kind_readings(inventory: Inventory, is_named: bool) -> Iterator[Reading]:
         for path in root.joined
     )
     if not is_joined and Description(inventory).has_several_kinds:
-        text = "{input} holds several kinds of image, which may belong together and may not be classes."
+        text = "{input} holds several kinds of image, so it is unclear which files make one record."
         doubt = NotPlain.of("several-kinds", text, input=root.name)
         yield Reading("kinds", Evidence.RESEMBLING, "images", ("",), doubt=doubt)
 

@@ -22,7 +22,8 @@ from .side_files import find_unread, is_caption, is_plain_table, lists_only_path
 
 _PATTERNS_SHOWN, _SIDE_PATTERNS_SHOWN, _TABLES_TRIED = 8, 3, 10
 _FEWEST_OF_OTHER_NAMES = 10
-_STATE_IT = Message.error("state-the-layout", "{--files} states any layout (see docs/layouts.md).")
+_NEARLY_ALL = 0.8
+_STATE_IT = Message.error("state-the-layout", "Use {--files} to say which files make one record (see docs/layouts.md).")
 _IF_UNLABELLED = Message.error("if-unlabelled", "To store every image without a label, add {--layout:images}.")
 _OWN_ENDING = re.compile(r"([_.\- ][A-Za-z][A-Za-z0-9_\-]*|x\d)$")
 _LONG_NUMBER = re.compile(r"(?<!\d)(?!(19|20)\d\d\D)\d{3,}")  # Years do not count: two of them may be a pair.
@@ -41,7 +42,9 @@ def shape_of(description: Description) -> str:
         kind = printable(description.kind_of(pattern) or "images")
         if round(pattern.count) == 1:
             kind = re.sub(r"(photo|image|array|file)s", r"\1", kind)
-        lines.append(f"  {text:{width}}   {round(pattern.count):,} {kind}{', named like the first' * are_alike}")
+        if are_alike:
+            kind += ", whose names match those of the first line"
+        lines.append(f"  {text:{width}}   {round(pattern.count):,} {kind}")
     return "\n".join(lines)
 
 
@@ -167,7 +170,9 @@ def _as_files(description: Description) -> Iterator[Suggestion]:
     photos = [each for each in patterns if description.kind_of(each) in (PHOTOS, "") and not each.mentions_masks]
     if not photos:
         return
-    first = min(photos, key=lambda each: (-round(each.count), _is_second(each), len(each.ending), len(each.steps)))
+    # A few missing files must not decide which of a pair is the main image.
+    commonest = [each for each in photos if each.count >= _NEARLY_ALL * photos[0].count]
+    first = min(commonest, key=lambda each: (_is_second(each), len(each.ending), len(each.steps), each.steps))
     others = [each for each in [*patterns, *_side_patterns(description)] if each is not first]
     if len(others) >= _PATTERNS_SHOWN or not all(_can_join(description, first, each) for each in others):
         return

@@ -65,7 +65,9 @@ def real_causes(job: Job, survey: Survey, summary: RejectSummary, records: Mappi
         return list(remedies.values())[:3]
     are_missing = summary.missing * 2 > summary.by_input.total()
     remedy = "Mend the cause that is shown above."
-    if are_missing:
+    if are_missing and job.options.files:
+        remedy = "Check the patterns of {--files} against your folders: {--dry-run} shows what those hold."
+    elif are_missing:
         remedy = "Check {--image-root}, and the paths of any {--join}."
     if sum(summary.by_cause[code] for code in UNLABELLED) * 2 > summary.by_input.total():
         remedy += " To store rows that have no label or mask, add {--allow-unlabelled}."

@@ -39,7 +39,10 @@ def check_same_recipe(job: Job, old: Manifest) -> None:
     for name in stored if differences else forgotten:
         restored[name] = stored[name] if SPECS[name].repeats else next(iter(stored[name]), True)
     if named := [Message.option(name) for name in (*changed, *forgotten)]:
-        text, listed = "it was built with other values of {options}", named[0].followed_by(named[1:], ", ")
+        text = "it was built with other values of {options}"
+        if not changed:
+            text = "it was built with {options}, which this command lacks"
+        listed = named[0].followed_by(named[1:], ", ")
         differences.insert(0, Message.error("options-differ", text, options=listed))
     if differences:
         remedy = "To change this on purpose, add {--overwrite}; class ids and splits are still kept."
