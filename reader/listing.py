@@ -57,14 +57,14 @@ def _from_catalogue(
 ) -> dict[str, Any]:
     """Those of the columns that the shard's catalogue can give. There are none if it has been deleted."""
     plain = [name for name in wanted if name != "class_ids"]
-    columns = [*plain, "length", "earlier_map"]
+    to_read = [*plain, "length", "earlier_map"]
     if "class_ids" in wanted:
-        columns += ["tally", "labels"]
+        to_read += ["tally", "labels"]
 
     def read(folder: str) -> Any:
         path = storage.join(folder, catalogue_name(shard.path))
         try:
-            table = catalogue.read_table(path, *columns)
+            table = catalogue.read_table(path, *to_read)
         except FileNotFoundError:
             table = None
         except catalogue.DamagedCatalogue:

@@ -15,6 +15,8 @@ import tempfile
 from helpers import ROOT, ok, run
 from release_inputs import CASES, summarise_output
 
+# The manual has these words too, but for other things.
+NOT_SHOWN = (".links", "ImageRef.content", "ImageRef.source", "ImageRef.decode")
 RETURNED = ("reader.Dataset",)  # The manual shows what one can do with it, and has no need of its name.
 
 
@@ -66,7 +68,7 @@ def only_shown(offer, code):
 
 
 def offered():
-    names = dict(public_names())
+    names = {name: found for name, found in public_names() if not name.endswith(NOT_SHOWN)}
     # Errors have no signature of their own.
     calls = [name for name, found in names.items() if callable(found) and not name.endswith(("Error", "BadRow"))]
     commands = ("", "build", "reshard", "export", "verify", "info", "report", "versions", "diff")

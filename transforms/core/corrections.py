@@ -11,7 +11,7 @@ from . import names
 from .rows import digest_of
 
 Matches = dict[int, set[str]]  # By the number of a line, a hash of each file that it fits, or else an empty text.
-DROPPED = Message.error("dropped-by-correction", "{--corrections} dropped it")
+DROPPED = Message.error("dropped-by-correction", "a line of {--corrections} dropped it")
 
 
 class Correction(NamedTuple):
