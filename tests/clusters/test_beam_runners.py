@@ -10,7 +10,7 @@ import psutil
 import pytest
 from clusters import BIN, LOCAL, cluster, finish, need, wait_until
 from detection import coco
-from helpers import all_bytes, class_folders, cut_in_half, noise, save, shard_bytes, write
+from helpers import all_bytes, class_folders, cut_in_half, noise, save, shard_bytes, top_bytes, write
 from manual import PAGES, make_samples
 
 pytestmark = pytest.mark.cluster
@@ -37,17 +37,17 @@ def mixed_set(count):
 
 
 def assert_same_as_local(runner, line):
-    """Both write to `out`, because the manifest may name its own folder."""
+    """Both write to `out`, because the manifest may name its own folder. The versions' names and times differ."""
     shutil.rmtree("before", ignore_errors=True)
     Path("out").mkdir(exist_ok=True)
     shutil.copytree("out", "before")
     ran = runner.run(f"{line} -o out")
     assert ran.status == 0 and "Traceback" not in ran.err, ran.err
-    on_runner = all_bytes()
+    on_runner = top_bytes()
     shutil.rmtree("out")
     Path("before").rename("out")
     assert LOCAL.run(f"{line} -o out").status == 0
-    assert on_runner == all_bytes()
+    assert on_runner == top_bytes()
     return ran.out
 
 

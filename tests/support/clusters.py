@@ -21,7 +21,8 @@ OPENED = ("java.lang", "java.lang.invoke", "java.nio", "java.net", "java.util", 
 
 
 def need(name, installer):
-    if [interface for _, interface in socket.if_nameindex()] != ["lo"]:
+    # The hub is the bridge of test_separate_machines.py.
+    if {interface for _, interface in socket.if_nameindex()} - {"lo", "hub"}:
         pytest.skip("some of these servers listen on every interface, so they run only under `make test-runners`")
     if not (TOOLS / name).exists():
         pytest.skip(f"{name} is not installed, because this machine lacks {installer}")
