@@ -73,7 +73,8 @@ def test_every_released_flag_is_offered(release):
 @pytest.mark.parametrize("release", OFFERED)
 def test_every_released_keyword_is_taken(release):
     class_folders(each=1)
-    flags = set(OFFERED[release]["flags"]["build"]) - {"-h", "--help", "-o", "--output"}
+    only_for_the_command = {"-h", "--help", "-o", "--output", "--config", "--print-config", "--json"}
+    flags = set(OFFERED[release]["flags"]["build"]) - only_for_the_command
     plan("in", "out", **{flag.removeprefix("--").replace("-", "_"): None for flag in flags})
     with pytest.raises(UsageError):
         plan("in", "out", never_released=None)

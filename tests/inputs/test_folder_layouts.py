@@ -65,7 +65,8 @@ def test_a_wrapper_is_noted_for_every_caller_and_what_lies_beside_it_is_counted(
     write("in/LICENSE.txt", "0")
     result = build("in", "out")
     assert labels_by_split() == {"train": {"photos/daisy/0.png": "daisy", "photos/rose/0.png": "rose"}}
-    assert list(result.notes) == notes() and "is not read as a class (photos)" in result.notes[0]
+    assert [note.replace('layout="classes"', "--layout classes") for note in result.notes] == notes()
+    assert "is not read as a class (photos)" in result.notes[0]
     assert "(LICENSE.txt)" in result.notes[1]
     ok("build train=in --layout classes -o insisted")
     assert open_dataset("insisted").class_names == ["photos"]

@@ -144,7 +144,7 @@ def test_a_stop_names_the_cause_and_its_first_command_works(words, texts, cause,
         (
             "images/{a,b}/{1,2}.png",
             LISTS,
-            "as in test=in/labels/test1.txt",
+            "as in train=in/labels/train1.txt test=in/labels/test1.txt",
             "train=in/labels/train1.txt test=in/labels/test1.txt --image-root in/images --from-path {label}/*",
             "image label: test 2, train 2",
         ),
