@@ -39,6 +39,9 @@ def what_changed(job: Job, old: Manifest, rows: int, rows_fingerprint: str) -> M
 
 
 def class_id_warnings(old: Manifest, classes: Mapping[str, Sequence[str]], is_update: bool) -> Iterator[Message]:
+    remedy = "do not use a model that was trained on the old ids"
+    if not is_update:
+        remedy += ", or keep those with {--update}"
     for column in old.schema:
         new_ids = {name: class_id for class_id, name in enumerate(classes.get(column.name, ()))}
         moved = [
@@ -51,7 +54,7 @@ def class_id_warnings(old: Manifest, classes: Mapping[str, Sequence[str]], is_up
                 "class-ids-moved",
                 "{count:,} {count:class|classes} of {column!r} {count:has|have} another id than in the old dataset "
                 "({moved})",
-                "do not use a model that was trained on the old ids",
+                remedy,
                 column=column.name,
                 moved=some_of(moved, 4),
                 count=len(moved),
