@@ -166,11 +166,12 @@ def kill_one_of_two(root: Path, append: Scene, out: Path, chance: random.Random)
     old = _names(reader)
     folders = chance.sample([root / "batch", root / "rival"], 2)
     batches = [Counter(f"{path.parent.name}/{path.name}" for path in each.glob("*/[0-9]*")) for each in folders]
-    longest = max(append.seconds_left.values())
     victim = start(folders[0], out, *APPENDING)
-    time.sleep(chance.uniform(0, longest))
+    wait_for(victim, out, MARKS[0])
+    time.sleep(chance.uniform(0, append.seconds_left[MARKS[0]]))
     rival = start(folders[1], out, *APPENDING)
-    time.sleep(chance.uniform(0, longest / 2))
+    wait_for(victim, out, mark := chance.choice(MARKS))
+    time.sleep(chance.uniform(0, append.seconds_left[MARKS[1]] if mark == MARKS[1] else 0.5))
     was_stopped = stop_somehow(victim, chance) and victim.returncode != TRY_AGAIN
     assert rival.wait(120) in (0, TRY_AGAIN), "the second writer failed"
     least = old | batches[1] if rival.returncode == 0 else old

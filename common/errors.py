@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 from .messages import Message
 
 OUTAGE = "outage"  # The code of a message about a fault that may pass.
+LOST_RACE = "lost-race"
 
 
 class Explained(Exception):
@@ -99,7 +100,7 @@ def describe_failure(error: BaseException) -> Message | None:
 
 def as_error(message: Message) -> ShardwrightError:
     """A message keeps its code on its way from a worker, and an exception may not keep its type."""
-    return TryAgain(message) if message.code == OUTAGE else ShardwrightError(message)
+    return TryAgain(message) if message.code in (OUTAGE, LOST_RACE) else ShardwrightError(message)
 
 
 def storage_failure(error: OSError) -> ShardwrightError:

@@ -9,7 +9,7 @@ from dataclasses import asdict, replace
 from ..common import storage
 from ..common.errors import OUTAGE, ShardwrightError, TryAgain, UsageError, as_error, storage_failure
 from ..common.text import printable
-from ..records import manifest, versions
+from ..records import committing, manifest, versions
 from ..transforms.core.job import Job
 from ..transforms.core.join_requests import join_path
 from ..transforms.core.notes import as_stored
@@ -70,13 +70,23 @@ def run_build(
                 changes=asdict(previewed.changes) if previewed.changes else {},
             )
         with alone_in(folder) as is_locked:
-            return _run_job(replace(job, run=ONLY_RUN) if is_locked else job, runner, watcher)
+            if is_locked:
+                _check_parent_is_newest(job)
+                job = replace(job, run=ONLY_RUN)
+            return _run_job(job, runner, watcher)
     except BrokenPipeError:
         raise
     except OSError as error:
         raise storage_failure(error) from error
     finally:
         storage.close_archives()
+
+
+def _check_parent_is_newest(job: Job) -> None:
+    """Planning takes no lock, so another run may have committed since. Later, its work would pass for this job's."""
+    newest = versions.newest(job.output)
+    if newest and newest.version.number >= job.version_number:
+        raise committing.lost_race(job.output)
 
 
 def _run_job(job: Job, runner: Runner, watcher: Watcher) -> BuildResult:

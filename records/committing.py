@@ -11,7 +11,7 @@ from contextlib import suppress
 import msgspec
 
 from ..common import storage
-from ..common.errors import ShardwrightError, TryAgain
+from ..common.errors import LOST_RACE, ShardwrightError, TryAgain
 from ..common.text import printable, some_of
 from . import loading, rejected, versions
 from .manifest import CATALOGUE, MANIFEST, REJECTED, SHARD_NAME, WORK_FOLDER, Manifest
@@ -30,7 +30,7 @@ def new_version(number: int, folder: str, manifest: Manifest, keep: int | None) 
 
 def lost_race(top: str) -> TryAgain:
     return TryAgain.of(
-        "lost-race",
+        LOST_RACE,
         "another run has changed {output} since this one began, so this one has changed nothing.",
         "Run the same command again.",
         output=storage.near(top),

@@ -14,7 +14,7 @@ from interruptions import copy_afresh, is_killed, overtaken
 from servers import bucket_on
 from shardwright.common import storage
 from shardwright.common.errors import TryAgain
-from shardwright.pipeline import build
+from shardwright.pipeline import build, building
 from shardwright.reader import ShardwrightError, open_dataset, verify
 from shardwright.records import versions
 
@@ -141,6 +141,23 @@ def test_of_two_appends_none_is_lost(earlier):
         assert sorted(int(row["image"].max()) for row in reader) == images_of(*earlier)
         check_race("out", earlier, ours, theirs[0])
     assert statuses == {0, 75}
+
+
+@pytest.mark.parametrize("earlier", ["", "a", "ab"])
+@pytest.mark.parametrize("flags", ["", "--workers 2"])
+def test_a_run_that_gets_the_lock_after_another_has_committed_exits_with_75(earlier, flags):
+    prepare(earlier, "out")
+    alone_in = building.alone_in
+
+    def after_a_rival(folder):
+        with patch.object(building, "alone_in", alone_in):
+            assert append("d").status == 0
+        return alone_in(folder)
+
+    with patch.object(building, "alone_in", after_a_rival):
+        ours = run(f"{APPEND.format(batch='c', out='out')} --layout classes {flags}")
+    assert ours.status == 75, ours.err
+    check_race("out", earlier, ours, Ran(0, "", ""))
 
 
 def test_a_run_with_nothing_to_do_leaves_a_live_one_alone():
