@@ -44,7 +44,7 @@ def command(entrant: str, source: Path, out: Path, size: int) -> list[object]:
     if entrant == "ours":
         flags = ["--resize", size] if size else []
         if (masks := source.with_name("masks")).exists():
-            flags += ["--join", f"mask={masks}"]
+            flags += ["--join", f"mask={masks}", "--fit", "crop"]  # The peer crops too.
         return [*SHARDWRIGHT, "build", source, "-o", out, "--shards", 4, *flags]
     return [sys.executable, Path(__file__).with_name("peers.py"), entrant, source, out, size]
 

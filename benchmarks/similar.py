@@ -18,6 +18,7 @@ from measure import SHARDWRIGHT, copy_many, photos_in, run, small_pngs, verdict
 from PIL import Image, ImageEnhance, ImageOps
 
 ROWS = 20_000
+SIMILAR = ("--layout", "images", "--similar")
 PROMISED = {
     "resized": lambda image: image.resize((image.width // 2, image.height // 2)),
     "recompressed": lambda image: image,
@@ -73,7 +74,7 @@ def quality(photos: list[Path], root: Path, peer: str = "") -> None:
         for name, change in (PROMISED | OTHERS).items():
             change(image).save(root / f"in/{number}-{name}.jpg", quality=30 if name == "recompressed" else 85)
     for place, flags in enumerate((["--resize", 224], ["--resize", 224, "--split", "train=0.8,val=0.2"])):
-        cost = run([*SHARDWRIGHT, "build", root / "in", "-o", root / str(place), "--similar", *flags])
+        cost = run([*SHARDWRIGHT, "build", root / "in", "-o", root / str(place), *SIMILAR, *flags])
         groups = defaultdict(list)
         for line in csv.DictReader((root / f"{place}/duplicates.csv").read_text().splitlines()):
             groups[line["content"]].append(line["file"])
