@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 
 from ..common import storage
-from ..common.errors import OUTAGE, ShardwrightError, TryAgain, UsageError, as_error, storage_failure
+from ..common.errors import ShardwrightError, TryAgain, UsageError, as_error, storage_failure
 from ..common.text import printable
 from ..records import committing, manifest, versions
 from ..transforms.core.job import Job
@@ -103,8 +103,8 @@ def _run_job(job: Job, runner: Runner, watcher: Watcher) -> BuildResult:
             job.work.remove_after_failure()
         if failure:
             raise (UsageError if failure.is_usage_error else as_error)(failure.message) from error
-        if type(error) is ShardwrightError and error.message.code == OUTAGE:
-            raise TryAgain(error.message) from error
+        if type(error) is ShardwrightError and isinstance(typed := as_error(error.message), TryAgain):
+            raise typed from error
         raise
     if not submission.waited:
         return BuildResult(job.output, finished=False, job_id=submission.job_id, notes=_for_result(watcher, ()))
