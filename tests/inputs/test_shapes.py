@@ -398,3 +398,11 @@ def test_the_counts_are_exact_and_a_missing_file_does_not_swap_a_pair(sites):
     Path("in/site03_pre.png").unlink()
     assert "--files 'image={_n}_pre.png'" in fails("build in -o out")
     assert "patterns of --files" in fails("build in -o out --files image={_n}_pre.png --files mask={_n}_typo.png")
+
+
+def test_many_lists_of_one_split_do_not_hide_those_of_another():
+    class_folders()
+    for fold in range(12):
+        write(f"in/test{fold}.txt", "cat/0.png cat\ndog/0.png dog\n")
+        write(f"in/train{fold}.txt", "cat/1.png cat\ndog/1.png dog\n")
+    assert "as in train=in/train0.txt test=in/test0.txt." in fails("build in -o out")

@@ -89,7 +89,10 @@ def _if_classes(description: Description) -> list[Message]:
 
 def how_to_read(inventory: Inventory, paths: Sequence[str]) -> list[Message]:
     """What to do about files that may hold labels or splits."""
-    tables = [path for path in paths[:_TABLES_TRIED] if is_plain_table(inventory, path)]
+    # Ten folds of test would otherwise be all that is tried.
+    first_of_each_split = {splits.named_in_path(path): path for path in reversed(paths)}
+    tried = dict.fromkeys([*paths[:_TABLES_TRIED], *first_of_each_split.values()])
+    tables = [path for path in tried if is_plain_table(inventory, path)]
     if not tables:
         return [UNREAD_FORMAT.after(path) for path in paths[:1]]
     # Where each split has a list, the example names one for each, so that following it loses and merges no split.
